@@ -1,0 +1,30 @@
+"""Names, labels and annotations that more than one part of Lahar reads."""
+
+SCHEDULER_NAME = "volcano"
+ROOT_QUEUE = "root"
+DEFAULT_QUEUE = "default"
+
+GROUP_NAME = "scheduling.k8s.io/group-name"
+QUEUE_OF_POD = "scheduling.volcano.sh/queue-name"
+QUEUE_GATE = "scheduling.volcano.sh/queue-allocation-gate"
+
+JOB_NAME = "volcano.sh/job-name"
+JOB_NAMESPACE = "volcano.sh/job-namespace"
+QUEUE_NAME = "volcano.sh/queue-name"
+TASK_NAME = "volcano.sh/task-spec"
+TASK_INDEX = "volcano.sh/task-index"
+TASK_PRIORITY = "volcano.sh/task-priority"
+PARTITION_ID = "volcano.sh/partition-id"
+
+PREEMPTABLE = "volcano.sh/preemptable"
+COOLDOWN_TIME = "volcano.sh/cooldown-time"
+REVOCABLE_ZONE = "volcano.sh/revocable-zone"
+JDB_MIN_AVAILABLE = "volcano.sh/jdb-min-available"
+JDB_MAX_UNAVAILABLE = "volcano.sh/jdb-max-unavailable"
+
+HIERARCHY = "volcano.sh/hierarchy"
+HIERARCHY_WEIGHTS = "volcano.sh/hierarchy-weights"
+ANCHOR = "volcano.sh/job-allocated-hypernode"
+
+# On a PodGroup: UIDs of pods that the scheduler deleted to release a gang that never started. They were not evicted.
+RELEASED_PODS = "lahar.sh/released-pods"

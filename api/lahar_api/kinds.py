@@ -1,0 +1,80 @@
+"""Every kind that Lahar reads or writes, and where the API server keeps it."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from lahar_api.cluster import Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota
+from lahar_api.command import Command
+from lahar_api.hypernode import HyperNode
+from lahar_api.job import Job
+from lahar_api.meta import Object, OwnerReference
+from lahar_api.node import Node
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup
+from lahar_api.queue import Queue
+from lahar_api.storage import (
+    CsiDriver,
+    CsiNode,
+    CsiStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
+
+T_co = TypeVar("T_co", bound=Object, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Kind(Generic[T_co]):
+    api_version: str
+    name: str
+    plural: str
+    model: type[T_co]
+    namespaced: bool = True
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def version(self) -> str:
+        return self.api_version.rpartition("/")[2]
+
+    def is_target_of(self, reference: OwnerReference | None) -> bool:
+        return reference is not None and (reference.api_version, reference.kind) == (self.api_version, self.name)
+
+    def as_controller(self, owner: Object) -> OwnerReference:
+        """Return the reference by which an object of this kind owns what it creates."""
+        meta = owner.metadata
+        return OwnerReference(
+            self.api_version, self.name, meta.name, meta.uid, controller=True, block_owner_deletion=True
+        )
+
+
+JOB = Kind("batch.volcano.sh/v1alpha1", "Job", "jobs", Job)
+COMMAND = Kind("bus.volcano.sh/v1alpha1", "Command", "commands", Command)
+QUEUE = Kind("scheduling.volcano.sh/v1beta1", "Queue", "queues", Queue, namespaced=False)
+POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", PodGroup)
+HYPER_NODE = Kind("topology.volcano.sh/v1alpha1", "HyperNode", "hypernodes", HyperNode, namespaced=False)
+
+POD = Kind("v1", "Pod", "pods", Pod)
+NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)
+NAMESPACE = Kind("v1", "Namespace", "namespaces", Namespace, namespaced=False)
+RESOURCE_QUOTA = Kind("v1", "ResourceQuota", "resourcequotas", ResourceQuota)
+PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", PriorityClass, namespaced=False)
+DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", PodDisruptionBudget)
+
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", PersistentVolumeClaim)
+VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", PersistentVolume, namespaced=False)
+STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses", StorageClass, namespaced=False)
+CSI_NODE = Kind("storage.k8s.io/v1", "CSINode", "csinodes", CsiNode, namespaced=False)
+CSI_DRIVER = Kind("storage.k8s.io/v1", "CSIDriver", "csidrivers", CsiDriver, namespaced=False)
+CSI_CAPACITY = Kind("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities", CsiStorageCapacity)
+
+# Kinds of which only the metadata is read.
+EVENT = Kind("v1", "Event", "events", Object)
+SERVICE = Kind("v1", "Service", "services", Object)
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", Object)
+SECRET = Kind("v1", "Secret", "secrets", Object)
+POD_TEMPLATE = Kind("v1", "PodTemplate", "podtemplates", Object)
+NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", Object)

@@ -1,0 +1,5 @@
+"""Stated limits. Admission refuses what passes one; an object stored past one is set aside."""
+
+MAX_REPLICAS = 50_000  # For each job, over all its tasks.
+MAX_TASKS = 1_000
+MAX_QUEUE_DEPTH = 5  # A child of `root` has depth 1.

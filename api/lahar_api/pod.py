@@ -1,0 +1,145 @@
+"""Pods."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import field
+
+from lahar_api.affinity import Affinity, SpreadConstraint
+from lahar_api.meta import Json, Model, Object, ObjectMeta, without_nulls
+from lahar_api.node import Toleration
+from lahar_api.quantities import ResourceList
+
+
+class Resources(Model, frozen=True):
+    requests: ResourceList = {}
+    limits: ResourceList = {}
+
+
+class ContainerPort(Model, frozen=True):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class Container(Model, frozen=True):
+    name: str = ""
+    image: str = ""
+    resources: Resources = Resources()
+    ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str = ""
+
+
+class ClaimSource(Model, frozen=True):
+    claim_name: str
+
+
+class EphemeralSource(Model, frozen=True):
+    """Its claim is made by Kubernetes, under the name `<pod>-<volume>`."""
+
+
+class PodVolume(Model, frozen=True):
+    name: str
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: EphemeralSource | None = None
+
+
+class Named(Model, frozen=True):
+    name: str
+
+
+class PodSpec(Model, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: ResourceList | None = None
+    node_name: str = ""
+    scheduler_name: str = ""
+    priority: int | None = None
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    restart_policy: str = ""
+    host_network: bool = False
+    node_selector: dict[str, str] = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    volumes: tuple[PodVolume, ...] = ()
+    termination_grace_period_seconds: int = 30
+
+
+class PodCondition(Model, frozen=True):
+    type: str
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class Terminated(Model, frozen=True):
+    exit_code: int = 0
+    reason: str = ""
+    finished_at: datetime | None = None
+
+
+class Waiting(Model, frozen=True):
+    reason: str = ""
+
+
+class ContainerState(Model, frozen=True):
+    waiting: Waiting | None = None
+    terminated: Terminated | None = None
+
+
+class ContainerStatus(Model, frozen=True):
+    name: str = ""
+    ready: bool = False
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+    resources: Resources | None = None
+    allocated_resources: ResourceList | None = None
+
+
+class PodStatus(Model, frozen=True):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    start_time: datetime | None = None
+    nominated_node_name: str = ""
+    conditions: tuple[PodCondition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    def condition(self, kind: str) -> PodCondition | None:
+        for condition in self.status.conditions:
+            if condition.type == kind:
+                return condition
+        return None
+
+
+class _TemplateMeta(Model, frozen=True):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class _Template(Model, frozen=True):
+    metadata: _TemplateMeta = _TemplateMeta()
+    spec: PodSpec = PodSpec()
+
+
+def pod_from_template(template: Json) -> Pod:
+    """Read a pod template as a pod without a name. Raise ValueError if it is malformed."""
+    read = msgspec.convert(without_nulls(template), _Template)
+    return Pod(ObjectMeta(labels=read.metadata.labels, annotations=read.metadata.annotations), read.spec)

@@ -1,0 +1,54 @@
+"""How a Job's replicas are named and labelled, and which of them make up its gang."""
+
+from collections.abc import Callable
+from graphlib import TopologicalSorter
+
+from lahar_api import keys
+from lahar_api.job import Job, JobSpec, Task
+
+
+def group_name(job: Job) -> str:
+    return f"{job.metadata.name}-{job.metadata.uid}"
+
+
+def pod_name(job_name: str, task_name: str, index: int) -> str:
+    return f"{job_name}-{task_name}-{index}"
+
+
+def pod_labels(job: Job, task: Task, index: int) -> dict[str, str]:
+    """Return the labels that a replica has on top of its template's."""
+    labels = {
+        keys.JOB_NAME: job.metadata.name,
+        keys.JOB_NAMESPACE: job.metadata.namespace,
+        keys.QUEUE_NAME: job.spec.queue,
+        keys.TASK_NAME: task.name,
+        keys.TASK_INDEX: str(index),
+    }
+    if task.partition_policy:
+        labels[keys.PARTITION_ID] = str(index // task.partition_policy.partition_size)
+    return labels
+
+
+def dependency_depths(spec: JobSpec) -> dict[str, int]:
+    """Return for each task the longest chain of tasks that it waits for. Raise ValueError on a cycle."""
+    graph = {task.name: task.dependencies for task in spec.tasks}
+    depths: dict[str, int] = {}
+    for name in TopologicalSorter(graph).static_order():
+        depths[name] = max((depths[earlier] + 1 for earlier in graph.get(name, ())), default=0)
+    return depths
+
+
+def gang_replicas(spec: JobSpec, priority_of: Callable[[Task], int]) -> dict[str, int]:
+    """Return how many replicas of each task make up `minAvailable`.
+
+    Each task's minimum counts first, then spare replicas; both by dependencies, then priority, then the spec.
+    """
+    depths = dependency_depths(spec)
+    tasks = sorted(spec.tasks, key=lambda task: (depths[task.name], -priority_of(task)))
+    chosen = dict.fromkeys((task.name for task in tasks), 0)
+    missing = spec.minimum
+    for task, ceiling in [*((task, task.minimum) for task in tasks), *((task, task.replicas) for task in tasks)]:
+        taken = max(0, min(missing, min(ceiling, task.replicas) - chosen[task.name]))
+        chosen[task.name] += taken
+        missing -= taken
+    return chosen

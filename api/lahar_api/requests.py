@@ -1,0 +1,82 @@
+"""What a pod takes from a node, and from a ResourceQuota."""
+
+from collections.abc import Callable
+
+from lahar_api.pod import Container, Pod, PodSpec
+from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, add_to, parse_amounts, raise_to
+
+_QUOTA_COMPUTE = (CPU, MEMORY, "ephemeral-storage")
+
+
+def pod_requests(pod: Pod) -> Amounts:
+    """Return what the kubelet sets aside for the pod, without zeros. The pod's own slot is not in it.
+
+    Requests default to limits, as the API server defaults them, so a template counts like its pods.
+    """
+    total = _over_containers(pod.spec, lambda container: _container_requests(pod, container))
+    if whole := pod.spec.resources:
+        for resource, amount in parse_amounts(whole.limits).items():
+            if resource not in total or resource.startswith("hugepages-"):
+                total[resource] = amount
+        total.update(parse_amounts(whole.requests))
+    add_to(total, parse_amounts(pod.spec.overhead or {}))
+    return {resource: amount for resource, amount in total.items() if amount > 0}
+
+
+def pod_limits(pod: Pod) -> Amounts:
+    total = _over_containers(pod.spec, lambda container: parse_amounts(container.resources.limits))
+    if pod.spec.resources:
+        total.update(parse_amounts(pod.spec.resources.limits))
+    overhead = parse_amounts(pod.spec.overhead or {})
+    return {resource: amount + overhead.get(resource, 0) for resource, amount in total.items() if amount > 0}
+
+
+def quota_usage(pod: Pod) -> Amounts:
+    """Return the pod's usage under the keys of a ResourceQuota: the form of a PodGroup's `minResources`."""
+    usage = {PODS: 1, "count/pods": 1}
+    for resource, amount in pod_requests(pod).items():
+        usage[resource] = usage[f"requests.{resource}"] = amount
+    usage.update({f"limits.{name}": amount for name, amount in pod_limits(pod).items() if name in _QUOTA_COMPUTE})
+    return usage
+
+
+def requests_in(usage: Amounts) -> Amounts:
+    """Return the part of a `quota_usage` that nodes and queues count."""
+    requests = {name.removeprefix("requests."): n for name, n in usage.items() if name.startswith("requests.")} | usage
+    return {name: amount for name, amount in requests.items() if amount > 0 and _is_node_resource(name)}
+
+
+def _is_node_resource(name: str) -> bool:
+    if name.startswith(("count/", "requests.", "limits.")) or ".storageclass.storage.k8s.io/" in name:
+        return False
+    return name in _QUOTA_COMPUTE or name.startswith("hugepages-") or "/" in name
+
+
+def _over_containers(spec: PodSpec, amounts_of: Callable[[Container], Amounts]) -> Amounts:
+    """Sidecars run from their turn to the end; each other init container runs beside the sidecars before it."""
+    running: Amounts = {}
+    peak: Amounts = {}
+    for container in spec.init_containers:
+        if container.restart_policy == "Always":
+            add_to(running, amounts_of(container))
+        else:
+            moment = amounts_of(container)
+            add_to(moment, running)
+            raise_to(peak, moment)
+    for container in spec.containers:
+        add_to(running, amounts_of(container))
+    raise_to(running, peak)
+    return running
+
+
+def _container_requests(pod: Pod, container: Container) -> Amounts:
+    """While a resize is under way, the container holds the larger of what it has and what it asks for."""
+    wanted = parse_amounts(container.resources.limits | container.resources.requests)
+    for status in (*pod.status.container_statuses, *pod.status.init_container_statuses):
+        if status.name == container.name and status.resources:
+            pending = pod.condition("PodResizePending")
+            if pending and pending.reason == "Infeasible":
+                wanted = {}
+            raise_to(wanted, parse_amounts(status.resources.requests))
+            raise_to(wanted, parse_amounts(status.allocated_resources or {}))
+    return wanted

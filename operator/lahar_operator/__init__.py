@@ -1,0 +1,1 @@
+"""Kopf handlers over pure reconcilers, and the host of the scheduler."""

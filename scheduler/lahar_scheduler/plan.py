@@ -1,0 +1,120 @@
+"""What the scheduler asks its host to do. Each decision is data, and carries its reason."""
+
+from dataclasses import dataclass
+
+from lahar_api.hypernode import HyperNode, HyperNodeStatus
+from lahar_api.meta import Object
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup, PodGroupStatus
+from lahar_api.quantities import ResourceList
+from lahar_api.queue import Queue
+from lahar_api.storage import PersistentVolume, PersistentVolumeClaim
+
+
+@dataclass(frozen=True, slots=True)
+class Bind:
+    """The room stays taken until the pod shows as bound or gone, or the host calls `Scheduler.refused`."""
+
+    pod: Pod
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class Nominate:
+    """Set `status.nominatedNodeName`; an empty name clears it. Written before the evictions of its step."""
+
+    pod: Pod
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class Evict:
+    """Mark the pod as disrupted, then delete it. The host calls `Scheduler.refused` if it cannot."""
+
+    pod: Pod
+    group: PodGroup
+    action: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    """Delete the pods of a gang that never reached its minimum, after naming them in `keys.RELEASED_PODS`."""
+
+    group: PodGroup
+    pods: tuple[Pod, ...]
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class BindClaim:
+    """Point the volume at the claim or, with no volume, have one provisioned for the node."""
+
+    pod: Pod
+    claim: PersistentVolumeClaim
+    volume: PersistentVolume | None
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class LiftGate:
+    """Remove the scheduling gate `keys.QUEUE_GATE`: the queue admits the pod."""
+
+    pod: Pod
+
+
+@dataclass(frozen=True, slots=True)
+class MarkUnschedulable:
+    """Set `PodScheduled=False`, unless the pod has been bound since."""
+
+    pod: Pod
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReportGroup:
+    """The group's whole status, and its anchor (empty for none). A later report replaces an unwritten one."""
+
+    group: PodGroup
+    status: PodGroupStatus
+    anchor: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReportQueue:
+    """The whole of `status.allocated`."""
+
+    queue: Queue
+    allocated: ResourceList
+
+
+@dataclass(frozen=True, slots=True)
+class ReportHyperNode:
+    hyper_node: HyperNode
+    status: HyperNodeStatus
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """An event on an object."""
+
+    subject: Object
+    reason: str
+    message: str
+    warning: bool = True
+
+
+Decision = (
+    Bind
+    | Nominate
+    | Evict
+    | Release
+    | BindClaim
+    | LiftGate
+    | MarkUnschedulable
+    | ReportGroup
+    | ReportQueue
+    | ReportHyperNode
+    | Notice
+)
