@@ -1,0 +1,48 @@
+"""The `lahar` command. Modules that declare commands import anything heavy inside them, so that it starts fast."""
+
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from lahar_api.errors import UserError
+
+app = typer.Typer(
+    name="lahar",
+    help="A batch scheduler and job operator for Kubernetes.",
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print(f"lahar {metadata.version('lahar')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def invoke(commands: typer.Typer, program: str) -> NoReturn:
+    """Run a command line. An expected error becomes one line on stderr: exit code 2 for wrong usage, else 1."""
+    try:
+        sys.exit(commands(prog_name=program, standalone_mode=False))
+    except typer.TyperException as error:
+        message, code = error.format_message(), error.exit_code
+    except typer.Abort:
+        message, code = "aborted", 1
+    except (UserError, OSError) as error:
+        message, code = str(error), 1
+    print(f"{program}: {' '.join(line.strip() for line in message.splitlines())}", file=sys.stderr)
+    sys.exit(code)
+
+
+def main() -> NoReturn:
+    invoke(app, "lahar")
