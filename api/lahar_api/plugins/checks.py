@@ -1,0 +1,164 @@
+"""What would keep a job's plugins from working, found before the job is stored."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from lahar_api.job import Job, Task
+from lahar_api.meta import DNS_LABEL, Model, without_nulls
+from lahar_api.plugins import names
+from lahar_api.plugins.arguments import Plugins, Problem, Ssh, read_plugins
+from lahar_api.plugins.ssh_keys import public_key_of
+
+_MAX_LABEL = 63
+_MAX_OBJECT_BYTES = 2**20  # Kubernetes' limit for a ConfigMap or a Secret.
+_MAX_VARIABLE_BYTES = 2**17 - 256  # Linux starts no process with a longer variable; its name counts too.
+_SSH_HOST_BYTES = len("Host \n  HostName \n  Port 65535\n")
+_SSH_KEY_BYTES = 2**13
+
+
+class _Mount(Model, frozen=True):
+    mount_path: str = ""
+
+
+class _Part(Model, frozen=True):
+    """A container or a volume."""
+
+    name: str = ""
+    volume_mounts: tuple[_Mount, ...] = ()
+
+
+class _PodSpec(Model, frozen=True):
+    containers: tuple[_Part, ...] = ()
+    init_containers: tuple[_Part, ...] = ()
+    volumes: tuple[_Part, ...] = ()
+
+
+def plugin_problems(job: Job) -> list[Problem]:
+    """Return the reasons to refuse the job. The cost does not depend on the number of replicas."""
+    if not job.spec.plugins:
+        return []
+    plugins, problems = read_plugins(job.spec.plugins)
+    problems += [*_missing_tasks(job, plugins), *_bad_names(job, plugins)]
+    problems += [*_clashes(job, plugins), *_too_many_hosts(job, plugins)]
+    if plugins.ssh:
+        problems += _bad_keys(plugins.ssh)
+    if (ray := plugins.ray) and len({ray.port, ray.dashboard_port, ray.client_port}) < 3:
+        problems.append(Problem("spec.plugins.ray", "--port, --dashboardPort and --clientPort must all differ"))
+    return problems
+
+
+def plugin_warnings(job: Job) -> list[Problem]:
+    """Return what is allowed but leaves a plugin with no effect."""
+    plugins, _ = read_plugins(job.spec.plugins)
+    warnings = []
+    if plugins.mpi and not names.task_named(job, plugins.mpi.worker):
+        message = f"no task is named {plugins.mpi.worker!r}, so MPI_HOST is not set; name one with --worker"
+        warnings.append(Problem("spec.plugins.mpi", message))
+    if ray := plugins.ray:
+        for role, name, wanted in (
+            ("head", ray.head, ray.head_container),
+            ("worker", ray.worker, ray.worker_container),
+        ):
+            task = names.task_named(job, name)
+            if task and all(container.name != wanted for container in _pod_spec(task).containers):
+                message = f"task {name!r} has no container {wanted!r} to start Ray in; name one with --{role}Container"
+                warnings.append(Problem("spec.plugins.ray", message))
+    return warnings
+
+
+def _missing_tasks(job: Job, plugins: Plugins) -> Iterator[Problem]:
+    for plugin, role, name in (
+        ("mpi", "master", plugins.mpi and plugins.mpi.master),
+        ("pytorch", "master", plugins.pytorch and plugins.pytorch.master),
+        ("ray", "head", plugins.ray and plugins.ray.head),
+    ):
+        if name and not names.task_named(job, name):
+            message = f"the {plugin} {role} task was not found: add a task {name!r}, or name another with --{role}"
+            yield Problem(f"spec.plugins.{plugin}", message)
+
+
+def _bad_names(job: Job, plugins: Plugins) -> Iterator[Problem]:
+    name = job.metadata.name
+    derived = [("svc", "volume", names.hosts_name(job))] if plugins.svc else []
+    derived += [("ssh", "volume", names.keys_name(job))] if plugins.ssh else []
+    derived += [("ray", "Service", names.head_service_name(job))] if plugins.ray else []
+    if not name or not derived:
+        return
+    if not re.fullmatch(DNS_LABEL, name):
+        plugin, kind, _ = derived[0]
+        yield Problem("metadata.name", f"the {plugin} plugin names a {kind} after {name!r}; use only a-z, 0-9 and -")
+    if plugins.svc and name[0].isdigit():
+        yield Problem("metadata.name", f"the svc plugin makes a Service {name!r}; start the name with a letter")
+    plugin, kind, longest = derived[-1]
+    if (excess := len(longest) - _MAX_LABEL) > 0:
+        message = f"the {plugin} plugin makes a {kind} {longest!r}, over {_MAX_LABEL} characters"
+        yield Problem("metadata.name", f"{message}; shorten the job's name by {excess}")
+
+
+def _clashes(job: Job, plugins: Plugins) -> Iterator[Problem]:
+    """Kubernetes refuses a pod with two volumes of one name, or two mounts at one path."""
+    mounts = [("svc", names.hosts_name(job), names.HOSTS_FOLDER)] if plugins.svc else []
+    mounts += [("ssh", names.keys_name(job), plugins.ssh.ssh_key_file_path)] if plugins.ssh else []
+    if len({path for _, _, path in mounts}) < len(mounts):
+        yield Problem("spec.plugins.ssh", f"the svc plugin mounts {names.HOSTS_FOLDER}; give another path")
+    specs = [_pod_spec(task) for task in job.spec.tasks] if mounts else []
+    for plugin, volume, path in mounts:
+        taken = f"the {plugin} plugin mounts its own files at {path}; mount yours elsewhere"
+        for position, claim in enumerate(job.spec.volumes):
+            if claim.mount_path == path:
+                yield Problem(f"spec.volumes[{position}].mountPath", taken)
+        for position, spec in enumerate(specs):
+            where = f"spec.tasks[{position}].template.spec"
+            if any(own.name == volume for own in spec.volumes):
+                yield Problem(f"{where}.volumes", f"the {plugin} plugin adds a volume {volume!r}; rename yours")
+            containers = (*spec.containers, *spec.init_containers)
+            if any(mount.mount_path == path for each in containers for mount in each.volume_mounts):
+                yield Problem(where, taken)
+
+
+def _too_many_hosts(job: Job, plugins: Plugins) -> Iterator[Problem]:
+    """Each task's addresses are counted at the length of its last, plus a separator."""
+    longest = {task.name: len(names.address(job, task, max(task.replicas - 1, 0))) + 1 for task in job.spec.tasks}
+    listed = {task.name: longest[task.name] * names.address_count(task) for task in job.spec.tasks}
+    sizes = []
+    if plugins.svc:
+        sizes.append(("svc", "its ConfigMap", 2 * sum(listed.values()), _MAX_OBJECT_BYTES, ""))
+    if plugins.svc and plugins.svc.inject_hosts_env:
+        remedy = ", or pass --inject-hosts-env=false"
+        sizes.append(("svc", "VC_<TASK>_HOSTS", max(listed.values(), default=0), _MAX_VARIABLE_BYTES, remedy))
+    if plugins.ssh:
+        hosts = sum(
+            len(names.hostname(job, task, task.replicas)) * names.address_count(task) for task in job.spec.tasks
+        )
+        size = _SSH_KEY_BYTES + hosts + sum(listed.values())
+        size += _SSH_HOST_BYTES * sum(names.address_count(task) for task in job.spec.tasks)
+        sizes.append(("ssh", "its Secret", size, _MAX_OBJECT_BYTES, ""))
+    if plugins.mpi:
+        sizes.append(("mpi", "MPI_HOST", listed.get(plugins.mpi.worker, 0), _MAX_VARIABLE_BYTES, ""))
+    if tensorflow := plugins.tensorflow:
+        members = [task for task in job.spec.tasks if task.name in tensorflow.tasks_by_role.values()]
+        size = sum((longest[task.name] + len(f'":{tensorflow.port}"')) * task.replicas for task in members)
+        sizes.append(("tensorflow", "TF_CONFIG", size, _MAX_VARIABLE_BYTES, ""))
+    for plugin, place, size, limit, remedy in sizes:
+        if size > limit:
+            message = f"the host list takes {size:,} bytes in {place}, which holds {limit:,}"
+            yield Problem(f"spec.plugins.{plugin}", f"{message}; use fewer replicas or shorter names{remedy}")
+
+
+def _bad_keys(ssh: Ssh) -> Iterator[Problem]:
+    if ssh.ssh_public_key and not ssh.ssh_private_key:
+        yield Problem("spec.plugins.ssh", "--ssh-public-key needs --ssh-private-key; give both, or neither")
+    if ssh.ssh_private_key and not ssh.ssh_public_key:
+        try:
+            public_key_of(ssh.ssh_private_key)
+        except ValueError as error:
+            yield Problem("spec.plugins.ssh", str(error))
+
+
+def _pod_spec(task: Task) -> _PodSpec:
+    with suppress(msgspec.ValidationError):  # The check of the template itself reports a malformed one.
+        return msgspec.convert(without_nulls(task.template.get("spec")), _PodSpec)
+    return _PodSpec()
