@@ -10,6 +10,8 @@ from lahar_api.meta import Count, Int32, Label, Model, Object, OpenObject, Posit
 from lahar_api.podgroup import NetworkTopology
 
 DEFAULT_MAX_RETRY = 3
+# Volumes merge one by one, so the claim names that the controller fills in never conflict with a server-side apply.
+_BY_MOUNT_PATH = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["mountPath"]}
 
 Action = Literal[
     "AbortJob",
@@ -49,7 +51,7 @@ class LifecyclePolicy(Model, frozen=True):
 
 
 class Volume(Model, frozen=True):
-    mount_path: Annotated[str, Meta(min_length=1), doc("Where every container mounts it. No colon.")]
+    mount_path: Annotated[str, Meta(min_length=1, pattern="^[^:]*$"), doc("Where every container mounts it. No colon.")]
     volume_claim_name: Annotated[str, Meta(max_length=253), doc("An existing PersistentVolumeClaim.")] = ""
     volume_claim: Annotated[OpenObject | None, doc("The spec of a claim to create for the job.")] = None
 
@@ -110,7 +112,7 @@ class JobSpec(Model, frozen=True):
     running_estimate: Annotated[str, doc("How long it expects to run, such as 2h30m.")] = ""
     plugins: Annotated[dict[str, tuple[str, ...]], doc("Job plugins by name, each with its arguments.")] = {}
     policies: Annotated[tuple[LifecyclePolicy, ...], doc("Reactions to events of the job and its pods.")] = ()
-    volumes: Annotated[tuple[Volume, ...], doc("Claims that every pod mounts.")] = ()
+    volumes: Annotated[tuple[Volume, ...], doc("Claims that every pod mounts.", **_BY_MOUNT_PATH)] = ()
     network_topology: Annotated[NetworkTopology | None, doc("How close together the pods must be.")] = None
 
     @property
