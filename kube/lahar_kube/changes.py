@@ -1,0 +1,129 @@
+"""Changes to the cluster, as data. Reconcilers return them and the writer applies them.
+
+The changes of one list are applied side by side; `After` puts them in order.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from lahar_api.kinds import Kind
+from lahar_api.meta import Json, Object, key_of
+from lahar_api.pod import Pod
+
+
+@dataclass(frozen=True, slots=True)
+class Create:
+    """Create `body`, whose apiVersion and kind are filled in.
+
+    An object of that name with the same controller (or, like `body`, none) counts as created.
+    Anyone else's is left alone, and the write is refused as AlreadyExists.
+    """
+
+    kind: Kind[Object]
+    body: Json
+
+    @property
+    def key(self) -> str:
+        metadata = self.body["metadata"]
+        return key_of(metadata.get("namespace", ""), metadata["name"])
+
+
+@dataclass(frozen=True, slots=True)
+class Ensure:
+    """Like `Create`, for kinds that are not watched: the object is read first, and its body made only if it is absent.
+
+    If the owner's object exists, `update` gives a merge patch for it. Both functions run in a thread, so may be slow.
+    """
+
+    kind: Kind[Object]
+    key: str
+    owner_uid: str
+    body: Callable[[], Json]
+    update: Callable[[], Json] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    """Merge `body` into the target, never into a namesake. A null removes a field; see `difference`."""
+
+    kind: Kind[Object]
+    target: Object
+    body: Json
+    status: bool = False  # Through the status subresource. The body still starts at the top: {"status": ...}.
+    if_unchanged: bool = False  # Only if the target still has this resourceVersion.
+    strategic: bool = False  # Merges lists such as a pod's conditions by key. Kubernetes' own kinds only.
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    """Delete the target, never a namesake, and in the background what it owns. Succeeds if it is already gone."""
+
+    kind: Kind[Object]
+    target: Object
+    if_unchanged: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteOwned:
+    """Delete the object of this name if there is one and this owner controls it. For kinds that are not watched."""
+
+    kind: Kind[Object]
+    key: str
+    owner_uid: str
+
+
+@dataclass(frozen=True, slots=True)
+class BindPod:
+    pod: Pod
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class ConfirmAlive:
+    """Succeeds if a live read finds the target, with its UID and not being deleted. Use it in `After.first`."""
+
+    kind: Kind[Object]
+    target: Object
+
+
+@dataclass(frozen=True, slots=True)
+class ConfirmGone:
+    """Succeeds if a live read finds no object of this name or, given a UID, none with it. Use it in `After.first`."""
+
+    kind: Kind[Object]
+    key: str
+    uid: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Best effort: repeats are merged, and it never fails."""
+
+    kind: Kind[Object]
+    subject: Object
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class After:
+    """Apply `then` only once all of `first` has succeeded."""
+
+    first: Sequence["Change"]
+    then: Sequence["Change"]
+
+
+Request = Create | Ensure | Patch | Delete | DeleteOwned | BindPod | ConfirmAlive | ConfirmGone
+Change = Request | Event | After
+
+
+def difference(old: Json, new: Json) -> Json:
+    """Return the merge patch that turns `old` into `new`; it is empty if they are equal."""
+    patch: Json = dict.fromkeys(old.keys() - new.keys())
+    for name, value in new.items():
+        before = old.get(name)
+        if before != value:
+            both_maps = isinstance(before, dict) and isinstance(value, dict)
+            patch[name] = difference(old[name], value) if both_maps else value
+    return patch

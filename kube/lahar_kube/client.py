@@ -1,0 +1,231 @@
+"""Requests to the API server. Nothing here retries; every failure is an `ApiError`."""
+
+import random
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Self, TypeVar, cast
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from lahar_api.kinds import Kind
+from lahar_api.meta import Json, Object
+from lahar_kube.credentials import Credentials
+from lahar_kube.decoding import decode
+from lahar_kube.errors import NO_REPLY, ApiError
+from lahar_kube.store import Malformed
+
+T = TypeVar("T", bound=Object)
+
+USER_AGENT = "lahar"
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+
+PAGE_SIZE = 1000
+WATCH_SECONDS = 240
+CONNECT_SECONDS = 5
+REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=65, sock_connect=CONNECT_SECONDS)
+# The API server sends a bookmark about once a minute, so a longer silence means a dead connection.
+WATCH_TIMEOUT = aiohttp.ClientTimeout(total=2 * WATCH_SECONDS + 30, sock_connect=CONNECT_SECONDS, sock_read=90)
+
+
+class _ListMeta(msgspec.Struct):
+    version: str = msgspec.field(default="", name="resourceVersion")
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class WatchEvent(msgspec.Struct, gc=False):
+    type: str
+    object: msgspec.Raw
+
+
+class _Status(msgspec.Struct):
+    code: int = 0
+    reason: str = ""
+    message: str = ""
+    details: Json | None = None
+
+
+_watch_events = msgspec.json.Decoder(WatchEvent)
+
+
+def path_of(kind: Kind[Object], key: str = "", *, namespace: str = "") -> str:
+    """Return the path of one object or, with no key, of the collection."""
+    path = f"/apis/{kind.api_version}" if kind.group else f"/api/{kind.api_version}"
+    name = key
+    if key and kind.namespaced:
+        namespace, _, name = key.partition("/")
+    if namespace and kind.namespaced:
+        path += f"/namespaces/{_segment(namespace)}"
+    return f"{path}/{kind.plural}/{_segment(name)}" if key else f"{path}/{kind.plural}"
+
+
+def _segment(name: str) -> str:
+    if name in ("", ".", ".."):
+        raise ApiError(404, "NotFound", f"no object can be named {name!r}")
+    return quote(name, safe="")
+
+
+class Client:
+    """Use it as `async with Client(Credentials()) as client`. Keys are `namespace/name`, or `name`."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        self.credentials = credentials
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"User-Agent": USER_AGENT, "Accept": JSON},
+            # Compressing costs both ends more than it saves inside a cluster.
+            skip_auto_headers=["Accept-Encoding"],
+            proxy=self.credentials.proxy,
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        content_type: str = JSON,
+    ) -> bytes:
+        async with self._open(method, path, body, params, content_type, REQUEST_TIMEOUT) as response:
+            return await response.read()
+
+    async def get(self, kind: Kind[T], key: str) -> T | None:
+        return None if (found := await self.read(kind, key)) is None else _well_formed(kind, found)
+
+    async def read(self, kind: Kind[Object], key: str) -> Object | None:
+        """Like `get`, but an object that does not fit its model comes as `Malformed` rather than as an error."""
+        try:
+            return decode(kind, await self.request("GET", path_of(kind, key)))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def list(self, kind: Kind[T], *, namespace: str = "", labels: str = "", fields: str = "") -> list[T]:
+        """Return the well-formed objects, as they are now."""
+        pages = self.pages(kind, namespace=namespace, labels=labels, fields=fields)
+        return [cast(T, obj) async for page, _ in pages for obj in page if not isinstance(obj, Malformed)]
+
+    async def pages(
+        self, kind: Kind[Object], *, namespace: str = "", labels: str = "", fields: str = ""
+    ) -> AsyncIterator[tuple[tuple[Object, ...], str]]:
+        """Yield one consistent list in parts, each with the list's resourceVersion."""
+        params = {"limit": str(PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
+        while True:
+            text = await self.request("GET", path_of(kind, namespace=namespace), params=params)
+            page = msgspec.json.decode(text, type=_Page)
+            yield tuple(decode(kind, item) for item in page.items or ()), page.metadata.version
+            if not page.metadata.next_page:
+                return
+            params["continue"] = page.metadata.next_page
+
+    async def create(self, kind: Kind[T], body: Json, *, params: Mapping[str, str] | None = None) -> T:
+        path = path_of(kind, namespace=body["metadata"].get("namespace", ""))
+        text = await self.request("POST", path, typed(kind, body), params=params)
+        return _well_formed(kind, decode(kind, text))
+
+    async def patch(self, kind: Kind[T], key: str, body: Json, *, status: bool = False) -> T:
+        text = await self.request("PATCH", path_of(kind, key) + "/status" * status, body, content_type=MERGE_PATCH)
+        return _well_formed(kind, decode(kind, text))
+
+    async def apply(self, kind: Kind[Object], key: str, body: Json) -> None:
+        """Create or update by server-side apply, taking over the fields that `body` sets."""
+        params = {"fieldManager": USER_AGENT, "force": "true"}
+        await self.request("PATCH", path_of(kind, key), typed(kind, body), params=params, content_type=APPLY_PATCH)
+
+    async def delete(self, kind: Kind[Object], key: str, *, uid: str = "", version: str = "") -> bytes:
+        preconditions = {name: value for name, value in (("uid", uid), ("resourceVersion", version)) if value}
+        options = {"propagationPolicy": "Background", "preconditions": preconditions}
+        return await self.request("DELETE", path_of(kind, key), options)
+
+    async def watch(
+        self, kind: Kind[Object], version: str, *, namespace: str = "", labels: str = ""
+    ) -> AsyncIterator[tuple[WatchEvent, ...]]:
+        """Yield the events after `version` as they arrive, until the server ends the watch. 410 means: list again."""
+        params = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "labelSelector": labels,
+            "timeoutSeconds": str(random.randint(WATCH_SECONDS, 2 * WATCH_SECONDS)),
+        }
+        async with self._open("GET", path_of(kind, namespace=namespace), None, params, JSON, WATCH_TIMEOUT) as response:
+            rest = b""
+            # Split by hand: a line can be longer than aiohttp's reader allows.
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                events = tuple(_watch_events.decode(line) for line in lines if line)
+                yield tuple(event for event in events if event.type != "ERROR")
+                if events and events[-1].type == "ERROR":
+                    raise _refusal(500, bytes(events[-1].object))
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        params: Mapping[str, str] | None,
+        content_type: str,
+        limits: aiohttp.ClientTimeout,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        credentials = self.credentials
+        headers = {"Content-Type": content_type}
+        if authorization := await credentials.authorization():
+            headers["Authorization"] = authorization
+        try:
+            async with self._session.request(
+                method,
+                URL(credentials.server + path, encoded=True),
+                params=params and {name: value for name, value in params.items() if value},
+                data=None if body is None else msgspec.json.encode(body),
+                headers=headers,
+                ssl=credentials.tls,
+                server_hostname=credentials.server_name,
+                timeout=limits,
+            ) as response:
+                if response.status >= 300:
+                    if response.status == 401:
+                        await credentials.rejected()
+                    raise _refusal(response.status, await response.read(), response.headers.get("Retry-After", ""))
+                yield response
+        except (aiohttp.ClientError, OSError) as error:
+            cause = str(error) or "it did not answer in time"
+            raise ApiError(NO_REPLY, "NoReply", f"no reply from {credentials.server}: {cause}") from error
+
+
+def typed(kind: Kind[Object], body: Json) -> Json:
+    return {"apiVersion": kind.api_version, "kind": kind.name, **body}
+
+
+def _well_formed(kind: Kind[T], obj: Object) -> T:
+    if isinstance(obj, Malformed):
+        raise ApiError(422, "Malformed", f"{kind.name} {obj.key} is malformed: {obj.error}")
+    return cast(T, obj)
+
+
+def _refusal(code: int, text: bytes, retry_after: str = "") -> ApiError:
+    try:
+        status = msgspec.json.decode(text, type=_Status)
+    except msgspec.DecodeError:  # Proxies, and the API server's own front door, answer in plain text.
+        status = _Status(message=text[:500].decode(errors="replace").strip())
+    seconds = float(retry_after) if retry_after.isdecimal() else 0.0
+    return ApiError(status.code or code, status.reason, status.message or f"status {code}", seconds, status.details)

@@ -1,0 +1,92 @@
+"""Where the API server is and who we are to it, from a kubeconfig or the pod's service account."""
+
+import asyncio
+import ipaddress
+import os
+import ssl
+import time
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from lahar_api.errors import UserError
+
+SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+RECHECK_SECONDS = 10.0
+
+
+class Credentials:
+    """Raises UserError if there are none. Without arguments it follows KUBECONFIG, as kubectl does."""
+
+    def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
+        self._paths = kubeconfig or os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
+        self._context = context
+        self._lock = asyncio.Lock()
+        self._load()
+        self.server: str = self._configuration.host.rstrip("/")
+        self.server_name: str | None = self._configuration.tls_server_name
+        self.proxy: str | None = self._configuration.proxy
+
+    @property
+    def on_loopback(self) -> bool:
+        host = urlsplit(self.server).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+    async def authorization(self) -> str | None:
+        """Return the Authorization header, renewed if it has expired."""
+        if time.monotonic() >= self._recheck_at:
+            async with self._lock:
+                if time.monotonic() >= self._recheck_at:
+                    await asyncio.to_thread(self._renew)  # It may run a credential plugin.
+        return self._header
+
+    async def rejected(self) -> None:
+        """Read the credentials afresh after a 401: they may have been replaced before they expired."""
+        async with self._lock:
+            if time.monotonic() >= self._loaded_at + 1:
+                await asyncio.to_thread(self._load)
+
+    def _load(self) -> None:
+        from kubernetes import client, config  # Slow to import.
+
+        self._loaded_at = time.monotonic()
+        configuration = client.Configuration()
+        has_file = any(Path(path).exists() for path in self._paths.split(os.pathsep) if path)
+        if not has_file and "KUBERNETES_SERVICE_HOST" not in os.environ:
+            raise UserError(f"no kubeconfig at {self._paths}: set KUBECONFIG, or start a sandbox with `lahar up`")
+        try:
+            if has_file:
+                config.load_kube_config(self._paths, self._context, configuration, persist_config=False)
+                contexts, current = config.list_kube_config_contexts(self._paths)
+                chosen = next((entry for entry in contexts if entry["name"] == self._context), current)
+                self.namespace: str = chosen["context"].get("namespace") or "default"
+            else:
+                config.load_incluster_config(configuration)
+                self.namespace = SERVICE_ACCOUNT_NAMESPACE.read_text().strip()
+            self.tls = _tls_context(configuration)
+        except Exception as error:  # The loader lets through whatever a malformed file happens to cause.
+            source = f"the kubeconfig {self._paths}" if has_file else "the pod's service account"
+            raise UserError(f"cannot use {source}: {error}") from error
+        if urlsplit(configuration.host).scheme not in ("http", "https"):
+            raise UserError(f"cannot use the kubeconfig {self._paths}: server {configuration.host!r} is not a URL")
+        self._configuration = configuration
+        self._renew()
+
+    def _renew(self) -> None:
+        self._header: str | None = self._configuration.auth_settings().get("BearerToken", {}).get("value")
+        self._recheck_at = time.monotonic() + RECHECK_SECONDS
+
+
+def _tls_context(configuration: Any) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
+    # Python 3.13 became stricter than Kubernetes' own clients, and than many clusters' certificates.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if not configuration.verify_ssl:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    if configuration.cert_file:
+        context.load_cert_chain(configuration.cert_file, configuration.key_file)
+    return context

@@ -1,0 +1,31 @@
+"""How a request to the API server fails."""
+
+from lahar_api.meta import Json
+
+NO_REPLY = 0
+
+
+class ApiError(Exception):
+    """The API server refused a request or, with status `NO_REPLY`, did not answer: then it may have happened."""
+
+    def __init__(
+        self, status: int, reason: str, message: str, retry_after: float = 0.0, details: Json | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+        self.message = message
+        self.retry_after = retry_after
+        self.details = details or {}
+
+    @property
+    def transient(self) -> bool:
+        """Whether the very same request may succeed later."""
+        return self.status in (NO_REPLY, 401, 429) or self.status >= 500
+
+
+class Outdated(ApiError):
+    """A write rested on a view that no longer holds. The store has been brought up to date: decide again."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(409, "Conflict", message)

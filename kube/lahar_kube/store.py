@@ -1,0 +1,183 @@
+"""What is known of the cluster: typed objects by kind and key. It does no I/O.
+
+Watches and the replies to our own writes both feed it, in any order. It never goes back to an older version of
+an object and never revives a deleted one, so a write shows at once however far the watch lags.
+"""
+
+import logging
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Iterable, Set
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from msgspec import structs
+
+from lahar_api.kinds import Kind
+from lahar_api.meta import Object
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T", bound=Object)
+
+# For each kind. Far more than a watch can lag before the API server drops it.
+REMEMBERED_DELETIONS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Index(Generic[T]):
+    """A way to find objects. Declare it once, at module level; a store builds it on first use."""
+
+    kind: Kind[T]
+    values: Callable[[T], Iterable[str]]
+
+
+class Malformed(Object, frozen=True):
+    """Stands for a stored object that does not fit its model."""
+
+    error: str = ""
+
+
+@dataclass
+class _Shelf:
+    objects: dict[str, Any] = field(default_factory=dict)
+    set_aside: dict[str, Malformed] = field(default_factory=dict)
+    deleted: OrderedDict[str, None] = field(default_factory=OrderedDict)
+    assumed: dict[str, dict[str, Any]] = field(default_factory=dict)
+    indexes: dict[Index[Any], dict[str, dict[str, Any]]] = field(default_factory=dict)
+    listeners: list[Callable[[Any, Any], None]] = field(default_factory=list)
+    by_owner: Index[Any] | None = None
+
+
+def version_of(obj: Object) -> int:
+    return int(obj.metadata.resource_version or 0)
+
+
+def _controller_uid(obj: Object) -> tuple[str, ...]:
+    owner = obj.metadata.controller
+    return (owner.uid,) if owner else ()
+
+
+class Store:
+    def __init__(self) -> None:
+        self._shelves: defaultdict[Kind[Any], _Shelf] = defaultdict(_Shelf)
+        self.on_malformed: Callable[[Kind[Object], Malformed], None] = lambda kind, obj: None
+
+    # Reading
+
+    def get(self, kind: Kind[T], key: str) -> T | None:
+        """Return the object or, while it is set aside, its last well-formed version if one was seen."""
+        return self._shelves[kind].objects.get(key)
+
+    def all(self, kind: Kind[T]) -> Collection[T]:
+        return self._shelves[kind].objects.values()
+
+    def find(self, index: Index[T], value: str) -> Collection[T]:
+        shelf = self._shelves[index.kind]
+        if (entries := shelf.indexes.get(index)) is None:
+            entries = shelf.indexes[index] = {}
+            for key, obj in shelf.objects.items():
+                _reindex(index, entries, key, None, obj)
+        return entries.get(value, {}).values()
+
+    def owned_by(self, kind: Kind[T], uid: str) -> Collection[T]:
+        """Return the objects whose controller has this UID."""
+        shelf = self._shelves[kind]
+        shelf.by_owner = shelf.by_owner or Index(kind, _controller_uid)
+        return self.find(shelf.by_owner, uid)
+
+    def set_aside(self, kind: Kind[Object], key: str) -> Malformed | None:
+        """Return the metadata of an object that exists but cannot be read. It must not be taken for deleted."""
+        return self._shelves[kind].set_aside.get(key)
+
+    def count_set_aside(self, kind: Kind[Object]) -> int:
+        return len(self._shelves[kind].set_aside)
+
+    def latest(self, kind: Kind[Object], key: str) -> Object | None:
+        """Return the newest version, well-formed or not."""
+        shelf = self._shelves[kind]
+        return shelf.set_aside.get(key) or shelf.objects.get(key)
+
+    def listen(self, kind: Kind[T], listener: Callable[[T | None, T | None], None]) -> None:
+        """Call `listener(old, new)` after each change. A namesake arrives as a deletion and then an addition."""
+        self._shelves[kind].listeners.append(listener)
+
+    # Feeding
+
+    def put(self, kind: Kind[Object], obj: Object) -> None:
+        shelf, key, uid = self._shelves[kind], obj.key, obj.metadata.uid
+        if uid in shelf.deleted:
+            return
+        if known := self.latest(kind, key):
+            if obj.metadata.resource_version and version_of(obj) <= version_of(known):
+                return
+            if known.metadata.uid != uid:
+                self.remove(kind, known)
+        if isinstance(obj, Malformed):
+            previous = shelf.set_aside.get(key)
+            shelf.set_aside[key] = obj
+            if previous is None or previous.error != obj.error:
+                self.on_malformed(kind, obj)
+            return
+        shelf.set_aside.pop(key, None)
+        fields = shelf.assumed.get(uid)
+        self._change(shelf, key, structs.replace(obj, **fields) if fields else obj)
+
+    def remove(self, kind: Kind[Object], obj: Object) -> None:
+        """Record that the object with this UID is gone for good."""
+        shelf, key, uid = self._shelves[kind], obj.key, obj.metadata.uid
+        if uid:
+            shelf.deleted[uid] = None
+            if len(shelf.deleted) > REMEMBERED_DELETIONS:
+                shelf.deleted.popitem(last=False)
+        shelf.assumed.pop(uid, None)
+        known = self.latest(kind, key)
+        if known and known.metadata.uid == uid:
+            shelf.set_aside.pop(key, None)
+            if key in shelf.objects:
+                self._change(shelf, key, None)
+
+    def keep_only(self, kind: Kind[Object], keys: Set[str], listed_at: int) -> None:
+        """Remove what a whole list lacks, except objects that are newer than the list."""
+        shelf = self._shelves[kind]
+        for key in sorted((shelf.objects.keys() | shelf.set_aside.keys()) - keys):
+            known = self.latest(kind, key)
+            if known and version_of(known) <= listed_at:
+                self.remove(kind, known)
+
+    def assume(self, kind: Kind[Object], obj: Object, **fields: Any) -> None:
+        """Show these fields on every version of the object, ahead of their write, until `settle`."""
+        shelf = self._shelves[kind]
+        known = shelf.objects.get(obj.key)
+        if known and known.metadata.uid == obj.metadata.uid:
+            shelf.assumed[obj.metadata.uid] = fields
+            self._change(shelf, obj.key, structs.replace(known, **fields))
+
+    def settle(self, kind: Kind[Object], obj: Object) -> None:
+        self._shelves[kind].assumed.pop(obj.metadata.uid, None)
+
+    def _change(self, shelf: _Shelf, key: str, new: Object | None) -> None:
+        old = shelf.objects.get(key)
+        if new is None:
+            del shelf.objects[key]
+        else:
+            shelf.objects[key] = new
+        for index, entries in shelf.indexes.items():
+            _reindex(index, entries, key, old, new)
+        for listener in shelf.listeners:
+            try:
+                listener(old, new)
+            except Exception:
+                # One surprising object must not stop the watch that all others come through.
+                log.exception("A change to %s could not be handled", key)
+
+
+def _reindex(index: Index[T], entries: dict[str, dict[str, T]], key: str, old: T | None, new: T | None) -> None:
+    values = () if new is None else tuple(index.values(new))
+    for value in () if old is None else index.values(old):
+        if value not in values and value in entries:
+            entries[value].pop(key, None)
+            if not entries[value]:
+                del entries[value]
+    if new is not None:
+        for value in values:
+            entries.setdefault(value, {})[key] = new

@@ -1,0 +1,66 @@
+"""What a reconciler is given and what it returns, and how a subject plugs its reconcilers in. No I/O."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from lahar_api.kinds import Kind
+from lahar_api.meta import Object
+from lahar_kube.changes import Change, Request
+from lahar_kube.store import Store
+
+T = TypeVar("T", bound=Object)
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A write that the API server turned down, for example with 403 Forbidden, "exceeded quota: ..."."""
+
+    change: Request
+    status: int
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    store: Store  # Holds the result of every write of this key's earlier runs.
+    now: float  # Unix seconds.
+    refusals: Sequence[Refusal] = ()  # Of this key's last run.
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    changes: Sequence[Change] = ()
+    wake_at: float | None = None  # Run again at this Unix time, if nothing wakes the key sooner.
+
+
+# Also called for a key whose object is gone; never for one that is set aside as malformed.
+Reconciler = Callable[[str, Context], Outcome]
+
+
+class Wakeable(Protocol):
+    def wake(self, key: str, within: float = 0.0) -> None:
+        """Run the reconciler within so many seconds. Wake-ups of one key coalesce, and its runs never overlap."""
+
+
+class Host(Protocol):
+    """Each subject has an `install(host)` that calls these. Nothing runs until every kind has been listed."""
+
+    @property
+    def store(self) -> Store: ...
+
+    @property
+    def scheduler_names(self) -> frozenset[str]: ...
+
+    def watch(self, *kinds: Kind[Object]) -> None:
+        """Keep these kinds in the store."""
+
+    def listen(self, kind: Kind[T], listener: Callable[[T | None, T | None], None]) -> None:
+        """Watch the kind, and call `listener(old, new)` on each change, those of the first list included."""
+
+    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Wakeable:
+        """Run a reconciler over keys of this kind. With `follow`, each change to an object wakes its key at once.
+
+        After a refusal or an exception the key runs again with back-off; after a conflict, at once.
+        """
