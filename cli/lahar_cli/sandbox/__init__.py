@@ -1,0 +1,1 @@
+"""A throwaway cluster on loopback: a real control plane, Lahar, and simulated nodes."""

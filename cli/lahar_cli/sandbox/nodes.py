@@ -1,0 +1,56 @@
+"""The simulated nodes, and the network that joins them: nodes in racks, racks under spines, spines under one core."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from lahar_api.kinds import HYPER_NODE
+from lahar_api.meta import Json
+
+RACK_LABEL, SPINE_LABEL = "lahar.sh/rack", "lahar.sh/spine"
+CPU_NODE = {"cpu": "32", "memory": "128Gi", "ephemeral-storage": "1Ti", "pods": "110"}
+GPU_NODE = {"cpu": "64", "memory": "512Gi", "ephemeral-storage": "1Ti", "pods": "110", "nvidia.com/gpu": "8"}
+_RACKS_PER_SPINE = 2
+
+
+def node(name: str, room: Mapping[str, str], labels: Mapping[str, str]) -> Json:
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **labels}},
+        "status": {
+            "capacity": dict(room),
+            "allocatable": dict(room),
+            "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated"}],
+            "nodeInfo": {"kubeletVersion": "simulated"},
+        },
+    }
+
+
+def hyper_node(name: str, tier: int, members: Sequence[str], tier_name: str = "") -> Json:
+    """Members are nodes at tier 1, and HyperNodes above it."""
+    kind = "Node" if tier == 1 else "HyperNode"
+    listed = [{"type": kind, "selector": {"exactMatch": {"name": member}}} for member in members]
+    return {
+        "apiVersion": HYPER_NODE.api_version,
+        "kind": HYPER_NODE.name,
+        "metadata": {"name": name},
+        "spec": {"tier": tier, **({"tierName": tier_name} if tier_name else {}), "members": listed},
+    }
+
+
+def data_centre(cpu_nodes: int, gpu_nodes: int, rack_size: int) -> Iterator[Json]:
+    """Yield the nodes and HyperNodes, each after its members. A rack holds one type of node."""
+    racks = [
+        (kind, room, [f"{kind}-{number}" for number in range(first, min(first + rack_size, count))])
+        for kind, room, count in (("gpu", GPU_NODE, gpu_nodes), ("cpu", CPU_NODE, cpu_nodes))
+        for first in range(0, count, rack_size)
+    ]
+    spines: dict[str, list[str]] = {}
+    for number, (kind, room, names) in enumerate(racks):
+        rack, spine = f"rack-{number}", f"spine-{number // _RACKS_PER_SPINE}"
+        labels = {"node.kubernetes.io/instance-type": kind, RACK_LABEL: rack, SPINE_LABEL: spine}
+        yield from (node(name, room, labels) for name in names)
+        yield hyper_node(rack, 1, names, "rack")
+        spines.setdefault(spine, []).append(rack)
+    yield from (hyper_node(spine, 2, members, "spine") for spine, members in spines.items())
+    if len(spines) > 1:
+        yield hyper_node("core", 3, list(spines), "core")
