@@ -3,3 +3,4 @@
 MAX_REPLICAS = 50_000  # For each job, over all its tasks.
 MAX_TASKS = 1_000
 MAX_QUEUE_DEPTH = 5  # A child of `root` has depth 1.
+MAX_REVIEW_BYTES = 16 * 2**20  # An object and its old version, each of up to 3 MiB, with room for escapes.

@@ -1,0 +1,117 @@
+"""The webhooks. Each reads what its rules need from the cluster, and leaves the decision to them."""
+
+import asyncio
+
+import msgspec
+
+from lahar_api.hypernode import HyperNode
+from lahar_api.job import Job
+from lahar_api.keys import DEFAULT_QUEUE, QUEUE_OF_POD
+from lahar_api.kinds import NAMESPACE
+from lahar_api.meta import Json, Object, ObjectMeta
+from lahar_api.podgroup import PodGroup
+from lahar_api.queue import Queue
+from lahar_kube.client import Client
+from lahar_webhooks.findings import introduced, judge, readable
+from lahar_webhooks.jobs import defaults as job_defaults
+from lahar_webhooks.jobs.dry_runs import DryRuns
+from lahar_webhooks.jobs.rules import hidden_by_schema, job_findings, limit_findings
+from lahar_webhooks.jobs.updates import update_findings
+from lahar_webhooks.options import Options
+from lahar_webhooks.podgroups import pod_group_findings
+from lahar_webhooks.pods.defaults import in_resource_group, with_queue_gate
+from lahar_webhooks.pods.resource_groups import ResourceGroupFile
+from lahar_webhooks.pods.rules import pod_findings
+from lahar_webhooks.queues import defaults as queue_defaults
+from lahar_webhooks.queues.live import LiveQueues
+from lahar_webhooks.queues.rules import queue_findings, root_findings
+from lahar_webhooks.queues.tree import tree_findings
+from lahar_webhooks.queues.use import deletion_findings, group_submission_findings, job_submission_findings
+from lahar_webhooks.reviews import Request, Verdict
+from lahar_webhooks.topology import hyper_node_findings
+
+
+class Admission:
+    """A validating webhook may raise `msgspec.ValidationError`, which refuses the object as unreadable."""
+
+    def __init__(self, client: Client, options: Options) -> None:
+        self._client = client
+        self._options = options
+        self._queues = LiveQueues(client)
+        self._dry_runs = DryRuns(client)
+        self._resource_groups = ResourceGroupFile(options.admission_conf) if options.admission_conf else None
+
+    async def mutate_job(self, request: Request) -> Verdict:
+        if request.old_object:
+            job = job_defaults.with_kept_defaults(request.document, request.old_object)
+        else:
+            job = job_defaults.with_defaults(request.document, self._options.scheduler_names[0])
+        if not hidden_by_schema(job):
+            return Verdict(mutated=job)
+        verdict = await self.validate_job(msgspec.structs.replace(request, object=job))
+        return Verdict(verdict.findings, job)
+
+    async def validate_job(self, request: Request) -> Verdict:
+        if request.old_object:
+            return Verdict(update_findings(request.document, request.old_object))
+        findings = job_findings(request.document)
+        job = readable(request.document, Job)
+        if not job or limit_findings(request.document):
+            return Verdict(findings)
+        queue = job.spec.queue
+        in_templates, lineage, children = await asyncio.gather(
+            self._dry_runs.findings(request.namespace, job.spec),
+            self._queues.lineage(queue),
+            self._queues.children(queue),
+        )
+        return Verdict([*findings, *in_templates, *job_submission_findings(queue, lineage, children)])
+
+    async def mutate_queue(self, request: Request) -> Verdict:
+        return Verdict(mutated=queue_defaults.with_defaults(request.document))
+
+    async def validate_queue(self, request: Request) -> Verdict:
+        queue = msgspec.convert(request.document, Queue)
+        stored = readable(request.old_object, Queue)
+        findings = introduced(queue_findings(queue), queue_findings(stored) if stored else ())
+        if stored and self._options.protect_root:
+            findings += root_findings(queue, stored)
+        return Verdict([*findings, *tree_findings(queue, stored, await self._queues.all())])
+
+    async def delete_queue(self, request: Request) -> Verdict:
+        queue = readable(request.document, Queue) or Queue(msgspec.convert(request.document, Object).metadata)
+        name = queue.metadata.name
+        children, (jobs, groups) = await asyncio.gather(self._queues.children(name), self._queues.work_in(name))
+        return Verdict(list(deletion_findings(queue, children, jobs, groups)))
+
+    async def mutate_pod_group(self, request: Request) -> Verdict:
+        document = request.document
+        group = readable(document, PodGroup)
+        if group and group.spec.queue == DEFAULT_QUEUE:
+            namespace = await self._client.get(NAMESPACE, request.namespace)
+            if namespace and (queue := namespace.metadata.annotations.get(QUEUE_OF_POD)):
+                return Verdict(mutated={**document, "spec": {**document.get("spec", {}), "queue": queue}})
+        return Verdict()
+
+    async def validate_pod_group(self, request: Request) -> Verdict:
+        group = msgspec.convert(request.document, PodGroup)
+        lineage = await self._queues.lineage(group.spec.queue)
+        return Verdict([*pod_group_findings(group), *group_submission_findings(group.spec.queue, lineage)])
+
+    async def validate_hyper_node(self, request: Request) -> Verdict:
+        before = judge(request.old_object, HyperNode, hyper_node_findings) if request.old_object else ()
+        return Verdict(introduced(judge(request.document, HyperNode, hyper_node_findings), before))
+
+    async def mutate_pod(self, request: Request) -> Verdict:
+        pod = request.document
+        meta = msgspec.structs.replace(
+            msgspec.convert(pod.get("metadata", {}), ObjectMeta), namespace=request.namespace
+        )
+        spec = msgspec.convert(pod.get("spec"), Json)
+        if self._resource_groups:
+            spec = in_resource_group(spec, meta, self._resource_groups.groups())
+        if self._options.queue_gate:
+            spec = with_queue_gate(spec, meta, self._options.scheduler_names)
+        return Verdict(mutated={**pod, "spec": spec})
+
+    async def validate_pod(self, request: Request) -> Verdict:
+        return Verdict(judge(request.document, Object, pod_findings))

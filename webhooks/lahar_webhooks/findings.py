@@ -1,0 +1,70 @@
+"""What a rule finds wrong with an object, and how a refusal words it."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+
+from lahar_api.meta import Json
+
+T = TypeVar("T")
+
+_MOST_SHOWN = 50
+_LONGEST_LINE = 600
+_LOCATED = re.compile(r"(.*) - at `\$\.?(.*)`", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: str  # Such as spec.tasks[0].replicas or metadata.annotations[volcano.sh/hierarchy].
+    message: str
+    warning: bool = False  # The object is stored all the same, and its author is told.
+
+    def __str__(self) -> str:
+        line = f"{self.path}: {self.message}" if self.path else self.message
+        return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
+
+
+def judge(document: Json, model: type[T], rules: Callable[[T], Iterable[Finding]]) -> list[Finding]:
+    """Apply the rules to the document, or say why it cannot be read as the model."""
+    try:
+        read = msgspec.convert(document, model)
+    except msgspec.ValidationError as error:
+        return [unreadable(error)]
+    return list(rules(read))
+
+
+def readable(document: object, model: type[T]) -> T | None:
+    try:
+        return msgspec.convert(document, model)
+    except msgspec.ValidationError:
+        return None
+
+
+def unreadable(error: Exception, under: str = "") -> Finding:
+    located = _LOCATED.fullmatch(str(error))
+    message, path = located.groups() if located else (str(error), "")
+    return Finding(".".join(filter(None, (under, path))), message)
+
+
+def introduced(findings: Iterable[Finding], before: Iterable[Finding]) -> list[Finding]:
+    """An update answers only for what it breaks, not for flaws that the stored object has already."""
+    known = set(before)
+    return [finding for finding in findings if finding not in known]
+
+
+def lines(findings: Sequence[Finding]) -> list[str]:
+    shown = [str(finding) for finding in findings[:_MOST_SHOWN]]
+    return [*shown, f"and {len(findings) - len(shown)} more"] if len(findings) > len(shown) else shown
+
+
+def refusal(findings: Sequence[Finding]) -> str:
+    if len(findings) == 1:
+        return str(findings[0])
+    return "\n* ".join([f"{len(findings)} problems:", *lines(findings)])
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")

@@ -1,0 +1,112 @@
+"""Have the API server check a job's templates and claims, so that the rules are those of its own version.
+
+Each is sent inside a PodTemplate, which needs no quota or service account and is never stored.
+"""
+
+import asyncio
+import hashlib
+import re
+from collections import OrderedDict
+
+import msgspec
+
+from lahar_api.job import JobSpec
+from lahar_api.kinds import POD_TEMPLATE
+from lahar_api.meta import Json
+from lahar_kube.client import Client, path_of, typed
+from lahar_kube.errors import ApiError
+from lahar_webhooks.findings import Finding
+
+_REMEMBERED = 4096
+_AT_ONCE = 16
+_CLAIM_PATH = "template.spec.volumes[0].ephemeral.volumeClaimTemplate.spec"
+_UNKNOWN_FIELD = re.compile(r'unknown field "(.*?)"(?:, |$)')
+_WRONG_TYPE = re.compile(r"cannot unmarshal (.*) into Go struct field \w+\.(\S+) of type (\S+)")
+
+
+class DryRuns:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._accepted: OrderedDict[bytes, None] = OrderedDict()
+        self._under_way: dict[tuple[str, bytes], asyncio.Task[list[Finding]]] = {}
+
+    async def findings(self, namespace: str, spec: JobSpec) -> list[Finding]:
+        templates = [task.template for task in spec.tasks]
+        claims = {at: volume.volume_claim for at, volume in enumerate(spec.volumes) if volume.volume_claim is not None}
+        results = await self._check_all(namespace, [*templates, *map(_pod_with_claim, claims.values())])
+        findings = [
+            # Clients look for the task in this spelling too.
+            Finding(f"spec.tasks[{position}].{each.path}", f"{each.message} (spec.task[{position}].template)")
+            for position, result in enumerate(results[: len(templates)])
+            for each in result
+        ]
+        for position, result in zip(claims, results[len(templates) :], strict=True):
+            for each in result:
+                within = each.path.removeprefix(_CLAIM_PATH) if each.path.startswith(_CLAIM_PATH) else ""
+                findings.append(Finding(f"spec.volumes[{position}].volumeClaim{within}", each.message))
+        return findings
+
+    async def _check_all(self, namespace: str, templates: list[Json]) -> list[list[Finding]]:
+        digests = [hashlib.sha256(msgspec.json.encode(each, order="deterministic")).digest() for each in templates]
+        checks = {}
+        for digest, template in zip(digests, templates, strict=True):
+            if digest in self._accepted:
+                self._accepted.move_to_end(digest)
+                continue
+            if (namespace, digest) not in self._under_way:
+                self._under_way[namespace, digest] = asyncio.create_task(self._check(namespace, digest, template))
+            checks[digest] = self._under_way[namespace, digest]
+        results = dict(zip(checks, await asyncio.gather(*map(asyncio.shield, checks.values())), strict=True))
+        return [results.get(digest, []) for digest in digests]
+
+    async def _check(self, namespace: str, digest: bytes, template: Json) -> list[Finding]:
+        """Refusals are not remembered: they may come from a policy of this one namespace."""
+        try:
+            async with self._slots:
+                error = await self._dry_run(namespace, template, "Strict")
+                findings = findings_in(error) if error else []
+                if error and "strict decoding error" in error.message:
+                    # An unknown field ends the check early, and hides what else is wrong.
+                    error = await self._dry_run(namespace, template, "Ignore")
+                    findings += findings_in(error) if error else []
+        finally:
+            del self._under_way[namespace, digest]
+        if not findings:
+            self._accepted[digest] = None
+            if len(self._accepted) > _REMEMBERED:
+                self._accepted.popitem(last=False)
+        return findings
+
+    async def _dry_run(self, namespace: str, template: Json, validation: str) -> ApiError | None:
+        body = typed(POD_TEMPLATE, {"metadata": {"generateName": "lahar-check-"}, "template": template})
+        params = {"dryRun": "All", "fieldValidation": validation}
+        try:
+            await self._client.request("POST", path_of(POD_TEMPLATE, namespace=namespace), body, params=params)
+        except ApiError as error:
+            if error.status not in (400, 422):
+                raise
+            return error
+        return None
+
+
+def findings_in(error: ApiError) -> list[Finding]:
+    """Read the API server's refusal of a PodTemplate. The paths start at `template`."""
+    if causes := error.details.get("causes"):
+        return [Finding(_path(cause.get("field", "")), cause.get("message", "")) for cause in causes]
+    if unknown := _UNKNOWN_FIELD.findall(error.message):
+        return [Finding(path, "unknown field; check its spelling and indentation") for path in unknown]
+    if wrong := _WRONG_TYPE.search(error.message):
+        return [Finding(_path(wrong[2]), f"expected {wrong[3]}, got {wrong[1]}")]
+    return [Finding("template", error.message.rpartition("cannot be handled as a PodTemplate: ")[2])]
+
+
+def _path(field: str) -> str:
+    if field.startswith(("template.labels", "template.annotations")):
+        return field.replace("template.", "template.metadata.", 1)
+    return field if field.startswith("template") else "template"
+
+
+def _pod_with_claim(claim: Json) -> Json:
+    volume = {"name": "claim", "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}
+    return {"spec": {"containers": [{"name": "check", "image": "check"}], "volumes": [volume]}}

@@ -1,0 +1,84 @@
+"""What an update may change in a Job."""
+
+import reprlib
+from collections.abc import Iterator
+from typing import Any
+
+from lahar_api.meta import Json
+from lahar_api.quantities import parse_quantity
+from lahar_webhooks.findings import Finding, introduced
+from lahar_webhooks.jobs.outline import Outline, outline_of
+from lahar_webhooks.jobs.rules import job_findings
+
+_RULE = (
+    "job updates may not change fields other than minAvailable, priorityClassName and tasks' replicas and minAvailable"
+)
+
+# A Go client that reads a job and writes it back adds or drops these when they are empty, and respells quantities.
+_EMPTY_MEANS_ABSENT: dict[str, object] = {
+    **{name: {} for name in ("metadata", "labels", "annotations", "nodeSelector", "resources", "plugins")},
+    **{name: {} for name in ("requests", "limits", "matchLabels")},
+    **dict.fromkeys(("hostNetwork", "hostPID", "hostIPC", "readOnly", "stdin", "stdinOnce", "tty"), False),
+    **dict.fromkeys(("hostPort", "initialDelaySeconds", "maxRetry"), 0),
+    "divisor": "0",
+}
+_QUANTITIES = (".requests", ".limits", ".overhead", ".emptyDir", ".resourceFieldRef")
+
+
+def update_findings(job: Json, stored: Json) -> list[Finding]:
+    if job.get("spec") == stored.get("spec"):
+        return []
+    new, old = outline_of(job), outline_of(stored)
+    if new and old and len(new.tasks) != len(old.tasks):
+        message = f"job updates may not add or remove tasks: it has {len(old.tasks)}, not {len(new.tasks)}"
+        return [Finding("spec.tasks", f"{message}; to stop a task, set its replicas to 0")]
+    forbidden = [
+        Finding(path, f"{_RULE}: {_shown(before)} would become {_shown(after)}; delete the job and create it again")
+        for path, before, after in _changes(_fixed_part(stored, old), _fixed_part(job, new), "spec")
+    ]
+    return [*forbidden, *introduced(job_findings(job, updating=True), job_findings(stored, updating=True))]
+
+
+def _fixed_part(job: Json, outline: Outline | None) -> Any:
+    if not outline:
+        return job.get("spec")
+    return {
+        **_without(job["spec"], "minAvailable", "priorityClassName"),
+        "tasks": [_without(task, "replicas", "minAvailable") for task in outline.tasks],
+        "volumes": [_without(each, "volumeClaimName") if "volumeClaim" in each else each for each in outline.volumes],
+        # A plugin with no arguments is not an absent one.
+        "plugins": {name: tuple(arguments) for name, arguments in outline.plugins.items()},
+    }
+
+
+def _without(fields: Json, *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+def _changes(before: Any, after: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
+    if before == after or (before in (None, "", []) and after in (None, "", [])):
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after:
+            empty = _EMPTY_MEANS_ABSENT.get(name)
+            old, new = (empty if side.get(name) is None else side[name] for side in (before, after))
+            if not (path.endswith(_QUANTITIES) and _equal_quantities(old, new)):
+                yield from _changes(old, new, f"{path}.{name}")
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for position, (old, new) in enumerate(zip(before, after, strict=True)):
+            yield from _changes(old, new, f"{path}[{position}]")
+    else:
+        yield path, before, after
+
+
+def _equal_quantities(one: Any, other: Any) -> bool:
+    try:
+        return parse_quantity(one) == parse_quantity(other)
+    except ValueError:
+        return False
+
+
+def _shown(value: Any) -> str:
+    brief = reprlib.Repr()
+    brief.maxstring, brief.maxlevel = 80, 2
+    return "nothing" if value is None else brief.repr(list(value) if isinstance(value, tuple) else value)

@@ -1,0 +1,143 @@
+"""The configurations that tell the API server when to call which webhook.
+
+A call costs more than any rule does, so the API server itself sorts out the writes that need none.
+"""
+
+import base64
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE, QUEUE_GATE
+from lahar_api.kinds import HYPER_NODE, JOB, POD, POD_GROUP, QUEUE, Kind
+from lahar_api.meta import Json, Object
+from lahar_webhooks.admission import Admission
+from lahar_webhooks.options import Options
+from lahar_webhooks.reviews import Request, Verdict
+
+NAME = "lahar"
+TIMEOUT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Url:
+    base: str
+
+
+@dataclass(frozen=True)
+class Service:
+    namespace: str
+    name: str
+    port: int = 443
+
+
+@dataclass(frozen=True)
+class Webhook:
+    kind: Kind[Object]
+    verb: str
+    handle: Callable[[Admission, Request], Awaitable[Verdict]]
+    operations: tuple[str, ...]
+    # In CEL. The webhook is called only if this holds.
+    condition: str = ""
+
+    @property
+    def path(self) -> str:
+        return f"/{self.kind.plural}/{self.verb}"
+
+
+def _differs(*fields: str) -> str:
+    return " || ".join(["oldObject == null", *(f"object.{field} != oldObject.{field}" for field in fields)])
+
+
+def _annotation(key: str) -> str:
+    return f"metadata.?annotations[?'{key}']"
+
+
+_SPEC_CHANGES = _differs("?spec")
+_QUEUE_CHANGES = _differs("?spec", _annotation(HIERARCHY), _annotation(HIERARCHY_WEIGHTS))
+# A Job's group was judged with the Job, and is made again at each restart, even while the queue drains.
+# Anyone can write an owner reference, so it counts only from a client that may write the status of Jobs.
+_NOT_OF_A_JOB = (
+    "!(object.metadata.?ownerReferences.orValue([])"
+    f".exists(owner, owner.apiVersion == '{JOB.api_version}' && owner.kind == '{JOB.name}')"
+    f" && authorizer.group('{JOB.group}').resource('{JOB.plural}').subresource('status').check('patch').allowed())"
+)
+
+
+def webhooks(options: Options) -> list[Webhook]:
+    create, write = ("CREATE",), ("CREATE", "UPDATE")
+    chosen = [
+        Webhook(JOB, "mutate", Admission.mutate_job, write, _SPEC_CHANGES),
+        Webhook(JOB, "validate", Admission.validate_job, write, _SPEC_CHANGES),
+        Webhook(QUEUE, "mutate", Admission.mutate_queue, write, _QUEUE_CHANGES),
+        Webhook(QUEUE, "validate", Admission.validate_queue, write, _QUEUE_CHANGES),
+        Webhook(QUEUE, "delete", Admission.delete_queue, ("DELETE",)),
+        Webhook(POD_GROUP, "validate", Admission.validate_pod_group, create, _NOT_OF_A_JOB),
+        Webhook(HYPER_NODE, "validate", Admission.validate_hyper_node, write, _SPEC_CHANGES),
+    ]
+    if options.namespace_queues:
+        chosen.append(Webhook(POD_GROUP, "mutate", Admission.mutate_pod_group, create, _NOT_OF_A_JOB))
+    if options.admission_conf or options.queue_gate:
+        asks_for_gate = f"object.{_annotation(QUEUE_GATE)}.hasValue()"
+        chosen.append(
+            Webhook(POD, "mutate", Admission.mutate_pod, create, "" if options.admission_conf else asks_for_gate)
+        )
+    if options.pods:
+        ours = f"object.spec.schedulerName in {json.dumps(options.scheduler_names)}"
+        annotated = " || ".join(
+            f"object.{_annotation(key)}.hasValue()" for key in (JDB_MIN_AVAILABLE, JDB_MAX_UNAVAILABLE)
+        )
+        chosen.append(Webhook(POD, "validate", Admission.validate_pod, create, f"{ours} && ({annotated})"))
+    return chosen
+
+
+def configurations(address: Url | Service, authority: bytes, options: Options) -> list[Json]:
+    """Return the MutatingWebhookConfiguration and the ValidatingWebhookConfiguration."""
+    return [
+        {
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": kind,
+            "metadata": {"name": NAME},
+            "webhooks": [
+                _entry(webhook, address, authority)
+                for webhook in webhooks(options)
+                if (webhook.verb == "mutate") == mutating
+            ],
+        }
+        for kind, mutating in (("MutatingWebhookConfiguration", True), ("ValidatingWebhookConfiguration", False))
+    ]
+
+
+def _entry(webhook: Webhook, address: Url | Service, authority: bytes) -> Json:
+    kind = webhook.kind
+    target: Json
+    # Lahar's own pods, and the cluster's, must be able to start while Lahar is down.
+    spared = {"kube-system"}
+    if isinstance(address, Url):
+        target = {"url": address.base + webhook.path}
+    else:
+        service = {"namespace": address.namespace, "name": address.name, "port": address.port, "path": webhook.path}
+        target = {"service": service}
+        spared.add(address.namespace)
+    entry: Json = {
+        "name": f"{webhook.verb}.{kind.plural}.lahar.sh",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "failurePolicy": "Fail",
+        "timeoutSeconds": TIMEOUT_SECONDS,
+        "clientConfig": {**target, "caBundle": base64.b64encode(authority).decode()},
+        "rules": [
+            {
+                "apiGroups": [kind.group],
+                "apiVersions": [kind.version],
+                "resources": [kind.plural],
+                "operations": list(webhook.operations),
+            }
+        ],
+    }
+    if webhook.condition:
+        entry["matchConditions"] = [{"name": "needs-admission", "expression": webhook.condition}]
+    if kind is POD:
+        elsewhere = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": sorted(spared)}
+        entry["namespaceSelector"] = {"matchExpressions": [elsewhere]}
+    return entry

@@ -1,0 +1,57 @@
+"""The AdmissionReview that the API server sends, and the answer that it gets."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from lahar_api.meta import Json, Model
+from lahar_webhooks.findings import Finding, lines, refusal
+from lahar_webhooks.patches import patch_between
+
+API_VERSION = "admission.k8s.io/v1"
+
+
+class Request(Model, frozen=True):
+    uid: str
+    namespace: str = ""
+    object: Json | None = None
+    old_object: Json | None = None
+
+    @property
+    def document(self) -> Json:
+        """The object as it would be stored or, in a deletion, as it is."""
+        return self.object or self.old_object or {}
+
+
+class Review(Model, frozen=True):
+    request: Request
+
+
+@dataclass(frozen=True)
+class Verdict:
+    findings: Sequence[Finding] = ()
+    mutated: Json | None = None
+
+
+def answer(request: Request, verdict: Verdict) -> Json:
+    errors = [finding for finding in verdict.findings if not finding.warning]
+    response: Json = {"allowed": not errors}
+    if warnings := [finding for finding in verdict.findings if finding.warning]:
+        response["warnings"] = lines(warnings)
+    if errors:
+        response["status"] = {"code": 400, "reason": "BadRequest", "message": refusal(errors)}
+    elif verdict.mutated and (patch := list(patch_between(request.object, verdict.mutated))):
+        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
+    return _review(request, response)
+
+
+def try_again(request: Request, cause: str) -> Json:
+    """Refuse in the way that makes Kubernetes' clients send the request again by themselves."""
+    status = {"code": 429, "reason": "TooManyRequests", "details": {"retryAfterSeconds": 1}}
+    return _review(request, {"allowed": False, "status": {**status, "message": f"{cause}; try again"}})
+
+
+def _review(request: Request, response: Json) -> Json:
+    return {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": {"uid": request.uid, **response}}
