@@ -20,6 +20,7 @@ from lahar_api.storage import (
     PersistentVolumeClaim,
     StorageClass,
 )
+from lahar_api.workload import Workload
 
 T_co = TypeVar("T_co", bound=Object, covariant=True)
 
@@ -63,6 +64,11 @@ NAMESPACE = Kind("v1", "Namespace", "namespaces", Namespace, namespaced=False)
 RESOURCE_QUOTA = Kind("v1", "ResourceQuota", "resourcequotas", ResourceQuota)
 PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", PriorityClass, namespaced=False)
 DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", PodDisruptionBudget)
+
+REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets", Workload)
+STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", Workload)
+DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets", Workload)
+BATCH_JOB = Kind("batch/v1", "Job", "jobs", Workload)
 
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", PersistentVolumeClaim)
 VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", PersistentVolume, namespaced=False)

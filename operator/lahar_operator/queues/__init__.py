@@ -1,0 +1,1 @@
+"""The queue controller: root and default, open and closed, and the counters."""

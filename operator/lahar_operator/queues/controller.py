@@ -1,0 +1,34 @@
+"""What wakes the queue reconciler."""
+
+from lahar_api.command import Command
+from lahar_api.kinds import COMMAND, POD_GROUP, QUEUE
+from lahar_api.podgroup import PodGroup
+from lahar_api.queue import Queue
+from lahar_operator.queues.commands import is_for_queue
+from lahar_operator.queues.reconcile import counted_as, reconcile
+from lahar_operator.queues.states import state_of
+from lahar_operator.reconciling import Host
+
+WHOLE_TREE = "*"
+COUNTER_SECONDS = 1.0
+
+
+def install(host: Host) -> None:
+    tree = host.control("queues", QUEUE, reconcile, follow=False)
+
+    def on_queue(old: Queue | None, new: Queue | None) -> None:
+        is_routine = old and new and (old.spec.parent, state_of(old)) == (new.spec.parent, state_of(new))
+        tree.wake(WHOLE_TREE, within=COUNTER_SECONDS if is_routine else 0)
+
+    def on_command(old: Command | None, new: Command | None) -> None:
+        if any(command and is_for_queue(command) for command in (old, new)):
+            tree.wake(WHOLE_TREE)
+
+    def on_group(old: PodGroup | None, new: PodGroup | None) -> None:
+        if not (old and new and counted_as(old) == counted_as(new)):
+            tree.wake(WHOLE_TREE, within=COUNTER_SECONDS)
+
+    host.listen(QUEUE, on_queue)
+    host.listen(COMMAND, on_command)
+    host.listen(POD_GROUP, on_group)
+    tree.wake(WHOLE_TREE)  # An empty cluster has no change to tell of.
