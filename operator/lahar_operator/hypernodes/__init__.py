@@ -1,0 +1,1 @@
+"""HyperNodes discovered from node labels."""
