@@ -24,13 +24,10 @@ def state_of(queue: Queue) -> State:
 
 
 def closed_by_hand(queues: Mapping[str, Queue]) -> set[str]:
-    """A closed queue whose parent is missing counts too: there is nothing to say that it may open."""
     return {
         name
         for name, queue in queues.items()
-        if name != ROOT_QUEUE
-        and queue.status.state in (CLOSING, CLOSED)
-        and not (state_of(queue).by_parent and queue.parent in queues)
+        if name != ROOT_QUEUE and queue.status.state in (CLOSING, CLOSED) and not state_of(queue).by_parent
     }
 
 

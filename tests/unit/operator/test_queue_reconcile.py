@@ -139,14 +139,14 @@ def test_a_queue_takes_the_state_of_the_parent_that_it_joins():
     assert tree.settle() == closed("mid", "new")
 
 
-def test_a_missing_parent_or_a_cycle_changes_no_state():
+def test_a_missing_parent_or_a_cycle_holds_nothing_up():
     tree = Tree()
-    marked = {"annotations": {"volcano.sh/closed-by-parent": "true"}}
-    tree.add(QUEUE, "orphan", metadata=marked, spec={"parent": "lost"}, status={"state": "Closed"})
-    tree.add(QUEUE, "x", spec={"parent": "y"})
-    tree.add(QUEUE, "y", spec={"parent": "x"})
-    assert tree.settle() == closed("orphan")
-    tree.add(QUEUE, "lost")
+    for name, parent in {"orphan": "lost", "x": "y", "y": "x"}.items():
+        tree.add(QUEUE, name, spec={"parent": parent})
+    assert tree.settle() == {}
+    tree.order("Close x")
+    assert tree.settle() == closed("x", "y")
+    tree.order("Open x")
     assert tree.settle() == {}
 
 
