@@ -67,9 +67,10 @@ def down() -> None:
 
 @contextlib.contextmanager
 def _exclusively() -> Iterator[Path]:
-    """Wait for any other `up` or `down`, and make every request to stop unwind as Ctrl-C does."""
+    """Wait for any other `up` or `down`. New files are private, and every request to stop unwinds as Ctrl-C does."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+    os.umask(0o077)
     folder = sandbox_folder()
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:

@@ -27,7 +27,10 @@ class Processes:
         return self.folder / f"{name}.log"
 
     def start(self, name: str, command: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
-        with (self.folder / f"{name}.pid").open("a") as pid_file, self.log(name).open("ab") as log:
+        pid_path = self.folder / f"{name}.pid"
+        for path in (pid_path, self.log(name)):
+            path.touch(mode=0o600)
+        with pid_path.open("a") as pid_file, self.log(name).open("ab") as log:
             fcntl.flock(pid_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             pid_file.truncate(0)
             self._children[name] = child = subprocess.Popen(

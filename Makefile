@@ -1,0 +1,37 @@
+# Needs Python 3.11 or newer. Everything else is installed into .venv, and Kubernetes into the user's cache.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: test lint unit e2e demo bench format
+.NOTPARALLEL:
+
+test: lint unit e2e
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+unit: $(INSTALLED)
+	$(BIN)/pytest -q tests/unit $(ARGS)
+
+e2e: $(INSTALLED)
+	$(BIN)/pytest -q tests/e2e $(ARGS)
+
+demo: $(INSTALLED)
+	@$(BIN)/python examples/demo.py
+
+bench: $(INSTALLED)
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+$(INSTALLED): requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Lahar needs Python 3.11 or newer: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement requirements.lock --editable .
+	@touch $@
