@@ -15,6 +15,7 @@ from lahar_kube.client import Client
 from lahar_webhooks.findings import introduced, judge, readable
 from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.dry_runs import DryRuns
+from lahar_webhooks.jobs.outline import without_policies
 from lahar_webhooks.jobs.rules import hidden_by_schema, job_findings, limit_findings
 from lahar_webhooks.jobs.updates import update_findings
 from lahar_webhooks.options import Options
@@ -55,7 +56,7 @@ class Admission:
         if request.old_object:
             return Verdict(update_findings(request.document, request.old_object))
         findings = job_findings(request.document)
-        job = readable(request.document, Job)
+        job = readable(without_policies(request.document), Job)
         if not job or limit_findings(request.document):
             return Verdict(findings)
         queue = job.spec.queue

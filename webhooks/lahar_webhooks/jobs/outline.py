@@ -14,3 +14,11 @@ class Outline(Model, frozen=True):
 def outline_of(job: Json) -> Outline | None:
     """Return None for a job that is so misshapen that the schema will refuse it."""
     return readable(job.get("spec"), Outline)
+
+
+def without_policies(job: Json) -> Json:
+    """Policies are read on their own, so that a misspelt event or action hides no other finding."""
+    spec = job.get("spec", {})
+    if outline := outline_of(job):
+        spec = {**spec, "policies": [], "tasks": [{**task, "policies": []} for task in outline.tasks]}
+    return {"metadata": job.get("metadata", {}), "spec": spec}

@@ -13,7 +13,7 @@ from lahar_api.quantities import CPU, parse_quantity
 from lahar_api.replicas import dependency_depths, pod_name
 from lahar_api.requests import quota_usage
 from lahar_webhooks.findings import Finding, judge, some_of, unreadable
-from lahar_webhooks.jobs.outline import Outline, outline_of
+from lahar_webhooks.jobs.outline import Outline, outline_of, without_policies
 from lahar_webhooks.jobs.policies import duration_findings, policy_findings
 from lahar_webhooks.topology import tier_findings
 
@@ -23,15 +23,10 @@ _NOT_A_DAG = "doesn't form a directed acyclic graph(DAG)"
 
 def job_findings(job: Json, updating: bool = False) -> list[Finding]:
     """Judge a job that has its defaults. The cost does not depend on the number of replicas."""
-    outline = outline_of(job)
-    if not outline:
-        return judge(job, Job, lambda read: _job(read, updating))
     if past_limits := limit_findings(job):
         return past_limits
-    # Policies are read on their own, so that a misspelt event or action hides no other finding.
-    spec = {**job["spec"], "policies": [], "tasks": [{**task, "policies": []} for task in outline.tasks]}
-    rest = {"metadata": job.get("metadata", {}), "spec": spec}
-    return [*judge(rest, Job, lambda read: _job(read, updating)), *policy_findings(job)]
+    findings = [*judge(without_policies(job), Job, lambda read: _job(read, updating)), *policy_findings(job)]
+    return list(dict.fromkeys(findings))
 
 
 def hidden_by_schema(job: Json) -> bool:

@@ -1,0 +1,106 @@
+import pytest
+
+from lahar_api.errors import UserError
+from lahar_api.keys import JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE, QUEUE_GATE
+from lahar_api.meta import Object, ObjectMeta
+from lahar_webhooks.pods.defaults import in_resource_group, with_queue_gate
+from lahar_webhooks.pods.resource_groups import RESOURCE_GROUP, ResourceGroupFile
+from lahar_webhooks.pods.rules import pod_findings
+from tests.unit.webhooks.expecting import expect
+
+CONF = """\
+resourceGroups:
+- object: {key: namespace, value: [research]}
+  schedulerName: volcano
+  labels: {pool: research}
+  tolerations: [{key: research, operator: Exists}]
+- object: {key: annotation, value: ["example.com/url: http://a"]}
+  affinity: '{"nodeAffinity": {}}'
+- resourceGroup: gpu
+  labels: {pool: gpu}
+  tolerations:
+"""
+
+
+@pytest.fixture
+def conf(tmp_path):
+    path = tmp_path / "admission.conf"
+    path.write_text(CONF)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("value", "phrase"),
+    [
+        *[(good, None) for good in ("1", "1%", "99%")],
+        *[(bad, "must be a positive integer") for bad in ("0", "-1", "", "many", "1_0")],
+        *[(bad, "percentage which between 1% ~ 99%") for bad in ("0%", "100%")],
+    ],
+)
+def test_disruption_budgets(value, phrase):
+    findings = pod_findings(Object(ObjectMeta(annotations={JDB_MAX_UNAVAILABLE: value})))
+    expect(findings, *([(f"metadata.annotations[{JDB_MAX_UNAVAILABLE}]", phrase)] if phrase else []))
+
+
+def test_the_two_budgets_exclude_each_other():
+    findings = pod_findings(Object(ObjectMeta(annotations={JDB_MAX_UNAVAILABLE: "1", JDB_MIN_AVAILABLE: "1"})))
+    expect(findings, ("metadata.annotations", "not allow configure multiple annotations"))
+
+
+URL = ObjectMeta(annotations={"example.com/url": "http://a"})
+GROUPS = {
+    "no group matches": (ObjectMeta(namespace="other"), {}, {}),
+    "by name": (ObjectMeta(annotations={RESOURCE_GROUP: "gpu"}), {}, {"nodeSelector": {"pool": "gpu"}}),
+    "by annotation": (URL, {}, {"affinity": {"nodeAffinity": {}}}),
+    "a pod's own affinity stays": (URL, {"affinity": {"podAffinity": {}}}, {"affinity": {"podAffinity": {}}}),
+    "the first match wins, and merges": (
+        ObjectMeta(namespace="research", annotations={RESOURCE_GROUP: "gpu"}),
+        {"nodeSelector": {"pool": "own", "disk": "ssd"}, "tolerations": [{"key": "own"}], "schedulerName": "other"},
+        {
+            "nodeSelector": {"pool": "research", "disk": "ssd"},
+            "tolerations": [{"key": "own"}, {"key": "research", "operator": "Exists"}],
+            "schedulerName": "volcano",
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize(("meta", "before", "after"), GROUPS.values(), ids=GROUPS)
+def test_resource_groups(conf, meta, before, after):
+    groups = ResourceGroupFile(conf).groups()
+    assert in_resource_group(before, meta, groups) == in_resource_group(after, meta, groups) == after
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(conf, encoding):
+    clean = ResourceGroupFile(conf).groups()
+    conf.write_text(CONF, encoding=encoding, newline="\r\n")
+    assert ResourceGroupFile(conf).groups() == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("resourceGroups: [", "line 2"),
+        ("resourceGroup: []", "unknown field `resourceGroup`"),
+        ("resourceGroups: [{affinity: near}]", "affinity is not a JSON object"),
+        ("resourceGroups: [{object: {key: label}}]", "'label'"),
+    ],
+)
+def test_a_bad_file_stops_a_start_but_not_a_running_server(conf, caplog, text, cause):
+    running = ResourceGroupFile(conf)
+    conf.write_text(text)
+    with pytest.raises(UserError, match=cause):
+        ResourceGroupFile(conf)
+    assert len(running.groups()) == len(running.groups()) == 3
+    assert [cause in message for message in caplog.messages] == [True]
+    conf.write_text("")
+    assert running.groups() == ()
+
+
+def test_the_queue_gate_goes_once_on_pods_that_lahar_schedules():
+    asking, ours = ObjectMeta(annotations={QUEUE_GATE: "true"}), {"schedulerName": "volcano"}
+    gated = ours | {"schedulingGates": [{"name": QUEUE_GATE}]}
+    assert with_queue_gate(ours, asking, ["volcano"]) == with_queue_gate(gated, asking, ["volcano"]) == gated
+    for spec, meta in ((ours, ObjectMeta()), ({"schedulerName": "other"}, asking), (ours | {"nodeName": "n"}, asking)):
+        assert with_queue_gate(spec, meta, ["volcano"]) == spec
