@@ -1,19 +1,23 @@
 """Sets of replica indexes, written as ranges: `0-3,7`."""
 
+import re
 from collections.abc import Iterable
 from itertools import groupby
 
 from lahar_api.limits import MAX_REPLICAS
 
+_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
+
 
 def parse_indexes(text: str) -> set[int]:
     """Raise ValueError for text that `format_indexes` cannot have written."""
     indexes: set[int] = set()
-    for part in filter(None, text.split(",")):
-        first, _, last = part.partition("-")
-        start, end = int(first), int(last or first)
-        if not start <= end < MAX_REPLICAS:
-            raise ValueError(f"{part!r} is not a range of replica indexes")
+    end = -1
+    for part in text.split(",") if text else ():
+        match = _RANGE.fullmatch(part)
+        # Ranges rise, so no text costs more than one pass over the replicas.
+        if not match or not end < (start := int(match[1])) <= (end := int(match[2] or start)) < MAX_REPLICAS:
+            raise ValueError(f"{part!r} is not a rising range of replica indexes")
         indexes.update(range(start, end + 1))
     return indexes
 

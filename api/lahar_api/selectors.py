@@ -1,9 +1,13 @@
 """Label selectors and node selectors."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated
 
 from lahar_api.meta import Model, doc
+
+# Python's `int` would also read the label value 1_000, which Kubernetes does not.
+_INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 
 
 class Requirement(Model, frozen=True):
@@ -23,10 +27,9 @@ class Requirement(Model, frozen=True):
             case "DoesNotExist":
                 return value is None
             case "Gt" | "Lt" if value is not None and len(self.values) == 1:
-                try:
-                    difference = int(value) - int(self.values[0])
-                except ValueError:
+                if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(self.values[0])):
                     return False
+                difference = int(value) - int(self.values[0])
                 return difference > 0 if self.operator == "Gt" else difference < 0
         return False
 
