@@ -11,6 +11,7 @@ from lahar_operator.reconciling import Host
 
 WHOLE_TREE = "*"
 COUNTER_SECONDS = 1.0
+GATHER_SECONDS = 0.05  # After a broken watch, commands arrive together and by name, not by age.
 
 
 def install(host: Host) -> None:
@@ -22,7 +23,7 @@ def install(host: Host) -> None:
 
     def on_command(old: Command | None, new: Command | None) -> None:
         if any(command and is_for_queue(command) for command in (old, new)):
-            tree.wake(WHOLE_TREE)
+            tree.wake(WHOLE_TREE, within=0 if old else GATHER_SECONDS)
 
     def on_group(old: PodGroup | None, new: PodGroup | None) -> None:
         if not (old and new and counted_as(old) == counted_as(new)):
