@@ -76,11 +76,15 @@ class Admission:
         findings = introduced(queue_findings(queue), queue_findings(stored) if stored else ())
         if stored and self._options.protect_root:
             findings += root_findings(queue, stored)
-        return Verdict([*findings, *tree_findings(queue, stored, await self._queues.all())])
+        findings += tree_findings(queue, stored, await self._queues.all())
+        if not request.dry_run:
+            self._queues.expect_change()
+        return Verdict(findings)
 
     async def delete_queue(self, request: Request) -> Verdict:
         queue = readable(request.document, Queue) or Queue(msgspec.convert(request.document, Object).metadata)
         name = queue.metadata.name
+        self._queues.expect_change()
         children, (jobs, groups) = await asyncio.gather(self._queues.children(name), self._queues.work_in(name))
         return Verdict(list(deletion_findings(queue, children, jobs, groups)))
 

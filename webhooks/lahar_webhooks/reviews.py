@@ -16,6 +16,7 @@ API_VERSION = "admission.k8s.io/v1"
 class Request(Model, frozen=True):
     uid: str
     namespace: str = ""
+    dry_run: bool = False
     object: Json | None = None
     old_object: Json | None = None
 

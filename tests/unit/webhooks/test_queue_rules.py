@@ -173,7 +173,7 @@ SUBMISSIONS = {
     "a queue that drains": ("a", [q("a", status={"state": "Closing"})], [], NOT_OPEN),
     "no such queue": ("a", [], [], "unable to find job queue"),
     "root": ("root", [q("root")], [], "can not submit job to root queue"),
-    "a parent": ("a", [OPEN], [q("b", "a")], "can only submit job to leaf queue"),
+    "a parent": ("a", [OPEN], ["b"], "can only submit job to leaf queue"),
 }
 
 
@@ -204,7 +204,7 @@ DELETIONS = {
     "an open queue that nothing uses": (OPEN, [], [], [], None),
     "root": (q("root"), [], [], [], "queue can not be deleted"),
     "default": (q("default"), [], [], [], "queue can not be deleted"),
-    "a parent": (OPEN, [q("b", "a")], [], [], "can not be deleted because it has 1 child queues: b"),
+    "a parent": (OPEN, ["b"], [], [], "can not be deleted because it has 1 child queues: b"),
     "a job that was just submitted": (OPEN, [], [a_job("")], [], "unfinished work: job n/j"),
     "a waiting group": (OPEN, [], [], [a_group("Pending")], "PodGroup n/g"),
     "running pods": (

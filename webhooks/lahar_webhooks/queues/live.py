@@ -1,26 +1,42 @@
 """The queues as they are now. A cache would miss those that the same file created a moment ago."""
 
 import asyncio
+import time
+
+import msgspec
 
 from lahar_api.job import Job
 from lahar_api.kinds import JOB, POD_GROUP, QUEUE
+from lahar_api.meta import Model, Object
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
-from lahar_kube.client import Client
+from lahar_kube.client import Client, path_of
 from lahar_webhooks.fresh_reads import FreshReads
+
+_SETTLING_SECONDS = 5
+
+
+class _Listed(Model, frozen=True):
+    items: tuple[Object, ...] = ()
 
 
 class LiveQueues:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._queues = FreshReads(lambda name: client.get(QUEUE, name))
-        self._lists = FreshReads(lambda fields: client.list(QUEUE, fields=fields))
+        self._all = FreshReads(lambda _: client.list(QUEUE))
+        self._children = FreshReads(self._list_children)
+        self.expect_change()
+
+    def expect_change(self) -> None:
+        """A queue is about to be stored or deleted."""
+        self._settled_at = time.monotonic() + _SETTLING_SECONDS
 
     async def all(self) -> list[Queue]:
-        return await self._lists.read("")
+        return await self._all.read("")
 
-    async def children(self, name: str) -> list[Queue]:
-        return await self._lists.read(f"spec.parent={name}")
+    async def children(self, name: str) -> list[str]:
+        return await self._children.read(name)
 
     async def lineage(self, name: str) -> list[Queue]:
         """Return the queue and its ancestors, up to the first that has a state."""
@@ -34,3 +50,13 @@ class LiveQueues:
     async def work_in(self, name: str) -> tuple[list[Job], list[PodGroup]]:
         fields = f"spec.queue={name}"
         return await asyncio.gather(self._client.list(JOB, fields=fields), self._client.list(POD_GROUP, fields=fields))
+
+    async def _list_children(self, name: str) -> list[str]:
+        """Every job asks this. While the tree is still, the API server may answer from its own watch cache.
+
+        A consistent list can wait 100 ms for etcd to confirm that this cache is current.
+        """
+        version = "0" if time.monotonic() > self._settled_at else ""
+        params = {"fieldSelector": f"spec.parent={name}", "resourceVersion": version}
+        listed = msgspec.json.decode(await self._client.request("GET", path_of(QUEUE), params=params), type=_Listed)
+        return [child.metadata.name for child in listed.items]

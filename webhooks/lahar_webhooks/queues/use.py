@@ -13,7 +13,7 @@ from lahar_webhooks.findings import Finding, some_of
 _AT_REST = ("Completed", "Failed", "Terminated", "Aborted")
 
 
-def job_submission_findings(name: str, lineage: Sequence[Queue], children: Sequence[Queue]) -> Iterator[Finding]:
+def job_submission_findings(name: str, lineage: Sequence[Queue], children: Sequence[str]) -> Iterator[Finding]:
     """`lineage` is the named queue and its ancestors, up to the first that has a state. No queue, no lineage."""
     if name == ROOT_QUEUE:
         yield Finding("spec.queue", f"can not submit job to root queue; name a leaf queue, such as {DEFAULT_QUEUE}")
@@ -23,7 +23,7 @@ def job_submission_findings(name: str, lineage: Sequence[Queue], children: Seque
         yield from _not_open("job", lineage)
         if children:
             message = f"can only submit job to leaf queue, and {name} has children"
-            yield Finding("spec.queue", f"{message}; name a queue below it: {_names(children)}")
+            yield Finding("spec.queue", f"{message}; name a queue below it: {some_of(children)}")
 
 
 def group_submission_findings(name: str, lineage: Sequence[Queue]) -> Iterator[Finding]:
@@ -34,7 +34,7 @@ def group_submission_findings(name: str, lineage: Sequence[Queue]) -> Iterator[F
 
 
 def deletion_findings(
-    queue: Queue, children: Sequence[Queue], jobs: Sequence[Job], groups: Sequence[PodGroup]
+    queue: Queue, children: Sequence[str], jobs: Sequence[Job], groups: Sequence[PodGroup]
 ) -> Iterator[Finding]:
     """`jobs` and `groups` are those that name the queue."""
     name = queue.metadata.name
@@ -42,7 +42,7 @@ def deletion_findings(
         yield Finding("", f"`{name}` queue can not be deleted")
         return
     if children:
-        message = f"queue {name} can not be deleted because it has {len(children)} child queues: {_names(children)}"
+        message = f"queue {name} can not be deleted because it has {len(children)} child queues: {some_of(children)}"
         yield Finding("", f"{message}; delete or move them first")
     work = [f"job {job.key}" for job in jobs if not job.metadata.deleting and job.status.state.phase not in _AT_REST]
     work += [f"PodGroup {group.key}" for group in groups if _unfinished_on_its_own(group)]
@@ -73,7 +73,3 @@ def _not_open(noun: str, lineage: Sequence[Queue]) -> Iterator[Finding]:
     elif (state := decider.status.state) not in ("", "Open"):
         message = f"can only submit {noun} to queue with state `Open`, and queue `{name}` status is `{state}`"
         yield Finding("spec.queue", f"{message}; open {decider.metadata.name}, or name another queue")
-
-
-def _names(queues: Sequence[Queue]) -> str:
-    return some_of([queue.metadata.name for queue in queues])
