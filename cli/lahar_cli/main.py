@@ -6,6 +6,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from lahar_api.errors import UserError
+from lahar_cli.run import run
 
 app = typer.Typer(
     name="lahar",
@@ -14,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(run)
 
 
 @app.callback(invoke_without_command=True)

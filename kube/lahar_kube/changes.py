@@ -5,8 +5,9 @@ The changes of one list are applied side by side; `After` puts them in order.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
-from lahar_api.kinds import Kind
+from lahar_api.kinds import POD, Kind
 from lahar_api.meta import Json, Object, key_of
 from lahar_api.pod import Pod
 
@@ -74,6 +75,7 @@ class DeleteOwned:
 
 @dataclass(frozen=True, slots=True)
 class BindPod:
+    kind: ClassVar[Kind[Pod]] = POD
     pod: Pod
     node: str
 

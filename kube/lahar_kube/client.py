@@ -71,7 +71,7 @@ def path_of(kind: Kind[Object], key: str = "", *, namespace: str = "") -> str:
 
 def _segment(name: str) -> str:
     if name in ("", ".", ".."):
-        raise ApiError(404, "NotFound", f"no object can be named {name!r}")
+        raise ApiError(404, "NotFound", f"no object can be named {name!r}", details={"name": name})
     return quote(name, safe="")
 
 
@@ -83,7 +83,7 @@ class Client:
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": USER_AGENT, "Accept": JSON},
             # Compressing costs both ends more than it saves inside a cluster.
@@ -115,7 +115,7 @@ class Client:
         try:
             return decode(kind, await self.request("GET", path_of(kind, key)))
         except ApiError as error:
-            if error.status == 404:
+            if error.absent:
                 return None
             raise
 
@@ -168,6 +168,7 @@ class Client:
             "timeoutSeconds": str(random.randint(WATCH_SECONDS, 2 * WATCH_SECONDS)),
         }
         async with self._open("GET", path_of(kind, namespace=namespace), None, params, JSON, WATCH_TIMEOUT) as response:
+            yield ()  # The watch is open.
             rest = b""
             # Split by hand: a line can be longer than aiohttp's reader allows.
             async for chunk in response.content.iter_any():

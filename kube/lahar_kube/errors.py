@@ -19,6 +19,11 @@ class ApiError(Exception):
         self.details = details or {}
 
     @property
+    def absent(self) -> bool:
+        """Whether the object does not exist. A 404 that names no object means that its kind is not being served."""
+        return self.status == 404 and "name" in self.details
+
+    @property
     def transient(self) -> bool:
         """Whether the very same request may succeed later."""
         return self.status in (NO_REPLY, 401, 429) or self.status >= 500

@@ -152,6 +152,9 @@ class Store:
             shelf.assumed[obj.metadata.uid] = fields
             self._change(shelf, obj.key, structs.replace(known, **fields))
 
+    def is_assumed(self, kind: Kind[Object], obj: Object) -> bool:
+        return obj.metadata.uid in self._shelves[kind].assumed
+
     def settle(self, kind: Kind[Object], obj: Object) -> None:
         self._shelves[kind].assumed.pop(obj.metadata.uid, None)
 

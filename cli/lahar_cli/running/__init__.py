@@ -1,0 +1,1 @@
+"""Starts the operator and the webhooks as a process."""

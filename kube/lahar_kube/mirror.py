@@ -1,0 +1,115 @@
+"""Keeps one kind in the store: a paged list, then a watch from the list's version."""
+
+import asyncio
+import logging
+import time
+
+import msgspec
+from prometheus_client import Counter
+
+from lahar_api.kinds import Kind
+from lahar_api.meta import Object
+from lahar_kube.backoff import backoff
+from lahar_kube.client import Client, WatchEvent
+from lahar_kube.decoding import decode
+from lahar_kube.errors import NO_REPLY, ApiError
+from lahar_kube.store import Store
+
+log = logging.getLogger(__name__)
+
+LISTS = Counter("lahar_lists", "Whole lists of a kind: one at the start, and one each time a watch expired.", ["kind"])
+
+# Watches time out and are opened again well within this, also while the API server is away.
+DEAD_AFTER_SECONDS = 600
+QUIET_WATCH_SECONDS = 60
+
+
+class Feed:
+    """How well the store follows one kind."""
+
+    def __init__(self, client: Client, store: Store, kind: Kind[Object]) -> None:
+        self.kind = kind
+        self.listed = asyncio.Event()
+        self._client = client
+        self._store = store
+        self._problem = ""
+        self._active_at = time.monotonic()
+
+    @property
+    def in_sync(self) -> bool:
+        return self.listed.is_set() and not self._problem
+
+    @property
+    def alive(self) -> bool:
+        return time.monotonic() - self._active_at < DEAD_AFTER_SECONDS
+
+    def note(self, problem: str = "") -> None:
+        """Record how the last attempt to read went. An outage is logged once."""
+        self._active_at = time.monotonic()
+        if problem and not self._problem:
+            log.warning("Cannot follow %s, and will keep trying: %s", self.kind.plural, problem)
+        elif self._problem and not problem:
+            log.info("Following %s again", self.kind.plural)
+        self._problem = problem
+
+    async def list(self) -> str:
+        """Make the store agree with a fresh list, deletions included, and return the list's version."""
+        failures = 0
+        while True:
+            try:
+                return await self._list_once()
+            except ApiError as error:
+                failures += 1
+                await self._wait_after(error, failures)
+
+    async def _list_once(self) -> str:
+        keys, version = set(), ""
+        async for page, listed_at in self._client.pages(self.kind):
+            version = listed_at
+            for obj in page:
+                keys.add(obj.key)
+                self._store.put(self.kind, obj)
+        self._store.keep_only(self.kind, keys, int(version))
+        LISTS.labels(self.kind.name).inc()
+        self.note()
+        self.listed.set()
+        return version
+
+    async def _wait_after(self, error: ApiError, failures: int) -> None:
+        self.note(error.message)
+        await asyncio.sleep(max(error.retry_after, backoff(failures, first=0.05, longest=2)))
+
+
+class Mirror(Feed):
+    async def run(self) -> None:
+        self._version = await self.list()
+        failures = 0
+        while True:
+            opened = time.monotonic()
+            try:
+                async for events in self._client.watch(self.kind, self._version):
+                    self.note()
+                    for event in events:
+                        self._take(event)
+                        failures = 0
+                # A server that is shutting down ends each new watch at once.
+                await asyncio.sleep(opened + 0.1 - time.monotonic())
+            except ApiError as error:
+                failures += 1
+                if error.status == 410 or "Too large resource version" in error.message:
+                    await asyncio.sleep(backoff(failures, first=0.01, longest=2))
+                    self._version = await self.list()
+                elif error.status == NO_REPLY and time.monotonic() - opened > QUIET_WATCH_SECONDS:
+                    failures = 0  # Idle connections get cut. Only failing to open another is a problem.
+                else:
+                    await self._wait_after(error, failures)
+
+    def _take(self, event: WatchEvent) -> None:
+        if event.type in ("ADDED", "MODIFIED"):
+            obj = decode(self.kind, event.object)
+            self._store.put(self.kind, obj)
+        else:
+            obj = msgspec.json.decode(event.object, type=Object)
+            if event.type == "DELETED":
+                self._store.remove(self.kind, obj)
+        self._version = obj.metadata.resource_version

@@ -1,0 +1,88 @@
+"""The order in which waiting writes are sent. No I/O."""
+
+import heapq
+import itertools
+from collections import OrderedDict, deque
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+TURN = 32  # Writes that a batch sends in a row. Most gangs fit in one turn, and so start one after another.
+
+
+class Lane(IntEnum):
+    URGENT = 0  # Binds and evictions: they finish work that has been paid for.
+    NORMAL = 1
+    REPORTS = 2
+    EVENTS = 3
+
+
+# However busy the lanes above are, one write in so many goes to these.
+SHARES = ((Lane.EVENTS, 127), (Lane.REPORTS, 32), (Lane.NORMAL, 5))
+
+
+class _Batches(Generic[T]):
+    """Turns go alternately to the batch that has waited longest and to the smallest, the newest among equals."""
+
+    def __init__(self) -> None:
+        self.waiting: OrderedDict[int, deque[T]] = OrderedDict()
+        self._by_size: list[tuple[int, int]] = []
+        self._numbers = itertools.count()
+        self._smallest_next = False
+        self._current = -1
+        self._left_in_turn = 0
+
+    def add(self, items: deque[T]) -> None:
+        number = next(self._numbers)
+        self.waiting[number] = items
+        heapq.heappush(self._by_size, (len(items), -number))
+
+    def take(self) -> T:
+        if not self._left_in_turn or self._current not in self.waiting:
+            self._next_turn()
+        self._left_in_turn -= 1
+        items = self.waiting[self._current]
+        item = items.popleft()
+        if not items:
+            del self.waiting[self._current]
+            if len(self._by_size) > 2 * len(self.waiting):
+                self._by_size = sorted(entry for entry in self._by_size if -entry[1] in self.waiting)
+        return item
+
+    def _next_turn(self) -> None:
+        if self._smallest_next:
+            while -self._by_size[0][1] not in self.waiting:
+                heapq.heappop(self._by_size)
+            self._current = -self._by_size[0][1]
+        else:
+            self._current = next(iter(self.waiting))
+        self.waiting.move_to_end(self._current)
+        self._smallest_next = not self._smallest_next
+        self._left_in_turn = TURN
+
+
+class Turns(Generic[T]):
+    """Urgent lanes first, without starving the others; within a lane, no batch holds up a small one."""
+
+    def __init__(self) -> None:
+        self._lanes = [_Batches[T]() for _ in Lane]
+        self._taken = 0
+        self._size = 0
+
+    def __len__(self) -> int:
+        return self._size
+
+    def add(self, lane: Lane, batch: Iterable[T]) -> None:
+        if items := deque(batch):
+            self._size += len(items)
+            self._lanes[lane].add(items)
+
+    def take(self) -> T:
+        self._taken += 1
+        self._size -= 1
+        for lane, every in SHARES:
+            if self._taken % every == 0 and self._lanes[lane].waiting:
+                return self._lanes[lane].take()
+        return next(batches for batches in self._lanes if batches.waiting).take()

@@ -1,0 +1,76 @@
+"""Runs one reconciler: gives it the store, applies what it returns, and tries again after a failure."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from prometheus_client import Counter
+
+from lahar_api.kinds import Kind
+from lahar_api.meta import Object
+from lahar_kube.backoff import backoff
+from lahar_kube.changes import Event
+from lahar_kube.errors import Outdated
+from lahar_kube.store import Store
+from lahar_kube.writer import Writer
+from lahar_operator.reconciling import Context, Reconciler, Refusal
+from lahar_operator.wakeups import Wakeups
+
+log = logging.getLogger(__name__)
+
+ERRORS = Counter("lahar_internal_errors", "Unexpected errors, each logged with its traceback.", ["part"])
+
+
+@dataclass(frozen=True, slots=True)
+class _Setback:
+    failures: int = 0
+    uid: str = ""
+    refusals: Sequence[Refusal] = ()
+
+
+class Controller:
+    def __init__(self, name: str, kind: Kind[Object], reconcile: Reconciler, store: Store, writer: Writer) -> None:
+        self._name = name
+        self._kind = kind
+        self._reconcile = reconcile
+        self._store = store
+        self._writer = writer
+        self._setbacks: dict[str, _Setback] = {}
+        self.wakeups = Wakeups(self._run_once)
+
+    async def _run_once(self, key: str) -> None:
+        last = self._setbacks.pop(key, _Setback())
+        if self._store.set_aside(self._kind, key):
+            return
+        subject = self._store.get(self._kind, key)
+        uid = subject.metadata.uid if subject else ""
+        if last.uid != uid:
+            last = _Setback()  # A namesake inherits nothing.
+        try:
+            outcome = self._reconcile(key, Context(self._store, time.time(), last.refusals))
+        except Exception as error:
+            if not last.failures:
+                log.exception("%s: cannot reconcile %s", self._name, key)
+            ERRORS.labels(self._name).inc()
+            if subject:
+                message = f"Lahar cannot handle this object, and will try again: {error!r}"
+                self._writer.record(Event(self._kind, subject, "ReconcileError", message, warning=True))
+            self._retry(key, _Setback(last.failures + 1, uid))
+            return
+        if failures := await self._writer.apply(outcome.changes):
+            refusals = [
+                Refusal(failure.change, failure.error.status, failure.error.reason, failure.error.message)
+                for failure in failures
+                if not isinstance(failure.error, Outdated)
+            ]
+            if refusals and not last.refusals:
+                log.warning("%s: a write for %s was refused: %s", self._name, key, refusals[0].message)
+            self._retry(key, _Setback(last.failures + 1, uid, refusals))
+        # After a failure, "go on at once" gives way to the back-off.
+        if outcome.wake_at is not None and (not failures or outcome.wake_at > time.time()):
+            self.wakeups.wake(key, max(outcome.wake_at - time.time(), 0.001))
+
+    def _retry(self, key: str, setback: _Setback) -> None:
+        self._setbacks[key] = setback
+        self.wakeups.wake(key, backoff(setback.failures - 1, first=0.1, longest=15) if setback.failures > 1 else 0)

@@ -1,0 +1,94 @@
+"""The operator: one store, its feeds, one writer, and the controllers and the scheduler between them."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from typing import TypeVar
+
+from prometheus_client import Gauge
+
+from lahar_api.kinds import Kind
+from lahar_api.meta import Object
+from lahar_kube.changes import Event
+from lahar_kube.client import Client
+from lahar_kube.mirror import Mirror
+from lahar_kube.sending import Sender
+from lahar_kube.store import Malformed, Store
+from lahar_kube.writer import Writer
+from lahar_operator.controlling import Controller
+from lahar_operator.handlers import KOPF_KINDS, Handlers, KopfFeed
+from lahar_operator.reconciling import Reconciler, Wakeable
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T", bound=Object)
+
+SET_ASIDE = Gauge("lahar_objects_set_aside", "Stored objects that are malformed, and left alone.", ["kind"])
+
+
+class Runtime:
+    """The `Host` that subjects install themselves in, before `run`."""
+
+    def __init__(self, client: Client, scheduler_names: frozenset[str], writes_per_second: float | None) -> None:
+        self.scheduler_names = scheduler_names
+        self.store = Store()
+        self.store.on_malformed = self._report_malformed
+        self._client = client
+        self._feeds: dict[Kind[Object], Mirror | KopfFeed] = {}
+        self._loops: list[Callable[[], Coroutine[None, None, None]]] = []
+        self.writer = Writer(Sender(client, self.store, self._feeds.keys()).send, per_second=writes_per_second)
+
+    def watch(self, *kinds: Kind[Object]) -> None:
+        for kind in kinds:
+            if kind not in self._feeds:
+                self._add_feed(kind)
+
+    def listen(self, kind: Kind[T], listener: Callable[[T | None, T | None], None]) -> None:
+        self.watch(kind)
+        self.store.listen(kind, listener)
+
+    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Wakeable:
+        wakeups = Controller(name, kind, reconcile, self.store, self.writer).wakeups
+
+        def wake(old: Object | None, new: Object | None) -> None:
+            if changed := new or old:
+                wakeups.wake(changed.key)
+
+        if follow:
+            self.listen(kind, wake)
+        self.keep_running(wakeups.run)
+        return wakeups
+
+    def keep_running(self, loop: Callable[[], Coroutine[None, None, None]]) -> None:
+        """Start this loop once every kind has been listed. If it fails, so does `run`."""
+        self._loops.append(loop)
+
+    def out_of_sync(self) -> list[str]:
+        return [kind.plural for kind, feed in self._feeds.items() if not feed.in_sync]
+
+    def dead_watches(self) -> list[str]:
+        return [kind.plural for kind, feed in self._feeds.items() if not feed.alive]
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Run until cancelled. SIGTERM and SIGINT set `stop`."""
+        feeds = self._feeds.values()
+        handlers = Handlers(self._client, [feed for feed in feeds if isinstance(feed, KopfFeed)], stop)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(handlers.run())
+            for feed in feeds:
+                tasks.create_task(feed.run())
+            for feed in feeds:
+                await feed.listed.wait()
+            log.info(
+                "Listed %d objects of %d kinds", sum(len(self.store.all(kind)) for kind in self._feeds), len(feeds)
+            )
+            for loop in (self.writer.run, *self._loops):
+                tasks.create_task(loop())
+
+    def _add_feed(self, kind: Kind[Object]) -> None:
+        self._feeds[kind] = (KopfFeed if kind in KOPF_KINDS else Mirror)(self._client, self.store, kind)
+        SET_ASIDE.labels(kind.name).set_function(lambda: self.store.count_set_aside(kind))
+
+    def _report_malformed(self, kind: Kind[Object], obj: Malformed) -> None:
+        log.warning("%s %s is set aside until it is mended: %s", kind.name, obj.key, obj.error)
+        self.writer.record(Event(kind, obj, "Malformed", f"Set aside until it is mended: {obj.error}", warning=True))

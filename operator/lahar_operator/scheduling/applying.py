@@ -1,0 +1,147 @@
+"""Carries out the scheduler's steps."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import assert_never
+
+from lahar_api.kinds import HYPER_NODE, POD, POD_GROUP, QUEUE, Kind
+from lahar_api.meta import Object
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup
+from lahar_kube.changes import BindPod, Change, Event
+from lahar_kube.store import Store
+from lahar_kube.turns import Lane
+from lahar_kube.writer import Writer
+from lahar_operator.scheduling import writes
+from lahar_operator.scheduling.backlog import Backlog
+from lahar_scheduler import plan
+
+log = logging.getLogger(__name__)
+
+# Long enough for a gang that starts at once to be reported once, as running.
+GROUP_DELAY = 0.5
+TOTALS_DELAY = 0.5
+
+
+@dataclass(slots=True)
+class _Moves:
+    """The decisions of one step that take or free room."""
+
+    claims: list[plan.BindClaim] = field(default_factory=list)
+    binds: list[plan.Bind] = field(default_factory=list)
+    nominations: list[plan.Nominate] = field(default_factory=list)
+    evictions: list[plan.Evict] = field(default_factory=list)
+
+
+class Applier:
+    def __init__(
+        self, store: Store, writer: Writer, kinds: Iterable[Kind[Object]], refused: Callable[[Pod, str], None]
+    ) -> None:
+        self._store = store
+        self._writer = writer
+        self._kinds = {kind.model: kind for kind in kinds}
+        self._refused = refused
+        self._groups = Backlog(
+            store,
+            writer,
+            POD_GROUP,
+            self._report_group,
+            Lane.REPORTS,
+            delay=GROUP_DELAY,
+            on_written=lambda group: store.settle(POD_GROUP, group),
+        )
+        self._queues = Backlog(store, writer, QUEUE, writes.report_queue, Lane.REPORTS, delay=TOTALS_DELAY)
+        self._domains = Backlog(store, writer, HYPER_NODE, writes.report_hyper_node, Lane.REPORTS, delay=TOTALS_DELAY)
+        self._marks = Backlog(store, writer, POD, self._mark, Lane.REPORTS)
+        self._gates = Backlog(store, writer, POD, writes.lift_gate, Lane.NORMAL)
+        self._releases = Backlog(store, writer, POD_GROUP, writes.release, Lane.URGENT)
+        self.backlogs = (self._groups, self._queues, self._domains, self._marks, self._gates, self._releases)
+
+    def apply(self, step: Sequence[plan.Decision], tasks: asyncio.TaskGroup) -> None:
+        """Return at once. Binds and evictions go on in `tasks`."""
+        moves = _Moves()
+        for decision in step:
+            match decision:
+                case plan.Bind():
+                    self._marks.withdraw(decision.pod)
+                    moves.binds.append(decision)
+                case plan.BindClaim():
+                    moves.claims.append(decision)
+                case plan.Nominate():
+                    moves.nominations.append(decision)
+                case plan.Evict():
+                    moves.evictions.append(decision)
+                case plan.Release():
+                    log.info("Releasing %s: %s", decision.group.key, decision.message)
+                    self._releases.put(decision.group, decision)
+                case plan.LiftGate():
+                    self._gates.put(decision.pod, decision)
+                case plan.MarkUnschedulable():
+                    self._marks.put(decision.pod, decision)
+                case plan.ReportGroup():
+                    self._groups.put(decision.group, decision)
+                    self._show_admission(decision)
+                case plan.ReportQueue():
+                    self._queues.put(decision.queue, decision)
+                case plan.ReportHyperNode():
+                    self._domains.put(decision.hyper_node, decision)
+                case plan.Notice(subject, reason, message, warning):
+                    self._writer.record(Event(self._kinds[type(subject)], subject, reason, message, warning))
+                case _:
+                    assert_never(decision)
+        if moves.claims or moves.binds:
+            tasks.create_task(self._bind(moves))
+        if moves.nominations or moves.evictions:
+            tasks.create_task(self._evict(moves))
+
+    def _show_admission(self, report: plan.ReportGroup) -> None:
+        """Let the job's pods be created now, rather than after a write."""
+        known = self._store.get(POD_GROUP, report.group.key)
+        newly = known is not None and not known.admitted and report.status.phase not in ("", "Pending")
+        if newly or self._store.is_assumed(POD_GROUP, report.group):
+            self._store.assume(POD_GROUP, report.group, status=report.status)
+
+    def _report_group(self, report: plan.ReportGroup, group: PodGroup) -> list[Change]:
+        return writes.report_group(report, group, assumed=self._store.is_assumed(POD_GROUP, group))
+
+    def _mark(self, decision: plan.MarkUnschedulable, pod: Pod) -> list[Change]:
+        return writes.mark_unschedulable(decision, pod, time.time())
+
+    async def _bind(self, moves: _Moves) -> None:
+        if failures := await self._writer.apply([writes.bind_claim(claim) for claim in moves.claims], Lane.URGENT):
+            pods = [claim.pod for claim in moves.claims] + [bind.pod for bind in moves.binds]
+            for pod in {pod.key: pod for pod in pods}.values():
+                self._refuse(pod, f"failed to bind a volume: {failures[0].error}")
+            return
+        requests = [BindPod(bind.pod, bind.node) for bind in moves.binds]
+        errors = {id(failure.change): failure.error for failure in await self._writer.apply(requests, Lane.URGENT)}
+        for bind, request in zip(moves.binds, requests, strict=True):
+            if error := errors.get(id(request)):
+                self._refuse(bind.pod, f"failed to bind to node {bind.node}: {error}")
+            else:
+                self._writer.record(writes.bound(bind))
+
+    async def _evict(self, moves: _Moves) -> None:
+        # The nominations are what tells a restarted scheduler whom the freed room is for.
+        clearing = [writes.nominate(nomination) for nomination in moves.nominations if not nomination.node]
+        naming = [writes.nominate(nomination) for nomination in moves.nominations if nomination.node]
+        await self._writer.apply(clearing, Lane.URGENT)
+        if failures := await self._writer.apply(naming, Lane.URGENT):
+            for eviction in moves.evictions:
+                self._refuse(eviction.pod, f"failed to nominate the pods that it makes room for: {failures[0].error}")
+            return
+        await asyncio.gather(*map(self._evict_one, moves.evictions))
+
+    async def _evict_one(self, eviction: plan.Evict) -> None:
+        log.info("Evicting %s (%s): %s", eviction.pod.key, eviction.action, eviction.message)
+        if failures := await self._writer.apply([writes.evict(eviction, time.time())], Lane.URGENT):
+            self._refuse(eviction.pod, f"failed to evict: {failures[0].error}")
+
+    def _refuse(self, pod: Pod, message: str) -> None:
+        known = self._store.get(POD, pod.key)
+        if known and known.metadata.uid == pod.metadata.uid:
+            log.warning("Pod %s: %s", pod.key, message)
+            self._refused(known, message)

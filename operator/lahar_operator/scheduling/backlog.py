@@ -1,0 +1,73 @@
+"""Decisions of which only the latest for each object matters. Each is tried until it is written or replaced."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from lahar_api.kinds import Kind
+from lahar_api.meta import Object
+from lahar_kube.backoff import backoff
+from lahar_kube.changes import Change
+from lahar_kube.errors import Outdated
+from lahar_kube.store import Store
+from lahar_kube.turns import Lane
+from lahar_kube.writer import Writer
+from lahar_operator.wakeups import Wakeups
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T", bound=Object)
+D = TypeVar("D")
+
+# Few, so that under load a report waits here, where a later one replaces it, rather than in the writer.
+REPORTS_AT_ONCE = 4
+
+
+class Backlog(Generic[T, D]):
+    def __init__(
+        self,
+        store: Store,
+        writer: Writer,
+        kind: Kind[T],
+        changes: Callable[[D, T], Sequence[Change]],
+        lane: Lane,
+        *,
+        delay: float = 0.0,
+        on_written: Callable[[T], None] = lambda obj: None,
+    ) -> None:
+        self._store = store
+        self._writer = writer
+        self._kind = kind
+        self._changes = changes
+        self._lane = lane
+        self._delay = delay
+        self._on_written = on_written
+        self._unwritten: dict[str, tuple[str, D]] = {}
+        self._failures: dict[str, int] = {}
+        self._wakeups = Wakeups(self._write, at_once=REPORTS_AT_ONCE if lane is Lane.REPORTS else math.inf)
+        self.run = self._wakeups.run
+
+    def put(self, subject: T, decision: D) -> None:
+        self._unwritten[subject.key] = subject.metadata.uid, decision
+        self._wakeups.wake(subject.key, self._delay)
+
+    def withdraw(self, subject: T) -> None:
+        self._unwritten.pop(subject.key, None)
+
+    async def _write(self, key: str) -> None:
+        failures = self._failures.pop(key, 0)
+        if (entry := self._unwritten.get(key)) is None:
+            return
+        uid, decision = entry
+        subject = self._store.get(self._kind, key)
+        if subject is None or subject.metadata.uid != uid:
+            del self._unwritten[key]
+        elif failed := await self._writer.apply(self._changes(decision, subject), self._lane):
+            if not failures and not isinstance(failed[0].error, Outdated):
+                log.warning("Cannot write to %s %s, and will keep trying: %s", self._kind.name, key, failed[0].error)
+            self._failures[key] = failures + 1
+            self._wakeups.wake(key, backoff(failures + 1, first=0.1, longest=15))
+        elif self._unwritten.get(key) is entry:
+            del self._unwritten[key]
+            self._on_written(subject)

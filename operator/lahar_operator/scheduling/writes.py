@@ -1,0 +1,124 @@
+"""The writes that each of the scheduler's decisions stands for. No I/O.
+
+Those that take the object as it is now, beside the decision, return nothing if there is nothing left to do.
+"""
+
+from msgspec import structs
+
+from lahar_api import keys
+from lahar_api.hypernode import HyperNode
+from lahar_api.kinds import CLAIM, HYPER_NODE, POD, POD_GROUP, QUEUE, VOLUME
+from lahar_api.meta import Json, timestamp, to_json
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup
+from lahar_api.queue import Queue
+from lahar_kube.changes import After, Change, Delete, Event, Patch, difference
+from lahar_scheduler.plan import (
+    Bind,
+    BindClaim,
+    Evict,
+    LiftGate,
+    MarkUnschedulable,
+    Nominate,
+    Release,
+    ReportGroup,
+    ReportHyperNode,
+    ReportQueue,
+)
+
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
+
+
+def bound(decision: Bind) -> Event:
+    return Event(POD, decision.pod, "Scheduled", f"Successfully assigned {decision.pod.key} to {decision.node}")
+
+
+def nominate(decision: Nominate) -> Patch:
+    return Patch(POD, decision.pod, {"status": {"nominatedNodeName": decision.node or None}}, status=True)
+
+
+def bind_claim(decision: BindClaim) -> Patch:
+    claim, meta = decision.claim, decision.claim.metadata
+    if decision.volume is None:
+        return Patch(CLAIM, claim, {"metadata": {"annotations": {SELECTED_NODE: decision.node}}})
+    reference = {"apiVersion": "v1", "kind": CLAIM.name, "namespace": meta.namespace, "name": meta.name}
+    body: Json = {"spec": {"claimRef": {**reference, "uid": meta.uid}}}
+    if decision.volume.spec.claim_ref is None:
+        body["metadata"] = {"annotations": {BOUND_BY_CONTROLLER: "yes"}}
+    # Someone else may have claimed the volume since.
+    return Patch(VOLUME, decision.volume, body, if_unchanged=True)
+
+
+def evict(decision: Evict, now: float) -> Change:
+    pod, cause = decision.pod, f"Pod is evicted, because of {decision.action}"
+    message = decision.message if decision.message.startswith(cause) else f"{cause}: {decision.message}"
+    conditions = [
+        _condition("Ready", "False", "Evict", message, now),
+        _condition("DisruptionTarget", "True", "PreemptionByScheduler", message, now),
+    ]
+    events = [
+        Event(POD, pod, "Evict", message, warning=True),
+        Event(POD_GROUP, decision.group, "Evict", f"{decision.action}: {pod.metadata.name}: {decision.message}"),
+    ]
+    mark = Patch(POD, pod, {"status": {"conditions": conditions}}, status=True, strategic=True)
+    return After([mark], [After([Delete(POD, pod)], events)])
+
+
+def release(decision: Release, group: PodGroup) -> list[Change]:
+    names = ",".join(f"{pod.metadata.name}:{pod.metadata.uid}" for pod in decision.pods)
+    record = Patch(POD_GROUP, group, {"metadata": {"annotations": {keys.RELEASED_PODS: names}}})
+    event = Event(POD_GROUP, group, "Released", decision.message, warning=True)
+    return [After([record], [*(Delete(POD, pod) for pod in decision.pods), event])]
+
+
+def lift_gate(_: LiftGate, pod: Pod) -> list[Change]:
+    if all(gate.name != keys.QUEUE_GATE for gate in pod.spec.scheduling_gates):
+        return []
+    body = {"spec": {"schedulingGates": [{"$patch": "delete", "name": keys.QUEUE_GATE}]}}
+    return [Patch(POD, pod, body, strategic=True)]
+
+
+def mark_unschedulable(decision: MarkUnschedulable, pod: Pod, now: float) -> list[Change]:
+    old = pod.condition("PodScheduled")
+    if pod.spec.node_name or pod.metadata.deleting:
+        return []
+    if old and (old.status, old.reason, old.message) == ("False", decision.reason, decision.message):
+        return []
+    since = old.last_transition_time.timestamp() if old and old.status == "False" and old.last_transition_time else now
+    body = {"status": {"conditions": [_condition("PodScheduled", "False", decision.reason, decision.message, since)]}}
+    mark = Patch(POD, pod, body, status=True, strategic=True, if_unchanged=True)
+    return [After([mark], [Event(POD, pod, "FailedScheduling", decision.message, warning=True)])]
+
+
+def report_group(decision: ReportGroup, group: PodGroup, *, assumed: bool) -> list[Change]:
+    """With `assumed`, the group's status is not the stored one. The patch holds whatever is stored."""
+    body: Json = {}
+    if assumed or decision.status != group.status:
+        status = {field.encode_name: None for field in structs.fields(decision.status)} | to_json(decision.status)
+        if waiting := decision.status.waiting:
+            status["waiting"] = {field.encode_name: None for field in structs.fields(waiting)} | to_json(waiting)
+        body["status"] = status
+    if decision.anchor != group.metadata.annotations.get(keys.ANCHOR, ""):
+        body["metadata"] = {"annotations": {keys.ANCHOR: decision.anchor or None}}
+    return [Patch(POD_GROUP, group, body)] if body else []
+
+
+def report_queue(decision: ReportQueue, queue: Queue) -> list[Change]:
+    changed = difference(queue.status.allocated, decision.allocated)
+    return [Patch(QUEUE, queue, {"status": {"allocated": changed}}, status=True)] if changed else []
+
+
+def report_hyper_node(decision: ReportHyperNode, hyper_node: HyperNode) -> list[Change]:
+    changed = difference(to_json(hyper_node.status), to_json(decision.status))
+    return [Patch(HYPER_NODE, hyper_node, {"status": changed}, status=True)] if changed else []
+
+
+def _condition(kind: str, status: str, reason: str, message: str, since: float) -> Json:
+    return {
+        "type": kind,
+        "status": status,
+        "reason": reason,
+        "message": message,
+        "lastTransitionTime": timestamp(since),
+    }

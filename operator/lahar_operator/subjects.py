@@ -1,0 +1,27 @@
+"""What the operator is made of."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lahar_kube.client import Client
+from lahar_operator.podgroups import controller as podgroups
+from lahar_operator.queues import controller as queues
+from lahar_operator.runtime import Runtime
+
+SUBJECTS = (podgroups, queues)
+
+
+@dataclass(frozen=True)
+class Settings:
+    scheduler_names: frozenset[str]
+    scheduler_conf: Path | None = None
+    queue_gates: bool = False
+    writes_per_second: float | None = None
+
+
+def assemble(client: Client, settings: Settings) -> Runtime:
+    """Raise UserError for a bad configuration file. Nothing is sent until the runtime is run."""
+    runtime = Runtime(client, settings.scheduler_names, settings.writes_per_second)
+    for subject in SUBJECTS:
+        subject.install(runtime)
+    return runtime
