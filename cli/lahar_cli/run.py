@@ -26,6 +26,7 @@ def run(
     webhook_port: Annotated[int, _port("Serve admission here.")] = 8443,
     http_port: Annotated[int, _port("Serve /readyz, /healthz and /metrics here.")] = 8080,
     scheduler_conf: Annotated[Path | None, _file("The scheduler's configuration, read again when it changes.")] = None,
+    discovery_conf: Annotated[Path | None, _file("Node labels to build HyperNodes from, also read again.")] = None,
     scheduler_name: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help=f"Schedule pods that name this. Repeatable.  [default: {SCHEDULER_NAME}]"),
@@ -59,6 +60,7 @@ def run(
     settings = Settings(
         scheduler_names=frozenset(names),
         scheduler_conf=scheduler_conf,
+        discovery_conf=discovery_conf,
         queue_gates=queue_gate,
         writes_per_second=max_write_rate,
     )

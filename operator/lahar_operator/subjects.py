@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lahar_kube.client import Client
+from lahar_operator.followed_file import FollowedFile
+from lahar_operator.hypernodes.controller import Discovery
+from lahar_operator.hypernodes.settings import read_settings
 from lahar_operator.podgroups import controller as podgroups
 from lahar_operator.queues import controller as queues
 from lahar_operator.runtime import Runtime
@@ -15,6 +18,7 @@ SUBJECTS = (podgroups, queues)
 class Settings:
     scheduler_names: frozenset[str]
     scheduler_conf: Path | None = None
+    discovery_conf: Path | None = None
     queue_gates: bool = False
     writes_per_second: float | None = None
 
@@ -24,4 +28,8 @@ def assemble(client: Client, settings: Settings) -> Runtime:
     runtime = Runtime(client, settings.scheduler_names, settings.writes_per_second)
     for subject in SUBJECTS:
         subject.install(runtime)
+    if settings.discovery_conf:
+        file = FollowedFile("discovery", settings.discovery_conf, read_settings)
+        discovery = Discovery(runtime, file.value)
+        runtime.keep_running(lambda: file.follow(discovery.configure))
     return runtime
