@@ -470,4 +470,59 @@ spec:
                       format: date-time
                       description: When the job entered it.
                 description: The phases that it went through, latest last.
+              pendingActions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - action
+                  - event
+                  - due
+                  properties:
+                    action:
+                      type: string
+                      description: What the policy does.
+                    event:
+                      type: string
+                      description: The event that set it off.
+                    due:
+                      type: string
+                      format: date-time
+                      description: When it is done, unless its cause has ended by then.
+                    policy:
+                      type: string
+                      description: The event or exit code that the policy names.
+                    cause:
+                      type: string
+                      description: What happened, for people.
+                    task:
+                      type: string
+                      description: The task that it happened in.
+                    indexes:
+                      type: string
+                      description: The replicas that it happened to, as ranges.
+                description: Policies that wait for their timeout or turn.
+              lastRestart:
+                type: string
+                description: Why it was last restarted by a policy or a Command.
+              lastCommand:
+                type: string
+                description: UID of the last Command that was handled, so that none acts twice.
+              lastRelease:
+                type: string
+                description: Identifies the pods that the scheduler last gave back to be made again.
+              secondsRun:
+                type: integer
+                format: int32
+                minimum: 0
+                description: Time in phase Running over all attempts, without the current stretch.
+              tornDown:
+                type: boolean
+                description: Whether it has given up its PodGroup and its plugins' objects.
+              groupUnknown:
+                type: boolean
+                description: Whether its PodGroup was last seen in phase Unknown.
+              pluginRevision:
+                type: string
+                description: Identifies what its plugins' objects were made for, while they exist.
             description: How it is going.

@@ -33,6 +33,16 @@ class TaskRecord(Model, frozen=True):
     failed: Annotated[str, doc("Indexes whose pod has failed, even if it is gone.")] = ""
 
 
+class PendingAction(Model, frozen=True):
+    action: Annotated[str, doc("What the policy does.")]
+    event: Annotated[str, doc("The event that set it off.")]
+    due: Annotated[datetime, doc("When it is done, unless its cause has ended by then.")]
+    policy: Annotated[str, doc("The event or exit code that the policy names.")] = ""
+    cause: Annotated[str, doc("What happened, for people.")] = ""
+    task: Annotated[str, doc("The task that it happened in.")] = ""
+    indexes: Annotated[str, doc("The replicas that it happened to, as ranges.")] = ""
+
+
 class JobStatus(Model, frozen=True):
     state: Annotated[JobState, doc("The current phase.")] = JobState()
     min_available: Annotated[Count, doc("The spec's minAvailable.")] = 0
@@ -49,3 +59,11 @@ class JobStatus(Model, frozen=True):
     running_duration: Annotated[str, doc("How long it ran, once it has stopped.")] = ""
     controlled_resources: Annotated[dict[str, str], doc("Plugins and claims that have been set up for it.")] = {}
     conditions: Annotated[tuple[JobCondition, ...], doc("The phases that it went through, latest last.")] = ()
+    pending_actions: Annotated[tuple[PendingAction, ...], doc("Policies that wait for their timeout or turn.")] = ()
+    last_restart: Annotated[str, doc("Why it was last restarted by a policy or a Command.")] = ""
+    last_command: Annotated[str, doc("UID of the last Command that was handled, so that none acts twice.")] = ""
+    last_release: Annotated[str, doc("Identifies the pods that the scheduler last gave back to be made again.")] = ""
+    seconds_run: Annotated[Count, doc("Time in phase Running over all attempts, without the current stretch.")] = 0
+    torn_down: Annotated[bool, doc("Whether it has given up its PodGroup and its plugins' objects.")] = False
+    group_unknown: Annotated[bool, doc("Whether its PodGroup was last seen in phase Unknown.")] = False
+    plugin_revision: Annotated[str, doc("Identifies what its plugins' objects were made for, while they exist.")] = ""

@@ -1,0 +1,1 @@
+"""The job controller. Only `controller` keeps anything between runs; the rest is pure."""

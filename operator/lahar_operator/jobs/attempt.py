@@ -1,0 +1,244 @@
+"""The current attempt: the record in a job's status, brought up to date with its pods.
+
+Where the pods differ from the record, something has happened. The status write that updates the record also holds
+the reaction, so nothing is missed or handled twice, whenever the process is killed.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lahar_api import keys
+from lahar_api.indexes import format_indexes, parse_indexes
+from lahar_api.job import Job, Trigger
+from lahar_api.job_status import JobStatus, TaskRecord
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup
+
+JOB_VERSION = "volcano.sh/job-version"
+RETRY_COUNT = "volcano.sh/job-retry-count"
+_OUT_OF_SYNC = "volcano.sh/controller-out-of-sync"  # Volcano's mark on a pod that it is about to delete.
+
+
+class Replica(NamedTuple):
+    task: str
+    number: int
+
+
+class Happening(NamedTuple):
+    event: Trigger
+    replica: Replica
+    pod: Pod | None = None
+
+
+@dataclass(slots=True)
+class Ledger:
+    """One task's indexes. `created` includes the other two."""
+
+    created: set[int]
+    succeeded: set[int]
+    failed: set[int]
+
+    def has_finished(self, index: int) -> bool:
+        return index in self.succeeded or index in self.failed
+
+
+@dataclass(slots=True)
+class Attempt:
+    ledgers: dict[str, Ledger]
+    pods: dict[Replica, Pod] = field(default_factory=dict)  # Wanted, and not being deleted.
+    doomed: list[Pod] = field(default_factory=list)  # Yet to be deleted.
+    leaving: int = 0  # Being deleted, and not counted as finished.
+    happenings: list[Happening] = field(default_factory=list)
+
+    @property
+    def terminating(self) -> int:
+        return len(self.doomed) + self.leaving
+
+    def forget(self, task: str, indexes: Iterable[int]) -> None:
+        """Have these replicas start afresh: their pods go, and nothing is raised for that."""
+        ledger = self.ledgers[task]
+        for index in sorted(indexes):
+            ledger.created.discard(index)
+            ledger.succeeded.discard(index)
+            ledger.failed.discard(index)
+            if pod := self.pods.pop(Replica(task, index), None):
+                self.doomed.append(pod)
+
+    def tear_down(self, *, keep_finished: bool) -> None:
+        for task, ledger in self.ledgers.items():
+            self.forget(task, ledger.created - ledger.succeeded - ledger.failed if keep_finished else ledger.created)
+
+    def counts(self) -> dict[str, Counter[str]]:
+        """Return each task's pods by phase. Finished replicas count even when their pods are gone."""
+        counts = {
+            task: +Counter(Succeeded=len(ledger.succeeded), Failed=len(ledger.failed))
+            for task, ledger in self.ledgers.items()
+        }
+        for (task, index), pod in self.pods.items():
+            if not self.ledgers[task].has_finished(index):
+                counts[task][pod.status.phase] += 1
+        return counts
+
+    def records(self) -> dict[str, TaskRecord]:
+        return {
+            task: TaskRecord(*map(format_indexes, (ledger.created, ledger.succeeded, ledger.failed)))
+            for task, ledger in self.ledgers.items()
+        }
+
+
+def is_stopped(status: JobStatus) -> bool:
+    """Whether the job may have no unfinished pod, no PodGroup and no plugin objects."""
+    phase = status.state.phase
+    return status.torn_down if phase == "Restarting" else phase not in ("", "Pending", "Running")
+
+
+def release_mark(job: Job, group: PodGroup | None) -> str:
+    released = group.metadata.annotations.get(keys.RELEASED_PODS) if group else None
+    return hashlib.sha256(released.encode()).hexdigest()[:16] if released else job.status.last_release
+
+
+def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, cleaned_up: Collection[Pod] = ()) -> Attempt:
+    """Compare the record with the pods. `cleaned_up` are pods that had finished when their deletion began.
+
+    Raise ValueError if the record is malformed.
+    """
+    attempt = Attempt({task.name: _read(job.status.task_records.get(task.name)) for task in job.spec.tasks})
+    stopped = is_stopped(job.status)
+    sizes = {task.name: task.replicas for task in job.spec.tasks}
+    if not stopped:
+        for task, ledger in attempt.ledgers.items():
+            attempt.forget(task, [index for index in ledger.created if index >= sizes[task]])
+    released = _forget_released(job, attempt, group)
+    completed = {task for task, ledger in attempt.ledgers.items() if len(ledger.succeeded) >= sizes[task]}
+
+    for pod in unrecorded(job, cleaned_up):
+        if replica := _replica_of(job, pod.metadata.name, sizes):
+            _note(job, attempt, replica, pod)
+    seen = set()
+    for pod in sorted(pods, key=lambda pod: pod.metadata.name):
+        replica = _replica_of(job, pod.metadata.name, sizes)
+        seen.add(replica)
+        is_surplus = replica is not None and replica.number >= sizes[replica.task] and not stopped
+        _sort_in(job, attempt, None if is_surplus or pod.metadata.uid in released else replica, pod)
+
+    for task, ledger in attempt.ledgers.items():
+        unfinished = sorted(ledger.created - ledger.succeeded - ledger.failed)
+        evicted = [index for index in unfinished if (task, index) not in seen]
+        attempt.forget(task, evicted)
+        attempt.happenings += [Happening("PodEvicted", Replica(task, index)) for index in evicted]
+        if task not in completed and len(ledger.succeeded) >= sizes[task]:
+            attempt.happenings.append(Happening("TaskCompleted", Replica(task, max(ledger.succeeded))))
+    if stopped:
+        attempt.tear_down(keep_finished=True)
+    return attempt
+
+
+def unrecorded(job: Job, finished: Collection[Pod]) -> list[Pod]:
+    """Return those of the finished pods that the record should show and does not."""
+    if not finished:
+        return []
+    sizes = {task.name: task.replicas for task in job.spec.tasks}
+    try:
+        ledgers = {task: _read(job.status.task_records.get(task)) for task in sizes}
+    except ValueError:
+        return []  # The job is set aside.
+    return [
+        pod
+        for pod in finished
+        if (owner := pod.metadata.controller)
+        and owner.uid == job.metadata.uid
+        and (replica := _replica_of(job, pod.metadata.name, sizes))
+        and replica.number < sizes[replica.task]
+        and not ledgers[replica.task].has_finished(replica.number)
+        and _belongs(job, ledgers[replica.task], replica, pod)
+    ]
+
+
+def _sort_in(job: Job, attempt: Attempt, replica: Replica | None, pod: Pod) -> None:
+    """Without a replica, the pod is one that the job has no place for."""
+    if replica is None or not _belongs(job, attempt.ledgers[replica.task], replica, pod):
+        if pod.metadata.deleting:
+            attempt.leaving += 1
+        else:
+            attempt.doomed.append(pod)
+    elif not pod.metadata.deleting:
+        _note(job, attempt, replica, pod)
+        attempt.pods[replica] = pod
+    else:
+        ledger = attempt.ledgers[replica.task]
+        if replica.number in ledger.created and _finished_before_deletion(pod):
+            _note(job, attempt, replica, pod)
+        attempt.leaving += not ledger.has_finished(replica.number)
+
+
+def _read(record: TaskRecord | None) -> Ledger:
+    record = record or TaskRecord()
+    succeeded, failed = parse_indexes(record.succeeded), parse_indexes(record.failed)
+    return Ledger(parse_indexes(record.created) | succeeded | failed, succeeded, failed)
+
+
+def _replica_of(job: Job, pod_name: str, tasks: Collection[str]) -> Replica | None:
+    """Go by the name, which unlike a label nobody can change."""
+    task, _, index = pod_name.removeprefix(f"{job.metadata.name}-").rpartition("-")
+    return Replica(task, int(index)) if task in tasks and index.isdecimal() else None
+
+
+def _forget_released(job: Job, attempt: Attempt, group: PodGroup | None) -> set[str]:
+    """Return the UIDs of pods that the scheduler gave back. Their indexes are forgotten once for each release."""
+    text = group.metadata.annotations.get(keys.RELEASED_PODS, "") if group else ""
+    entries = [entry.partition(":") for entry in text.split(",") if entry]
+    if release_mark(job, group) != job.status.last_release:
+        for name, _, _ in entries:
+            replica = _replica_of(job, name, attempt.ledgers)
+            if replica and not attempt.ledgers[replica.task].has_finished(replica.number):
+                attempt.forget(replica.task, [replica.number])
+    return {uid for _, _, uid in entries}
+
+
+def _belongs(job: Job, ledger: Ledger, replica: Replica, pod: Pod) -> bool:
+    """Whether the pod is of this attempt: it is on record, or was made since the last teardown or restart."""
+    if replica.number in ledger.created:
+        return True
+    if _is_taken_over(job):
+        return _OUT_OF_SYNC not in pod.metadata.annotations
+    return _stamp(pod, JOB_VERSION) >= job.status.version and _stamp(pod, RETRY_COUNT) >= job.status.retry_count
+
+
+def _is_taken_over(job: Job) -> bool:
+    """A job that Volcano has run has no record, and may run pods of an older version."""
+    return not job.status.task_records and job.status.state.phase != ""
+
+
+def _stamp(pod: Pod, annotation: str) -> int:
+    text = pod.metadata.annotations.get(annotation, "")
+    return int(text) if text.isdecimal() and len(text) <= 10 else 0
+
+
+def _note(job: Job, attempt: Attempt, replica: Replica, pod: Pod) -> None:
+    ledger = attempt.ledgers[replica.task]
+    ledger.created.add(replica.number)
+    if not pod.finished or ledger.has_finished(replica.number):
+        return
+    if pod.status.phase == "Succeeded":
+        ledger.succeeded.add(replica.number)
+        return
+    ledger.failed.add(replica.number)
+    if not (_is_taken_over(job) and _stamp(pod, JOB_VERSION) < job.status.version):
+        attempt.happenings.append(Happening("PodFailed", replica, pod))
+
+
+def finish_time(pod: Pod) -> float | None:
+    statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
+    ends = [end.finished_at for status in statuses if (end := status.state.terminated)]
+    return max((end.timestamp() for end in ends if end), default=None)
+
+
+def _finished_before_deletion(pod: Pod) -> bool:
+    """A pod that ends while it is being deleted was evicted, whatever its exit code."""
+    meta, finished = pod.metadata, finish_time(pod)
+    if not (pod.finished and finished and meta.deletion_timestamp):
+        return False
+    return finished < meta.deletion_timestamp.timestamp() - meta.deletion_grace_period_seconds

@@ -1,0 +1,123 @@
+"""Plugs the job reconciler in, and decides how soon each change wakes it."""
+
+from lahar_api import keys
+from lahar_api.cluster import ResourceQuota
+from lahar_api.command import Command
+from lahar_api.job import Job
+from lahar_api.kinds import CLAIM, COMMAND, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, RESOURCE_QUOTA
+from lahar_api.meta import Object, key_of
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup
+from lahar_api.storage import PersistentVolumeClaim
+from lahar_kube.store import Index
+from lahar_operator.jobs.attempt import unrecorded
+from lahar_operator.jobs.commands import target_keys
+from lahar_operator.jobs.documents import claim_name
+from lahar_operator.jobs.intake import with_defaults
+from lahar_operator.jobs.reconciler import reconcile
+from lahar_operator.reconciling import Context, Host, Outcome
+
+# How long a change may wait for others. A run costs time for each replica, so a large job runs less often.
+ENDED_SECONDS = 0.02
+COUNTER_SECONDS = 0.1
+SECONDS_PER_REPLICA = 0.002
+LONGEST_SECONDS = 5.0
+
+_BY_CLAIM = Index(
+    JOB, lambda job: (key_of(job.metadata.namespace, claim_name(job, at)) for at in range(len(job.spec.volumes)))
+)
+_OVER_QUOTA = Index(JOB, lambda job: (job.metadata.namespace,) if job.status.state.reason == "QuotaExceeded" else ())
+
+
+def install(host: Host) -> None:
+    JobController(host)
+
+
+class JobController:
+    def __init__(self, host: Host) -> None:
+        self._store = host.store
+        names = host.scheduler_names
+        self._scheduler_name = keys.SCHEDULER_NAME if keys.SCHEDULER_NAME in names else min(names)
+        # By job: finished pods whose deletion has begun, until the job's record is known to have them.
+        self._cleaned_up: dict[str, list[Pod]] = {}
+        self._jobs = host.control("jobs", JOB, self._reconcile, follow=False)
+        host.watch(QUEUE, PRIORITY_CLASS)
+        host.listen(JOB, self._on_job)
+        host.listen(POD, self._on_pod)
+        host.listen(POD_GROUP, self._on_group)
+        host.listen(COMMAND, self._on_command)
+        host.listen(CLAIM, self._on_claim)
+        host.listen(RESOURCE_QUOTA, self._on_quota)
+
+    def _reconcile(self, key: str, context: Context) -> Outcome:
+        cleaned_up, job = self._cleaned_up.pop(key, []), self._store.get(JOB, key)
+        if cleaned_up and job and (cleaned_up := unrecorded(with_defaults(job, self._scheduler_name), cleaned_up)):
+            self._cleaned_up[key] = cleaned_up  # The write may fail.
+        return reconcile(key, context, cleaned_up if job else (), self._scheduler_name)
+
+    def _on_job(self, old: Job | None, new: Job | None) -> None:
+        if old and new and _course(old) == _course(new):
+            self._wake_soon(new.key, COUNTER_SECONDS)  # At once would turn each write into the next.
+        elif job := new or old:
+            self._jobs.wake(job.key)
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        key = _job_key(new or old)
+        if old and (former := _job_key(old)) and former != key:
+            self._jobs.wake(former)
+        if key is None or (old and new and _progress(old) == _progress(new)):
+            return
+        is_leaving = new is None or new.metadata.deleting
+        if old and old.finished and not old.metadata.deleting and is_leaving:
+            self._cleaned_up.setdefault(key, []).append(old)
+        self._wake_soon(key, ENDED_SECONDS if is_leaving or (new and new.finished) else COUNTER_SECONDS)
+
+    def _on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
+        if (key := _job_key(new or old)) is None:
+            return
+        if new is None or new.admitted != (old is not None and old.admitted):
+            self._jobs.wake(key)
+        elif _verdict(old) != _verdict(new) if old else new.status.waiting:
+            self._wake_soon(key, COUNTER_SECONDS)
+
+    def _on_command(self, old: Command | None, new: Command | None) -> None:
+        for command in filter(None, (old, new)):
+            for key in target_keys(command):
+                self._jobs.wake(key)
+
+    def _on_claim(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
+        if claim := new or old:
+            for job in self._store.find(_BY_CLAIM, claim.key):
+                self._jobs.wake(job.key)
+
+    def _on_quota(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
+        """A change in use is left to the back-off: waking every refused job for each pod would be a storm."""
+        if old and (new is None or new.status.hard != old.status.hard):
+            for job in self._store.find(_OVER_QUOTA, old.metadata.namespace):
+                self._jobs.wake(job.key)
+
+    def _wake_soon(self, key: str, seconds: float) -> None:
+        job = self._store.get(JOB, key)
+        self._jobs.wake(key, min(seconds + SECONDS_PER_REPLICA * (job.spec.replicas if job else 0), LONGEST_SECONDS))
+
+
+def _job_key(owned: Object | None) -> str | None:
+    owner = owned.metadata.controller if owned else None
+    return key_of(owned.metadata.namespace, owner.name) if owned and owner and JOB.is_target_of(owner) else None
+
+
+def _course(job: Job) -> object:
+    status = job.status
+    return job.metadata.generation, status.state.phase, status.last_command, status.plugin_revision
+
+
+def _progress(pod: Pod) -> object:
+    """What the reconciler reads of a pod. Its binding and its conditions are not part of it."""
+    statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
+    containers = [(status.ready, status.restart_count) for status in statuses]
+    return pod.status.phase, pod.metadata.deleting, containers, pod.metadata.controller
+
+
+def _verdict(group: PodGroup) -> object:
+    released = group.metadata.annotations.get(keys.RELEASED_PODS)
+    return group.status.phase == "Unknown", group.status.waiting, released, group.spec

@@ -1,0 +1,166 @@
+"""Lifecycle policies: which one an event sets off, when it is due, and what calls it off."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from lahar_api.durations import parse_duration
+from lahar_api.indexes import format_indexes, parse_indexes
+from lahar_api.job import Job, LifecyclePolicy, Task, Trigger
+from lahar_api.job_status import PendingAction
+from lahar_api.pod import Pod
+from lahar_api.replicas import pod_name
+from lahar_operator.jobs.attempt import Attempt, Happening, Replica, finish_time
+
+PARTIAL_RESTARTS = ("RestartTask", "RestartPod", "RestartPartition")
+_WHOLE_JOB = Replica("", 0)
+# Kubernetes cuts times to the second. Adding it back keeps a timeout from ending early.
+_ROUNDING = 1.0
+
+
+class Alarm(NamedTuple):
+    """A policy that has been set off. Alarms sort in the order in which they act."""
+
+    due: datetime
+    replica: Replica
+    event: str
+    action: str
+    policy: str
+    cause: str
+
+    def describe(self, job: Job) -> str:
+        if self.event.startswith("Pod"):
+            subject = f"Pod {pod_name(job.metadata.name, *self.replica)}"
+        else:
+            subject = f"Task {self.replica.task}" if self.replica.task else "The gang"
+        return f"{subject} {self.cause}; the policy for {self.policy} is {self.action}"
+
+
+def alarms_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) -> list[Alarm]:
+    """Return the alarms on record whose cause lasts, and the new ones. A repeat does not put a deadline off."""
+    tasks = {task.name: task for task in job.spec.tasks}
+    crashing = dict(_crashing_tasks(job, attempt))
+    happenings = [*attempt.happenings, *(Happening("TaskFailed", replica) for replica in crashing.values())]
+    if group_unknown and not job.status.group_unknown:
+        happenings.append(Happening("Unknown", _WHOLE_JOB))
+    for name, task in tasks.items():
+        if _policy_for(job, task, "PodPending", None):
+            happenings += [
+                Happening("PodPending", replica, pod)
+                for replica, pod in attempt.pods.items()
+                if replica.task == name and pod.status.phase == "Pending"
+            ]
+
+    def lasts(alarm: Alarm) -> bool:
+        if alarm.event == "Unknown":
+            return group_unknown
+        task, pod = tasks.get(alarm.replica.task), attempt.pods.get(alarm.replica)
+        if task is None or alarm.replica.number >= task.replicas:
+            return False
+        if alarm.event == "TaskFailed":
+            return task.name in crashing
+        if alarm.event == "TaskCompleted":
+            return len(attempt.ledgers[task.name].succeeded) >= task.replicas
+        has_run = alarm.replica.number in attempt.ledgers[task.name].succeeded
+        return not has_run and not (pod and pod.status.phase == "Running")
+
+    new = (_alarm_for(job, tasks.get(happening.replica.task), happening, now) for happening in happenings)
+    alarms: dict[tuple[str, str, int], Alarm] = {}
+    for alarm in (*filter(lasts, _read(job.status.pending_actions)), *filter(None, new)):
+        task_name, index = alarm.replica
+        alarms.setdefault((alarm.event, task_name, index if alarm.event.startswith("Pod") else 0), alarm)
+    return sorted(alarms.values())
+
+
+def scope_of(alarm: Alarm, task: Task) -> range:
+    """Return the indexes that a partial restart takes."""
+    index = alarm.replica.number
+    if alarm.action == "RestartPod":
+        return range(index, index + 1)
+    if alarm.action == "RestartPartition" and task.partition_policy:
+        size = task.partition_policy.partition_size
+        return range(index - index % size, index - index % size + size)
+    return range(task.replicas)
+
+
+def pending_actions(alarms: Sequence[Alarm]) -> tuple[PendingAction, ...]:
+    """Return the alarms as the status keeps them. Those of pending pods follow from the pods, so need no record."""
+    grouped = defaultdict(list)
+    for alarm in alarms:
+        if alarm.event != "PodPending":
+            task, index = alarm.replica
+            grouped[alarm.action, alarm.event, alarm.due, alarm.policy, alarm.cause, task].append(index)
+    return tuple(PendingAction(*shared, format_indexes(indexes)) for shared, indexes in grouped.items())
+
+
+def failure_of(pod: Pod) -> str:
+    """Say how a pod failed, to follow its name."""
+    statuses = (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    for end in (status.state.terminated for status in statuses):
+        if end and end.exit_code:
+            reason = pod.status.reason or end.reason
+            return f"failed with exit code {end.exit_code}" + (f" ({reason})" if reason not in ("", "Error") else "")
+    return f"failed ({pod.status.reason})" if pod.status.reason else "failed"
+
+
+def _read(actions: Sequence[PendingAction]) -> Iterator[Alarm]:
+    for each in actions:
+        due = each.due.astimezone(UTC)
+        for index in sorted(parse_indexes(each.indexes)):
+            yield Alarm(due, Replica(each.task, index), each.event, each.action, each.policy, each.cause)
+
+
+def _crashing_tasks(job: Job, attempt: Attempt) -> Iterator[tuple[str, Replica]]:
+    """Yield each task whose containers have restarted `maxRetry` times, with the replica that did so most."""
+    restarts: dict[str, dict[Replica, int]] = defaultdict(dict)
+    for replica, pod in attempt.pods.items():
+        if pod.status.phase in ("Pending", "Running"):
+            for status in (*pod.status.container_statuses, *pod.status.init_container_statuses):
+                if status.restart_count:
+                    restarts[replica.task][replica] = restarts[replica.task].get(replica, 0) + status.restart_count
+    for task in job.spec.tasks:
+        counts = restarts.get(task.name)
+        if counts and sum(counts.values()) >= task.max_retry:
+            yield task.name, max(counts, key=counts.__getitem__)
+
+
+def _policy_for(
+    job: Job, task: Task | None, event: Trigger, exit_code: int | None
+) -> tuple[LifecyclePolicy, str] | None:
+    """Return the first policy that matches, and what it matched by."""
+    for policy in (*(task.policies if task else ()), *job.spec.policies):
+        if exit_code and policy.exit_code == exit_code:
+            return policy, f"exitCode {exit_code}"
+        if event == "PodPending" and not policy.timeout:
+            continue
+        if event in policy.triggers or "*" in policy.triggers:
+            return policy, event if event in policy.triggers else "*"
+    return None
+
+
+def _alarm_for(job: Job, task: Task | None, happening: Happening, now: float) -> Alarm | None:
+    event, replica, pod = happening
+    first = pod.status.container_statuses[0].state.terminated if pod and pod.status.container_statuses else None
+    match = _policy_for(job, task, event, first.exit_code if first and event == "PodFailed" else None)
+    if match is None:
+        return None
+    policy, matched_by = match
+    action = policy.action
+    if action in (None, "ResumeJob") or (action in PARTIAL_RESTARTS and task is None):
+        return None
+    if action == "RestartPartition" and task and not task.partition_policy:
+        return None
+    since = now
+    if pod and event == "PodPending":
+        since, cause = pod.metadata.created + _ROUNDING, f"has been Pending for {policy.timeout}"
+    elif pod:
+        finished, cause = finish_time(pod), failure_of(pod)
+        since = min(now, finished + _ROUNDING) if finished else now
+    elif task and event == "TaskFailed":
+        cause = f"has had {task.max_retry} or more container restarts"
+    else:
+        cause = {"PodEvicted": "was evicted", "TaskCompleted": "has completed"}.get(event, "is only partly running")
+    # Whole milliseconds, and never later than `now` without a timeout.
+    due = int((since + max(parse_duration(policy.timeout or "0"), 0)) * 1000) / 1000
+    return Alarm(datetime.fromtimestamp(due, UTC), replica, event, str(action), matched_by, cause)

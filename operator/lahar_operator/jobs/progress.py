@@ -1,0 +1,160 @@
+"""Takes a job one step on: the status that follows from a Command, a policy or its pods."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from lahar_api.command import Command
+from lahar_api.durations import format_duration
+from lahar_api.job import Job
+from lahar_api.job_status import JobCondition, JobState, JobStatus, TaskCounts
+from lahar_api.kinds import JOB
+from lahar_api.meta import timestamp
+from lahar_api.podgroup import PodGroup
+from lahar_api.replicas import pod_name
+from lahar_kube.changes import Event
+from lahar_operator.jobs.attempt import Attempt, Replica, is_stopped, release_mark
+from lahar_operator.jobs.phases import ON_ACTION, Effect, Facts, Row, next_step
+from lahar_operator.jobs.policies import PARTIAL_RESTARTS, Alarm, alarms_of, failure_of, pending_actions, scope_of
+
+
+@dataclass
+class Progress:
+    """`status` is what to write. It changes `attempt` to match, which dooms the pods that must then go."""
+
+    job: Job
+    attempt: Attempt
+    group: PodGroup | None
+    now: float
+    status: JobStatus = field(init=False)
+    alarms: list[Alarm] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+    def advance(self, command: Command | None) -> None:
+        self.status = self.job.status
+        if not is_stopped(self.status):
+            unknown = self.group is not None and self.group.status.phase == "Unknown"
+            self.alarms = alarms_of(self.job, self.attempt, group_unknown=unknown, now=self.now)
+            self._set(group_unknown=unknown, last_release=release_mark(self.job, self.group))
+        due = (each for each in self.alarms if each.due.timestamp() <= self.now)
+        if command and self._phase:
+            self._obey(command)
+        elif alarm := next((each for each in due if (self._phase, each.action) in ON_ACTION), None):
+            self._act(alarm.action, alarm.event, alarm.describe(self.job), alarm)
+        elif row := next_step(self._phase, self._facts()):
+            self._follow(row)
+        self._count()
+
+    @property
+    def next_deadline(self) -> float | None:
+        return next((due for alarm in self.alarms if (due := alarm.due.timestamp()) > self.now), None)
+
+    @property
+    def _phase(self) -> str:
+        return self.status.state.phase
+
+    def _set(self, **fields: Any) -> None:
+        self.status = replace(self.status, **fields)
+
+    def _obey(self, command: Command) -> None:
+        self._set(last_command=command.metadata.uid)
+        action, name = command.action, command.metadata.name
+        if action in PARTIAL_RESTARTS:
+            refusal = "a Command cannot name a task or a pod"
+        elif (self._phase, action) not in ON_ACTION:
+            known = any(action == each for _, each in ON_ACTION)
+            refusal = f"{action} does nothing in phase {self._phase}" if known else f"{action!r} is not a job action"
+        else:
+            self.events.append(Event(JOB, self.job, "CommandIssued", f"Command {name} asks for {action}"))
+            note = f" ({command.message[:200]})" if command.message else ""
+            self._act(action, "CommandIssued", f"Command {name} asked for {action}{note}", None)
+            return
+        self.events.append(Event(JOB, self.job, "CommandIgnored", f"Command {name}: {refusal}", warning=True))
+
+    def _act(self, action: str, reason: str, message: str, alarm: Alarm | None) -> None:
+        to, effect = ON_ACTION[self._phase, action]
+        self.events.append(Event(JOB, self.job, "ExecuteAction", f"Start to execute action {action}: {message}"))
+        if effect in (Effect.RESTART_ALL, Effect.RESTART_PART):
+            spent, limit = self.status.retry_count + 1, self.job.spec.max_retry
+            if spent >= limit:
+                effect = Effect.STOP  # Nothing will run again, so the finished pods stay for their logs.
+                message += f"; no retries are left (maxRetry is {limit})"
+            else:
+                message += f"; this is attempt {spent + 1} of {limit}, retries left: {limit - spent - 1}"
+            self._set(retry_count=spent, last_restart=message)
+        if effect is Effect.RESTART_PART and alarm:
+            task = next(task for task in self.job.spec.tasks if task.name == alarm.replica.task)
+            scope = scope_of(alarm, task)
+            self.attempt.forget(task.name, scope)
+            self.alarms = [
+                each for each in self.alarms if each.replica.task != task.name or each.replica.number not in scope
+            ]
+        else:
+            self._tear_down(keep_finished=effect is Effect.STOP)
+        self._enter(to, reason, message)
+
+    def _follow(self, row: Row) -> None:
+        state, facts = self.status.state, self._facts()
+        message = state.message
+        if row.reason == "TooFewSucceeded":
+            message = "; ".join(filter(None, (facts.shortfall, first_failure(self.job, self.attempt))))
+        elif row.reason in ("MinSuccess", "PodsFinished"):
+            message = f"{facts.pods['Succeeded']} of {self.job.spec.replicas} pods succeeded"
+        if row.effect is Effect.STOP and not is_stopped(self.status):
+            self._tear_down(keep_finished=True)
+        if row.to == "Pending":
+            self._set(torn_down=False)
+        self._enter(row.to, row.reason or state.reason, message)
+
+    def _tear_down(self, *, keep_finished: bool) -> None:
+        self.attempt.tear_down(keep_finished=keep_finished)
+        self.alarms = []
+        self._set(version=self.status.version + 1, torn_down=True, group_unknown=False)
+
+    def _enter(self, phase: str, reason: str, message: str) -> None:
+        state, moment = self.status.state, timestamp(self.now)
+        if state.phase == "Running" and state.last_transition_time:
+            stretch = max(0, int(self.now - state.last_transition_time.timestamp()))
+            self._set(seconds_run=self.status.seconds_run + stretch)
+        earlier = (condition for condition in self.status.conditions if condition.status != phase)
+        self._set(state=JobState(phase, reason, message, moment), conditions=(*earlier, JobCondition(phase, moment)))
+        self._set(running_duration=format_duration(self.status.seconds_run) if is_stopped(self.status) else "")
+
+    def _facts(self) -> Facts:
+        keeps_objects = is_stopped(self.status) and (self.group is not None or bool(self.status.plugin_revision))
+        return Facts(
+            self.job.spec,
+            self.attempt.counts(),
+            self.attempt.terminating,
+            self.status.retry_count,
+            admitted=self.group is not None and self.group.admitted,
+            cleared=not self.attempt.doomed and not keeps_objects,
+            reprieved=any(alarm.event == "PodFailed" for alarm in self.alarms),
+        )
+
+    def _count(self) -> None:
+        by_task = self.attempt.counts()
+        pods = sum(by_task.values(), Counter())
+        self._set(
+            min_available=self.job.spec.minimum,
+            pending=pods["Pending"],
+            running=pods["Running"],
+            succeeded=pods["Succeeded"],
+            failed=pods["Failed"],
+            unknown=pods["Unknown"],
+            terminating=self.attempt.terminating,
+            task_status_count={task: TaskCounts(dict(counts)) for task, counts in by_task.items() if counts},
+            task_records=self.attempt.records(),
+            pending_actions=pending_actions(self.alarms),
+        )
+
+
+def first_failure(job: Job, attempt: Attempt) -> str:
+    for task, ledger in attempt.ledgers.items():
+        if ledger.failed:
+            replica = Replica(task, min(ledger.failed))
+            pod = attempt.pods.get(replica)
+            return f"Pod {pod_name(job.metadata.name, *replica)} {failure_of(pod) if pod else 'failed'}"
+    return ""

@@ -1,0 +1,75 @@
+"""What a Pending or Running job says about itself in `status.state`."""
+
+from collections.abc import Sequence
+
+from lahar_api.job import Job
+from lahar_api.kinds import CLAIM, JOB, POD, POD_GROUP
+from lahar_kube.changes import Create, Delete, DeleteOwned, Ensure, Event
+from lahar_operator.jobs.progress import Progress, first_failure
+from lahar_operator.jobs.shared_objects import is_dispensable
+from lahar_operator.jobs.supply import Cause, Supply
+from lahar_operator.reconciling import Refusal
+
+_REFUSED = ("QuotaExceeded", "NameTaken", "CreateRefused")
+_LONGEST_MESSAGE = 1024
+
+
+def cause_of(progress: Progress, supply: Supply) -> Cause:
+    """Return the first of: what keeps pods from being made, or placed; what is about to happen; what has happened."""
+    job, state = progress.job, progress.job.status.state
+    if refusals := _refused_creations(supply.context.refusals):
+        return _describe(refusals[0])
+    if supply.blocked:
+        return supply.blocked
+    if supply.creates and state.reason in _REFUSED:
+        return Cause(state.reason, state.message)  # It stands until the next try shows otherwise.
+    if progress.group and (wait := progress.group.status.waiting):
+        return Cause(wait.cause, wait.message)
+    if supply.held_back:
+        return supply.held_back
+    if alarm := next((alarm for alarm in progress.alarms if alarm.event != "PodPending"), None):
+        return Cause(alarm.event, f"{alarm.describe(job)}, due at {alarm.due:%Y-%m-%dT%H:%M:%SZ}")
+    if failure := first_failure(job, progress.attempt):
+        return Cause("PodFailed", failure)
+    return Cause("Restarted", restart) if (restart := progress.status.last_restart) else Cause("", "")
+
+
+def warnings_for(cause: Cause, progress: Progress, supply: Supply) -> list[Event]:
+    """Return the event for a cause of waiting that is new."""
+    job, group = progress.job, progress.group
+    if cause.reason == job.status.state.reason:
+        return []
+    if refusals := _refused_creations(supply.context.refusals):
+        by_kind: dict[object, str] = {POD: "FailedCreate", POD_GROUP: "PodGroupError", CLAIM: "PVCError"}
+        reason = by_kind.get(refusals[0].change.kind, "PluginError")
+    elif supply.blocked:
+        reason = "PVCError" if cause.reason == "ClaimMissing" else "FailedCreate"
+    elif group and group.status.waiting and progress.status.state.phase == "Pending":
+        reason = "PodGroupPending"
+    else:
+        return []
+    return [Event(JOB, job, reason, cause.message, warning=True)]
+
+
+def other_refusals(job: Job, refusals: Sequence[Refusal]) -> list[Event]:
+    """Return an event for the first refused write that was not a creation."""
+    for refusal in refusals:
+        change = refusal.change
+        if not isinstance(change, Create | Ensure):
+            failed_write = "PodGroupError" if change.kind is POD_GROUP else "JobStatusError"
+            reason = "FailedDelete" if isinstance(change, Delete | DeleteOwned) else failed_write
+            return [Event(JOB, job, reason, refusal.message[:_LONGEST_MESSAGE], warning=True)]
+    return []
+
+
+def _refused_creations(refusals: Sequence[Refusal]) -> list[Refusal]:
+    """Replies come in any order. The same refusals must give the same message, or each try would write it."""
+    refused = (each for each in refusals if isinstance(each.change, Create | Ensure) and not is_dispensable(each))
+    return sorted(refused, key=lambda refusal: refusal.message)
+
+
+def _describe(refusal: Refusal) -> Cause:
+    message = refusal.message[:_LONGEST_MESSAGE]
+    if refusal.reason == "AlreadyExists":
+        return Cause("NameTaken", message)
+    return Cause("QuotaExceeded" if "exceeded quota" in message else "CreateRefused", message)

@@ -1,0 +1,156 @@
+"""From a job and what it owns to the changes that it needs. Pure: `Context` holds the time and the objects."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from lahar_api import keys
+from lahar_api.job import Job
+from lahar_api.job_status import JobState, JobStatus, TaskRecord
+from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.meta import key_of, timestamp, to_json
+from lahar_api.plugins.checks import plugin_problems
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup
+from lahar_api.replicas import group_name
+from lahar_kube.changes import After, Change, Delete, Event, Patch, difference
+from lahar_kube.store import Store
+from lahar_operator.jobs import commands, reasons, shared_objects
+from lahar_operator.jobs.attempt import is_stopped, survey
+from lahar_operator.jobs.intake import flaw_of, with_defaults
+from lahar_operator.jobs.phases import FINAL
+from lahar_operator.jobs.progress import Progress
+from lahar_operator.jobs.supply import PODS_PER_RUN, Supply
+from lahar_operator.plugins.pipeline import JobPlugins
+from lahar_operator.reconciling import Context, Outcome
+
+# A new job's first status waits this long for the scheduler's answer, so that one write can tell of both.
+FIRST_STATUS_SECONDS = 2.0
+# Nothing ties somebody else's pod to the job whose name it has taken, so the job has to look again.
+NAME_TAKEN_SECONDS = 2.0
+
+
+def reconcile(
+    key: str, context: Context, cleaned_up: Collection[Pod] = (), scheduler_name: str = keys.SCHEDULER_NAME
+) -> Outcome:
+    """`cleaned_up` are pods that finished and were then deleted, perhaps before the job's record could show it."""
+    store = context.store
+    stored = store.get(JOB, key)
+    if stored is None:
+        return Outcome(commands.drop_orphans(key, store))
+    if stored.metadata.deleting:
+        return Outcome()
+    job = with_defaults(stored, scheduler_name)
+    expiry = _expiry(job.status, job.spec.ttl_seconds_after_finished)
+    if expiry is not None and expiry <= context.now:
+        return Outcome([Delete(JOB, job)])
+    if flaw := flaw_of(job.spec):
+        return Outcome(_set_aside(job, flaw, context.now), expiry)
+    uid, group, inbox = job.metadata.uid, _group_of(job, store), commands.inbox_of(job, store)
+    try:
+        progress = Progress(job, survey(job, store.owned_by(POD, uid), group, cleaned_up), group, context.now)
+        progress.advance(inbox.next)
+    except ValueError as error:
+        return Outcome(_set_aside(job, f"its status is malformed: {error}", context.now), expiry)
+    is_active = progress.status.state.phase in ("Pending", "Running")
+    outcome = _keep_going(progress, context) if is_active else _wind_down(progress)
+    deadlines = (outcome.wake_at, progress.next_deadline, expiry)
+    return Outcome(
+        [*outcome.changes, *inbox.clean_up, *reasons.other_refusals(job, context.refusals)],
+        min((deadline for deadline in deadlines if deadline is not None), default=None),
+    )
+
+
+def _keep_going(progress: Progress, context: Context) -> Outcome:
+    job, group, plugins = progress.job, progress.group, JobPlugins(progress.job)
+    supply = Supply(job, progress.attempt, group, plugins, context)
+    supply.plan()
+    cause = reasons.cause_of(progress, supply)
+    status = replace(
+        progress.status,
+        state=replace(progress.status.state, reason=cause.reason, message=cause.message),
+        controlled_resources=plugins.controlled_resources() | supply.controlled_claims(),
+    )
+    events = [*progress.events, *reasons.warnings_for(cause, progress, supply)]
+    is_new = not job.status.state.phase
+    if is_new:
+        problems = plugin_problems(job)
+        events += [Event(JOB, job, "PluginError", f"{each.path}: {each.message}", warning=True) for each in problems]
+    write = _write(job, status, events)
+    if _commitments(status) != _commitments(job.status):
+        # Nothing may be made or deleted on the strength of a decision that is not yet stored.
+        return Outcome(write, context.now if supply.changes or progress.attempt.doomed else None)
+
+    wake_at = context.now if supply.creates_pods else None  # To put the new pods on record.
+    if cause.reason == "NameTaken" and supply.blocked:
+        wake_at = wake_at or context.now + NAME_TAKEN_SECONDS
+    first_status_at = job.metadata.created + FIRST_STATUS_SECONDS
+    has_news = cause.reason or commands.has_any(job, context.store)
+    if is_new and not has_news and (supply.creates_pods or context.now < first_status_at):
+        write, wake_at = [], wake_at or first_status_at
+    return Outcome([*_deletions(progress), *supply.changes, *(write or supply.job_patch())], wake_at)
+
+
+def _wind_down(progress: Progress) -> Outcome:
+    job, status, group = progress.job, progress.status, progress.group
+    stopped, objects = is_stopped(status), JobPlugins(job).objects()
+    if stopped:
+        kept = {key: name for key, name in status.controlled_resources.items() if not key.startswith("plugin-")}
+        status = replace(status, controlled_resources=kept)
+        if objects and not is_stopped(job.status):
+            status = replace(status, plugin_revision=shared_objects.OUTDATED)
+    if job.status.state.phase in FINAL and not job.status.task_records:
+        # It finished under Volcano. Its pods may be long gone, and its counters are all that is left of them.
+        status = replace(job.status, last_command=status.last_command)
+    deletions = _deletions(progress)
+    if stopped and len(progress.attempt.doomed) <= PODS_PER_RUN:
+        # Pods first: without their group, the scheduler would report them as strays.
+        rest = shared_objects.take_down(job, objects) if status.plugin_revision else []
+        rest += [Delete(POD_GROUP, group)] if group and not group.metadata.deleting else []
+        deletions = [After(deletions, rest)] if deletions and rest else [*deletions, *rest]
+    return Outcome(
+        _write(job, status, [*progress.events, *deletions]) or deletions, progress.now if deletions else None
+    )
+
+
+def _commitments(status: JobStatus) -> object:
+    """Return the part of a status that later decisions rest on. The rest only reports."""
+    records = {task: record for task, record in status.task_records.items() if record != TaskRecord()}
+    phase = status.state.phase or "Pending"
+    return phase, records, status.pending_actions, status.last_command, status.last_release, status.group_unknown
+
+
+def _write(job: Job, status: JobStatus, then: Collection[Change]) -> list[Change]:
+    """The write fails if the job has changed, so a decision taken on an old view has no effect."""
+    if status == job.status:
+        return []
+    patch = Patch(
+        JOB, job, {"status": difference(to_json(job.status), to_json(status))}, status=True, if_unchanged=True
+    )
+    return [After([patch], list(then))] if then else [patch]
+
+
+def _deletions(progress: Progress) -> list[Change]:
+    return [Delete(POD, pod) for pod in progress.attempt.doomed[:PODS_PER_RUN]]
+
+
+def _set_aside(job: Job, flaw: str, now: float) -> list[Change]:
+    state, message = job.status.state, f"Set aside until it is mended: {flaw}"
+    if state.phase in FINAL:
+        return []
+    state = JobState(state.phase or "Pending", "InvalidJob", message, state.last_transition_time or timestamp(now))
+    return _write(job, replace(job.status, state=state), [Event(JOB, job, "InvalidJob", message, warning=True)])
+
+
+def _group_of(job: Job, store: Store) -> PodGroup | None:
+    """Early versions of Volcano named the group like the job."""
+    for name in (group_name(job), job.metadata.name):
+        group = store.get(POD_GROUP, key_of(job.metadata.namespace, name))
+        if group and (owner := group.metadata.controller) and owner.uid == job.metadata.uid:
+            return group
+    return None
+
+
+def _expiry(status: JobStatus, ttl: int | None) -> float | None:
+    finished = status.state.last_transition_time
+    return finished.timestamp() + ttl if ttl is not None and finished and status.state.phase in FINAL else None

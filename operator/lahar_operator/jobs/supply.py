@@ -1,0 +1,168 @@
+"""What an active job still lacks, in order: claims and plugin objects, then its PodGroup, then its pods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lahar_api.job import Job, Task
+from lahar_api.kinds import CLAIM, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE
+from lahar_api.meta import key_of, to_json
+from lahar_api.pod import pod_from_template
+from lahar_api.podgroup import PodGroup
+from lahar_api.quantities import parse_amounts
+from lahar_api.replicas import gang_replicas, pod_name
+from lahar_kube.changes import After, Change, ConfirmAlive, Create, Patch, difference
+from lahar_operator.jobs import documents, shared_objects
+from lahar_operator.jobs.attempt import Attempt, Replica
+from lahar_operator.plugins.pipeline import JobPlugins
+from lahar_operator.reconciling import Context
+
+# A job hears no Command while its changes are being sent.
+PODS_PER_RUN = 500
+# Each wave waits for the one before, so that a quota refuses a few pods and not hundreds.
+_WAVES = (32, 128)
+
+
+class Cause(NamedTuple):
+    reason: str
+    message: str
+
+
+@dataclass
+class Supply:
+    job: Job
+    attempt: Attempt
+    group: PodGroup | None
+    plugins: JobPlugins
+    context: Context
+    changes: list[Change] = field(default_factory=list)
+    creates: bool = False  # Whether any of the changes is one that the job waits for.
+    creates_pods: bool = False
+    blocked: Cause | None = None  # By something outside the job.
+    held_back: Cause | None = None  # By its own `dependsOn`.
+
+    def plan(self) -> None:
+        job, group = self.job, self.group
+        gang = gang_replicas(job.spec, self._priority)
+        spec = documents.group_spec(job, gang)
+        first, self.changes = shared_objects.set_up(job, self.plugins.objects(), self.context.refusals)
+        claims = self._claims()
+        first += claims
+        then: list[Change] = []
+        if group is None:
+            if not self.blocked:
+                then = [Create(POD_GROUP, documents.group_document(job, spec))]
+        elif not group.metadata.deleting:
+            if parse_amounts(group.spec.min_resources) == parse_amounts(spec.min_resources):
+                spec = replace(spec, min_resources=group.spec.min_resources)
+            if spec != group.spec:
+                first.append(Patch(POD_GROUP, group, {"spec": difference(to_json(group.spec), to_json(spec))}))
+            if group.admitted and not self.blocked:
+                then = self._pods(group, gang)
+        steps = _in_order(first, then)
+        if job.status.state.phase and (claims or (group is None and steps)):
+            # They may be missing because the job is being deleted. For pods, the write of the record shows that.
+            steps = _in_order([ConfirmAlive(JOB, job)], steps)
+        self.changes += steps
+        self.creates = bool(steps)
+
+    def job_patch(self) -> list[Change]:
+        """Return the write, if one is needed, that shows the claims' names and the forwarding mark on the job."""
+        job, patch = self.job, {}
+        volumes = [
+            replace(volume, volume_claim_name=documents.claim_name(job, position)) if volume.volume_claim else volume
+            for position, volume in enumerate(job.spec.volumes)
+        ]
+        if tuple(volumes) != job.spec.volumes:
+            patch["spec"] = {"volumes": [to_json(volume) for volume in volumes]}
+        marks = {"metadata": {"annotations": {documents.FORWARDING: "true"}}}
+        is_unmarked = self._is_forwarded() and documents.FORWARDING not in job.metadata.annotations
+        body = {**patch, **(marks if is_unmarked else {})}
+        return [Patch(JOB, job, body, if_unchanged=True)] if body else []
+
+    def controlled_claims(self) -> dict[str, str]:
+        names = (documents.claim_name(self.job, position) for position in range(len(self.job.spec.volumes)))
+        return {f"volume-pvc-{name}": name for name in names if self.context.store.get(CLAIM, self._key(name))}
+
+    def _key(self, name: str) -> str:
+        return key_of(self.job.metadata.namespace, name)
+
+    def _priority(self, task: Task) -> int:
+        if len(self.job.spec.tasks) == 1:
+            return 0
+        found = self.context.store.get(PRIORITY_CLASS, pod_from_template(task.template).spec.priority_class_name)
+        return found.value if found else 0
+
+    def _is_forwarded(self) -> bool:
+        queue = self.context.store.get(QUEUE, self.job.spec.queue)
+        return queue is not None and bool(queue.spec.extend_clusters)
+
+    def _claims(self) -> list[Change]:
+        creations: list[Change] = []
+        for position, volume in enumerate(self.job.spec.volumes):
+            name = documents.claim_name(self.job, position)
+            claim = self.context.store.latest(CLAIM, self._key(name))
+            if claim is None and volume.volume_claim and name == documents.own_claim_name(self.job, position):
+                creations.append(Create(CLAIM, documents.claim_document(self.job, position)))
+            elif claim is None or claim.metadata.deleting:
+                state = "is being deleted" if claim else "does not exist"
+                self.blocked = self.blocked or Cause("ClaimMissing", f"PersistentVolumeClaim {name} {state}")
+        return creations
+
+    def _pods(self, group: PodGroup, gang: dict[str, int]) -> list[Change]:
+        job, tasks = self.job, {task.name: task for task in self.job.spec.tasks}
+        missing = [
+            Replica(task.name, index)
+            for task in job.spec.tasks
+            if (indexes := set(range(task.replicas)) - self.attempt.ledgers[task.name].created)
+            and self._may_start(task, tasks)
+            for index in indexes
+        ]
+        # If a quota cannot take all, it should take the gang's minimum.
+        missing.sort(key=lambda replica: (replica.number >= gang[replica.task], replica.number))
+        chosen = [replica for replica in missing[:PODS_PER_RUN] if self._is_free(replica)]
+        makers = {
+            name: documents.pod_maker(job, tasks[name], group.metadata.name, forwarded=self._is_forwarded())
+            for name in {replica.task for replica in chosen}
+        }
+        pods = [Create(POD, self.plugins.apply(makers[name](index), tasks[name], index)) for name, index in chosen]
+        self.creates_pods = bool(pods)
+        required = sum(index < gang[name] for name, index in chosen)
+        probe = len(makers) if self.context.refusals else 0
+        cuts = sorted({0, probe, required, *_WAVES, PODS_PER_RUN})
+        return _in_order(*(pods[start:end] for start, end in pairwise(cuts)))
+
+    def _is_free(self, replica: Replica) -> bool:
+        name = pod_name(self.job.metadata.name, *replica)
+        holder = self.context.store.latest(POD, self._key(name))
+        owner = holder.metadata.controller if holder else None
+        if holder and not (owner and owner.uid == self.job.metadata.uid):
+            self.blocked = self.blocked or Cause("NameTaken", f"Pod {name} already exists, and is not this job's")
+        return holder is None
+
+    def _may_start(self, task: Task, tasks: dict[str, Task]) -> bool:
+        ready = {name: self._ready(name) for name in task.dependencies}
+        late = [name for name, count in ready.items() if count < tasks[name].minimum]
+        needs_one = task.depends_on is not None and task.depends_on.iteration == "any"
+        if not late or (needs_one and len(late) < len(ready)):
+            return True
+        awaited = (" or " if needs_one else " and ").join(f"{tasks[name].minimum} of task {name}" for name in late)
+        self.held_back = self.held_back or Cause("WaitingForTask", f"Task {task.name} waits for ready pods: {awaited}")
+        return False
+
+    def _ready(self, task: str) -> int:
+        running = (
+            pod for replica, pod in self.attempt.pods.items() if replica.task == task and pod.status.phase == "Running"
+        )
+        ready = sum(all(status.ready for status in pod.status.container_statuses) for pod in running)
+        return ready + len(self.attempt.ledgers[task].succeeded)
+
+
+def _in_order(*stages: Sequence[Change]) -> list[Change]:
+    chain: list[Change] = []
+    for stage in reversed([stage for stage in stages if stage]):
+        chain = [After(stage, chain)] if chain else list(stage)
+    return chain
