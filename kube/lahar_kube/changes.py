@@ -62,6 +62,7 @@ class Delete:
     kind: Kind[Object]
     target: Object
     if_unchanged: bool = False
+    foreground: bool = False  # It stays, as being deleted, until what it owns has gone.
 
 
 @dataclass(frozen=True, slots=True)

@@ -151,9 +151,11 @@ class Client:
         params = {"fieldManager": USER_AGENT, "force": "true"}
         await self.request("PATCH", path_of(kind, key), typed(kind, body), params=params, content_type=APPLY_PATCH)
 
-    async def delete(self, kind: Kind[Object], key: str, *, uid: str = "", version: str = "") -> bytes:
+    async def delete(
+        self, kind: Kind[Object], key: str, *, uid: str = "", version: str = "", foreground: bool = False
+    ) -> bytes:
         preconditions = {name: value for name, value in (("uid", uid), ("resourceVersion", version)) if value}
-        options = {"propagationPolicy": "Background", "preconditions": preconditions}
+        options = {"propagationPolicy": "Foreground" if foreground else "Background", "preconditions": preconditions}
         return await self.request("DELETE", path_of(kind, key), options)
 
     async def watch(

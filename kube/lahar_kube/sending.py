@@ -138,7 +138,9 @@ class Sender:
         kind, target = change.kind, change.target
         version = target.metadata.resource_version if change.if_unchanged else ""
         try:
-            reply = await self._client.delete(kind, target.key, uid=target.metadata.uid, version=version)
+            reply = await self._client.delete(
+                kind, target.key, uid=target.metadata.uid, version=version, foreground=change.foreground
+            )
         except ApiError as error:
             if error.status == 409:
                 if _is(await self._refresh(kind, target.key), target):

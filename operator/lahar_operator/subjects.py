@@ -7,11 +7,12 @@ from lahar_kube.client import Client
 from lahar_operator.followed_file import FollowedFile
 from lahar_operator.hypernodes.controller import Discovery
 from lahar_operator.hypernodes.settings import read_settings
+from lahar_operator.jobs import controller as jobs
 from lahar_operator.podgroups import controller as podgroups
 from lahar_operator.queues import controller as queues
 from lahar_operator.runtime import Runtime
 
-SUBJECTS = (podgroups, queues)
+SUBJECTS = (jobs, podgroups, queues)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import errno
 import gc
 import logging
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 
 import uvloop
 
@@ -83,6 +83,7 @@ class _Process:
     async def run(self, documents: list[Json], stop: asyncio.Event) -> None:
         for document in documents:
             await self._install(document)
+        await self._until_served(documents[-1])
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._runtime.run(stop))
             while self.unready():
@@ -104,6 +105,16 @@ class _Process:
 
     def unhealthy(self) -> list[str]:
         return [f"the watch on {plural} is dead" for plural in self._runtime.dead_watches()]
+
+    async def _until_served(self, definition: Json) -> None:
+        """Give a new CRD a moment, which spares the log a warning. The watches go on waiting if it takes longer."""
+        spec = definition["spec"]
+        path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+        for _ in range(INSTALL_ATTEMPTS):
+            with suppress(ApiError):
+                await self._client.request("GET", path, params={"limit": "1"})
+                return
+            await asyncio.sleep(0.05)
 
     async def _install(self, document: Json) -> None:
         kind = Kind(document["apiVersion"], document["kind"], document["kind"].lower() + "s", Object, namespaced=False)
