@@ -7,6 +7,7 @@ import typer
 
 from lahar_api.errors import UserError
 from lahar_cli.run import run
+from lahar_cli.sandbox.commands import down, up
 
 app = typer.Typer(
     name="lahar",
@@ -15,6 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(up)
+app.command()(down)
 app.command()(run)
 
 

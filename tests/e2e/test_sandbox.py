@@ -1,0 +1,121 @@
+"""`lahar up` and `lahar down`, as installed from a wheel and run outside the checkout."""
+
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import psutil
+import pytest
+
+from lahar_cli.sandbox.processes import Processes
+from lahar_cli.sandbox.programs import PROGRAMS, find_programs
+from tests.e2e.support.waiting import eventually
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The `lahar` of a new environment, which has the wheel and borrows only the dependencies from this one."""
+    folder = tmp_path_factory.mktemp("installed")
+    python = folder / "bin" / "python"
+    venv.create(folder, symlinks=True)
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=CHECKOUT, check=True)
+    [wheel] = folder.glob("*.whl")
+    pip = [sys.executable, "-m", "pip", f"--python={python}"]
+    subprocess.run([*pip, "install", "--quiet", "--no-index", "--no-deps", wheel], check=True)
+    [packages] = folder.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    paths = subprocess.check_output([python, "-c", "import sys; print(sys.path)"], cwd=folder, text=True)
+    assert str(CHECKOUT / "cli") not in paths
+    return folder / "bin" / "lahar"
+
+
+class User:
+    """Someone with a home folder and a kubeconfig of their own."""
+
+    def __init__(self, home, lahar):
+        self.home, self._lahar, self.programs = home, lahar, find_programs()
+        self.sandbox = home / ".local/state/lahar/sandbox"
+        self.kubeconfig = home / "their-kubeconfig"
+        self.kubeconfig.write_text("theirs")
+        path = os.pathsep.join(str(Path(program).parent) for program in self.programs.values())
+        self.environment = {"HOME": str(home), "PATH": path, "KUBECONFIG": str(self.kubeconfig)}
+
+    def start(self, *arguments):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([self._lahar, *arguments], cwd=self.home, env=self.environment, **pipes)
+
+    def lahar(self, *arguments, code=0):
+        process = self.start(*arguments)
+        out, errors = process.communicate(timeout=120)
+        assert process.returncode == code, errors
+        return out + errors
+
+    def kubectl(self, *arguments):
+        command = [self.programs["kubectl"], f"--kubeconfig={self.sandbox / 'kubeconfig'}", *arguments]
+        return subprocess.check_output(command, env=self.environment, text=True)
+
+    def processes(self):
+        """Found by their working folder, not by the sandbox's own records."""
+        return {p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(self.sandbox))}
+
+
+@pytest.fixture
+def user(no_cluster, installed, tmp_path):
+    (home := tmp_path / "a home").mkdir()
+    user = User(home, installed)
+    yield user
+    Processes(user.sandbox).stop_all()
+
+
+def test_a_sandbox_from_up_to_down(user):
+    said = user.lahar("up", "--cpu-nodes=1", "--gpu-nodes=2")
+    assert f"export KUBECONFIG='{user.sandbox}/kubeconfig'" in said
+    assert "execute nothing" in said
+    assert user.kubectl("get", "nodes", "-o", "name").split() == ["node/cpu-0", "node/gpu-0", "node/gpu-1"]
+
+    processes = user.processes()
+    listening = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
+    assert listening == {"127.0.0.1"}
+    assert [path for path in (user.sandbox, *user.sandbox.iterdir()) if path.stat().st_mode & 0o077] == []
+
+    assert "already up" in user.lahar("up", "--cpu-nodes=1", "--gpu-nodes=2")
+    assert "with other options; run `lahar down` first" in user.lahar("up", code=1)
+    assert user.processes() == processes
+
+    assert user.lahar("down") == "The sandbox is down.\n"
+    assert (user.processes(), user.sandbox.exists()) == (set(), False)
+    assert user.lahar("down") == "No sandbox is up.\n"
+    assert user.kubeconfig.read_text() == "theirs"
+
+
+def test_the_remains_of_a_killed_start_are_replaced_and_an_interrupted_one_leaves_none(user):
+    killed = user.start("up")
+    eventually(lambda: len(Processes(user.sandbox).running()) >= 2, "etcd and the API server are started")
+    killed.kill()
+    killed.communicate()
+    remains = user.processes()
+    assert remains
+
+    interrupted = user.start("up")
+    eventually(lambda: len(now := user.processes()) >= 2 and now.isdisjoint(remains), "new ones replace them")
+    interrupted.send_signal(signal.SIGTERM)
+    assert "Replacing it" in interrupted.communicate()[1]
+    assert (interrupted.returncode, user.processes(), user.sandbox.exists()) == (130, set(), False)
+
+
+def test_a_program_that_fails_is_named_with_its_last_words(user):
+    (broken := user.home / "bin").mkdir()
+    for name in PROGRAMS:
+        (broken / name).symlink_to(user.programs[name])
+    (broken / "etcd").unlink()
+    (broken / "etcd").write_text("#!/bin/sh\necho no space left on device\nexit 1\n")
+    (broken / "etcd").chmod(0o700)
+    user.environment["PATH"] = str(broken)
+    assert user.lahar("up", code=1) == "lahar: etcd stopped: no space left on device\n"
+    assert (user.processes(), user.sandbox.exists()) == (set(), False)

@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+def lahar(*arguments, home):
+    command = [sys.executable, "-m", "lahar_cli", *arguments]
+    return subprocess.run(command, env=os.environ | {"XDG_STATE_HOME": str(home)}, capture_output=True, text=True)
+
+
+MISTAKES = {
+    "an unknown command": (["upp"], "No such command 'upp'"),
+    "an unknown flag": (["up", "--gpu-node=1"], "--gpu-nodes"),
+    "a word for a number": (["up", "--cpu-nodes=many"], "--cpu-nodes"),
+    "a number past its limit": (["up", "--gpu-nodes=2000000000"], "5000"),
+    "an empty rack": (["up", "--rack-size=0"], "--rack-size"),
+    "a missing file": (["up", "--scheduler-conf=nowhere.yaml"], "nowhere.yaml"),
+}
+
+
+@pytest.mark.parametrize(("arguments", "named"), MISTAKES.values(), ids=MISTAKES)
+def test_wrong_usage_gives_one_line(tmp_path, arguments, named):
+    result = lahar(*arguments, home=tmp_path)
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, result.stdout, line.startswith("lahar: ")) == (2, "", True)
+    assert named in line
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_folder_that_cannot_be_made_gives_one_line(tmp_path):
+    (tmp_path / "file").touch()
+    result = lahar("up", home=tmp_path / "file")
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert str(tmp_path / "file") in line
+
+
+def test_starting_imports_nothing_heavy():
+    script = "import sys, lahar_cli.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {"aiohttp", "cryptography", "kopf", "kubernetes", "numpy", "rattler"}.isdisjoint(loaded)
