@@ -41,6 +41,11 @@ class Kind(Generic[T_co]):
     def version(self) -> str:
         return self.api_version.rpartition("/")[2]
 
+    @property
+    def resource(self) -> str:
+        """The name that kubectl gives it. Unlike `name` and `plural`, no two kinds share it."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
     def is_target_of(self, reference: OwnerReference | None) -> bool:
         return reference is not None and (reference.api_version, reference.kind) == (self.api_version, self.name)
 

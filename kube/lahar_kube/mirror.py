@@ -17,7 +17,7 @@ from lahar_kube.store import Store
 
 log = logging.getLogger(__name__)
 
-LISTS = Counter("lahar_lists", "Whole lists of a kind: one at the start, and one each time a watch expired.", ["kind"])
+LISTS = Counter("lahar_lists", "Whole lists: one at the start, and one each time a watch expired.", ["resource"])
 
 # Watches time out and are opened again well within this, also while the API server is away.
 DEAD_AFTER_SECONDS = 600
@@ -47,9 +47,9 @@ class Feed:
         """Record how the last attempt to read went. An outage is logged once."""
         self._active_at = time.monotonic()
         if problem and not self._problem:
-            log.warning("Cannot follow %s, and will keep trying: %s", self.kind.plural, problem)
+            log.warning("Cannot follow %s, and will keep trying: %s", self.kind.resource, problem)
         elif self._problem and not problem:
-            log.info("Following %s again", self.kind.plural)
+            log.info("Following %s again", self.kind.resource)
         self._problem = problem
 
     async def list(self) -> str:
@@ -70,7 +70,7 @@ class Feed:
                 keys.add(obj.key)
                 self._store.put(self.kind, obj)
         self._store.keep_only(self.kind, keys, int(version))
-        LISTS.labels(self.kind.name).inc()
+        LISTS.labels(self.kind.resource).inc()
         self.note()
         self.listed.set()
         return version

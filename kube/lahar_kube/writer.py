@@ -17,7 +17,9 @@ from lahar_kube.turns import Lane, Turns
 
 log = logging.getLogger(__name__)
 
-WRITES = Counter("lahar_writes", "Changes sent to the API server. Code 0 means no reply.", ["kind", "change", "code"])
+WRITES = Counter(
+    "lahar_writes", "Changes sent to the API server. Code 0 means no reply.", ["resource", "change", "code"]
+)
 WAITING = Gauge("lahar_writes_waiting", "Changes that wait for their turn.")
 
 IN_FLIGHT = 32
@@ -104,7 +106,7 @@ class Writer:
 
     async def _deliver(self, request: Request) -> ApiError | None:
         """Send until there is an answer. While the API server is away or asks for it, all writes slow down."""
-        labels = request.kind.name, type(request).__name__
+        labels = request.kind.resource, type(request).__name__
         for attempt in itertools.count(1):
             try:
                 await self._send(request)
@@ -118,7 +120,7 @@ class Writer:
                 await asyncio.sleep(wait)
                 await self._pace()
             except Exception as error:
-                log.exception("A %s change (%s) could not be sent", *labels)
+                log.exception("A change to %s (%s) could not be sent", *labels)
                 return ApiError(500, "InternalError", f"Lahar could not send the request: {error!r}")
             else:
                 WRITES.labels(*labels, 200).inc()

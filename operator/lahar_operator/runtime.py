@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=Object)
 
-SET_ASIDE = Gauge("lahar_objects_set_aside", "Stored objects that are malformed, and left alone.", ["kind"])
+SET_ASIDE = Gauge("lahar_objects_set_aside", "Stored objects that are malformed, and left alone.", ["resource"])
 
 
 class Runtime:
@@ -64,10 +64,10 @@ class Runtime:
         self._loops.append(loop)
 
     def out_of_sync(self) -> list[str]:
-        return [kind.plural for kind, feed in self._feeds.items() if not feed.in_sync]
+        return [kind.resource for kind, feed in self._feeds.items() if not feed.in_sync]
 
     def dead_watches(self) -> list[str]:
-        return [kind.plural for kind, feed in self._feeds.items() if not feed.alive]
+        return [kind.resource for kind, feed in self._feeds.items() if not feed.alive]
 
     async def run(self, stop: asyncio.Event) -> None:
         """Run until cancelled. SIGTERM and SIGINT set `stop`."""
@@ -87,7 +87,7 @@ class Runtime:
 
     def _add_feed(self, kind: Kind[Object]) -> None:
         self._feeds[kind] = (KopfFeed if kind in KOPF_KINDS else Mirror)(self._client, self.store, kind)
-        SET_ASIDE.labels(kind.name).set_function(lambda: self.store.count_set_aside(kind))
+        SET_ASIDE.labels(kind.resource).set_function(lambda: self.store.count_set_aside(kind))
 
     def _report_malformed(self, kind: Kind[Object], obj: Malformed) -> None:
         log.warning("%s %s is set aside until it is mended: %s", kind.name, obj.key, obj.error)

@@ -93,7 +93,7 @@ class _Process:
             log.info("Ready, serving %s", self._client.credentials.server)
 
     def unready(self) -> list[str]:
-        problems = [f"{plural} are not in sync" for plural in self._runtime.out_of_sync()]
+        problems = [f"{resource} are not in sync" for resource in self._runtime.out_of_sync()]
         if not self._admitting:
             problems.append("admission does not work through the API server yet")
         for name in () if self._was_ready else (ROOT_QUEUE, DEFAULT_QUEUE):
@@ -104,7 +104,7 @@ class _Process:
         return problems
 
     def unhealthy(self) -> list[str]:
-        return [f"the watch on {plural} is dead" for plural in self._runtime.dead_watches()]
+        return [f"the watch on {resource} is dead" for resource in self._runtime.dead_watches()]
 
     async def _until_served(self, definition: Json) -> None:
         """Give a new CRD a moment, which spares the log a warning. The watches go on waiting if it takes longer."""

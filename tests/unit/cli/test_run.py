@@ -1,0 +1,35 @@
+"""What `lahar run` says when it cannot start. No case sends a request."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+REMOTE = """
+current-context: c
+contexts: [{name: c, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: "https://cluster.invalid"}}]
+users: [{name: u, user: {token: t}}]
+"""
+
+CASES = {
+    "without --local": ([], None, "needs --local"),
+    "a port out of range": (["--local", "--http-port=70000"], None, "--http-port"),
+    "one port for both": (["--local", "--http-port=9", "--webhook-port=9"], None, "must differ"),
+    "no kubeconfig": (["--local"], None, "no kubeconfig at"),
+    "a kubeconfig that is not YAML": (["--local"], "a: [", "cannot use the kubeconfig"),
+    "a cluster elsewhere": (["--local"], REMOTE, "needs an API server on loopback"),
+}
+
+
+@pytest.mark.parametrize(("flags", "kubeconfig", "phrase"), CASES.values(), ids=CASES)
+def test_one_line_names_the_cause(flags, kubeconfig, phrase, tmp_path):
+    if kubeconfig:
+        (tmp_path / "config").write_text(kubeconfig)
+    environment = {"PATH": os.environ["PATH"], "KUBECONFIG": str(tmp_path / "config")}
+    command = [sys.executable, "-m", "lahar_cli", "run", *flags]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    assert result.returncode != 0
+    assert phrase in result.stderr
+    assert result.stderr.count("\n") == 1

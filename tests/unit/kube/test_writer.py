@@ -1,0 +1,120 @@
+"""The writer's order, retries and events. What each change does to a cluster is in tests/e2e/test_sending.py."""
+
+import asyncio
+
+import pytest
+
+from lahar_api.kinds import JOB, POD
+from lahar_api.meta import Object, ObjectMeta
+from lahar_kube.changes import After, Delete, Event
+from lahar_kube.errors import NO_REPLY, ApiError
+from lahar_kube.events import BACKLOGS, Recorder
+from lahar_kube.turns import TURN, Lane, Turns
+from lahar_kube.writer import IN_FLIGHT, SERVER_ERROR_ATTEMPTS, Writer
+
+
+def named(name):
+    return Object(ObjectMeta(name, "ns", uid=name))
+
+
+def drain(turns):
+    return [turns.take() for _ in range(len(turns))]
+
+
+@pytest.mark.parametrize(("jobs", "pods"), [(1, 10_000), (500, 20), (20, 500)])
+def test_a_small_job_is_not_stuck_behind_ten_thousand_writes(jobs, pods):
+    turns = Turns()
+    for _ in range(jobs):
+        turns.add(Lane.NORMAL, ["big"] * pods)
+    turns.take()
+    turns.add(Lane.NORMAL, ["small"] * 8)
+    order = drain(turns)
+    assert order[: 2 * TURN + 8].count("small") == 8
+    assert len(order) == 10_007
+
+
+def test_a_stream_of_small_jobs_does_not_starve_a_big_one():
+    turns, sent = Turns(), []
+    turns.add(Lane.NORMAL, ["big"] * 100)
+    for _ in range(1000):
+        turns.add(Lane.NORMAL, ["small"])
+        sent.append(turns.take())
+    assert sent.count("big") == 100
+
+
+def test_urgent_writes_go_first_and_no_lane_starves():
+    turns = Turns()
+    for lane in reversed(Lane):
+        turns.add(lane, [lane] * 1000)
+    first = drain(turns)[:1000]
+    counts = [first.count(lane) for lane in Lane]
+    assert first[0] is Lane.URGENT
+    assert counts == sorted(counts, reverse=True)
+    assert counts[Lane.EVENTS] > 0
+
+
+def apply(changes, answers=None):
+    """Return the names sent, those that failed, and the most in flight. `answers` has each name's error codes."""
+    sent, flying, most = [], set(), 0
+
+    async def send(change):
+        nonlocal most
+        name = change.target.metadata.name
+        sent.append(name)
+        flying.add(name)
+        most = max(most, len(flying))
+        await asyncio.sleep(0)
+        flying.remove(name)
+        if codes := (answers or {}).get(name):
+            raise ApiError(codes.pop(0), "", "no")
+
+    async def main():
+        writer = Writer(send)
+        running = asyncio.create_task(writer.run())
+        failures = await writer.apply(changes)
+        running.cancel()
+        return [failure.change.target.metadata.name for failure in failures]
+
+    failed = asyncio.run(main())
+    return sent, failed, most
+
+
+A, B, C = (Delete(POD, named(name)) for name in "abc")
+ANSWERS = {
+    "what comes after waits": ([After([A], [B])], [429], "aab", ""),
+    "a refusal skips only what comes after it": ([After([A], [B]), C], [403], "ca", "a"),
+    "a lost reply is sent again": ([A], [NO_REPLY, NO_REPLY, NO_REPLY], "aaaa", ""),
+    "a passing server error is retried": ([A], [500], "aa", ""),
+    "a lasting server error is handed back": ([A], [500] * 9, "a" * SERVER_ERROR_ATTEMPTS, "a"),
+}
+
+
+@pytest.mark.parametrize(("changes", "codes", "sent", "failed"), ANSWERS.values(), ids=ANSWERS)
+def test_answers(changes, codes, sent, failed):
+    assert apply(changes, {"a": list(codes)})[:2] == (list(sent), list(failed))
+
+
+def test_requests_in_flight_are_bounded():
+    sent, _, most = apply([Delete(POD, named(str(number))) for number in range(200)])
+    assert (len(sent), most) == (200, IN_FLIGHT)
+
+
+def test_events_are_merged_and_those_on_pods_give_way():
+    async def main():
+        written = asyncio.Queue()
+
+        async def send(change):
+            written.put_nowait((change.body["involvedObject"]["name"], change.body["count"]))
+            return True
+
+        recorder = Recorder(send)
+        for number in range(5000):
+            recorder.record(Event(POD, named(f"pod-{number}"), "Scheduled", "assigned"))
+        for _ in range(3):
+            recorder.record(Event(JOB, named("job"), "Started", "started"))
+        running = asyncio.create_task(recorder.run())
+        first = await written.get()
+        running.cancel()
+        return first, written.qsize()
+
+    assert asyncio.run(main()) == (("job", 3), BACKLOGS[-1])

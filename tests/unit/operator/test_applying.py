@@ -1,0 +1,91 @@
+"""The order in which the scheduler's decisions are sent, and what it hears back."""
+
+import asyncio
+
+import pytest
+
+from lahar_api import keys
+from lahar_api.kinds import POD, POD_GROUP
+from lahar_api.meta import ObjectMeta
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup, PodGroupStatus
+from lahar_api.storage import PersistentVolumeClaim
+from lahar_kube.changes import BindPod, Delete, Patch
+from lahar_kube.errors import ApiError
+from lahar_kube.store import Store
+from lahar_kube.writer import Writer
+from lahar_operator.scheduling import writes
+from lahar_operator.scheduling.applying import Applier
+from lahar_scheduler.plan import Bind, BindClaim, Evict, Nominate, Release, ReportGroup
+
+A, B = (Pod(ObjectMeta(name, "ns", f"uid-{name}", "1")) for name in "ab")
+GROUP = PodGroup(ObjectMeta("g", "ns", "uid-g", "1"))
+CLAIM = PersistentVolumeClaim(ObjectMeta("claim", "ns", "uid-claim", "1"))
+
+PREEMPTION = [Evict(B, GROUP, "preempt", "for a"), Nominate(A, "n")]
+WITH_VOLUME = [Bind(A, "n"), Bind(B, "n"), BindClaim(A, CLAIM, None, "n")]
+
+# The step, the write that is refused, the writes that are sent, and the pods that the scheduler is told of.
+CASES = {
+    "nominate, mark, then delete": (PREEMPTION, "", ["Patch a", "Patch b", "Delete b"], []),
+    "no eviction without its nomination": (PREEMPTION, "Patch a", ["Patch a"], ["b"]),
+    "a refused eviction is reported": (PREEMPTION, "Delete b", ["Patch a", "Patch b", "Delete b"], ["b"]),
+    "volumes before any pod": (WITH_VOLUME, "", ["Patch claim", "BindPod a", "BindPod b"], []),
+    "no pod without the gang's volumes": (WITH_VOLUME, "Patch claim", ["Patch claim"], ["a", "b"]),
+    "only the refused bind is reported": (WITH_VOLUME[:2], "BindPod a", ["BindPod a", "BindPod b"], ["a"]),
+}
+
+
+def filled_store():
+    store = Store()
+    for kind, obj in ((POD, A), (POD, B), (POD_GROUP, GROUP)):
+        store.put(kind, obj)
+    return store
+
+
+@pytest.mark.parametrize(("step", "refuse", "expected", "reported"), CASES.values(), ids=CASES)
+def test_a_step(step, refuse, expected, reported):
+    sent, refused = [], []
+
+    async def send(change):
+        if isinstance(change, Patch | Delete | BindPod):
+            target = change.pod if isinstance(change, BindPod) else change.target
+            sent.append(f"{type(change).__name__} {target.metadata.name}")
+            if sent[-1] == refuse:
+                raise ApiError(403, "Forbidden", "no")
+
+    async def main():
+        writer = Writer(send)
+        running = asyncio.create_task(writer.run())
+        applier = Applier(filled_store(), writer, [POD], lambda pod, message: refused.append(pod.metadata.name))
+        async with asyncio.TaskGroup() as tasks:
+            applier.apply(step, tasks)
+        running.cancel()
+
+    asyncio.run(main())
+    assert (sent, refused) == (expected, reported)
+
+
+def test_admission_shows_at_once_and_only_the_latest_report_is_written():
+    async def main():
+        store, sent = filled_store(), asyncio.Queue()
+        writer = Writer(sent.put)
+        applier = Applier(store, writer, [POD], print)
+        async with asyncio.TaskGroup() as tasks:
+            loops = [tasks.create_task(part.run()) for part in (writer, *applier.backlogs)]
+            applier.apply([ReportGroup(GROUP, PodGroupStatus("Inqueue"), "")], tasks)
+            assert store.get(POD_GROUP, GROUP.key).admitted
+            applier.apply([ReportGroup(GROUP, PodGroupStatus("Running"), "")], tasks)
+            assert (await sent.get()).body["status"]["phase"] == "Running"
+            for loop in loops:
+                loop.cancel()
+
+    asyncio.run(asyncio.wait_for(main(), 20))
+
+
+def test_released_pods_are_named_before_they_are_deleted():
+    [change] = writes.release(Release(GROUP, (A, B), "never reached its minimum"), GROUP)
+    assert [patch.body["metadata"]["annotations"] for patch in change.first] == [
+        {keys.RELEASED_PODS: "a:uid-a,b:uid-b"}
+    ]
+    assert change.then[:2] == [Delete(POD, A), Delete(POD, B)]
