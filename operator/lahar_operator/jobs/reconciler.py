@@ -43,7 +43,7 @@ def reconcile(
     job = with_defaults(stored, scheduler_name)
     expiry = _expiry(job.status, job.spec.ttl_seconds_after_finished)
     if expiry is not None and expiry <= context.now:
-        return Outcome([Delete(JOB, job)])
+        return Outcome([Delete(JOB, job, foreground=True)])
     if flaw := flaw_of(job.spec):
         return Outcome(_set_aside(job, flaw, context.now), expiry)
     uid, group, inbox = job.metadata.uid, _group_of(job, store), commands.inbox_of(job, store)
