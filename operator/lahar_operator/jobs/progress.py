@@ -46,6 +46,7 @@ class Progress:
         elif row := next_step(self._phase, self._facts()):
             self._follow(row)
         self._count()
+        self._announce_delays()
 
     @property
     def next_deadline(self) -> float | None:
@@ -133,6 +134,13 @@ class Progress:
             cleared=not self.attempt.doomed and not keeps_objects,
             reprieved=any(alarm.event == "PodFailed" for alarm in self.alarms),
         )
+
+    def _announce_delays(self) -> None:
+        known = {(each.action, each.due) for each in self.job.status.pending_actions}
+        for each in self.status.pending_actions:
+            if (each.action, each.due) not in known and (delay := each.due.timestamp() - self.now) > 0:
+                message = f"Execute action {each.action} after {format_duration(delay)}"
+                self.events.append(Event(JOB, self.job, "ExecuteAction", message))
 
     def _count(self) -> None:
         by_task = self.attempt.counts()

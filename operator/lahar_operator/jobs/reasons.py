@@ -25,11 +25,12 @@ def cause_of(progress: Progress, supply: Supply) -> Cause:
         return Cause(state.reason, state.message)  # It stands until the next try shows otherwise.
     if progress.group and (wait := progress.group.status.waiting):
         return Cause(wait.cause, wait.message)
-    if supply.held_back:
-        return supply.held_back
+    failure = first_failure(job, progress.attempt)
+    if held := supply.held_back:
+        return Cause(held.reason, f"{held.message}; {failure}") if failure else held
     if alarm := next((alarm for alarm in progress.alarms if alarm.event != "PodPending"), None):
         return Cause(alarm.event, f"{alarm.describe(job)}, due at {alarm.due:%Y-%m-%dT%H:%M:%SZ}")
-    if failure := first_failure(job, progress.attempt):
+    if failure:
         return Cause("PodFailed", failure)
     return Cause("Restarted", restart) if (restart := progress.status.last_restart) else Cause("", "")
 

@@ -42,6 +42,7 @@ def test_each_timeout_outlives_the_process(event):
     b.starts = False
     CAUSES[event](b).settle().settle(30)
     assert b.state["message"].endswith("is AbortJob, due at 2027-01-15T08:01:00Z")
+    assert b.events == [("ExecuteAction", "Execute action AbortJob after 1m")]
     assert b.is_at_rest()
     assert b.settle().settle(29).phase == "Running"
     assert b.settle(1).phase == "Aborted"

@@ -91,6 +91,11 @@ def test_depends_on_holds_pods_back_but_not_their_place_in_the_gang(iteration, a
     assert "j-c-0" in b.end("j-b-0").evict("j-b-0").settle().pods
 
 
+def test_a_task_that_waits_for_a_failed_one_says_so():
+    b = Bench(task("a"), task("b", dependsOn={"name": ["a"]}), starts=False).end("j-a-0", code=2).settle()
+    assert b.state["message"] == "Task b waits for ready pods: 1 of task a; Pod j-a-0 failed with exit code 2"
+
+
 def test_scaling_touches_no_other_pod_and_the_group_and_the_host_list_follow():
     b = Bench(task("w", 2), plugins={"svc": []})
     before = b.uids
