@@ -41,7 +41,9 @@ def test_a_deleted_pod_stays_until_it_has_stopped(control_plane):
     eventually(c.pods, equals={})
 
 
-def test_pods_start_again_after_the_api_server_was_killed(control_plane):
+def test_pods_start_again_after_the_control_plane_was_killed(control_plane):
+    control_plane.sandbox.processes.stop("etcd")
+    control_plane.sandbox.start_etcd()
     control_plane.restart_api_server()
     control_plane.create(bound("later"))
     control_plane.expect_placed(None, 1)

@@ -75,6 +75,8 @@ class Sandbox:
         self.start_api_server(*flags)
 
     def start_etcd(self) -> None:
+        for url in (_ETCD_CLIENTS, _ETCD_PEERS):
+            (self.folder / url.removeprefix("unix://")).unlink(missing_ok=True)  # A killed etcd leaves them.
         command = [
             self.programs[ETCD],
             "--data-dir=etcd",

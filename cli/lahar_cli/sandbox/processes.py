@@ -12,10 +12,19 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TextIO
 
 from lahar_api.errors import UserError
 
 _STOP_SECONDS = 15
+
+
+def _is_locked(file: TextIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
 
 
 class Processes:
@@ -27,14 +36,17 @@ class Processes:
         return self.folder / f"{name}.log"
 
     def start(self, name: str, command: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
+        if self.pid(name):
+            raise UserError(f"{name} already runs")
         pid_path = self.folder / f"{name}.pid"
         for path in (pid_path, self.log(name)):
             path.touch(mode=0o600)
         with pid_path.open("a") as pid_file, self.log(name).open("ab") as log:
-            fcntl.flock(pid_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            pid_file.truncate(0)
-            self._children[name] = child = subprocess.Popen(
-                command,
+            pid_file.truncate(0)  # Before the lock, so that a locked file never holds an old PID.
+            fcntl.flock(pid_file, fcntl.LOCK_EX)
+            self._children[name] = subprocess.Popen(
+                # It writes its PID itself, so that it can be found even if this process is killed now.
+                ["/bin/sh", "-c", 'echo $$ >>"$0" && exec "$@"', pid_path.name, *command],
                 cwd=self.folder,
                 env={**os.environ, **(environment or {})},
                 stdin=subprocess.DEVNULL,
@@ -44,15 +56,14 @@ class Processes:
                 start_new_session=True,
                 umask=0o077,
             )
-            pid_file.write(str(child.pid))
 
     def pid(self, name: str) -> int | None:
         """Return the PID, which is also that of its process group, if the process still runs."""
         with contextlib.suppress(FileNotFoundError), (self.folder / f"{name}.pid").open() as pid_file:
-            try:
-                fcntl.flock(pid_file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return int(pid_file.read())
+            while _is_locked(pid_file):
+                if text := pid_file.read():
+                    return int(text)
+                time.sleep(0.001)  # It is just starting.
         return None
 
     def running(self) -> list[str]:

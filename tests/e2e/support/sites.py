@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lahar_cli.sandbox.api import Api
-from lahar_cli.sandbox.cluster import API_SERVER, CONTROLLER_MANAGER, LAHAR, Sandbox, start_kubelets
+from lahar_cli.sandbox.cluster import API_SERVER, CONTROLLER_MANAGER, ETCD, KUBELETS, LAHAR, Sandbox, start_kubelets
 from lahar_cli.sandbox.processes import Processes
 from lahar_cli.sandbox.programs import PROGRAMS, find_programs
 from tests.e2e.support.waiting import eventually
@@ -61,9 +61,11 @@ class OwnSandbox:
                 self.processes.send(name, signal.SIGCONT)
             else:
                 self.processes.stop(name)
+        if not self.processes.pid(ETCD):
+            self.sandbox.start_etcd()
         if self._api_server_flags or not self.processes.pid(API_SERVER):
             self.restart_api_server(())
-        if "kubelets" not in self.processes.running():
+        if not self.processes.pid(KUBELETS):
             self.sandbox.start_kubelets()
         if self._lahar_settings and not self.processes.pid(LAHAR):
             self.restart_lahar((), None)
