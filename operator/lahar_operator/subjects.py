@@ -11,6 +11,7 @@ from lahar_operator.jobs import controller as jobs
 from lahar_operator.podgroups import controller as podgroups
 from lahar_operator.queues import controller as queues
 from lahar_operator.runtime import Runtime
+from lahar_operator.scheduling.host import SchedulerHost
 
 SUBJECTS = (jobs, podgroups, queues)
 
@@ -33,4 +34,5 @@ def assemble(client: Client, settings: Settings) -> Runtime:
         file = FollowedFile("discovery", settings.discovery_conf, read_settings)
         discovery = Discovery(runtime, file.value)
         runtime.keep_running(lambda: file.follow(discovery.configure))
+    SchedulerHost(runtime, settings.scheduler_conf, queue_gates=settings.queue_gates)
     return runtime

@@ -1,0 +1,95 @@
+"""Calls the scheduler whenever something has changed, or a deadline of its own has come."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from lahar_api.meta import Object
+from lahar_api.pod import Pod
+from lahar_kube.backoff import backoff
+from lahar_operator.controlling import ERRORS
+from lahar_operator.followed_file import FollowedFile
+from lahar_operator.runtime import Runtime
+from lahar_operator.scheduling.applying import Applier
+from lahar_scheduler.configuration import SHIPPED, parse_configuration
+from lahar_scheduler.policy import Policy
+from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
+
+log = logging.getLogger(__name__)
+
+
+class SchedulerHost:
+    def __init__(self, runtime: Runtime, configuration: Path | None, *, queue_gates: bool) -> None:
+        self._runtime = runtime
+        self._queue_gates = queue_gates
+        self._changed = asyncio.Event()
+        if configuration:
+            file = FollowedFile("scheduler", configuration, parse_configuration)
+            runtime.keep_running(lambda: file.follow(self._set_policy))
+            self._policy = file.value
+        else:
+            self._policy = parse_configuration(SHIPPED)
+        self._log_warnings()
+        self._scheduler = self._from_store()
+        self._applier = Applier(runtime.store, runtime.writer, OBSERVED_KINDS, self._refused)
+        for kind in OBSERVED_KINDS:
+            runtime.listen(kind, self._observe)
+        for backlog in self._applier.backlogs:
+            runtime.keep_running(backlog.run)
+        runtime.keep_running(self._run)
+
+    async def _run(self) -> None:
+        failures = 0
+        while True:
+            started = time.monotonic()
+            # Leaving the group waits for the binds under way, which a new scheduler would not know of.
+            async with asyncio.TaskGroup() as tasks:
+                try:
+                    await self._schedule(tasks)
+                except Exception:
+                    log.exception("The scheduler failed. It starts again from the cluster's objects")
+                    ERRORS.labels("scheduler").inc()
+            failures = failures + 1 if time.monotonic() - started < 60 else 1
+            await asyncio.sleep(backoff(failures, first=1, longest=15))
+            self._scheduler = self._from_store()
+
+    async def _schedule(self, tasks: asyncio.TaskGroup) -> None:
+        while True:
+            self._changed.clear()
+            for step in self._scheduler.decide(time.time()):
+                self._applier.apply(step, tasks)
+                await asyncio.sleep(0)
+            deadline = self._scheduler.next_deadline()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if deadline is None else max(deadline - time.time(), 0.002)):
+                    await self._changed.wait()
+
+    def _from_store(self) -> Scheduler:
+        scheduler = Scheduler(self._policy, names=self._runtime.scheduler_names, queue_gates=self._queue_gates)
+        for kind in OBSERVED_KINDS:
+            for obj in self._runtime.store.all(kind):
+                scheduler.observe(obj)
+        return scheduler
+
+    def _observe(self, old: Object | None, new: Object | None) -> None:
+        if new:
+            self._scheduler.observe(new)
+        elif old:
+            self._scheduler.forget(old)
+        self._changed.set()
+
+    def _refused(self, pod: Pod, message: str) -> None:
+        self._scheduler.refused(pod, message)
+        self._changed.set()
+
+    def _set_policy(self, policy: Policy) -> None:
+        self._policy = policy
+        self._log_warnings()
+        self._scheduler.set_policy(policy)
+        self._changed.set()
+
+    def _log_warnings(self) -> None:
+        for warning in self._policy.warnings:
+            log.warning("Scheduler configuration: %s", warning)

@@ -1,0 +1,80 @@
+"""Why pods wait: the causes, and the words that their messages are made of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from lahar_api.podgroup import Wait
+from lahar_api.quantities import CPU, PODS, counts_bytes, format_amount
+from lahar_scheduler.state.members import Member
+
+
+class Cause(StrEnum):
+    """The values of `status.waiting.cause`."""
+
+    NO_POD_GROUP = "NoPodGroup"
+    MISSING_PODS = "MissingPods"
+    MISSING_TASK_PODS = "MissingTaskPods"
+    GATE = "SchedulingGate"
+    QUEUE_INVALID = "QueueInvalid"
+    QUEUE_CLOSED = "QueueClosed"
+    QUEUE_LIMIT = "QueueLimit"
+    FAIR_SHARE = "FairShare"
+    QUOTA = "ResourceQuota"
+    NO_NODES = "NoNodes"
+    TOO_LARGE = "TooLarge"
+    RESOURCES = "NodeResources"
+    FRAGMENTATION = "Fragmentation"
+    SELECTOR = "NodeSelector"
+    NODE_GROUP = "NodeGroup"
+    TAINT = "Taint"
+    CORDON = "Cordon"
+    PORTS = "HostPorts"
+    AFFINITY = "PodAffinity"
+    SPREAD = "TopologySpread"
+    VOLUME = "Volume"
+    TOPOLOGY = "NetworkTopology"
+    ROOM_COMING = "RoomOnItsWay"
+    WRITE_REFUSED = "WriteRefused"
+    UNSUPPORTED = "Unsupported"
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A try that did not work. Words cost time, so they are made only if asked for, once the try is undone."""
+
+    explain: Callable[[], Wait]
+    culprits: Sequence[Member] = ()  # Those that found no room.
+    fitted: Sequence[Member] = ()
+    general: bool = True  # Other pods of the culprits' shapes would fare no better.
+    idle: bool = False  # No share of the cluster would help.
+
+
+def failure(cause: Cause, message: str, remedy: str) -> Failure:
+    """Return a failure that more room would not mend."""
+    wait = Wait(cause, message, remedy)
+    return Failure(lambda: wait, idle=True)
+
+
+def plural(count: int | str, noun: str) -> str:
+    return f"{count} {noun}" if count in (1, "1") else f"{count} {noun}s"
+
+
+def number(resource: str, amount: float) -> str:
+    amount = max(0, int(amount))
+    if resource == CPU:
+        return f"{amount / 1000:.3f}".rstrip("0").rstrip(".")
+    if counts_bytes(resource) and amount >= 2**20 and amount % 2**20:
+        return f"{amount / 2**30:.2f}Gi" if amount >= 2**30 else f"{amount / 2**20:.1f}Mi"
+    return format_amount(resource, amount)
+
+
+def quantity(resource: str, amount: float) -> str:
+    """Write an amount as people say it: 9 CPUs, 16 GPUs, 4Gi of memory."""
+    text = number(resource, amount)
+    noun = {CPU: "CPU", PODS: "pod slot", "nvidia.com/gpu": "GPU"}.get(resource)
+    return plural(text, noun) if noun else f"{text} of {resource}"
+
+
+def subject(member: Member) -> str:
+    return f"task {member.role}" if member.role else f"pod {member.name}"

@@ -1,0 +1,279 @@
+"""Volcano's actions and plugins, read as a policy."""
+
+from dataclasses import replace
+from typing import cast, get_args
+
+from lahar_api.durations import parse_duration
+from lahar_api.quantities import CPU, MEMORY
+from lahar_scheduler import policy
+from lahar_scheduler.settings import Arguments, ConfigurationError, Settings
+
+__all__ = ["SHIPPED", "ConfigurationError", "parse_configuration"]
+
+SHIPPED = """\
+actions: enqueue, allocate, backfill
+tiers:
+  - plugins:
+      - name: priority
+      - {name: gang, enablePreemptable: false}
+      - name: conformance
+  - plugins:
+      - name: overcommit
+      - {name: drf, enablePreemptable: false}
+      - name: predicates
+      - name: proportion
+      - name: nodeorder
+      - name: binpack
+"""
+
+STRATEGY_SIGNS = {"MostAllocated": 1, "LeastAllocated": -1}
+
+_EVICTING = ("preempt", "reclaim", "gangpreempt", "gangreclaim")
+_ACTIONS = ("enqueue", "allocate", "backfill", *_EVICTING, "shuffle")
+
+
+def parse_configuration(text: str | bytes) -> policy.Policy:
+    """Raise ConfigurationError for a file that cannot be used. What Lahar lacks is in the policy's warnings."""
+    settings = Settings(text)
+    _check_actions(settings)
+    shares, drf_tree = _shares(settings), _drf_tree(settings)
+    voters = _voters(settings, shares)
+    overcommit = settings.plugin("overcommit")
+    factor = overcommit.arguments.get("overcommit-factor", 1.2) if overcommit else 1.2
+    if overcommit and factor < 1:
+        overcommit.arguments.warn(f"overcommit-factor is {factor}, below 1; 1.2 is used")
+    parsed = policy.Policy(
+        allocates="allocate" in settings.actions,
+        backfills="backfill" in settings.actions,
+        gangs=bool(settings.plugin("gang", "enableJobReady")),
+        subgroups=bool(settings.plugin("gang", "enabledSubJobReady")),
+        job_order=tuple(
+            cast(policy.JobOrder, name)
+            for name in settings.listed_plugins()
+            if name in get_args(policy.JobOrder) and settings.plugin(name, "enableJobOrder")
+        ),
+        pods_by_priority=bool(settings.plugin("priority", "enableTaskOrder")),
+        pods_by_bucket=bool(settings.plugin("task-topology", "enableTaskOrder")),
+        votes=frozenset(voters if "enqueue" in settings.actions else ()),
+        overcommit_factor=factor if factor >= 1 else 1.2,
+        shares=shares,
+        drf_tree=drf_tree,
+        sla=_sla(settings, voters),
+        node_groups=_node_groups(settings),
+        evictions=_evictions(settings),
+        preemption=_preemption(settings),
+        filters=_filters(settings),
+        scores=_scores(settings),
+    )
+    _check_entitlements(settings, parsed)
+    settings.report_unread()
+    return replace(parsed, warnings=tuple(settings.warnings))
+
+
+def _check_actions(settings: Settings) -> None:
+    if not settings.actions:
+        raise ConfigurationError("actions: none is listed; the usual ones are 'enqueue, allocate, backfill'")
+    for action in settings.actions:
+        if action not in _ACTIONS:
+            raise ConfigurationError(f"actions: {action!r} is unknown; the actions are {', '.join(_ACTIONS)}")
+        # Verdicts are always shared between equal pods, and exactly so.
+        settings.arguments_of(action).get("predicateErrorCacheEnable", True)
+    if "shuffle" in settings.actions:
+        settings.warnings.append("action shuffle is not implemented and has no effect")
+
+
+def _check_entitlements(settings: Settings, parsed: policy.Policy) -> None:
+    for eviction in parsed.evictions:
+        if eviction.across_queues and not (parsed.shares or parsed.drf_tree):
+            settings.warnings.append(f"action {eviction.action} needs proportion, capacity or hierarchical drf")
+        if not eviction.across_queues and not (parsed.preemption.by_priority or parsed.preemption.by_share):
+            settings.warnings.append(f"action {eviction.action} needs priority or drf, with enablePreemptable")
+
+
+def _shares(settings: Settings) -> policy.Shares | None:
+    capacity, proportion = settings.plugin("capacity"), settings.plugin("proportion")
+    if capacity and proportion:
+        settings.warnings.append("plugins capacity and proportion exclude each other; capacity is used")
+    if not (plugin := capacity or proportion):
+        return None
+    return policy.Shares(
+        kind="capacity" if capacity else "proportion",
+        hierarchical=bool(capacity and capacity.on("enableHierarchy")),
+        ancestor_reclaim_level=int(capacity.arguments.get("ancestorReclaimLevel", 0.0)) if capacity else 0,
+        orders=plugin.on("enableQueueOrder"),
+        limits=plugin.on("enabledAllocatable"),
+        reclaims=plugin.on("enableReclaimable"),
+    )
+
+
+def _drf_tree(settings: Settings) -> policy.DrfTree | None:
+    if not (drf := settings.plugin("drf", "enableHierarchy")):
+        return None
+    if (proportion := settings.plugin("proportion")) and proportion.tier == drf.tier:
+        raise ConfigurationError("proportion and drf with enableHierarchy conflict in one tier; remove one of them")
+    return policy.DrfTree(orders=drf.on("enableQueueOrder"), reclaims=drf.on("enableReclaimable"))
+
+
+def _voters(settings: Settings, shares: policy.Shares | None) -> dict[policy.Vote, int]:
+    """Return the tier of each plugin that votes on admission."""
+    names: dict[policy.Vote, str] = {"overcommit": "overcommit", "resourcequota": "resourcequota"}
+    if shares:
+        names["shares"] = shares.kind
+    return {vote: plugin.tier for vote, name in names.items() if (plugin := settings.plugin(name, "enableJobEnqueued"))}
+
+
+def _sla(settings: Settings, voters: dict[policy.Vote, int]) -> policy.Sla | None:
+    if not (sla := settings.plugin("sla")):
+        return None
+    seconds = None
+    if text := sla.arguments.get("sla-waiting-time", ""):
+        try:
+            seconds = parse_duration(text)
+        except ValueError as error:
+            sla.arguments.warn(f"sla-waiting-time: {error}")
+    gang = settings.plugin("gang", "enableJobPipelined")
+    admits = sla.on("enableJobEnqueued")
+    return policy.Sla(
+        waiting_seconds=seconds,
+        overrules=frozenset(vote for vote, tier in voters.items() if admits and tier > sla.tier),
+        keeps_room=sla.on("enableJobPipelined") and (not gang or gang.tier > sla.tier),
+    )
+
+
+def _node_groups(settings: Settings) -> policy.NodeGroupRules | None:
+    if not (plugin := settings.plugin("nodegroup")):
+        return None
+    return policy.NodeGroupRules(
+        strict=plugin.arguments.get("strict", True),
+        hierarchical=plugin.on("enableHierarchy"),
+        ordered_preferences=plugin.arguments.get("enablePreferredOrder", False),
+        filters=plugin.on("enablePredicate"),
+        scores=plugin.on("enableNodeOrder"),
+    )
+
+
+def _evictions(settings: Settings) -> tuple[policy.Eviction, ...]:
+    def protections(switch: str) -> frozenset[policy.Protection]:
+        # Gangs are kept whole by preference whatever this switch says, so it is only noted as read.
+        settings.plugin("gang", switch)
+        return frozenset(name for name in get_args(policy.Protection) if settings.plugin(name, switch))
+
+    within, across = protections("enablePreemptable"), protections("enableReclaimable")
+    evictions = []
+    for action in dict.fromkeys(name for name in settings.actions if name in _EVICTING):
+        across_queues, by_gang = action.endswith("reclaim"), action.startswith("gang")
+        arguments = settings.arguments_of(action)
+        evictions.append(
+            policy.Eviction(
+                action,
+                across_queues,
+                protections=across if across_queues else within,
+                breaks_gangs=not by_gang or arguments.get("allowWholeBundle", True),
+                takes_whole_gangs=by_gang,
+                domains_compared=max(1, int(arguments.get("maxDomains", 8.0))) if by_gang else 8,
+            )
+        )
+    return tuple(evictions)
+
+
+def _preemption(settings: Settings) -> policy.Preemption:
+    priority, drf = settings.plugin("priority", "enablePreemptable"), settings.plugin("drf", "enablePreemptable")
+    all_pods, minimum = settings.plugin("priority", "enableJobStarving"), settings.plugin("gang", "enableJobStarving")
+    return policy.Preemption(
+        by_priority=bool(priority),
+        by_share=bool(drf),
+        needs_both=bool(priority and drf and priority.tier == drf.tier),
+        for_spares=bool(all_pods and (not minimum or minimum.tier > all_pods.tier)),
+    )
+
+
+def _filters(settings: Settings) -> policy.Filters:
+    kept = {}
+    if fit := settings.plugin("resource-strategy-fit", "enablePredicate"):
+        proportional = fit.arguments.nested("proportional")
+        enabled, ratios = proportional.get("enable", False), proportional.nested("resourceProportion")
+        for name in proportional.names("resources"):
+            amounts = {CPU: 1000 * ratios.get(f"{name}.cpu", 1.0), MEMORY: 1e9 * ratios.get(f"{name}.memory", 1.0)}
+            if enabled:
+                kept[name] = amounts
+    if not (plugin := settings.plugin("predicates", "enablePredicate")):
+        return policy.Filters(kept_per_idle_unit=kept)
+
+    def enabled_filter(name: str) -> bool:
+        return plugin.arguments.get(f"predicate.{name}Enable", True)
+
+    plugin.arguments.get("predicate.CacheEnable", False)  # What depends on the node alone is always cached.
+    return policy.Filters(
+        node_affinity=enabled_filter("NodeAffinity"),
+        taints=enabled_filter("TaintToleration"),
+        ports=enabled_filter("NodePorts"),
+        pod_affinity=enabled_filter("PodAffinity"),
+        spread=enabled_filter("PodTopologySpread"),
+        volume_binding=enabled_filter("VolumeBinding"),
+        volume_zone=enabled_filter("VolumeZone"),
+        volume_limits=enabled_filter("NodeVolumeLimits"),
+        volume_bind_seconds=plugin.arguments.get("volumebinding.bindTimeoutSeconds", 600.0),
+        kept_per_idle_unit=kept,
+    )
+
+
+def _scores(settings: Settings) -> policy.Scores:
+    def scoring(name: str) -> Arguments | None:
+        plugin = settings.plugin(name, "enableNodeOrder")
+        return plugin.arguments if plugin else None
+
+    node_order, binpack, tasks = scoring("nodeorder"), scoring("binpack"), scoring("task-topology")
+    fit, network = scoring("resource-strategy-fit"), scoring("network-topology-aware")
+
+    def weight(name: str, default: float) -> float:
+        return node_order.get(f"{name}.weight", default) if node_order else 0
+
+    return policy.Scores(
+        least_requested=weight("leastrequested", 1),
+        most_requested=weight("mostrequested", 0),
+        balanced=weight("balancedresource", 1),
+        node_affinity=weight("nodeaffinity", 2),
+        pod_affinity=weight("podaffinity", 2),
+        taints=weight("tainttoleration", 3),
+        images=weight("imagelocality", 1),
+        spread=weight("podtopologyspread", 2),
+        task_topology=tasks.get("task-topology.weight", 1.0) if tasks else 0,
+        binpack=_binpack(binpack, "binpack.weight", "binpack") if binpack else None,
+        strategy_fit=_strategy_fit(fit) if fit else None,
+        scarce=_scarce(fit.nested("sra")) if fit else None,
+        network=_network(network) if network else None,
+    )
+
+
+def _binpack(arguments: Arguments, weight: str, prefix: str) -> policy.Packing:
+    resources = {name: arguments.get(f"{prefix}.{name}", 1.0) for name in (CPU, MEMORY)}
+    for name in arguments.names(f"{prefix}.resources"):
+        resources[name] = arguments.get(f"{prefix}.resources.{name}", 1.0)
+    return policy.Packing(arguments.get(weight, 1.0), resources)
+
+
+def _strategy_fit(arguments: Arguments) -> policy.Packing:
+    table = arguments.nested("resources")
+    resources = {}
+    for name in table.listed():
+        entry = table.nested(name)
+        strategy = entry.get("type", "LeastAllocated")
+        if strategy not in STRATEGY_SIGNS:
+            entry.warn(f"type is {strategy!r} but must be MostAllocated or LeastAllocated; LeastAllocated is used")
+        resources[name] = STRATEGY_SIGNS.get(strategy, -1) * entry.get("weight", 1.0)
+    return policy.Packing(arguments.get("resourceStrategyFitWeight", 10.0), resources or {CPU: -1, MEMORY: -1})
+
+
+def _scarce(arguments: Arguments) -> policy.Packing | None:
+    weights = arguments.nested("resourceWeight")
+    resources = {name: weights.get(name, 1.0) for name in arguments.names("resources")}
+    packing = policy.Packing(arguments.get("weight", 1.0), resources)
+    return packing if arguments.get("enable", False) else None
+
+
+def _network(arguments: Arguments) -> policy.NetworkScores:
+    return policy.NetworkScores(
+        _binpack(arguments, "weight", "hypernode.binpack"),
+        packs_other_pods=arguments.get("hypernode.binpack.normal-pod.enable", True),
+        fading=arguments.get("hypernode.binpack.normal-pod.fading", 0.8),
+    )

@@ -1,0 +1,1 @@
+"""Finding the fewest and cheapest victims."""

@@ -1,0 +1,1 @@
+"""Turning observed objects into changes of the state."""

@@ -1,0 +1,1 @@
+"""What each queue may hold, whose turn it is, and who is admitted."""

@@ -1,0 +1,181 @@
+"""Whether a gang is admitted, and so may have pods and count on room."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import partial
+from typing import NamedTuple
+
+from lahar_api.podgroup import Wait
+from lahar_api.quantities import PODS, Amounts, add_to, format_amount, parse_amounts, sum_of
+from lahar_api.requests import quota_usage
+from lahar_scheduler.causes import Cause, Failure, failure, number, quantity
+from lahar_scheduler.placement.diagnosis import scarcest_first
+from lahar_scheduler.policy import Vote
+from lahar_scheduler.shares.limits import Limit, capabilities, explain_limit, limits_of
+from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.state.queues import QueueNode
+
+MOST_HOPELESS_ADMITTED = 10  # In each queue. Their pods are what an autoscaler sees.
+
+
+class Admission(Enum):
+    GRANTED = auto()
+    IF_IT_FITS = auto()  # Only gangs that cannot start stand in its way.
+
+
+class _Claim(NamedTuple):
+    """What is spoken for out of some amount."""
+
+    limit: Limit | None  # None for the cluster itself.
+    resource: str
+    amount: float
+    taken: float
+    hoped: float
+    evictable: float
+
+
+def vote(cluster: Cluster, gang: Gang, queue: QueueNode) -> tuple[Admission | None, Failure | None]:
+    """Return the verdict, and what stands against the gang unless it is granted."""
+    votes = _votes(cluster, gang)
+    if "resourcequota" in votes and (refusal := _over_quota(cluster, gang)):
+        return None, refusal
+    needed = gang.min_resources
+    short = [
+        each
+        for each in _claims(cluster, gang, queue, votes)
+        if each.taken + each.hoped + needed[each.resource] > each.amount
+    ]
+    if not short:
+        return Admission.GRANTED, None
+    decisive = next((each for each in short if each.taken - each.evictable + needed[each.resource] > each.amount), None)
+    if decisive is None and any(each.evictable for each in short):
+        return Admission.GRANTED, None
+    refusal = Failure(
+        partial(_explain, cluster, gang, decisive or short[0]), idle=needed[short[0].resource] > short[0].amount
+    )
+    return (None if decisive else Admission.IF_IT_FITS), refusal
+
+
+def vote_on_hopeless(cluster: Cluster, gang: Gang, queue: QueueNode, why: Wait) -> Failure | None:
+    """A gang that cannot fit even the empty cluster holds no quota, so only a few are let in."""
+    for limit in capabilities(queue):
+        if (needed := gang.min_resources.get(limit.resource, 0)) > limit.amount:
+            return Failure(partial(explain_limit, gang, limit, needed, 0), idle=True)
+    if "resourcequota" in _votes(cluster, gang) and (refusal := _over_quota(cluster, gang)):
+        return refusal
+    if cluster.policy.votes and queue.admitted_hopeless >= MOST_HOPELESS_ADMITTED:
+        return Failure(lambda: why, idle=True)
+    return None
+
+
+def is_overdue(cluster: Cluster, gang: Gang) -> bool:
+    return gang.sla_deadline is not None and cluster.now >= gang.sla_deadline
+
+
+def _votes(cluster: Cluster, gang: Gang) -> frozenset[Vote]:
+    policy = cluster.policy
+    return policy.votes - policy.sla.overrules if policy.sla and is_overdue(cluster, gang) else policy.votes
+
+
+def _claims(cluster: Cluster, gang: Gang, queue: QueueNode, votes: frozenset[Vote]) -> Iterator[_Claim]:
+    policy, root = cluster.policy, queue.path[-1]
+    resources = scarcest_first(gang.min_resources)
+    evictable = _evictable(cluster, gang, queue)
+    # A capability holds with any plugins, so it has a say whenever there is a vote.
+    limits = limits_of(cluster, queue, with_share=False) if "shares" in votes else []
+    if votes and not policy.shares:
+        limits = list(capabilities(queue))
+
+    def claim(limit: Limit | None, level: QueueNode, resource: str, amount: float, held: float) -> _Claim:
+        taken = held + level.promised.get(resource, 0)
+        return _Claim(limit, resource, amount, taken, level.hoped.get(resource, 0), evictable[level].get(resource, 0))
+
+    for limit in limits:
+        if limit.resource in gang.min_resources:
+            yield claim(limit, limit.queue, limit.resource, limit.amount, limit.queue.firm.get(limit.resource, 0))
+    for resource in resources:
+        total = cluster.nodes.total.get(resource, 0)
+        if "shares" in votes:
+            yield claim(None, queue, resource, total, queue.firm.get(resource, 0))
+        if "overcommit" in votes:
+            yield claim(None, root, resource, total * policy.overcommit_factor, total - cluster.nodes.free(resource))
+
+
+def _evictable(cluster: Cluster, gang: Gang, queue: QueueNode) -> dict[QueueNode, Amounts]:
+    """Return, for each level, the most that the gang could evict below it. Protections are left to the search."""
+    policy = cluster.policy
+    freed: dict[QueueNode, Amounts] = {level: {} for level in queue.path}
+    if any(not each.across_queues for each in policy.evictions):
+        rules = policy.preemption
+        highest = gang.priority - (not rules.by_share) if rules.by_priority else float("inf")
+        lower = [held for priority, held in queue.firm_by_priority.items() if priority <= highest]
+        spare = {name: amount - queue.firm.get(name, 0) for name, amount in queue.usage.allocated.items()}
+        for level in queue.path:
+            add_to(freed[level], sum_of(lower))
+        add_to(freed[queue.path[-1]], spare)
+    if any(each.across_queues for each in policy.evictions):
+        for other in cluster.queues.values():
+            held = other.usage.allocated
+            borrows = any(amount > other.deserved.get(name, 0) for name, amount in held.items() if name != PODS)
+            if other is not queue and other.gangs and borrows and other.queue.spec.reclaimable is not False:
+                for level in freed.keys() & other.path:
+                    add_to(freed[level], held)
+    return freed
+
+
+def _explain(cluster: Cluster, gang: Gang, claim: _Claim) -> Wait:
+    resource, needed = claim.resource, gang.min_resources[claim.resource]
+    if claim.limit:
+        wait = explain_limit(gang, claim.limit, needed, claim.taken + claim.hoped)
+        return Wait(
+            wait.cause, f"{wait.message} (queue resource quota insufficient: insufficient {resource})", wait.remedy
+        )
+    total, room = cluster.nodes.total.get(resource, 0), cluster.nodes.free(resource)
+    wanted = f"needs {quantity(resource, needed)}; the cluster has"
+    if needed > total:
+        message = f"{wanted} {number(resource, total)} in all (Insufficient {resource})"
+        return Wait(Cause.TOO_LARGE, message, "Lower minResources, or add nodes.")
+    promised = ", which admitted jobs are about to take" if room >= needed else ""
+    found = f"{number(resource, room)} free of {number(resource, total)}{promised}"
+    message = f"{wanted} {found} (resource in cluster is overused: overused {resource})"
+    return Wait(Cause.RESOURCES, message, "Wait for other jobs to finish, or add nodes.")
+
+
+def _over_quota(cluster: Cluster, gang: Gang) -> Failure | None:
+    """Scoped quotas may not apply to these pods, so they are left to the API server."""
+    namespace = gang.key.partition("/")[0]
+    quotas = [
+        each
+        for each in cluster.quotas.get(namespace, {}).values()
+        if not (each.spec.scopes or each.spec.scope_selector)
+    ]
+    if not quotas:
+        return None
+    needed = _still_to_create(gang)
+    coming = sum_of(
+        _still_to_create(other)
+        for other in cluster.gangs.values()
+        if other.admitted and not (other.reached_minimum or other.stalled) and other.key.startswith(f"{namespace}/")
+    )
+    for quota in sorted(quotas, key=lambda each: each.key):
+        used = parse_amounts(quota.status.used)
+        for name, hard in sorted(parse_amounts(quota.status.hard or quota.spec.hard).items()):
+            taken = used.get(name, 0) + coming.get(name, 0)
+            if name in needed and taken + needed[name] > hard:
+                sizes = ", ".join(
+                    f"{word}: {name}={format_amount(name, amount)}"
+                    for word, amount in (("requested", needed[name]), ("used", taken), ("limited", hard))
+                )
+                message = f"resource quota insufficient, {sizes}, in ResourceQuota {quota.metadata.name}"
+                return failure(Cause.QUOTA, message, "Wait for pods in the namespace to finish, or raise the quota.")
+    return None
+
+
+def _still_to_create(gang: Gang) -> Amounts:
+    """Pods that exist are in the quota's own count."""
+    rest = parse_amounts(gang.spec.min_resources)
+    for member in gang.members:
+        if member.real and not member.pod.finished:
+            add_to(rest, quota_usage(member.pod), -1)
+    return {name: amount for name, amount in rest.items() if amount > 0}

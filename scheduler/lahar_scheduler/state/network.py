@@ -1,0 +1,135 @@
+"""HyperNodes as domains: sets of rows, each at a tier."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import re2
+from numpy.typing import NDArray
+
+from lahar_api.hypernode import HyperNode, MemberSelector
+from lahar_scheduler.state.nodes import Floats, NodeTable, Rows
+from lahar_scheduler.state.shapes import encode
+
+_QUIET = re2.Options()
+_QUIET.log_errors = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Domain:
+    name: str
+    tier: int
+    number: int  # Its place in `Network.domains`.
+    rows: Rows
+
+
+@dataclass(frozen=True, slots=True)
+class Flaw:
+    reason: str
+    message: str
+    usable: bool = False
+
+
+class Network:
+    """Rebuilt when a HyperNode or a node changes. A broken HyperNode is left out; those below it still serve."""
+
+    def __init__(self, hyper_nodes: dict[str, HyperNode], nodes: NodeTable) -> None:
+        children = {name: _children(each, hyper_nodes) for name, each in hyper_nodes.items()}
+        below = {name: _descendants(name, children) for name in hyper_nodes}
+        self.flaws = _flaws(children, below)
+        own_rows = {name: self._own_rows(each, nodes) for name, each in hyper_nodes.items()}
+        self.node_counts: dict[str, int] = {}
+        self.tiers_by_name: dict[str, int] = {}
+        self.domains: list[Domain] = []  # Lowest tier first.
+        self._holding: dict[int, list[Domain]] = defaultdict(list)
+        for name, each in sorted(hyper_nodes.items(), key=lambda item: (item[1].spec.tier, item[0])):
+            rows = sorted(own_rows[name].union(*(own_rows[lower] for lower in below[name])))
+            self.node_counts[name] = len(rows)
+            self.tiers_by_name.setdefault(each.spec.tier_name, each.spec.tier)
+            if rows and (name not in self.flaws or self.flaws[name].usable):
+                domain = Domain(name, each.spec.tier, len(self.domains), np.array(rows, np.intp))
+                self.domains.append(domain)
+                for row in rows:
+                    self._holding[row].append(domain)
+        self.tiers = np.array([domain.tier for domain in self.domains], np.float64)
+        self.sizes = np.array([len(domain.rows) for domain in self.domains], np.intp)
+        self.all_rows: Rows = np.concatenate([np.empty(0, np.intp), *(domain.rows for domain in self.domains)])
+        self._starts = np.cumsum(self.sizes) - self.sizes
+
+    def holding(self, row: int) -> list[Domain]:
+        return self._holding.get(row, [])
+
+    def holding_all(self, rows: Iterable[int]) -> list[Domain]:
+        """Return the common ancestors of one or more rows, lowest first."""
+        first, *others = set(rows)
+        common = self.holding(first)
+        for row in others:
+            holding = self.holding(row)
+            common = [domain for domain in common if domain in holding]
+        return common
+
+    def sums(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        """Add up a value for each domain."""
+        return np.add.reduceat(by_row[self.all_rows], self._starts) if self.domains else by_row[:0]
+
+    def spread_over_rows(self, by_domain: Floats, size: int) -> Floats:
+        """Give each row the sum of a value over the domains that hold it."""
+        return np.bincount(self.all_rows, np.repeat(by_domain, self.sizes), size).astype(np.float64)
+
+    def _own_rows(self, hyper_node: HyperNode, nodes: NodeTable) -> set[int]:
+        rows: set[int] = set()
+        for member in hyper_node.spec.members:
+            try:
+                rows.update(_selected(member.selector, nodes) if member.type == "Node" else ())
+            except re2.error:
+                self.flaws[hyper_node.metadata.name] = Flaw("BadPattern", "a regexMatch pattern is not valid RE2")
+        return rows
+
+
+def _selected(selector: MemberSelector, nodes: NodeTable) -> list[int]:
+    if selector.exact_match:
+        row = nodes.row_of.get(selector.exact_match.name)
+        return [row] if row is not None and nodes.objects[row] else []
+    key, labels = ("member", encode(selector)), selector.label_match
+    if selector.regex_match:
+        pattern = re2.compile(selector.regex_match.pattern, _QUIET)
+        mask = nodes.derived(key, lambda node: pattern.search(node.metadata.name) is not None)
+    elif labels and not labels.empty:
+        mask = nodes.derived(key, lambda node: labels.matches(node.metadata.labels))
+    else:
+        return []
+    return np.flatnonzero(mask).tolist()
+
+
+def _children(hyper_node: HyperNode, known: dict[str, HyperNode]) -> set[str]:
+    named = (member.selector.exact_match for member in hyper_node.spec.members if member.type == "HyperNode")
+    return {match.name for match in named if match and match.name in known}
+
+
+def _descendants(name: str, children: dict[str, set[str]]) -> set[str]:
+    found: set[str] = set()
+    frontier = children[name]
+    while frontier:
+        found |= frontier
+        frontier = {child for each in frontier for child in children[each]} - found
+    return found
+
+
+def _flaws(children: dict[str, set[str]], below: dict[str, set[str]]) -> dict[str, Flaw]:
+    parents = defaultdict(list)
+    for name in sorted(children):
+        for child in children[name]:
+            parents[child].append(name)
+    flaws: dict[str, Flaw] = {}
+    for child, claimants in sorted(parents.items()):
+        if len(claimants) > 1:
+            message = f"HyperNode {child} has more than one parent: {', '.join(claimants)}"
+            flaws.setdefault(child, Flaw("SecondParent", message, usable=True))
+            flaws.update(dict.fromkeys(claimants, Flaw("SecondParent", message)))
+    for name, lower in below.items():
+        if name in lower:
+            cycle = sorted(other for other in lower if name in below[other])
+            flaws[name] = Flaw("Cycle", f"these HyperNodes form a cycle: {', '.join(cycle)}")
+    return flaws

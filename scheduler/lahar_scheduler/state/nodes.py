@@ -1,0 +1,186 @@
+"""Nodes as rows of integer arrays."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from lahar_api.node import Node
+from lahar_api.quantities import Amounts, add_to, parse_amounts
+
+Rows = NDArray[np.intp]  # Always in ascending order.
+Mask = NDArray[np.bool_]
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+LARGEST_AMOUNT = 2**50  # Leaves 64-bit sums over thousands of nodes exact.
+_DERIVED_KEPT = 1024
+
+
+class Column:
+    """One resource on every node."""
+
+    __slots__ = ("capacity", "future", "now", "reciprocal")
+
+    def __init__(self, size: int) -> None:
+        self.capacity: Integers = np.zeros(size, np.int64)
+        self.now: Integers = np.zeros(size, np.int64)  # Free at this moment.
+        self.future: Integers = np.zeros(size, np.int64)  # Free once leaving pods have gone and nominated ones come.
+        self.reciprocal: Floats = np.zeros(size)  # Of the capacity, or 0.
+
+
+@dataclass(slots=True)
+class _Derived:
+    values: NDArray[Any]
+    version: int = 0
+
+
+class NodeTable:
+    """A row lives while its node exists or a pod names it: a pod may be seen before its node."""
+
+    def __init__(self) -> None:
+        self.size = 16
+        self.row_of: dict[str, int] = {}
+        self.names: list[str] = []
+        self.objects: list[Node | None] = []
+        self.total: Amounts = {}
+        self.images: dict[str, dict[int, int]] = {}
+        self.version = 0
+        self._columns: dict[str, Column] = {}
+        self._changed_at = np.zeros(self.size, np.int64)
+        self._unused_rows: list[int] = []
+        self._derived: dict[Hashable, _Derived] = {}
+        self._domain_numbers: dict[str, dict[str, int]] = {}
+        self._order: tuple[Rows, Floats] | None = None
+
+    def column(self, resource: str) -> Column:
+        if (column := self._columns.get(resource)) is None:
+            column = self._columns[resource] = Column(self.size)
+        return column
+
+    def row(self, name: str) -> int:
+        if (row := self.row_of.get(name)) is None:
+            row = self.row_of[name] = self._unused_rows.pop() if self._unused_rows else self._new_row()
+            self.names[row] = name
+        return row
+
+    def recycle(self, row: int) -> None:
+        """Give up a row that has neither a node nor pods."""
+        del self.row_of[self.names[row]]
+        self._unused_rows.append(row)
+
+    def put(self, row: int, node: Node | None) -> bool:
+        """Set or remove the row's node. Return whether anything that placement reads has changed."""
+        old, self.objects[row] = self.objects[row], node
+        if not (old and node and old.status.images == node.status.images):
+            self._index_images(row, old, node)
+        if _placement_view(old) == _placement_view(node):
+            return False
+        before, after = _capacity(old), _capacity(node)
+        add_to(self.total, before, -1)
+        add_to(self.total, after)
+        for resource in before.keys() | after.keys():
+            column, amount = self.column(resource), after.get(resource, 0)
+            growth = amount - before.get(resource, 0)
+            column.capacity[row] = amount
+            column.now[row] += growth
+            column.future[row] += growth
+            column.reciprocal[row] = 1 / amount if amount else 0
+        self.version += 1
+        self._changed_at[row] = self.version
+        if old is None or node is None:
+            self._order = None
+        return True
+
+    @property
+    def rows(self) -> Rows:
+        """The rows that have a node."""
+        return self._ordered()[0]
+
+    @property
+    def tie_break(self) -> Floats:
+        """A score too small to matter, except that it sends ties to the first name."""
+        return self._ordered()[1]
+
+    def free(self, resource: str) -> int:
+        return int(np.maximum(self.column(resource).future, 0).sum())
+
+    def derived(self, key: Hashable, compute: Callable[[Node], float], dtype: DTypeLike = np.bool_) -> NDArray[Any]:
+        """Return `compute` of every node. It is cached under `key`, and runs again only for nodes that changed."""
+        entry = self._derived.pop(key, None) or _Derived(np.zeros(self.size, dtype))
+        self._derived[key] = entry
+        if len(self._derived) > _DERIVED_KEPT:
+            del self._derived[next(iter(self._derived))]
+        if entry.version != self.version:
+            for row in np.flatnonzero(self._changed_at > entry.version).tolist():
+                node = self.objects[row]
+                entry.values[row] = compute(node) if node else 0
+            entry.version = self.version
+        return entry.values
+
+    def domains(self, label: str) -> tuple[Rows, int]:
+        """Number the values of a label from 1, with 0 where it is absent. Also return a bound on the numbers."""
+        numbers = self._domain_numbers.setdefault(label, {})
+        if len(numbers) > 4 * self.size:  # Hosts come and go, and their names with them.
+            numbers.clear()
+            self._derived.pop(("domains", label), None)
+
+        def number(node: Node) -> int:
+            value = node.metadata.labels.get(label)
+            return 0 if value is None else numbers.setdefault(value, len(numbers) + 1)
+
+        return self.derived(("domains", label), number, np.intp), len(numbers) + 1
+
+    def having(self, label: str, values: Iterable[str]) -> Mask:
+        """Return the nodes that have the label with one of these values."""
+        domains, bound = self.domains(label)
+        numbers = self._domain_numbers[label]
+        wanted = np.zeros(bound, np.bool_)
+        wanted[[numbers[value] for value in values if value in numbers]] = True
+        return wanted[domains]
+
+    def _ordered(self) -> tuple[Rows, Floats]:
+        if self._order is None:
+            rows = [row for row, node in enumerate(self.objects) if node]
+            tie_break = np.zeros(self.size)
+            tie_break[sorted(rows, key=self.names.__getitem__)] = np.arange(len(rows)) * -1e-9
+            self._order = np.array(rows, np.intp), tie_break
+        return self._order
+
+    def _new_row(self) -> int:
+        if len(self.names) == self.size:
+            padding = (0, self.size)
+            self.size *= 2
+            self._changed_at = np.pad(self._changed_at, padding)
+            for column in self._columns.values():
+                for name in Column.__slots__:
+                    setattr(column, name, np.pad(getattr(column, name), padding))
+            for entry in self._derived.values():
+                entry.values = np.pad(entry.values, padding)
+            self._order = None
+        self.names.append("")
+        self.objects.append(None)
+        return len(self.names) - 1
+
+    def _index_images(self, row: int, old: Node | None, new: Node | None) -> None:
+        for name in _images(old):
+            del self.images[name][row]
+            if not self.images[name]:
+                del self.images[name]
+        for name, size in _images(new).items():
+            self.images.setdefault(name, {})[row] = size
+
+
+def _placement_view(node: Node | None) -> object:
+    return node and (node.metadata.labels, node.spec, node.status.allocatable)
+
+
+def _capacity(node: Node | None) -> Amounts:
+    amounts = parse_amounts(node.status.allocatable) if node else {}
+    return {resource: min(amount, LARGEST_AMOUNT) for resource, amount in amounts.items() if amount > 0}
+
+
+def _images(node: Node | None) -> dict[str, int]:
+    return {name: image.size_bytes for image in node.status.images for name in image.names or ()} if node else {}

@@ -1,0 +1,87 @@
+"""Claims and volumes, who mounts them, and the bindings that placements have assumed."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from lahar_api.meta import Object
+from lahar_api.storage import (
+    CsiDriver,
+    CsiNode,
+    CsiStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
+from lahar_scheduler.state.members import Member
+
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+_BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+
+StorageObject = PersistentVolumeClaim | PersistentVolume | StorageClass | CsiNode | CsiDriver | CsiStorageCapacity
+
+
+@dataclass(frozen=True, slots=True)
+class Assumption:
+    """A claim will get this volume or, with none, one that is provisioned for this node."""
+
+    claim: str
+    volume: str
+    node: str
+
+
+class Storage:
+    def __init__(self) -> None:
+        self.claims: dict[str, PersistentVolumeClaim] = {}
+        self.volumes: dict[str, PersistentVolume] = {}
+        self.classes: dict[str, StorageClass] = {}
+        self.csi_nodes: dict[str, CsiNode] = {}
+        self.drivers: dict[str, CsiDriver] = {}
+        self.capacities: dict[str, CsiStorageCapacity] = {}
+        self.users: dict[str, set[Member]] = defaultdict(set)  # Members with a node, by claim.
+        self.mounts: dict[int, int] = defaultdict(int)  # By row; an upper bound on what is attached.
+        self.assumed: dict[str, Assumption] = {}
+        self.assumed_volumes: set[str] = set()
+
+    def put(self, obj: StorageObject, *, exists: bool) -> None:
+        table: dict[str, Object] = getattr(self, _TABLES[type(obj)])
+        if exists:
+            table[obj.key] = obj
+        else:
+            table.pop(obj.key, None)
+
+    def count(self, member: Member, sign: int) -> None:
+        self.mounts[member.row] += sign * len(member.claims)
+        for claim in member.claims:
+            if sign > 0:
+                self.users[claim].add(member)
+            else:
+                self.users[claim].remove(member)
+                if not self.users[claim]:
+                    del self.users[claim]
+
+    def assume(self, assumption: Assumption) -> None:
+        self.assumed[assumption.claim] = assumption
+        self.assumed_volumes.add(assumption.volume)
+
+    def retract(self, claim: str) -> None:
+        if assumption := self.assumed.pop(claim, None):
+            self.assumed_volumes.discard(assumption.volume)
+
+
+def is_bound(claim: PersistentVolumeClaim) -> bool:
+    return bool(claim.spec.volume_name) and _BIND_COMPLETED in claim.metadata.annotations
+
+
+def class_name(obj: PersistentVolumeClaim | PersistentVolume) -> str:
+    return obj.metadata.annotations.get(_OLD_CLASS) or obj.spec.storage_class_name or ""
+
+
+_TABLES: dict[type[Object], str] = {
+    PersistentVolumeClaim: "claims",
+    PersistentVolume: "volumes",
+    StorageClass: "classes",
+    CsiNode: "csi_nodes",
+    CsiDriver: "drivers",
+    CsiStorageCapacity: "capacities",
+}

@@ -1,0 +1,225 @@
+"""One gang's turn: bind what is clear, be admitted, find room, or learn why not."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from lahar_api import keys
+from lahar_api.podgroup import Wait
+from lahar_scheduler import holds, stand_ins
+from lahar_scheduler.allocation import Allocation, Choice, allocate, allocate_by_evicting
+from lahar_scheduler.causes import Failure
+from lahar_scheduler.eviction.protections import budgets_of
+from lahar_scheduler.placement.diagnosis import never_fits
+from lahar_scheduler.placement.placer import Placer
+from lahar_scheduler.placement.room import View
+from lahar_scheduler.placement.selection import choose_minimum, choose_spares, in_order
+from lahar_scheduler.plan import Decision, Evict, LiftGate, Nominate
+from lahar_scheduler.shares.admission import Admission, is_overdue, vote, vote_on_hopeless
+from lahar_scheduler.shares.limits import Limit, limits_of, over_limit
+from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.state.members import GATED, NOMINATED, PENDING, Member
+from lahar_scheduler.state.queues import QueueNode
+from lahar_scheduler.state.transaction import Transaction
+from lahar_scheduler.waiting.obstacles import obstacle, too_few_pods
+from lahar_scheduler.waiting.release import release_if_stuck
+
+_SPARE_TURNS = 32  # A gang with very many spare pods takes them in about this many turns.
+
+
+@dataclass
+class Turn:
+    cluster: Cluster
+    gang: Gang
+    alone: bool  # No other gang is due, so there is nobody to take turns with.
+    may_borrow: bool  # Past its queue's fair share, because nobody else could use the room.
+    queue_gates: bool
+
+    decisions: list[Decision] = field(default_factory=list)
+    failure: Failure | None = None
+    placed: bool = False
+
+    def take(self) -> None:
+        cluster, gang = self.cluster, self.gang
+        self._review_admission()
+        stand_ins.watch_arrivals(cluster, gang)
+        self._move_to_free_room()
+        wait = self._settle()
+        gang.blocked = gang.hopeless = gang.goes_first = False
+        if not (gang.starting or gang.completed):
+            self.failure = obstacle(cluster, gang) or self._advance()
+        if self.placed:
+            wait = self._settle()
+        if wait and not self.failure:
+            self.failure = Failure(lambda: wait)
+        gang.idle = bool(self.failure and self.failure.idle)
+        stand_ins.watch_arrivals(cluster, gang)
+        self.decisions += release_if_stuck(cluster, gang)
+        cluster.account(gang)
+
+    def _settle(self) -> Wait | None:
+        decisions, wait = holds.settle(self.cluster, self.gang)
+        self.decisions += decisions
+        return wait
+
+    def _review_admission(self) -> None:
+        """A gang with pods on nodes is admitted. One that has lost them all must be admitted again."""
+        gang = self.gang
+        gang.completed = gang.completed and len(gang.members) == gang.finished
+        if gang.group and gang.placed:
+            gang.admitted = True
+        elif gang.reached_minimum and not (gang.finished or gang.terminating or gang.completed or gang.holds):
+            gang.reached_minimum = False
+            gang.admitted = bool(gang.members and gang.queue and gang.queue.state != "Open")  # It may still drain.
+            self.cluster.account(gang)
+
+    def _advance(self) -> Failure | None:
+        cluster, gang = self.cluster, self.gang
+        assert gang.queue
+        candidates = self._candidates()
+        if not gang.admitted and (refusal := self._seek_admission(gang.queue, candidates)):
+            return refusal
+        limits = limits_of(cluster, gang.queue, with_share=not self.may_borrow)
+        self._lift_gates(limits)
+        if self.placed or (gang.ready and not (gang.pending or gang.states[GATED])):
+            return None
+        if not gang.ready:
+            return self._find_minimum(candidates, limits)
+        spares = [member for member in candidates if member.real]
+        one_by_one = gang.topology or not self.alone
+        count = 1 if gang.topology else max(1, len(spares) // _SPARE_TURNS) if one_by_one else len(spares)
+        outcome = self._find_room(spares, partial(choose_spares, count=count), limits, spares=True)
+        return None if self.placed else outcome or too_few_pods(cluster, gang)
+
+    def _candidates(self) -> list[Member]:
+        policy = self.cluster.policy
+        served = (
+            each for each in self.gang.pending if (policy.backfills if each.shape.best_effort else policy.allocates)
+        )
+        return in_order(self.gang, served, policy)
+
+    def _seek_admission(self, queue: QueueNode, candidates: list[Member]) -> Failure | None:
+        cluster, gang = self.cluster, self.gang
+        if gang.sla_deadline is not None and not is_overdue(cluster, gang):
+            cluster.alarms.set(("turn", gang.key), gang.sla_deadline)
+        if why := self._never_fits(candidates):
+            gang.hopeless = True
+            refusal = vote_on_hopeless(cluster, gang, queue, why)
+            gang.admitted = refusal is None
+            return refusal
+        verdict, refusal = vote(cluster, gang, queue)
+        if verdict is Admission.IF_IT_FITS and not gang.ready:
+            limits = limits_of(cluster, queue, with_share=not self.may_borrow)
+            refusal = self._find_room(candidates, partial(choose_minimum, gang), limits, spares=False) or refusal
+        gang.admitted = verdict is Admission.GRANTED or self.placed
+        return None if gang.admitted else refusal
+
+    def _never_fits(self, candidates: list[Member]) -> Wait | None:
+        """Pods that fit nowhere are left out first: others may make up the minimum."""
+        cluster, gang = self.cluster, self.gang
+        minimum = choose_minimum(gang, candidates)
+        if not minimum or not (why := never_fits(cluster, minimum)):
+            return None
+        samples = {member.shape: member for member in candidates}
+        possible = {
+            shape for shape, member in samples.items() if len(samples) > 1 and not never_fits(cluster, [member])
+        }
+        other = choose_minimum(gang, [member for member in candidates if member.shape in possible])
+        return None if other and not never_fits(cluster, other) else why
+
+    def _find_minimum(self, candidates: list[Member], limits: list[Limit]) -> Failure | None:
+        cluster, gang = self.cluster, self.gang
+        refusal = self._find_room(candidates, partial(choose_minimum, gang), limits, spares=False)
+        if self.placed:
+            return None
+        if refusal is None:
+            return too_few_pods(cluster, gang)
+        gang.blocked = True
+        if why := self._never_fits(candidates):
+            gang.hopeless = True
+            return Failure(lambda: why, refusal.culprits, refusal.fitted, idle=True)
+        return refusal
+
+    def _find_room(
+        self, candidates: list[Member], choose: Choice, limits: list[Limit], *, spares: bool
+    ) -> Failure | None:
+        cluster, gang = self.cluster, self.gang
+        transaction = Transaction(cluster)
+        outcome = allocate(transaction, gang, candidates, choose, limits)
+        if isinstance(outcome, Failure) and cluster.policy.evictions and gang.admitted and not self.may_borrow:
+            fewest = partial(choose_spares, count=1) if spares else choose
+            outcome = allocate_by_evicting(transaction, gang, candidates, fewest, limits, spares=spares) or outcome
+        if isinstance(outcome, Allocation):
+            self._keep(outcome, for_minimum=not spares)
+            return None
+        for member in gang.pending:
+            self._nominate(member, "")
+        return outcome
+
+    def _keep(self, allocation: Allocation, *, for_minimum: bool) -> None:
+        cluster, gang = self.cluster, self.gang
+        assert gang.group
+        holds.keep(cluster, gang, allocation.members, for_minimum=for_minimum)
+        self.placed = True
+        cluster.changes += 1
+        reclaims = any(each.across_queues for each in cluster.policy.evictions)
+        if allocation.victims or reclaims or any(member.selections for member in allocation.members):
+            cluster.wake()
+        for member in allocation.members if allocation.victims else ():
+            self._nominate(member, cluster.nodes.names[member.row])
+        for victim in allocation.victims:
+            member, theirs = victim.member, victim.member.gang
+            assert theirs
+            assert theirs.group
+            if member.hold:
+                holds.drop(cluster, theirs, member.hold)
+                theirs.goes_first = False
+            elif member.state.bound:
+                for budget in budgets_of(cluster, member):
+                    cluster.budget_spent.setdefault(budget.key, []).append(member)
+                winner = _public_name(gang, theirs)
+                message = f"Pod is evicted, because of {victim.action}: its room goes to {winner}; {victim.reason}"
+                self.decisions.append(Evict(member.pod, theirs.group, victim.action, message))
+            cluster.touch(theirs)
+            cluster.account(theirs)
+
+    def _nominate(self, member: Member, node: str) -> None:
+        if member.real and member.nominated != node:
+            member.nominated = node
+            self.decisions.append(Nominate(member.pod, node))
+
+    def _move_to_free_room(self) -> None:
+        """Room that is free now beats room that is on its way, which a slow pod could hold up for long."""
+        cluster, gang = self.cluster, self.gang
+        for hold in list(gang.holds):
+            members = list(hold.members)
+            if all(each.state is not NOMINATED for each in members) or any(
+                each.claims or each.awaited for each in members
+            ):
+                continue
+            transaction = Transaction(cluster)
+            for member in members:
+                transaction.move(member, PENDING)
+            if Placer(transaction, gang, View.NOW).place(members):
+                transaction.undo()
+            else:
+                cluster.wake()
+
+    def _lift_gates(self, limits: list[Limit]) -> None:
+        gang = self.gang
+        if not (self.queue_gates and gang.states[GATED]):
+            return
+        gated = (each for each in gang.members if each.state is GATED and _gates(each) == [keys.QUEUE_GATE])
+        ordered = in_order(gang, gated, self.cluster.policy)
+        refused = over_limit(gang, limits, [*gang.pending, *ordered])
+        culprits = set(refused.culprits if refused else ())
+        self.decisions += [LiftGate(member.pod) for member in ordered if member not in culprits]
+
+
+def _gates(member: Member) -> list[str]:
+    return [gate.name for gate in member.pod.spec.scheduling_gates]
+
+
+def _public_name(winner: Gang, loser: Gang) -> str:
+    name = f"job {winner.job.key}" if winner.job else f"PodGroup {winner.key}"
+    return name if winner.queue is loser.queue else f"{name} of queue {winner.queue_name}"

@@ -1,0 +1,1 @@
+"""Gangs that wait: their line, their reasons, and what is reported of them."""
