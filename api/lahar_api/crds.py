@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import inspect as types
 
-from lahar_api.kinds import COMMAND, HYPER_NODE, JOB, POD_GROUP, QUEUE, Kind
+from lahar_api.kinds import COMMAND, CRON_JOB, HYPER_NODE, JOB, JOB_FLOW, JOB_TEMPLATE, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Json, Object
 
 
@@ -46,6 +46,27 @@ RESOURCES = (
         ),
         selectable=(".spec.queue",),
     ),
+    Resource(
+        CRON_JOB,
+        short_names=("cronvcjob", "cronvj"),
+        columns=(
+            Column("SCHEDULE", ".spec.schedule"),
+            Column("TIMEZONE", ".spec.timeZone"),
+            Column("SUSPEND", ".spec.suspend", "boolean"),
+            Column("LAST SCHEDULE", ".status.lastScheduleTime", "date"),
+            _AGE,
+        ),
+    ),
+    Resource(
+        JOB_FLOW,
+        short_names=("jf",),
+        columns=(
+            Column("Status", ".status.state.phase"),
+            Column("Age", _CREATED, "date"),
+            Column("Message", ".status.state.message", wide=True),
+        ),
+    ),
+    Resource(JOB_TEMPLATE, short_names=("jt",)),
     Resource(COMMAND, status_subresource=False),
     Resource(
         QUEUE,

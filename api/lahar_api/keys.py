@@ -16,6 +16,10 @@ TASK_INDEX = "volcano.sh/task-index"
 TASK_PRIORITY = "volcano.sh/task-priority"
 PARTITION_ID = "volcano.sh/partition-id"
 
+SCHEDULED_AT = "volcano.sh/cronjob-scheduled-timestamp"
+CREATED_BY_FLOW = "volcano.sh/createdByJobFlow"
+CREATED_BY_TEMPLATE = "volcano.sh/createdByJobTemplate"
+
 PREEMPTABLE = "volcano.sh/preemptable"
 COOLDOWN_TIME = "volcano.sh/cooldown-time"
 REVOCABLE_ZONE = "volcano.sh/revocable-zone"

@@ -5,8 +5,10 @@ from typing import Generic, TypeVar
 
 from lahar_api.cluster import Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota
 from lahar_api.command import Command
+from lahar_api.cronjob import CronJob
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
+from lahar_api.jobflow import JobFlow, JobTemplate
 from lahar_api.meta import Object, OwnerReference
 from lahar_api.node import Node
 from lahar_api.pod import Pod
@@ -58,6 +60,9 @@ class Kind(Generic[T_co]):
 
 
 JOB = Kind("batch.volcano.sh/v1alpha1", "Job", "jobs", Job)
+CRON_JOB = Kind("batch.volcano.sh/v1alpha1", "CronJob", "cronjobs", CronJob)
+JOB_FLOW = Kind("flow.volcano.sh/v1alpha1", "JobFlow", "jobflows", JobFlow)
+JOB_TEMPLATE = Kind("flow.volcano.sh/v1alpha1", "JobTemplate", "jobtemplates", JobTemplate)
 COMMAND = Kind("bus.volcano.sh/v1alpha1", "Command", "commands", Command)
 QUEUE = Kind("scheduling.volcano.sh/v1beta1", "Queue", "queues", Queue, namespaced=False)
 POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", PodGroup)
