@@ -1,0 +1,88 @@
+"""A command's way to the cluster, with the user's own credentials. It is slow to import: do so inside the command."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TypeVar
+
+from lahar_api.errors import UserError
+from lahar_api.kinds import Kind
+from lahar_api.meta import Object, key_of
+from lahar_cli.options import Target
+from lahar_kube.client import Client
+from lahar_kube.credentials import Credentials
+from lahar_kube.errors import NO_REPLY, ApiError
+
+T = TypeVar("T", bound=Object)
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Connection:
+    client: Client
+    namespace: str  # Empty for all.
+
+    async def find(self, kind: Kind[T], name: str) -> T | None:
+        return await self.client.get(kind, key_of(self.namespace if kind.namespaced else "", name))
+
+    async def require(self, kind: Kind[T], name: str) -> T:
+        if found := await self.find(kind, name):
+            return found
+        raise await self.not_found(kind, name)
+
+    async def all(self, kind: Kind[T], *, labels: str = "", fields: str = "") -> list[T]:
+        return await self.client.list(kind, namespace=self.namespace, labels=labels, fields=fields)
+
+    async def not_found(self, kind: Kind[Object], name: str) -> UserError:
+        """Return the error for a missing object, with the names that may have been meant."""
+        names = [each.metadata.name for each in await if_allowed(self.all(kind)) or ()]
+        place = f" in namespace {self.namespace}" if kind.namespaced else ""
+        near = get_close_matches(name, names) or [each for each in names if name in each][:3]
+        hint = f"; did you mean {' or '.join(near)}?" if near else ""
+        return UserError(f'{kind.name.lower()} "{name}" not found{place}{hint}')
+
+
+@asynccontextmanager
+async def connect(target: Target) -> AsyncIterator[Connection]:
+    """An ApiError that nothing inside handles comes out as a UserError of one line."""
+    credentials = Credentials(target.kubeconfig, target.context)
+    if target.server:
+        credentials.server = (target.server if "://" in target.server else f"https://{target.server}").rstrip("/")
+    namespace = "" if target.all_namespaces else target.namespace or credentials.namespace
+    try:
+        async with Client(credentials) as client:
+            yield Connection(client, namespace)
+    except ApiError as error:
+        raise UserError(in_words(error)) from error
+
+
+def run(target: Target, work: Callable[[Connection], Awaitable[R]]) -> R:
+    async def connected() -> R:
+        async with connect(target) as connection:
+            return await work(connection)
+
+    return asyncio.run(connected())
+
+
+async def if_allowed(request: Awaitable[R]) -> R | None:
+    """For what only adds to an answer, so that a user with few rights still gets the rest."""
+    try:
+        return await request
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
+def in_words(error: ApiError) -> str:
+    if error.status == NO_REPLY:
+        return f"cannot reach the cluster: {error.message}"
+    if error.status == 401:
+        return "the cluster does not accept your credentials; they may have expired, so log in again"
+    if error.status == 403 and " cannot " in error.message:
+        return f"you lack a right: {error.message.partition(' is forbidden: ')[2] or error.message}"
+    if error.status == 404 and not error.absent:
+        return "this cluster lacks Lahar's CRDs: install Lahar there, or choose another cluster with --context"
+    return error.message

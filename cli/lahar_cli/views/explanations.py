@@ -1,0 +1,183 @@
+"""How a job stands and why. The findings are the scheduler's and the job controller's; none is guessed here."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import msgspec
+
+from lahar_api.job import Job
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup, Wait
+
+_MOST_TROUBLES = 10
+_ACTIVE = ("", "Pending", "Running")
+_ORDINARY_STARTS = ("", "ContainerCreating", "PodInitializing")
+
+# The job controller's causes of waiting. These keep pods from being made, so they go before the scheduler's.
+_BLOCKS = {
+    "QuotaExceeded": "Wait for pods in the namespace to finish, or raise the quota.",
+    "ClaimMissing": "Create the PersistentVolumeClaim.",
+    "NameTaken": "Delete the object that has the name, or rename the job.",
+    "CreateRefused": "Mend what the API server objects to. It is tried again.",
+}
+_DEPENDENCY = "WaitingForTask"
+_UNSEEN = Wait("NotPickedUp", "Lahar has not looked at it yet", "If this lasts, check that Lahar is running.")
+
+
+class PodCounts(msgspec.Struct, frozen=True):
+    total: int
+    minimum: int
+    pending: int
+    running: int
+    succeeded: int
+    failed: int
+
+
+class Trouble(msgspec.Struct, frozen=True, rename="camel"):
+    """A pod that has failed, or cannot start where it was placed."""
+
+    pod: str
+    node: str
+    container: str
+    reason: str
+    exit_code: int | None = None
+    message: str = ""
+
+
+class Explanation(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """Its JSON is what `-o json` promises."""
+
+    kind: str
+    namespace: str
+    name: str
+    queue: str
+    phase: str
+    created: datetime | None
+    since: datetime | None  # When it entered the phase.
+    pods: PodCounts
+    retries: int = 0
+    waiting: bool  # Whether any pod waits; also spare ones of a running job.
+    cause: str
+    message: str
+    remedy: str
+    estimated_start: datetime | None
+    troubles: tuple[Trouble, ...]
+
+
+def explain_job(job: Job, group: PodGroup | None, pods: Sequence[Pod] = ()) -> Explanation:
+    """The group is the one named `replicas.group_name(job)`. Without pods there are no troubles."""
+    status, state = job.status, job.status.state
+    wait = _wait_of(job, group, pods) if state.phase in _ACTIVE else None
+    finding = wait or Wait(state.reason, state.message)
+    if state.phase == "Aborted":
+        finding = Wait(state.reason, state.message, f"To start it again: lahar resume {job.metadata.name}")
+    return Explanation(
+        kind="Job",
+        namespace=job.metadata.namespace,
+        name=job.metadata.name,
+        queue=job.spec.queue,
+        phase=state.phase or "Pending",
+        created=job.metadata.creation_timestamp,
+        since=state.last_transition_time or job.metadata.creation_timestamp,
+        pods=PodCounts(
+            job.spec.replicas, job.spec.minimum, status.pending, status.running, status.succeeded, status.failed
+        ),
+        retries=status.retry_count,
+        waiting=wait is not None,
+        cause=finding.cause,
+        message=finding.message,
+        remedy=finding.remedy,
+        estimated_start=finding.estimated_start,
+        troubles=troubles_of(pods),
+    )
+
+
+def explain_group(group: PodGroup, pods: Sequence[Pod] = ()) -> Explanation:
+    wait = group.status.waiting or (_wait_of_pods(pods) if group.status.phase else _UNSEEN)
+    phase = group.status.phase or "Pending"
+    return _explain_pods(group, phase, group.spec.queue, group.spec.min_member, wait, pods)
+
+
+def explain_pod(pod: Pod, group: PodGroup | None) -> Explanation:
+    unplaced = not (pod.spec.node_name or pod.finished)
+    wait = (group.status.waiting if group and unplaced else None) or _wait_of_pods([pod])
+    return _explain_pods(pod, pod.status.phase, group.spec.queue if group else "", 1, wait, [pod])
+
+
+def troubles_of(pods: Iterable[Pod]) -> tuple[Trouble, ...]:
+    """Return the first few, the earliest failure first: the later ones often only follow from it."""
+    in_order = sorted((pod for pod in pods if _trouble(pod)), key=lambda pod: (_failed_at(pod), pod.key))
+    return tuple(filter(None, map(_trouble, in_order[:_MOST_TROUBLES])))
+
+
+def _wait_of(job: Job, group: PodGroup | None, pods: Sequence[Pod]) -> Wait | None:
+    state = job.status.state
+    if not state.phase:
+        return _UNSEEN
+    if state.reason in _BLOCKS:
+        return Wait(state.reason, state.message, _BLOCKS[state.reason])
+    if group and group.status.waiting:
+        return group.status.waiting
+    if state.reason == _DEPENDENCY:
+        return Wait(state.reason, state.message, "Its pods are made as soon as those are ready or have succeeded.")
+    if state.phase == "Pending":
+        return _wait_of_pods(pods) or Wait(state.reason or "Starting", state.message or "its pods are on their way")
+    return None
+
+
+def _wait_of_pods(pods: Sequence[Pod]) -> Wait | None:
+    """For when the gang has no finding: its pods are placed already, or are another scheduler's to place."""
+    pending = [pod for pod in pods if pod.status.phase == "Pending" and not pod.metadata.deleting]
+    for pod in (pod for pod in pending if not pod.spec.node_name):
+        condition = pod.condition("PodScheduled")
+        if condition and condition.message:
+            return Wait("Unscheduled", f"pod {pod.metadata.name}: {condition.message}")
+        return Wait("Unscheduled", f"scheduler {pod.spec.scheduler_name} has not placed pod {pod.metadata.name} yet")
+    if trouble := next(iter(troubles_of(pending)), None):
+        message = f"pod {trouble.pod} cannot start on node {trouble.node}: {trouble.reason}"
+        return Wait("PodCannotStart", message, f"For the kubelet's words: kubectl describe pod {trouble.pod}")
+    return Wait("Starting", f"placed pods that are still starting: {len(pending)}") if pending else None
+
+
+def _explain_pods(
+    subject: PodGroup | Pod, phase: str, queue: str, minimum: int, wait: Wait | None, pods: Sequence[Pod]
+) -> Explanation:
+    counts, finding = Counter(pod.status.phase for pod in pods), wait or Wait()
+    return Explanation(
+        kind=type(subject).__name__,
+        namespace=subject.metadata.namespace,
+        name=subject.metadata.name,
+        queue=queue,
+        phase=phase,
+        created=subject.metadata.creation_timestamp,
+        since=None,
+        pods=PodCounts(len(pods), minimum, *(counts[each] for each in ("Pending", "Running", "Succeeded", "Failed"))),
+        waiting=wait is not None,
+        cause=finding.cause,
+        message=finding.message,
+        remedy=finding.remedy,
+        estimated_start=finding.estimated_start,
+        troubles=troubles_of(pods),
+    )
+
+
+def _trouble(pod: Pod) -> Trouble | None:
+    if pod.metadata.deleting:
+        return None
+    name, node, status = pod.metadata.name, pod.spec.node_name, pod.status
+    for container in (*status.init_container_statuses, *status.container_statuses):
+        ended, waiting = container.state.terminated, container.state.waiting
+        if status.phase == "Failed" and ended and ended.exit_code:
+            reason = status.reason or ended.reason or "Error"
+            return Trouble(name, node, container.name, reason, ended.exit_code, status.message)
+        if not pod.finished and waiting and waiting.reason not in _ORDINARY_STARTS:
+            return Trouble(name, node, container.name, waiting.reason)
+    failed = status.phase == "Failed"
+    return Trouble(name, node, "", status.reason or "Failed", message=status.message) if failed else None
+
+
+def _failed_at(pod: Pod) -> float:
+    ends = (each.state.terminated for each in (*pod.status.init_container_statuses, *pod.status.container_statuses))
+    times = (end.finished_at.timestamp() for end in ends if end and end.exit_code and end.finished_at)
+    return min(times, default=float("inf"))
