@@ -1,7 +1,7 @@
 """The `lahar run` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,6 +23,17 @@ def run(
     local: Annotated[
         bool, typer.Option("--local", help="Install the CRDs and webhooks in a cluster on this machine.")
     ] = False,
+    leader_elect: Annotated[
+        bool | None,
+        typer.Option(help="Stand by until it holds the Lease.  [default: unless --local]", show_default=False),
+    ] = None,
+    lease_seconds: Annotated[
+        int, typer.Option(min=2, max=3600, metavar="N", help="A standby takes over after so long a silence.")
+    ] = 15,
+    service_accounts: Annotated[
+        str, typer.Option(metavar="NAMESPACE", help="With --local, act as the chart's service accounts in there.")
+    ] = "",
+    log_format: Annotated[Literal["text", "json"], typer.Option(help="How to write the log.")] = "text",
     webhook_port: Annotated[int, _port("Serve admission here.")] = 8443,
     http_port: Annotated[int, _port("Serve /readyz, /healthz and /metrics here.")] = 8080,
     scheduler_conf: Annotated[Path | None, _file("The scheduler's configuration, read again when it changes.")] = None,
@@ -53,6 +64,7 @@ def run(
         raise UserError(f"--webhook-port and --http-port are both {http_port}; they must differ")
 
     from lahar_cli.running.local import run_locally
+    from lahar_cli.running.process import Launch, run_process
     from lahar_operator.subjects import Settings
     from lahar_webhooks.options import Options
 
@@ -72,4 +84,12 @@ def run(
         queue_gate=queue_gate,
         admission_conf=admission_conf,
     )
-    run_locally(settings, options, webhook_port=webhook_port, http_port=http_port)
+    launch = Launch(
+        settings=settings,
+        options=options,
+        webhook_port=webhook_port,
+        http_port=http_port,
+        lease_seconds=lease_seconds if (not local if leader_elect is None else leader_elect) else None,
+        service_accounts=service_accounts,
+    )
+    run_process(run_locally, launch, as_json=log_format == "json")

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Self, TypeVar, cast
 from urllib.parse import quote
 
@@ -15,6 +15,7 @@ from lahar_api.meta import Json, Object
 from lahar_kube.credentials import Credentials
 from lahar_kube.decoding import decode
 from lahar_kube.errors import NO_REPLY, ApiError
+from lahar_kube.fence import Fence, FencedBody
 from lahar_kube.store import Malformed
 
 T = TypeVar("T", bound=Object)
@@ -78,14 +79,16 @@ def _segment(name: str) -> str:
 class Client:
     """Use it as `async with Client(Credentials()) as client`. Keys are `namespace/name`, or `name`."""
 
-    def __init__(self, credentials: Credentials) -> None:
+    def __init__(self, credentials: Credentials, *, fence: Fence | None = None, act_as: str = "") -> None:
         self.credentials = credentials
+        self.headers = {"User-Agent": USER_AGENT} | ({"Impersonate-User": act_as} if act_as else {})
+        self._fence = fence or Fence()
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": USER_AGENT, "Accept": JSON},
+            headers={**self.headers, "Accept": JSON},
             # Compressing costs both ends more than it saves inside a cluster.
             skip_auto_headers=["Accept-Encoding"],
             proxy=self.credentials.proxy,
@@ -104,8 +107,9 @@ class Client:
         params: Mapping[str, str] | None = None,
         content_type: str = JSON,
     ) -> bytes:
-        async with self._open(method, path, body, params, content_type, REQUEST_TIMEOUT) as response:
-            return await response.read()
+        with nullcontext() if method == "GET" else self._fence.passing():
+            async with self._open(method, path, body, params, content_type, REQUEST_TIMEOUT) as response:
+                return await response.read()
 
     async def get(self, kind: Kind[T], key: str) -> T | None:
         return None if (found := await self.read(kind, key)) is None else _well_formed(kind, found)
@@ -199,7 +203,7 @@ class Client:
                 method,
                 URL(credentials.server + path, encoded=True),
                 params=params and {name: value for name, value in params.items() if value},
-                data=None if body is None else msgspec.json.encode(body),
+                data=None if body is None else FencedBody(msgspec.json.encode(body), self._fence),
                 headers=headers,
                 ssl=credentials.tls,
                 server_hostname=credentials.server_name,

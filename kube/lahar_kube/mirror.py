@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 
 import msgspec
@@ -34,7 +35,7 @@ class Feed:
         self._client = client
         self._store = store
         self._problem = ""
-        self._active_at = time.monotonic()
+        self._active_at = math.inf
 
     @property
     def in_sync(self) -> bool:

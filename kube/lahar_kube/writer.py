@@ -25,6 +25,8 @@ WAITING = Gauge("lahar_writes_waiting", "Changes that wait for their turn.")
 IN_FLIGHT = 32
 # A 5xx can be particular to one object, such as a broken webhook's. Its sender must not keep a slot for ever.
 SERVER_ERROR_ATTEMPTS = 3
+# Well above the time after which a request is given up and sent again.
+STUCK_AFTER_SECONDS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,7 @@ class Writer:
         self._spacing = 1 / per_second if per_second else 0.0
         self._not_before = 0.0
         self._next_slot = 0.0
+        self._active_at = time.monotonic()
         self._turns = Turns[tuple[Request, _Batch]]()
         self._waiting = asyncio.Semaphore(0)
         self._pacing = asyncio.Lock()
@@ -57,6 +60,11 @@ class Writer:
             tasks.create_task(self._events.run())
             for _ in range(IN_FLIGHT):
                 tasks.create_task(self._work())
+
+    @property
+    def stuck(self) -> bool:
+        """Whether changes wait, and yet none has been tried for a long time."""
+        return len(self._turns) > 0 and time.monotonic() - self._active_at > STUCK_AFTER_SECONDS
 
     def record(self, event: Event) -> None:
         self._events.record(event)
@@ -84,6 +92,8 @@ class Writer:
         if not requests:
             return []
         batch = _Batch(len(requests), asyncio.get_running_loop().create_future())
+        if not len(self._turns):
+            self._active_at = time.monotonic()
         self._turns.add(lane, ((request, batch) for request in requests))
         for _ in requests:
             self._waiting.release()
@@ -108,6 +118,7 @@ class Writer:
         """Send until there is an answer. While the API server is away or asks for it, all writes slow down."""
         labels = request.kind.resource, type(request).__name__
         for attempt in itertools.count(1):
+            self._active_at = time.monotonic()
             try:
                 await self._send(request)
             except ApiError as error:

@@ -16,7 +16,7 @@ import msgspec
 
 from lahar_api.kinds import COMMAND, JOB, QUEUE, Kind
 from lahar_api.meta import Object
-from lahar_kube.client import CONNECT_SECONDS, PAGE_SIZE, USER_AGENT, WATCH_SECONDS, Client, path_of
+from lahar_kube.client import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Client, path_of
 from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError
 from lahar_kube.mirror import Feed
@@ -65,6 +65,7 @@ class KopfFeed(Feed):
 class Handlers:
     def __init__(self, client: Client, feeds: Sequence[KopfFeed], stop: asyncio.Event) -> None:
         self._credentials = client.credentials
+        self._headers = client.headers
         self._feeds = feeds
         self._stop = stop
         self._watchers: set[asyncio.Task[Any]] = set()
@@ -83,7 +84,7 @@ class Handlers:
         """Return as soon as any part of Kopf ends: left alone, it would carry on without a dead watcher."""
         credentials = self._credentials
         async with aiohttp.ClientSession(
-            headers={"User-Agent": USER_AGENT}, middlewares=[self._oversee], proxy=credentials.proxy
+            headers=self._headers, middlewares=[self._oversee], proxy=credentials.proxy
         ) as session:
             registry = kopf.OperatorRegistry()
             for feed in self._feeds:

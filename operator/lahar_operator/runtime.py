@@ -60,30 +60,32 @@ class Runtime:
         return wakeups
 
     def keep_running(self, loop: Callable[[], Coroutine[None, None, None]]) -> None:
-        """Start this loop once every kind has been listed. If it fails, so does `run`."""
+        """Start this loop once every kind has been listed. If it ends, `run` fails."""
         self._loops.append(loop)
 
     def out_of_sync(self) -> list[str]:
         return [kind.resource for kind, feed in self._feeds.items() if not feed.in_sync]
 
-    def dead_watches(self) -> list[str]:
-        return [kind.resource for kind, feed in self._feeds.items() if not feed.alive]
+    def dead_parts(self) -> list[str]:
+        dead = [f"the watch on {kind.resource} is dead" for kind, feed in self._feeds.items() if not feed.alive]
+        return dead + ["the writer is stuck"] * self.writer.stuck
 
     async def run(self, stop: asyncio.Event) -> None:
         """Run until cancelled. SIGTERM and SIGINT set `stop`."""
         feeds = self._feeds.values()
         handlers = Handlers(self._client, [feed for feed in feeds if isinstance(feed, KopfFeed)], stop)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(handlers.run())
+            tasks.create_task(_for_ever(handlers.run))
             for feed in feeds:
-                tasks.create_task(feed.run())
+                feed.note()
+                tasks.create_task(_for_ever(feed.run))
             for feed in feeds:
                 await feed.listed.wait()
             log.info(
                 "Listed %d objects of %d kinds", sum(len(self.store.all(kind)) for kind in self._feeds), len(feeds)
             )
             for loop in (self.writer.run, *self._loops):
-                tasks.create_task(loop())
+                tasks.create_task(_for_ever(loop))
 
     def _add_feed(self, kind: Kind[Object]) -> None:
         self._feeds[kind] = (KopfFeed if kind in KOPF_KINDS else Mirror)(self._client, self.store, kind)
@@ -92,3 +94,9 @@ class Runtime:
     def _report_malformed(self, kind: Kind[Object], obj: Malformed) -> None:
         log.warning("%s %s is set aside until it is mended: %s", kind.name, obj.key, obj.error)
         self.writer.record(Event(kind, obj, "Malformed", f"Set aside until it is mended: {obj.error}", warning=True))
+
+
+async def _for_ever(loop: Callable[[], Coroutine[None, None, None]]) -> None:
+    """A process that lacks one of its loops must end, so that it is started again."""
+    await loop()
+    raise RuntimeError(f"{loop!r} has ended")

@@ -1,0 +1,35 @@
+"""The log: one line for each record, as text or as JSON."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+# Names and messages come from users, and must not be able to forge a line or steer a terminal.
+_VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)}
+
+
+class TextFormat(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        return f"{_time(record)} {record.levelname:<7} {record.message.translate(_VISIBLE)}"
+
+
+class JsonFormat(logging.Formatter):
+    """A record's `extra={"fields": {...}}` become keys of their own."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {"time": _time(record), "level": record.levelname.lower(), "message": record.getMessage()}
+        line |= getattr(record, "fields", {})
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
+
+def start_logging(*, as_json: bool) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormat() if as_json else TextFormat())
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.captureWarnings(capture=True)
+
+
+def _time(record: logging.LogRecord) -> str:
+    return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
