@@ -1,7 +1,7 @@
 """Requests to the API server. Nothing here retries; every failure is an `ApiError`."""
 
 import random
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from typing import Self, TypeVar, cast
 from urllib.parse import quote
@@ -32,6 +32,7 @@ CONNECT_SECONDS = 5
 REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=65, sock_connect=CONNECT_SECONDS)
 # The API server sends a bookmark about once a minute, so a longer silence means a dead connection.
 WATCH_TIMEOUT = aiohttp.ClientTimeout(total=2 * WATCH_SECONDS + 30, sock_connect=CONNECT_SECONDS, sock_read=90)
+STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS)
 
 
 class _ListMeta(msgspec.Struct):
@@ -184,6 +185,12 @@ class Client:
                 if events and events[-1].type == "ERROR":
                     raise _refusal(500, bytes(events[-1].object))
 
+    async def stream(self, path: str, params: Mapping[str, str]) -> AsyncIterator[bytes]:
+        """Yield a body, such as a log, as it arrives and for as long as it takes."""
+        async with self._open("GET", path, None, params, JSON, STREAM_TIMEOUT) as response:
+            async for chunk in response.content.iter_any():
+                yield chunk
+
     @asynccontextmanager
     async def _open(
         self,
@@ -209,6 +216,9 @@ class Client:
                 server_hostname=credentials.server_name,
                 timeout=limits,
             ) as response:
+                if self.on_warning:
+                    for warning in response.headers.getall("Warning", ()):
+                        self.on_warning(warning)
                 if response.status >= 300:
                     if response.status == 401:
                         await credentials.rejected()

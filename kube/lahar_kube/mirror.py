@@ -28,9 +28,11 @@ QUIET_WATCH_SECONDS = 60
 class Feed:
     """How well the store follows one kind."""
 
-    def __init__(self, client: Client, store: Store, kind: Kind[Object], *, namespace: str = "") -> None:
+    def __init__(
+        self, client: Client, store: Store, kind: Kind[Object], *, namespace: str = "", labels: str = ""
+    ) -> None:
         self.kind = kind
-        self._namespace = namespace
+        self._scope = {"namespace": namespace, "labels": labels}
         self.listed = asyncio.Event()
         self._client = client
         self._store = store
@@ -66,7 +68,7 @@ class Feed:
 
     async def _list_once(self) -> str:
         keys, version = set(), ""
-        async for page, listed_at in self._client.pages(self.kind, namespace=self._namespace):
+        async for page, listed_at in self._client.pages(self.kind, **self._scope):
             version = listed_at
             for obj in page:
                 keys.add(obj.key)
@@ -89,7 +91,7 @@ class Mirror(Feed):
         while True:
             opened = time.monotonic()
             try:
-                async for events in self._client.watch(self.kind, self._version, namespace=self._namespace):
+                async for events in self._client.watch(self.kind, self._version, **self._scope):
                     self.note()
                     for event in events:
                         self._take(event)
