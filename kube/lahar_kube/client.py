@@ -82,6 +82,7 @@ class Client:
 
     def __init__(self, credentials: Credentials, *, fence: Fence | None = None, act_as: str = "") -> None:
         self.credentials = credentials
+        self.on_warning: Callable[[str], None] | None = None  # Gets each Warning header.
         self.headers = {"User-Agent": USER_AGENT} | ({"Impersonate-User": act_as} if act_as else {})
         self._fence = fence or Fence()
 
