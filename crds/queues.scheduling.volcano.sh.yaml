@@ -172,6 +172,29 @@ spec:
                   x-kubernetes-int-or-string: true
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                 description: Requests of the placed, unfinished pods here and below.
+              deserved:
+                type: object
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  x-kubernetes-int-or-string: true
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                description: What the proportion or capacity plugin finds that it deserves.
+              pastUse:
+                type: object
+                required:
+                - share
+                - time
+                properties:
+                  share:
+                    type: number
+                    description: The fading mean of its largest share of any resource of the cluster, from 0 to 1.
+                  time:
+                    type: string
+                    format: date-time
+                    description: When that was so. Since then it has held what is allocated.
+                description: Its use of late, under the past-use plugin.
               pending:
                 type: integer
                 format: int32

@@ -179,6 +179,8 @@ def _schema(declared: types.Type) -> Json:
             return _present({"type": "string", **limits})
         case types.IntType():
             return _present({"type": "integer", "format": "int64", "minimum": declared.ge, "maximum": declared.le})
+        case types.FloatType():
+            return {"type": "number"}
         case types.BoolType():
             return {"type": "boolean"}
         case types.DateTimeType():

@@ -1,5 +1,6 @@
 """Queue: a share of the cluster, in a tree of shares."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -60,9 +61,16 @@ class Reservation(Model, frozen=True):
     resource: Annotated[ResourceList, doc("The amounts.")] = {}
 
 
+class PastUse(Model, frozen=True):
+    share: Annotated[float, doc("The fading mean of its largest share of any resource of the cluster, from 0 to 1.")]
+    time: Annotated[datetime, doc("When that was so. Since then it has held what is allocated.")]
+
+
 class QueueStatus(Model, frozen=True):
     state: Annotated[str, doc("Open, Closing or Closed. A Command changes it.")] = ""
     allocated: Annotated[ResourceList, doc("Requests of the placed, unfinished pods here and below.")] = {}
+    deserved: Annotated[ResourceList, doc("What the proportion or capacity plugin finds that it deserves.")] = {}
+    past_use: Annotated[PastUse | None, doc("Its use of late, under the past-use plugin.")] = None
     pending: Annotated[Count, doc("PodGroups in phase Pending.")] = 0
     inqueue: Annotated[Count, doc("PodGroups in phase Inqueue.")] = 0
     running: Annotated[Count, doc("PodGroups in phase Running.")] = 0

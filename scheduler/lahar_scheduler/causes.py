@@ -34,6 +34,7 @@ class Cause(StrEnum):
     SPREAD = "TopologySpread"
     VOLUME = "Volume"
     TOPOLOGY = "NetworkTopology"
+    RESERVED = "Reserved"
     ROOM_COMING = "RoomOnItsWay"
     WRITE_REFUSED = "WriteRefused"
     UNSUPPORTED = "Unsupported"

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import cast, get_args
 
-from lahar_api.durations import parse_duration
+from lahar_api.durations import format_duration, parse_duration
 from lahar_api.quantities import CPU, MEMORY
 from lahar_scheduler import policy
 from lahar_scheduler.settings import Arguments, ConfigurationError, Settings
 
-__all__ = ["SHIPPED", "ConfigurationError", "parse_configuration"]
+__all__ = ["RECOMMENDED", "SHIPPED", "ConfigurationError", "parse_configuration"]
 
 SHIPPED = """\
 actions: enqueue, allocate, backfill
@@ -26,8 +26,11 @@ tiers:
       - name: binpack
 """
 
+RECOMMENDED = SHIPPED + "      - name: reservation\n"
+
 STRATEGY_SIGNS = {"MostAllocated": 1, "LeastAllocated": -1}
 
+_WEEK = 7 * 24 * 3600
 _EVICTING = ("preempt", "reclaim", "gangpreempt", "gangreclaim")
 _ACTIONS = ("enqueue", "allocate", "backfill", *_EVICTING, "shuffle")
 
@@ -59,6 +62,8 @@ def parse_configuration(text: str | bytes) -> policy.Policy:
         shares=shares,
         drf_tree=drf_tree,
         sla=_sla(settings, voters),
+        reservations=_reservations(settings),
+        past_use_half_life=_past_use(settings),
         node_groups=_node_groups(settings),
         evictions=_evictions(settings),
         preemption=_preemption(settings),
@@ -138,6 +143,30 @@ def _sla(settings: Settings, voters: dict[policy.Vote, int]) -> policy.Sla | Non
         overrules=frozenset(vote for vote, tier in voters.items() if admits and tier > sla.tier),
         keeps_room=sla.on("enableJobPipelined") and (not gang or gang.tier > sla.tier),
     )
+
+
+def _reservations(settings: Settings) -> policy.Reservations | None:
+    if not (plugin := settings.plugin("reservation")):
+        return None
+    usual = policy.Reservations()
+    return policy.Reservations(
+        after_seconds=_seconds(plugin.arguments, "reservation.after", usual.after_seconds),
+        patience_seconds=_seconds(plugin.arguments, "reservation.patience", usual.patience_seconds),
+        shortest_first=plugin.on("enableJobOrder"),
+    )
+
+
+def _past_use(settings: Settings) -> float | None:
+    plugin = settings.plugin("past-use", "enableQueueOrder")
+    return max(1, _seconds(plugin.arguments, "past-use.half-life", _WEEK)) if plugin else None
+
+
+def _seconds(arguments: Arguments, name: str, default: float) -> float:
+    try:
+        return max(0, parse_duration(arguments.get(name, format_duration(default))))
+    except ValueError as error:
+        arguments.warn(f"{name}: {error}; {format_duration(default)} is used")
+        return default
 
 
 def _node_groups(settings: Settings) -> policy.NodeGroupRules | None:

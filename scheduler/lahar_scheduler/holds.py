@@ -83,6 +83,8 @@ def settle(cluster: Cluster, gang: Gang) -> tuple[list[Decision], Wait | None]:
             waits.append(wait)
             continue
         hold.for_minimum = False
+        if pods and gang.started is None:
+            gang.started = cluster.now
         for member in pods:
             cluster.move(member, BINDING, member.row)
             member.bound_at = cluster.now

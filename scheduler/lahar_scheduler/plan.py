@@ -1,13 +1,13 @@
 """What the scheduler asks its host to do. Each decision is data, and carries its reason."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lahar_api.hypernode import HyperNode, HyperNodeStatus
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup, PodGroupStatus
 from lahar_api.quantities import ResourceList
-from lahar_api.queue import Queue
+from lahar_api.queue import PastUse, Queue
 from lahar_api.storage import PersistentVolume, PersistentVolumeClaim
 
 
@@ -83,10 +83,12 @@ class ReportGroup:
 
 @dataclass(frozen=True, slots=True)
 class ReportQueue:
-    """The whole of `status.allocated`."""
+    """The scheduler's part of the queue's status, whole."""
 
     queue: Queue
     allocated: ResourceList
+    deserved: ResourceList = field(default_factory=dict)
+    past_use: PastUse | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,6 +54,13 @@ class Sla:
 
 
 @dataclass(frozen=True)
+class Reservations:
+    after_seconds: float = 600
+    patience_seconds: float = 3600  # With a running gang that has no estimate, or is past it.
+    shortest_first: bool = True
+
+
+@dataclass(frozen=True)
 class NodeGroupRules:
     strict: bool = True
     hierarchical: bool = False
@@ -125,6 +132,8 @@ class Policy:
     shares: Shares | None = None
     drf_tree: DrfTree | None = None
     sla: Sla | None = None
+    reservations: Reservations | None = None
+    past_use_half_life: float | None = None
     node_groups: NodeGroupRules | None = None
     evictions: tuple[Eviction, ...] = ()
     preemption: Preemption = Preemption()

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
@@ -10,6 +12,8 @@ from lahar_api.quantities import PODS
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.intake.objects import OBSERVED_KINDS, Intake
 from lahar_scheduler.plan import Decision
+from lahar_scheduler.planning.forecast import estimated_start
+from lahar_scheduler.planning.planner import Planner
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
@@ -25,12 +29,19 @@ REASONS_RENEWED = 10
 
 class Scheduler:
     def __init__(
-        self, policy: Policy, names: frozenset[str] = frozenset({SCHEDULER_NAME}), queue_gates: bool = False
+        self,
+        policy: Policy,
+        names: frozenset[str] = frozenset({SCHEDULER_NAME}),
+        queue_gates: bool = False,
+        explains: bool = True,
     ) -> None:
+        """Without `explains`, as in a simulation, reasons are not kept up to date and pods are not marked."""
+        self._explains = explains
         self.cluster = Cluster(policy, names)
         self._queue_gates = queue_gates
         self._intake = Intake(self.cluster)
-        self._line = Line(self.cluster)
+        self._planner = Planner(self.cluster)
+        self._line = Line(self.cluster, self._planner)
         self._summaries = SummaryReports(self.cluster)
         self._observed: dict[tuple[type[Object], str, str], tuple[Object, bool]] = {}
         self._refusals: list[tuple[Pod, str]] = []
@@ -66,7 +77,7 @@ class Scheduler:
         for gang in list(cluster.needing_report):
             del cluster.needing_report[gang]
             step += report_gang(cluster, gang)
-        if next(self._line.outdated(), None):
+        if self._explains and next(self._line.outdated(), None):
             cluster.alarms.set(("reasons", ""), now + 1)
         yield step
 
@@ -109,11 +120,12 @@ class Scheduler:
         touched, cluster.needing_turn = cluster.needing_turn, {}
         for each in touched:
             line.call(each)
+        self._planner.begin_round()
         if cluster.room_freed:
             cluster.room_freed = False
             line.wake()
         borrowers: list[Gang] = []
-        while (gang := line.next()) is not None:
+        for gang in self._in_order():
             if gang in touched or not line.is_futile(gang):
                 turn = self._turn(gang, renews=gang in renewing, may_borrow=False)
                 if turn.failure and gang.wait and gang.wait.cause == Cause.FAIR_SHARE:
@@ -124,9 +136,23 @@ class Scheduler:
             if gang.queue and not gang.queue.usage.allocated.get(PODS):
                 yield self._turn(gang, renews=False, may_borrow=True).decisions
 
+    def _in_order(self) -> Iterator[Gang]:
+        """Yield the gangs that are due. The first in line goes before all that have no stronger claim."""
+        line, planner = self._line, self._planner
+        while True:
+            gang = line.next()
+            while first := planner.next_to_try(before=gang):
+                yield first
+                if planner.plan(first):
+                    line.wake()
+            if gang:
+                yield gang
+            elif not line:
+                return
+
     def _turn(self, gang: Gang, *, renews: bool, may_borrow: bool) -> Turn:
         cluster, line = self.cluster, self._line
-        turn = Turn(cluster, gang, alone=not len(line), may_borrow=may_borrow, queue_gates=self._queue_gates)
+        turn = Turn(cluster, gang, not line, may_borrow, self._queue_gates, self._planner.reservation)
         if cluster.gangs.get(gang.key) is gang:
             turn.take()
         if turn.failure is None or (gang.group is None and not gang.pending):
@@ -134,6 +160,8 @@ class Scheduler:
             line.unpark(gang)
         elif not may_borrow:
             self._record(turn, renews=renews)
+        if turn.placed:
+            self._planner.note_placement()
         if turn.placed and gang.pending and not gang.starting:
             cluster.touch(gang) if may_borrow else line.call(gang)
         cluster.needing_report.pop(gang, None)
@@ -147,9 +175,13 @@ class Scheduler:
         old, wait = gang.wait, failure.explain()
         if old is None:
             gang.wait_since = cluster.now
-        if old is None or renews or old.cause != wait.cause:
+        current = old is None or renews or old.cause != wait.cause
+        if current:
             gang.wait = wait
-        elif old != wait:
+            if self._explains and (start := estimated_start(cluster, gang, old.estimated_start if old else None)):
+                gang.wait = replace(wait, estimated_start=start)
+        elif old and old.message != wait.message:
             cluster.changes += 1
-        self._line.park(gang, explained=gang.wait == wait)
-        turn.decisions += mark_pods(cluster, gang, failure)
+        self._line.park(gang, explained=current)
+        if self._explains:
+            turn.decisions += mark_pods(cluster, gang, failure)

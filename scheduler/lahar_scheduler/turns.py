@@ -14,6 +14,8 @@ from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.placement.room import View
 from lahar_scheduler.placement.selection import choose_minimum, choose_spares, in_order
 from lahar_scheduler.plan import Decision, Evict, LiftGate, Nominate
+from lahar_scheduler.planning.backfill import allocate_around
+from lahar_scheduler.planning.reservation import Reservation
 from lahar_scheduler.shares.admission import Admission, is_overdue, vote, vote_on_hopeless
 from lahar_scheduler.shares.limits import Limit, limits_of, over_limit
 from lahar_scheduler.state.cluster import Cluster
@@ -34,6 +36,7 @@ class Turn:
     alone: bool  # No other gang is due, so there is nobody to take turns with.
     may_borrow: bool  # Past its queue's fair share, because nobody else could use the room.
     queue_gates: bool
+    reservation: Reservation | None
 
     decisions: list[Decision] = field(default_factory=list)
     failure: Failure | None = None
@@ -69,7 +72,7 @@ class Turn:
         if gang.group and gang.placed:
             gang.admitted = True
         elif gang.reached_minimum and not (gang.finished or gang.terminating or gang.completed or gang.holds):
-            gang.reached_minimum = False
+            gang.reached_minimum, gang.started = False, None
             gang.admitted = bool(gang.members and gang.queue and gang.queue.state != "Open")  # It may still drain.
             self.cluster.account(gang)
 
@@ -145,7 +148,10 @@ class Turn:
     ) -> Failure | None:
         cluster, gang = self.cluster, self.gang
         transaction = Transaction(cluster)
-        outcome = allocate(transaction, gang, candidates, choose, limits)
+        if self.reservation and self.reservation.restrains(gang):
+            outcome = allocate_around(self.reservation, transaction, gang, candidates, choose, limits)
+        else:
+            outcome = allocate(transaction, gang, candidates, choose, limits)
         if isinstance(outcome, Failure) and cluster.policy.evictions and gang.admitted and not self.may_borrow:
             fewest = partial(choose_spares, count=1) if spares else choose
             outcome = allocate_by_evicting(transaction, gang, candidates, fewest, limits, spares=spares) or outcome

@@ -11,6 +11,7 @@ from lahar_api.kinds import NAMESPACE
 from lahar_api.meta import Json, Object, ObjectMeta
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
+from lahar_api.run_times import MAX_RUN_TIME
 from lahar_kube.client import Client
 from lahar_webhooks.findings import introduced, judge, readable
 from lahar_webhooks.jobs import defaults as job_defaults
@@ -29,6 +30,7 @@ from lahar_webhooks.queues.rules import queue_findings, root_findings
 from lahar_webhooks.queues.tree import tree_findings
 from lahar_webhooks.queues.use import deletion_findings, group_submission_findings, job_submission_findings
 from lahar_webhooks.reviews import Request, Verdict
+from lahar_webhooks.run_times import ceiling_findings
 from lahar_webhooks.topology import hyper_node_findings
 
 
@@ -65,6 +67,8 @@ class Admission:
             self._queues.lineage(queue),
             self._queues.children(queue),
         )
+        if MAX_RUN_TIME in job.metadata.annotations:
+            findings += ceiling_findings(job, MAX_RUN_TIME, await self._queues.lineage(queue, to_root=True))
         return Verdict([*findings, *in_templates, *job_submission_findings(queue, lineage, children)])
 
     async def mutate_queue(self, request: Request) -> Verdict:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE, QUEUE_GATE
 from lahar_api.kinds import HYPER_NODE, JOB, POD, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Json, Object
+from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_webhooks.admission import Admission
 from lahar_webhooks.options import Options
 from lahar_webhooks.reviews import Request, Verdict
@@ -54,7 +55,9 @@ def _annotation(key: str) -> str:
 
 
 _SPEC_CHANGES = _differs("?spec")
-_QUEUE_CHANGES = _differs("?spec", _annotation(HIERARCHY), _annotation(HIERARCHY_WEIGHTS))
+_QUEUE_CHANGES = _differs(
+    "?spec", *map(_annotation, (HIERARCHY, HIERARCHY_WEIGHTS, DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING))
+)
 # A Job's group was judged with the Job, and is made again at each restart, even while the queue drains.
 # Anyone can write an owner reference, so it counts only from a client that may write the status of Jobs.
 _NOT_OF_A_JOB = (
@@ -68,7 +71,7 @@ def webhooks(options: Options) -> list[Webhook]:
     create, write = ("CREATE",), ("CREATE", "UPDATE")
     chosen = [
         Webhook(JOB, "mutate", Admission.mutate_job, write, _SPEC_CHANGES),
-        Webhook(JOB, "validate", Admission.validate_job, write, _SPEC_CHANGES),
+        Webhook(JOB, "validate", Admission.validate_job, write, _differs("?spec", _annotation(MAX_RUN_TIME))),
         Webhook(QUEUE, "mutate", Admission.mutate_queue, write, _QUEUE_CHANGES),
         Webhook(QUEUE, "validate", Admission.validate_queue, write, _QUEUE_CHANGES),
         Webhook(QUEUE, "delete", Admission.delete_queue, ("DELETE",)),

@@ -19,6 +19,7 @@ from lahar_cli.sandbox.nodes import data_centre
 from lahar_cli.sandbox.pod_life import EXIT_CODE, RUN_TIME
 from lahar_cli.sandbox.processes import Processes
 from lahar_cli.sandbox.programs import find_programs
+from lahar_scheduler.configuration import RECOMMENDED
 
 _PARTS = (ETCD, API_SERVER, LAHAR, CONTROLLER_MANAGER, KUBELETS)
 _DEFAULT_RUN_TIME = "30s"
@@ -82,12 +83,18 @@ def _is_up(folder: Path) -> bool:
     return (folder / _OPTIONS_FILE).exists() and all(map(Processes(folder).pid, _PARTS))
 
 
+def _recommended_conf(folder: Path) -> Path:
+    file = folder / "scheduler.conf"
+    file.write_text(RECOMMENDED)
+    return file
+
+
 def _start(sandbox: Sandbox, options: Options) -> None:
     with Console(stderr=True).status("Starting etcd and the API server") as status:
         sandbox.start_control_plane()
         status.update("Starting Lahar")
         sandbox.start_kubelets(f"--run-time={_DEFAULT_RUN_TIME}")
-        sandbox.start_lahar(*([f"--scheduler-conf={options.scheduler_conf}"] if options.scheduler_conf else []))
+        sandbox.start_lahar(f"--scheduler-conf={options.scheduler_conf or _recommended_conf(sandbox.folder)}")
         sandbox.start_controller_manager()
         status.update("Adding the nodes")
         sandbox.api.create(*data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size))

@@ -8,6 +8,8 @@ from lahar_api.kinds import CLAIM, COMMAND, JOB, POD, POD_GROUP, PRIORITY_CLASS,
 from lahar_api.meta import Object, key_of
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
+from lahar_api.queue import Queue
+from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_api.storage import PersistentVolumeClaim
 from lahar_kube.store import Index
 from lahar_operator.jobs.attempt import unrecorded
@@ -41,7 +43,8 @@ class JobController:
         # By job: finished pods whose deletion has begun, until the job's record is known to have them.
         self._cleaned_up: dict[str, list[Pod]] = {}
         self._jobs = host.control("jobs", JOB, self._reconcile, follow=False)
-        host.watch(QUEUE, PRIORITY_CLASS)
+        host.watch(PRIORITY_CLASS)
+        host.listen(QUEUE, self._on_queue)
         host.listen(JOB, self._on_job)
         host.listen(POD, self._on_pod)
         host.listen(POD_GROUP, self._on_group)
@@ -85,6 +88,12 @@ class JobController:
             for key in target_keys(command):
                 self._jobs.wake(key)
 
+    def _on_queue(self, old: Queue | None, new: Queue | None) -> None:
+        if old and new and _run_time_rules(old) != _run_time_rules(new):
+            for job in self._store.all(JOB):
+                if job.status.state.phase == "Running":
+                    self._wake_soon(job.key, COUNTER_SECONDS)
+
     def _on_claim(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
         if claim := new or old:
             for job in self._store.find(_BY_CLAIM, claim.key):
@@ -104,6 +113,10 @@ class JobController:
 def _job_key(owned: Object | None) -> str | None:
     owner = owned.metadata.controller if owned else None
     return key_of(owned.metadata.namespace, owner.name) if owned and owner and JOB.is_target_of(owner) else None
+
+
+def _run_time_rules(queue: Queue) -> object:
+    return queue.parent, *map(queue.metadata.annotations.get, (DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING))
 
 
 def _course(job: Job) -> object:

@@ -28,6 +28,7 @@ class Progress:
     attempt: Attempt
     group: PodGroup | None
     now: float
+    limit: tuple[float, str] | None = None  # Its maximum run time in seconds, and where that comes from.
     status: JobStatus = field(init=False)
     alarms: list[Alarm] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
@@ -45,12 +46,24 @@ class Progress:
             self._act(alarm.action, alarm.event, alarm.describe(self.job), alarm)
         elif row := next_step(self._phase, self._facts()):
             self._follow(row)
+        elif self.limit and (end := self._out_of_time_at) is not None and end <= self.now:
+            message = f"It has run for its maximum of {format_duration(self.limit[0])}, set by {self.limit[1]}"
+            self._act("TerminateJob", "MaxRunTimeExceeded", message, None)
         self._count()
         self._announce_delays()
 
     @property
     def next_deadline(self) -> float | None:
-        return next((due for alarm in self.alarms if (due := alarm.due.timestamp()) > self.now), None)
+        deadlines = [*(alarm.due.timestamp() for alarm in self.alarms), self._out_of_time_at]
+        return min((due for due in deadlines if due is not None and due > self.now), default=None)
+
+    @property
+    def _out_of_time_at(self) -> float | None:
+        """Only phase Running counts, over all attempts. Its start is stored rounded down, hence the extra second."""
+        since = self.status.state.last_transition_time
+        if not (self.limit and since and self._phase == "Running"):
+            return None
+        return since.timestamp() + 1 + self.limit[0] - self.status.seconds_run
 
     @property
     def _phase(self) -> str:

@@ -7,12 +7,14 @@ from msgspec.structs import replace
 from lahar_api import keys
 from lahar_api.job import Job
 from lahar_api.job_status import JobState, JobStatus, TaskRecord
-from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
 from lahar_api.meta import key_of, timestamp, to_json
 from lahar_api.plugins.checks import plugin_problems
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
+from lahar_api.queue import Queue
 from lahar_api.replicas import group_name
+from lahar_api.run_times import max_run_time
 from lahar_kube.changes import After, Change, Delete, Event, Patch, difference
 from lahar_kube.store import Store
 from lahar_operator.jobs import commands, reasons, shared_objects
@@ -48,7 +50,8 @@ def reconcile(
         return Outcome(_set_aside(job, flaw, context.now), expiry)
     uid, group, inbox = job.metadata.uid, _group_of(job, store), commands.inbox_of(job, store)
     try:
-        progress = Progress(job, survey(job, store.owned_by(POD, uid), group, cleaned_up), group, context.now)
+        attempt = survey(job, store.owned_by(POD, uid), group, cleaned_up)
+        progress = Progress(job, attempt, group, context.now, max_run_time(job, _lineage(job.spec.queue, store)))
         progress.advance(inbox.next)
     except ValueError as error:
         return Outcome(_set_aside(job, f"its status is malformed: {error}", context.now), expiry)
@@ -149,6 +152,13 @@ def _group_of(job: Job, store: Store) -> PodGroup | None:
         if group and (owner := group.metadata.controller) and owner.uid == job.metadata.uid:
             return group
     return None
+
+
+def _lineage(name: str | None, store: Store) -> list[Queue]:
+    queues: dict[str, Queue] = {}
+    while name and name not in queues and (queue := store.get(QUEUE, name)):
+        queues[name], name = queue, queue.parent
+    return list(queues.values())
 
 
 def _expiry(status: JobStatus, ttl: int | None) -> float | None:

@@ -8,6 +8,7 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import NetworkTopology, PodGroupSpec
 from lahar_api.quantities import format_amounts
 from lahar_api.requests import quota_usage
+from lahar_api.run_times import RUNNING_ESTIMATE
 
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
@@ -24,7 +25,7 @@ class Blueprint:
 
 
 def is_copied_annotation(key: str) -> bool:
-    return key.startswith("volcano.sh/") and key != keys.ANCHOR
+    return key == RUNNING_ESTIMATE or (key.startswith("volcano.sh/") and key != keys.ANCHOR)
 
 
 def blueprint(pod: Pod, owner: Object | None, default_queue: str) -> Blueprint:

@@ -105,8 +105,11 @@ def report_group(decision: ReportGroup, group: PodGroup, *, assumed: bool) -> li
 
 
 def report_queue(decision: ReportQueue, queue: Queue) -> list[Change]:
-    changed = difference(queue.status.allocated, decision.allocated)
-    return [Patch(QUEUE, queue, {"status": {"allocated": changed}}, status=True)] if changed else []
+    status = structs.replace(
+        queue.status, allocated=decision.allocated, deserved=decision.deserved, past_use=decision.past_use
+    )
+    changed = difference(to_json(queue.status), to_json(status))
+    return [Patch(QUEUE, queue, {"status": changed}, status=True)] if changed else []
 
 
 def report_hyper_node(decision: ReportHyperNode, hyper_node: HyperNode) -> list[Change]:

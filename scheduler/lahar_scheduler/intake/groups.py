@@ -6,7 +6,9 @@ from lahar_api.job import Job
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import parse_amounts
+from lahar_api.run_times import MAX_RUN_TIME
 from lahar_scheduler import holds, stand_ins
+from lahar_scheduler.planning.endings import estimate_of
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 
@@ -50,7 +52,7 @@ class Groups:
         gang = self._cluster.gangs.get(key)
         if gang and gang.group:
             self._unlink(gang, gang.group)
-            gang.group = gang.reported = gang.wait = gang.partial_since = None
+            gang.group = gang.reported = gang.wait = gang.partial_since = gang.started = None
             gang.admitted = gang.reached_minimum = gang.stalled = gang.completed = False
             self.reread(gang)
 
@@ -60,7 +62,7 @@ class Groups:
         if gang := self._by_owner.get(uid):
             gang.job = job
             if old is None or _expectations(old) != _expectations(job):
-                self.stale[gang] = None
+                self.reconsider(gang)
 
     def remove_job(self, job: Job) -> None:
         self._cluster.jobs.pop(job.metadata.uid, None)
@@ -68,7 +70,7 @@ class Groups:
             gang.job = None
             self.stale[gang] = None
 
-    def lost_member(self, gang: Gang) -> None:
+    def reconsider(self, gang: Gang) -> None:
         self.stale[gang] = None
         self._cluster.touch(gang)
 
@@ -84,7 +86,7 @@ class Groups:
         gang.priority = cluster.priority_of(gang.spec.priority_class_name)
         gang.sla_deadline = self._sla_deadline(gang)
         cluster.assign_queue(gang, cluster.queues.get(gang.queue_name))
-        self.lost_member(gang)
+        self.reconsider(gang)
         if gang.placed:
             cluster.wake()
 
@@ -93,6 +95,7 @@ class Groups:
         cluster = self._cluster
         for gang in self.stale:
             stand_ins.refresh(cluster, gang)
+            gang.estimate = estimate_of(gang)
         self.stale.clear()
         for gang in cluster.needing_turn:
             if gang.group is None and not gang.members:
@@ -107,8 +110,11 @@ class Groups:
         status = group.status
         gang.admitted = group.admitted
         gang.completed = status.phase == "Completed"
-        was_scheduled = any(condition.type == "Scheduled" for condition in status.conditions)
-        gang.reached_minimum = gang.admitted and (was_scheduled or status.phase in ("Running", "Completed"))
+        scheduled = next((condition for condition in status.conditions if condition.type == "Scheduled"), None)
+        gang.reached_minimum = gang.admitted and (scheduled is not None or status.phase in ("Running", "Completed"))
+        if gang.reached_minimum:
+            since = scheduled.last_transition_time if scheduled else None
+            gang.started = since.timestamp() if since else group.metadata.created
         gang.reported = status, group.metadata.annotations.get(keys.ANCHOR, "")
         gang.wait = status.waiting
 
@@ -141,4 +147,4 @@ def _expectations(job: Job) -> object:
         for name, each in job.status.task_records.items()
         if each.succeeded or each.failed
     }
-    return job.spec, finished, stand_ins.expects_pods(job)
+    return job.spec, job.metadata.annotations.get(MAX_RUN_TIME), finished, stand_ins.expects_pods(job)

@@ -15,6 +15,7 @@ from lahar_api.storage import PersistentVolumeClaim
 from lahar_scheduler import holds
 from lahar_scheduler.intake.groups import Groups
 from lahar_scheduler.intake.pods import Pods
+from lahar_scheduler.planning.endings import estimate_of
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.shares.sizing import set_deserved, size_queues
 from lahar_scheduler.state.cluster import Cluster
@@ -150,6 +151,7 @@ class Intake:
                 for hold in list(gang.holds):
                     holds.drop(cluster, gang, hold)
             cluster.assign_queue(gang, queue)
+            gang.estimate = estimate_of(gang)
         cluster.wake()
 
     def _budget(self, budget: PodDisruptionBudget, *, exists: bool) -> None:

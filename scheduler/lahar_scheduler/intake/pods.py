@@ -52,7 +52,7 @@ class Pods:
         cluster.alarms.cancel(("pod", key))
         cluster.remove(member)
         if member.gang:
-            self._groups.lost_member(member.gang)
+            self._groups.reconsider(member.gang)
 
     def refused(self, pod: Pod, message: str) -> None:
         """Take back a bind or an eviction that did not happen, and let the gang rest before the next."""
@@ -134,7 +134,7 @@ class Pods:
         if state.stays:
             self._took_room(member)
         if gang and old is not members.ABSENT and not state.counts:
-            self._groups.lost_member(gang)
+            self._groups.reconsider(gang)
         elif gang:
             cluster.touch(gang)
 

@@ -57,6 +57,7 @@ def place_batch(
     view: View,
     evictor: Evictor | None,
     close_to: set[int] | None,
+    bias: Floats | None,
 ) -> Shortfall | None:
     """Place the members on `rows`, which their node rules allow. With `close_to`, keep near those rows and together."""
     cluster, first = transaction.cluster, members[0]
@@ -67,6 +68,8 @@ def place_batch(
         rows, room = rows[room > 0], room[room > 0]
     fullness = Fullness(cluster.nodes, cluster.policy.scores, first.shape)
     fixed = fixed_scores(cluster, first, rows, room > 0) + _room_for_the_rest(cluster, members, rows, room)
+    if bias is not None:
+        fixed += bias[rows]
     occupied: set[Domain] = set()
     if close_to is not None:
         fixed += _spacious_domains(cluster, rows, room, len(members))

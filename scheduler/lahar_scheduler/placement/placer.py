@@ -17,7 +17,7 @@ from lahar_scheduler.placement.packing import pack
 from lahar_scheduler.placement.room import View, has_room, neighbourly, slots
 from lahar_scheduler.state.gangs import Gang, Subgroup
 from lahar_scheduler.state.members import Member
-from lahar_scheduler.state.nodes import Rows
+from lahar_scheduler.state.nodes import Floats, Rows
 from lahar_scheduler.state.shapes import Shape
 from lahar_scheduler.state.transaction import Transaction
 
@@ -29,7 +29,16 @@ _MOST_SHAPES_PACKED = 32
 class Placer:
     """Each step either places all of its members or leaves the transaction as it found it."""
 
-    def __init__(self, transaction: Transaction, gang: Gang, view: View, evictor: Evictor | None = None) -> None:
+    def __init__(
+        self,
+        transaction: Transaction,
+        gang: Gang,
+        view: View,
+        evictor: Evictor | None = None,
+        bias: Floats | None = None,
+    ) -> None:
+        """`bias` is added to the score of each row."""
+        self._bias = bias
         self._transaction = transaction
         self._cluster = transaction.cluster
         self._gang = gang
@@ -131,7 +140,9 @@ class Placer:
         mark = self._transaction.mark()
         for position, (members, rows) in enumerate(batches):
             close_to = self._close_to(members[0], rows)
-            if shortfall := place_batch(self._transaction, members, rows, self._view, self._evictor, close_to):
+            if shortfall := place_batch(
+                self._transaction, members, rows, self._view, self._evictor, close_to, self._bias
+            ):
                 self._transaction.undo(mark)
                 return position, shortfall
         return None

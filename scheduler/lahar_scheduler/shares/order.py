@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from lahar_scheduler.planning.past_use import burden
 from lahar_scheduler.shares.dominant import dominant_share, standings
 from lahar_scheduler.shares.sizing import share
 from lahar_scheduler.state.cluster import Cluster
@@ -28,6 +29,8 @@ def gang_order(cluster: Cluster, gang: Gang) -> Order:
                 order.append(dominant_share(gang.usage.allocated, cluster.nodes.total))
             case "sla":
                 order.append(math.inf if gang.sla_deadline is None else gang.sla_deadline)
+    if policy.reservations and policy.reservations.shortest_first:
+        order.append(math.inf if gang.estimate is None else gang.estimate)
     return (*order, gang.created, gang.key)
 
 
@@ -41,9 +44,9 @@ def first_queue(cluster: Cluster, heads: Mapping[QueueNode, Gang]) -> QueueNode:
     def order(queue: QueueNode) -> Order:
         mends = heads[queue].partial
         if not (shares and shares.orders):
-            return not mends, ranked.get(queue, ()), _seniority(queue)
+            return not mends, ranked.get(queue, ()), burden(cluster, queue), _seniority(queue)
         branches = reversed(queue.path[:-1]) if shares.hierarchical else [queue]
-        by_share = [(share(each), not each.deserved, *_seniority(each)) for each in branches]
+        by_share = [(share(each) + burden(cluster, each), not each.deserved, *_seniority(each)) for each in branches]
         return -queue.queue.spec.priority, not (mends and share(queue) < 1), ranked.get(queue, ()), by_share
 
     return min(heads, key=order)

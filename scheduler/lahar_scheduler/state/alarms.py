@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator
 from typing import Literal
 
-Subject = tuple[Literal["turn", "report", "pod", "wake", "reasons"], str]
+Subject = tuple[Literal["turn", "report", "pod", "wake", "plan", "reasons"], str]
 
 
 class Alarms:

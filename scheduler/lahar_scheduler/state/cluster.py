@@ -7,8 +7,8 @@ from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
-from lahar_api.quantities import add_to
-from lahar_api.queue import Queue
+from lahar_api.quantities import Amounts, add_to
+from lahar_api.queue import PastUse, Queue
 from lahar_scheduler.plan import Notice
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.state.alarms import Alarms
@@ -44,6 +44,7 @@ class Cluster:
         self.quotas: dict[str, dict[str, ResourceQuota]] = {}  # By namespace and name.
         self.budgets: dict[str, dict[str, PodDisruptionBudget]] = {}
         self.budget_spent: dict[str, list[Member]] = {}  # By budget: victims that its status does not show yet.
+        self.past_use: dict[str, tuple[PastUse, Amounts]] = {}  # By queue UID: a record, and what it has held since.
         self._shapes: dict[bytes, Shape] = {}
         self._network: Network | None = None
 

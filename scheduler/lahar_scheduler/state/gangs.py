@@ -80,6 +80,8 @@ class Gang:
         self.minimum = Minimum()
         self.min_resources: Amounts = {}
         self.sla_deadline: float | None = None
+        self.estimate: float | None = None  # Of its run time, in seconds.
+        self.started: float | None = None
 
         self.members: dict[Member, None] = {}
         self.pending: dict[Member, None] = {}

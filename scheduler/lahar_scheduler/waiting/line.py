@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from lahar_api.quantities import Amounts
+from lahar_scheduler.planning.planner import Planner
 from lahar_scheduler.shares.order import Order, first_queue, gang_order
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
@@ -25,8 +26,9 @@ class _Parking:
 class Line:
     """Parked gangs that would get the same verdict share a lot. Only the first of a lot is woken, until it moves on."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, planner: Planner) -> None:
         self._cluster = cluster
+        self._planner = planner
         self._parked: dict[Gang, _Parking] = {}  # The oldest explanation first.
         self._lots: dict[Hashable, list[tuple[Order, Gang]]] = {}
         self._urgent: list[Gang] = []
@@ -66,7 +68,7 @@ class Line:
 
     def is_futile(self, gang: Gang) -> bool:
         """Whether a parked gang cannot fit by the sums alone, so that its turn would only renew its reason."""
-        return gang in self._parked and not _FreeRoom(self._cluster).covers(self._parked[gang].least_needed)
+        return gang in self._parked and not self._may_fit(gang, _FreeRoom(self._cluster))
 
     def park(self, gang: Gang, *, explained: bool) -> None:
         cluster, old = self._cluster, self._parked.get(gang)
@@ -101,9 +103,16 @@ class Line:
             yield gang
 
     def _wake_first(self, lot: list[tuple[Order, Gang]], free: "_FreeRoom") -> None:
-        gang = lot[0][1]
-        if free.covers(self._parked[gang].least_needed):
-            self.call(gang)
+        if lot[0][1] not in self._is_due and self._may_fit(lot[0][1], free):
+            self.call(lot[0][1])
+
+    def _may_fit(self, gang: Gang, free: "_FreeRoom") -> bool:
+        needed, reservation = self._parked[gang].least_needed, self._planner.reservation
+        if not free.covers(needed, {}):
+            return False
+        return not (needed and reservation and reservation.restrains(gang)) or free.covers(
+            needed, reservation.kept_total
+        )
 
 
 class _FreeRoom:
@@ -111,11 +120,11 @@ class _FreeRoom:
         self._nodes = cluster.nodes
         self._free: Amounts = {}
 
-    def covers(self, needed: Amounts) -> bool:
+    def covers(self, needed: Amounts, kept: Amounts) -> bool:
         for resource, amount in needed.items():
             if resource not in self._free:
                 self._free[resource] = self._nodes.free(resource)
-            if self._free[resource] < amount:
+            if self._free[resource] - kept.get(resource, 0) < amount:
                 return False
         return True
 
@@ -130,7 +139,14 @@ def _likeness(gang: Gang) -> Hashable:
     pods = Counter(
         (each.shape.key, each.role, each.real, each.held_back, each.pod.spec.preemption_policy) for each in members
     )
-    return gang.group.metadata.namespace, encode(gang.spec), gang.admitted, gang.stalled, frozenset(pods.items())
+    return (
+        gang.group.metadata.namespace,
+        encode(gang.spec),
+        gang.admitted,
+        gang.stalled,
+        gang.estimate,
+        frozenset(pods.items()),
+    )
 
 
 def _least_needed(cluster: Cluster, gang: Gang) -> Amounts:

@@ -28,7 +28,7 @@ def release_if_stuck(cluster: Cluster, gang: Gang) -> list[Decision]:
         holds.drop(cluster, gang, hold)
     for member in placed:
         cluster.move(member, LEAVING, member.row)
-    gang.partial_since = None
+    gang.partial_since = gang.started = None
     cluster.touch(gang)
     cluster.wake()
     message = f"only {len(placed)} of its {gang.minimum.pods} pods found room within {RELEASE_AFTER_SECONDS} s"

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from lahar_api import keys
 from lahar_api.hypernode import Condition, HyperNode, HyperNodeStatus
 from lahar_api.meta import timestamp
-from lahar_api.quantities import CPU, MEMORY, Amounts, format_amounts
+from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, format_amounts
 from lahar_scheduler.causes import Cause, Failure
 from lahar_scheduler.plan import Decision, MarkUnschedulable, Notice, ReportGroup, ReportHyperNode, ReportQueue
+from lahar_scheduler.planning.past_use import record_past_use
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import NOMINATED, PENDING, RESERVED
@@ -78,18 +79,23 @@ class SummaryReports:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._allocated: dict[str, Amounts] = {}  # By UID.
+        self._totals: dict[str, tuple[Amounts, dict[str, float]]] = {}  # By UID: what is bound, and deserved.
         self._networks: dict[str, HyperNodeStatus] = {}
 
     def queues(self) -> Iterator[Decision]:
-        before, self._allocated = self._allocated, {}
-        for queue in self._cluster.queues.values():
-            uid, bound = queue.queue.metadata.uid, queue.usage.bound
-            self._allocated[uid] = dict(bound)
-            if before.get(uid) != bound:
-                allocated = format_amounts({CPU: 0, MEMORY: 0} | {name: n for name, n in bound.items() if n})
-                if uid in before or allocated != queue.queue.status.allocated:
-                    yield ReportQueue(queue.queue, allocated)
+        cluster = self._cluster
+        before, self._totals = self._totals, {}
+        for queue in cluster.queues.values():
+            uid, status = queue.queue.metadata.uid, queue.queue.status
+            self._totals[uid] = dict(queue.usage.bound), queue.deserved
+            if before.get(uid) == self._totals[uid]:
+                continue
+            allocated = format_amounts({CPU: 0, MEMORY: 0} | {name: n for name, n in queue.usage.bound.items() if n})
+            deserved = format_amounts({name: int(n) for name, n in queue.deserved.items() if n and name != PODS})
+            if uid in before or (allocated, deserved) != (status.allocated, status.deserved):
+                yield ReportQueue(queue.queue, allocated, deserved, record_past_use(cluster, queue))
+        for uid in before.keys() - self._totals.keys():
+            cluster.past_use.pop(uid, None)
 
     def hyper_nodes(self) -> Iterator[Decision]:
         cluster = self._cluster

@@ -236,8 +236,10 @@ class World:
                 group = self._live(group)
                 notes = merged(group.metadata.annotations, {keys.ANCHOR: anchor or None})
                 self.put(replace(_edited(group, "metadata", annotations=notes), status=status))
-            case plan.ReportQueue(queue, allocated):
-                self.put(_edited(self._live(queue), "status", allocated=allocated))
+            case plan.ReportQueue(queue, allocated, deserved, past_use):
+                self.put(
+                    _edited(self._live(queue), "status", allocated=allocated, deserved=deserved, past_use=past_use)
+                )
             case plan.ReportHyperNode(hyper_node, status):
                 self.put(replace(self._live(hyper_node), status=status))
 

@@ -12,9 +12,11 @@ from lahar_api.pod import Pod, pod_from_template
 from lahar_api.quantities import CPU, parse_quantity
 from lahar_api.replicas import dependency_depths, pod_name
 from lahar_api.requests import quota_usage
+from lahar_api.run_times import MAX_RUN_TIME, RUNNING_ESTIMATE
 from lahar_webhooks.findings import Finding, judge, some_of, unreadable
 from lahar_webhooks.jobs.outline import Outline, outline_of, without_policies
 from lahar_webhooks.jobs.policies import duration_findings, policy_findings
+from lahar_webhooks.run_times import run_time_findings
 from lahar_webhooks.topology import tier_findings
 
 _MAX_LABEL_VALUE = 63
@@ -65,6 +67,7 @@ def _job(job: Job, updating: bool) -> Iterator[Finding]:
     yield from _volumes(spec, updating)
     yield from tier_findings(spec.network_topology, "spec.networkTopology")
     yield from duration_findings(spec.running_estimate, "spec.runningEstimate")
+    yield from run_time_findings(job, MAX_RUN_TIME, RUNNING_ESTIMATE)
     if spec.plugins:
         yield from (Finding(problem.path, problem.message) for problem in plugin_problems(job))
         yield from (Finding(problem.path, problem.message, warning=True) for problem in plugin_warnings(job))

@@ -4,11 +4,13 @@ import reprlib
 from collections.abc import Iterator
 from typing import Any
 
-from lahar_api.meta import Json
+from lahar_api.meta import Json, Object
 from lahar_api.quantities import parse_quantity
-from lahar_webhooks.findings import Finding, introduced
+from lahar_api.run_times import MAX_RUN_TIME
+from lahar_webhooks.findings import Finding, introduced, judge
 from lahar_webhooks.jobs.outline import Outline, outline_of
 from lahar_webhooks.jobs.rules import job_findings
+from lahar_webhooks.run_times import run_time_findings
 
 _RULE = (
     "job updates may not change fields other than minAvailable, priorityClassName and tasks' replicas and minAvailable"
@@ -27,7 +29,10 @@ _QUANTITIES = (".requests", ".limits", ".overhead", ".emptyDir", ".resourceField
 
 def update_findings(job: Json, stored: Json) -> list[Finding]:
     if job.get("spec") == stored.get("spec"):
-        return []
+        now, before = (
+            judge(each, Object, lambda read: run_time_findings(read, MAX_RUN_TIME)) for each in (job, stored)
+        )
+        return introduced(now, before)
     new, old = outline_of(job), outline_of(stored)
     if new and old and len(new.tasks) != len(old.tasks):
         message = f"job updates may not add or remove tasks: it has {len(old.tasks)}, not {len(new.tasks)}"

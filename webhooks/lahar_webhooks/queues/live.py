@@ -38,13 +38,13 @@ class LiveQueues:
     async def children(self, name: str) -> list[str]:
         return await self._children.read(name)
 
-    async def lineage(self, name: str) -> list[Queue]:
-        """Return the queue and its ancestors, up to the first that has a state."""
+    async def lineage(self, name: str, *, to_root: bool = False) -> list[Queue]:
+        """Return the queue and its ancestors, up to the first that has a state, or else to the root."""
         found: dict[str, Queue] = {}
         wanted: str | None = name
         while wanted and wanted not in found and (queue := await self._queues.read(wanted)):
             found[wanted] = queue
-            wanted = None if queue.status.state else queue.parent
+            wanted = None if queue.status.state and not to_root else queue.parent
         return list(found.values())
 
     async def work_in(self, name: str) -> tuple[list[Job], list[PodGroup]]:

@@ -1,0 +1,40 @@
+"""A queue's past use lowers its turn, fades, and survives a restart."""
+
+import pytest
+
+from tests.e2e.support.objects import job, node, queue, scheduler_conf, task
+from tests.unit.scheduler.world import World
+
+HOUR = 3600
+PAST_USE = {"name": "past-use", "arguments": {"past-use.half-life": "1h"}}
+REMEMBERING = scheduler_conf("enqueue, allocate", ["gang", "capacity", PAST_USE])
+FORGETTING = scheduler_conf("enqueue, allocate", ["gang", "capacity"])
+
+
+def used_by_a(conf):
+    """Queue a, which wins ties, has had the whole cluster for an hour."""
+    world = World(node("n", cpu=1), queue("a"), queue("b"), job("first", task("w"), queue="a"), conf=conf)
+    return world.run().wait(HOUR)
+
+
+@pytest.mark.parametrize(
+    ("conf", "restart", "winner"), [(FORGETTING, False, "a"), (REMEMBERING, False, "b"), (REMEMBERING, True, "b")]
+)
+def test_the_queue_that_used_less_goes_first(conf, restart, winner):
+    world = used_by_a(conf).run(job("a", task("w"), queue="a"), job("b", task("w"), queue="b"))
+    if restart:
+        world.restart().run()
+    assert world.finish("first").run().counts == {winner: 1}
+
+
+def test_use_builds_up_and_fades_with_the_half_life():
+    world = used_by_a(REMEMBERING).finish("first").run()
+    assert world.get("Queue", "a").status.past_use.share == pytest.approx(0.5, abs=0.001)
+    world.wait(2 * HOUR).restart().run(job("again", task("w"), queue="a"))
+    assert world.get("Queue", "a").status.past_use.share == pytest.approx(0.125, abs=0.001)
+
+
+def test_steady_use_causes_no_writes():
+    world = used_by_a(REMEMBERING)
+    world.decisions.clear()
+    assert world.wait(5 * HOUR).decisions == []

@@ -1,0 +1,28 @@
+"""The rules for the annotations that give run times."""
+
+from collections.abc import Iterator, Sequence
+
+from lahar_api.durations import format_duration
+from lahar_api.meta import Object
+from lahar_api.queue import Queue
+from lahar_api.run_times import MAX_RUN_TIME, annotated_seconds, ceiling_of, parse_run_time
+from lahar_webhooks.findings import Finding
+
+
+def run_time_findings(obj: Object, *keys: str) -> Iterator[Finding]:
+    for key in keys:
+        try:
+            if key in obj.metadata.annotations:
+                parse_run_time(obj.metadata.annotations[key])
+        except ValueError as error:
+            yield Finding(f"metadata.annotations[{key}]", str(error))
+
+
+def ceiling_findings(obj: Object, key: str, lineage: Sequence[Queue]) -> Iterator[Finding]:
+    seconds, ceiling = annotated_seconds(obj, key), ceiling_of(lineage)
+    if seconds and ceiling and seconds > ceiling[0]:
+        message = (
+            f"{format_duration(seconds)} is above the ceiling of queue {ceiling[1]}, {format_duration(ceiling[0])}"
+        )
+        remedy = "lower it, or use another queue" if key == MAX_RUN_TIME else "lower it"
+        yield Finding(f"metadata.annotations[{key}]", f"{message}; {remedy}")
