@@ -1,5 +1,6 @@
 """`lahar up` and `lahar down`, as installed from a wheel and run outside the checkout."""
 
+import json
 import os
 import signal
 import subprocess
@@ -78,6 +79,12 @@ def test_a_sandbox_from_up_to_down(user):
     assert f"export KUBECONFIG='{user.sandbox}/kubeconfig'" in said
     assert "execute nothing" in said
     assert user.kubectl("get", "nodes", "-o", "name").split() == ["node/cpu-0", "node/gpu-0", "node/gpu-1"]
+    hello = (CHECKOUT / "examples/hello.yaml").read_text().replace("run-time: 5s", "run-time: 0.1s")
+    (user.home / "hello.yaml").write_text(hello)
+    user.kubectl("apply", "-f", user.home / "hello.yaml")
+    user.kubectl("wait", "vcjob/hello", "--for=jsonpath={.status.state.phase}=Completed")
+    user.kubectl("delete", "vcjob/hello")
+    eventually(lambda: json.loads(user.kubectl("get", "pods", "-o", "json"))["items"], "garbage collected", equals=[])
 
     processes = user.processes()
     listening = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
@@ -118,4 +125,11 @@ def test_a_program_that_fails_is_named_with_its_last_words(user):
     (broken / "etcd").chmod(0o700)
     user.environment["PATH"] = str(broken)
     assert user.lahar("up", code=1) == "lahar: etcd stopped: no space left on device\n"
+    assert (user.processes(), user.sandbox.exists()) == (set(), False)
+
+
+def test_a_wrong_scheduler_configuration_is_named(user):
+    (user.home / "scheduler.yaml").write_text("actions: enqueue, alocate\n")
+    [line] = user.lahar("up", "--scheduler-conf=scheduler.yaml", code=1).splitlines()
+    assert "alocate" in line
     assert (user.processes(), user.sandbox.exists()) == (set(), False)

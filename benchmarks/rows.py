@@ -1,0 +1,139 @@
+"""What is measured, at which size, and against which targets."""
+
+import asyncio
+import multiprocessing
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+import uvloop
+
+from benchmarks import core, on_cluster
+from benchmarks.rig import Rig, fresh_rig
+from benchmarks.workloads import Figures, Size
+
+Measure = Callable[[str, Size], Figures]
+
+_LIMIT_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Target:
+    """A median against a bound or, with `of`, against that multiple of another. Figures are `subject.figure`."""
+
+    figure: str
+    relation: Literal["<=", ">="]
+    bound: float
+    of: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    measure: Measure
+    size: Size
+    subjects: tuple[str, ...]
+    chart: str
+    targets: tuple[Target, ...] = ()
+
+
+def _on_fresh_cluster(scenario: Callable[[Rig, Size], Awaitable[Figures]]) -> Measure:
+    async def run(system: str, size: Size) -> Figures:
+        async with asyncio.timeout(_LIMIT_SECONDS), fresh_rig(system, size.nodes) as rig:
+            return await scenario(rig, size)
+
+    return lambda system, size: uvloop.run(run(system, size))
+
+
+def _in_fresh_process(variant: str, size: Size) -> Figures:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(core.measure, variant, size).result()
+
+
+_ALL, _LAHAR = ("lahar", "kube", "floor"), ("lahar",)
+_throughput = _on_fresh_cluster(on_cluster.throughput)
+_FASTER_AND_CHEAPER = (
+    Target("lahar.pods_per_s", ">=", 1.15, of="kube.pods_per_s"),
+    Target("lahar.pods_per_s", ">=", 0.6, of="floor.pods_per_s"),
+    Target("lahar.cpu_s", "<=", 1, of="kube.cpu_s"),
+    Target("lahar.memory_mib", "<=", 1, of="kube.memory_mib"),
+)
+_CONSTRAINED = ("spread", "topology", "preempt")
+
+ROWS = {
+    "jobs": Row("Submit to bound", _throughput, Size(1000, 500, 20), _ALL, "pods_per_s", _FASTER_AND_CHEAPER),
+    "big-jobs": Row("Submit to bound", _throughput, Size(1000, 20, 500), _ALL, "pods_per_s", _FASTER_AND_CHEAPER),
+    "small-jobs": Row(
+        "Submit to bound",
+        _throughput,
+        Size(1000, 2000, 1),
+        _ALL,
+        "pods_per_s",
+        (Target("lahar.pods_per_s", ">=", 0.8, of="kube.pods_per_s"),),
+    ),
+    "gang": Row(
+        "One gang at a time on an idle cluster",
+        _on_fresh_cluster(on_cluster.idle_gang),
+        Size(1000, 21, 8),
+        _ALL,
+        "wait_ms",
+        (Target("lahar.wait_ms", "<=", 1, of="kube.wait_ms"),),
+    ),
+    "backlog": Row(
+        "A gang of 8 past a backlog that cannot start",
+        _on_fresh_cluster(on_cluster.past_backlog),
+        Size(1000, 10_000, 8),
+        _LAHAR,
+        "wait_ms",
+        (
+            Target("lahar.wait_ms", "<=", 1.5, of="lahar.idle_wait_ms"),
+            Target("lahar.resting_writes", "<=", 0),
+            Target("lahar.resting_cpu_percent", "<=", 2),
+        ),
+    ),
+    "core": Row(
+        "The core alone (small is a tenth of plain)",
+        _in_fresh_process,
+        Size(5000, 5000, 20),
+        ("small", "plain", *_CONSTRAINED),
+        "us_per_pod",
+        (
+            Target("plain.us_per_pod", "<=", 3, of="small.us_per_pod"),
+            Target("plain.memory_mib", "<=", 10, of="small.memory_mib"),
+            *(Target(f"{variant}.us_per_pod", "<=", 5, of="plain.us_per_pod") for variant in _CONSTRAINED),
+        ),
+    ),
+    "restart": Row(
+        "A restart with all pods running",
+        _on_fresh_cluster(on_cluster.restart),
+        Size(5000, 2500, 20),
+        _LAHAR,
+        "ready_s",
+        (Target("lahar.ready_s", "<=", 3, of="lahar.bare_list_s"),),
+    ),
+    "busy": Row(
+        "Admission and small jobs while pods are being started",
+        _on_fresh_cluster(on_cluster.while_busy),
+        Size(1000, 20, 500),
+        _LAHAR,
+        "admission_p99_ms",
+        (Target("lahar.small_job_longest_s", "<=", 0.1, of="lahar.load_s"),),
+    ),
+    "throttled": Row(
+        "While the API server answers 429",
+        _on_fresh_cluster(on_cluster.throttled),
+        Size(1000, 50, 20),
+        _LAHAR,
+        "pods_per_s",
+        (Target("lahar.answers_429", ">=", 1), Target("lahar.pods_bound_percent", ">=", 100)),
+    ),
+    "capped": Row(
+        "With a cap on the request rate",
+        _on_fresh_cluster(on_cluster.capped),
+        Size(1000, 25, 20),
+        _LAHAR,
+        "writes_per_s",
+        (Target("lahar.writes_per_s", "<=", 1.1, of="lahar.cap_per_s"),),  # The first second may be a burst.
+    ),
+}

@@ -1,0 +1,22 @@
+"""The benchmarks still run, at a tiny size. Only their counts are checked."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+
+def medians(folder, *arguments):
+    command = [sys.executable, "-m", "benchmarks", "--repeats=1", f"--output={folder}", *arguments]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
+    [row] = json.loads((folder / "results.json").read_text())["rows"].values()
+    return {subject: {name: own[name]["median"] for name in own} for subject, own in row["figures"].items()}
+
+
+def test_a_pod_is_created_once_and_bound_once(no_cluster, tmp_path):
+    for figures in medians(tmp_path, "--rows=jobs", "--scale=0.01", "--only", "lahar", "floor").values():
+        assert (figures["writes: POST pods"], figures["writes: POST pods/binding"]) == (100, 100)
+
+
+def test_the_core_places_every_pod_of_every_case(tmp_path):
+    assert set(medians(tmp_path, "--rows=core", "--scale=0.02")) == {"small", "plain", "spread", "topology", "preempt"}
