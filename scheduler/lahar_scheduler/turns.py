@@ -9,6 +9,7 @@ from lahar_scheduler import holds, stand_ins
 from lahar_scheduler.allocation import Allocation, Choice, allocate, allocate_by_evicting
 from lahar_scheduler.causes import Failure
 from lahar_scheduler.eviction.protections import budgets_of
+from lahar_scheduler.placement.annotations import ignored_annotations
 from lahar_scheduler.placement.diagnosis import never_fits
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.placement.room import View
@@ -166,6 +167,8 @@ class Turn:
         cluster, gang = self.cluster, self.gang
         assert gang.group
         holds.keep(cluster, gang, allocation.members, for_minimum=for_minimum)
+        for problem in ignored_annotations(cluster.policy, gang, allocation.members) if not gang.placed else ():
+            cluster.notify(gang.job or gang.group, "InvalidAnnotation", problem)
         self.placed = True
         cluster.changes += 1
         reclaims = any(each.across_queues for each in cluster.policy.evictions)

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from lahar_scheduler.placement.checks import Check
+from lahar_scheduler.causes import Cause
 from lahar_scheduler.placement.fullness import Fullness
 from lahar_scheduler.placement.pod_rules import depends_on_pods, pod_checks
-from lahar_scheduler.placement.preferences import fixed_scores, has_moving_scores, moving_scores
+from lahar_scheduler.placement.preferences import fixed_scores, moving_scores
 from lahar_scheduler.placement.room import View, neighbourly, slots
+from lahar_scheduler.placement.task_topology import BucketScores, buckets_of
 from lahar_scheduler.placement.volumes import assumptions_for
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import NOMINATED, RESERVED, Member
@@ -18,7 +19,7 @@ from lahar_scheduler.state.network import Domain
 from lahar_scheduler.state.nodes import Floats, Integers, Rows
 from lahar_scheduler.state.transaction import Transaction
 
-# These outweigh the configured scores: they decide whether, or how fast, the whole gang runs.
+# These outweigh the configured scores: they decide how fast the whole gang runs.
 _KEEPS_CLOSE = 1e5
 _LEAVES_ROOM_FOR_THE_REST = 1e4
 
@@ -35,13 +36,20 @@ class Evictor(Protocol):
         """Return the harm done since a mark of the transaction."""
 
 
+class Refusal(NamedTuple):
+    cause: Cause
+    text: str
+    nodes: int  # That no earlier filter refused.
+
+
 @dataclass(frozen=True, slots=True)
 class Shortfall:
     """The members from `fitted` on found no node."""
 
     members: Sequence[Member]
     fitted: int
-    refusals: tuple[Check, ...] = ()  # By other pods, of the nodes that had room.
+    refusals: tuple[Refusal, ...] = ()  # For volumes or other pods, of the nodes that had room.
+    about_the_pod: bool = False
 
 
 def place(transaction: Transaction, member: Member, row: int, view: View) -> None:
@@ -67,7 +75,7 @@ def place_batch(
     if not evictor:
         rows, room = rows[room > 0], room[room > 0]
     fullness = Fullness(cluster.nodes, cluster.policy.scores, first.shape)
-    fixed = fixed_scores(cluster, first, rows, room > 0) + _room_for_the_rest(cluster, members, rows, room)
+    fixed = fixed_scores(cluster, first, rows, room > 0)
     if bias is not None:
         fixed += bias[rows]
     occupied: set[Domain] = set()
@@ -77,31 +85,33 @@ def place_batch(
             _enter_domains(cluster, row, occupied, rows, fixed)
     scores = np.where(room > 0, fixed + fullness.score(rows), -np.inf)
     free_a_row = evictor.hunt(rows) if evictor else None
+    togetherness, buckets = cluster.policy.scores.task_topology, _bucket_scores(cluster, first)
 
     for done, member in enumerate(members):
-        position = _best(cluster, member, rows, view, scores)
+        own_scores = scores + togetherness * buckets.score(member, rows, room) if buckets else scores
+        position = _best(cluster, member, rows, view, own_scores)
         if position is None and free_a_row and (freed := free_a_row(member, len(members) - done)) is not None:
             position = int(np.searchsorted(rows, freed))
             room[position] = slots(cluster, member.shape, rows[position : position + 1], view)[0]
         if position is None:
-            checks = pod_checks(cluster, member, rows[room > 0], with_leaving=view is View.NOW)
-            return Shortfall(members, done, tuple(check for check in checks if not check.passes.all()))
+            return _shortfall(cluster, members, done, rows[room > 0], view)
         row = int(rows[position])
         place(transaction, member, row, view)
         room[position] -= 1
         scores[position] = fixed[position] + fullness.score(row) if room[position] else -np.inf
+        if buckets:
+            buckets.placed(member)
         if close_to is not None:
             _enter_domains(cluster, row, occupied, rows, fixed, scores)
     return None
 
 
 def _best(cluster: Cluster, member: Member, rows: Rows, view: View, scores: Floats) -> int | None:
-    moving = has_moving_scores(cluster, member)
-    if moving or depends_on_pods(member):
+    if member.selections or depends_on_pods(member):
         feasible = neighbourly(cluster, member, rows, view, scores > -np.inf)
-        if moving and feasible.any():
-            scores = scores + moving_scores(cluster, member, rows, feasible)
-        scores = np.where(feasible, scores, -np.inf)
+        if not feasible.any():
+            return None
+        scores = np.where(feasible, scores + moving_scores(cluster, member, rows, feasible), -np.inf)
     if member.nominated and (row := cluster.nodes.row_of.get(member.nominated)) is not None:
         position = int(np.searchsorted(rows, row))
         if position < len(rows) and rows[position] == row and scores[position] > -np.inf:
@@ -110,14 +120,23 @@ def _best(cluster: Cluster, member: Member, rows: Rows, view: View, scores: Floa
     return position if scores[position] > -np.inf else None
 
 
-def _room_for_the_rest(cluster: Cluster, members: Sequence[Member], rows: Rows, room: Integers) -> Floats | float:
-    """The first of pods that need one another fixes the domain for all, so it should pick one that holds them."""
-    bonus: Floats | float = 0.0
-    for rule in members[0].shape.rules:
-        if rule.kind == "needs" and cluster.neighbours.selections[rule.key] in members[0].selections:
-            domains = cluster.nodes.domains(rule.label)[0][rows]
-            bonus += _LEAVES_ROOM_FOR_THE_REST * (np.bincount(domains, room)[domains] >= len(members))
-    return bonus
+def _shortfall(cluster: Cluster, members: Sequence[Member], fitted: int, roomy: Rows, view: View) -> Shortfall:
+    """Count the refusals now: once the try is undone, the gang's own pods are no longer in the way."""
+    refusals: dict[tuple[Cause, str], int] = {}
+    left = np.ones(len(roomy), np.bool_)
+    for check in pod_checks(cluster, members[fitted], roomy, with_leaving=view is View.NOW):
+        if count := int((left & ~check.passes).sum()):
+            if check.about_the_pod:
+                return Shortfall(members, fitted, (Refusal(check.cause, check.refusal, count),), about_the_pod=True)
+            refusals[check.cause, check.refusal] = refusals.get((check.cause, check.refusal), 0) + count
+            left &= check.passes
+    return Shortfall(members, fitted, tuple(Refusal(*key, count) for key, count in refusals.items()))
+
+
+def _bucket_scores(cluster: Cluster, member: Member) -> BucketScores | None:
+    if cluster.policy.scores.task_topology and member.gang and (buckets := buckets_of(member.gang)):
+        return BucketScores(member.gang, buckets, cluster.nodes.size)
+    return None
 
 
 def _spacious_domains(cluster: Cluster, rows: Rows, room: Integers, count: int) -> Floats:

@@ -11,6 +11,7 @@ class Check(NamedTuple):
     cause: Cause
     refusal: str  # Said of the nodes that do not pass.
     passes: Mask
+    about_the_pod: bool = False  # No node could pass, and the refusal is a sentence of its own.
 
 
 def passing(checks: Iterable[Check], start: Mask) -> Mask:

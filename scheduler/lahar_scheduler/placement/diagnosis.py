@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lahar_api.podgroup import NetworkTopology, Wait
-from lahar_api.quantities import Amounts, sum_of
-from lahar_scheduler.causes import Cause, Failure, number, plural, quantity, subject
-from lahar_scheduler.placement.batches import Shortfall
-from lahar_scheduler.placement.domains import permitted_domains, room_by_domain, tier_limit
-from lahar_scheduler.placement.node_rules import allowed_rows, barring_taints, node_checks
-from lahar_scheduler.placement.room import View, free, room_for, slots
+from lahar_api.podgroup import Wait
+from lahar_api.quantities import PODS, Amounts, sum_of
+from lahar_scheduler.causes import Cause, number, plural, quantity, subject
+from lahar_scheduler.placement.batches import Refusal, Shortfall
+from lahar_scheduler.placement.node_rules import allowed_rows, barring_taints, node_checks, usable_rows
+from lahar_scheduler.placement.room import View, by_shape, free, room_for, slots
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.nodes import Rows
@@ -25,8 +24,9 @@ _REMEDIES = {
     Cause.PORTS: "Wait for the pods that use the port, add nodes, or drop the hostPort.",
     Cause.AFFINITY: "Add nodes that meet the rule, or make it a preference.",
     Cause.SPREAD: "Free room in the emptiest domain, raise maxSkew, or use ScheduleAnyway.",
-    Cause.VOLUME: "Create or bind the claim, or free room on nodes that can reach its volume.",
+    Cause.VOLUME: "Provide a volume that suits the claim, or free room on the nodes that can mount it.",
 }
+_CLAIM_REMEDY = "Create, bind or free the claim; its events may say more."
 
 
 def explain_shortfall(
@@ -35,170 +35,160 @@ def explain_shortfall(
     """`everyone` is all that were to be placed on `rows`, the shape that failed among them."""
     if not len(cluster.nodes.rows):
         return Wait(Cause.NO_NODES, "the cluster has no nodes", "Add nodes.")
-    member, wanted = shortfall.members[0], len(shortfall.members)
     if shortfall.refusals:
-        member = shortfall.members[shortfall.fitted]
-        check = min(shortfall.refusals, key=lambda each: each.passes.sum())
-        refused = plural(int((~check.passes).sum()), "node")
-        message = f"{_progress(member, shortfall.fitted, wanted)}; {refused} with room {check.refusal}"
-        return Wait(check.cause, message, _REMEDIES[check.cause])
+        return _unwelcome(shortfall)
+    member, wanted = shortfall.members[0], len(shortfall.members)
     allowed = allowed_rows(cluster, member, rows)
+    part = f"{subject(member)} " if member.role or wanted == 1 else f"{plural(wanted, 'pod')} like {member.name}: "
     return (
         _barred(cluster, member, wanted, rows, allowed, view)
         or _too_large(cluster, member, allowed)
-        or _not_enough(cluster, everyone, rows, view)
-        or _not_enough(cluster, shortfall.members, allowed, view)
+        or _not_enough(cluster, everyone, usable_rows(cluster, everyone, rows), view)
+        or _not_enough(cluster, shortfall.members, allowed, view, part)
+        or _kept_for_devices(cluster, shortfall, allowed, view)
         or _fragmented(cluster, shortfall, allowed, view)
     )
 
 
 def never_fits(cluster: Cluster, members: Sequence[Member]) -> Wait | None:
     """Say why the members could not fit even the empty cluster, if a cheap test shows it."""
-    rows, view = cluster.nodes.rows, View.EMPTY
-    by_shape: dict[object, list[Member]] = {}
-    for member in members:
-        by_shape.setdefault(member.shape, []).append(member)
-    for batch in by_shape.values():
+    rows, view, batches = cluster.nodes.rows, View.EMPTY, by_shape(members)
+    for batch in batches:
         room = int(slots(cluster, batch[0].shape, allowed_rows(cluster, batch[0], rows), view).sum())
         if room < len(batch):
             return explain_shortfall(cluster, Shortfall(batch, room), members, rows, view)
-    return _not_enough(cluster, members, rows, view) if len(by_shape) > 1 else None
-
-
-def explain_domains(
-    cluster: Cluster,
-    topology: NetworkTopology,
-    members: Sequence[Member],
-    occupied: set[int],
-    outer: Rows,
-    nearest: Failure | None,
-) -> Wait:
-    """`nearest` is the failure in the domain that came closest, if any had the sum of the requests."""
-    limit, domains = tier_limit(cluster, topology), permitted_domains(cluster, topology, occupied)
-    remedy = "Wait for room in one domain, raise the tier limit, or use mode soft."
-    if limit is None:
-        message = f"no HyperNode has the tier name {topology.highest_tier_name}"
-        return Wait(Cause.TOPOLOGY, message, "Correct highestTierName, or give HyperNodes that tierName.")
-    up_to = "" if limit == np.inf else f" of tier {limit:g} or lower"
-    broken = sorted(name for name, flaw in cluster.network.flaws.items() if not flaw.usable)
-    left_out = f" (left out as broken: {', '.join(broken[:5])})" if broken else ""
-    if not domains:
-        holding = "holds the pods that are already placed" if occupied else "has any nodes"
-        remedy = "Create or mend HyperNodes, raise the tier limit, or use mode soft."
-        return Wait(Cause.TOPOLOGY, f"no HyperNode{up_to} {holding}{left_out}", remedy)
-    name = cluster.hyper_nodes[domains[-1].name].spec.tier_name.rpartition("/")[2]
-    place = f"{name}" if name else f"HyperNode{up_to}"
-    beside = ", beside the pods that are already placed" if occupied else ""
-    needed = sum_of(member.shape.requests for member in members)
-    numbers = [domain.number for domain in domains]
-    room = {resource: room_by_domain(cluster, resource, outer, View.FUTURE)[numbers] for resource in needed}
-    covered = {resource: room[resource] / float(amount) for resource, amount in needed.items()}
-    best = int(np.minimum.reduce(list(covered.values())).argmax())
-    resource = min(covered, key=lambda each: covered[each][best])
-    if covered[resource][best] < 1:
-        wanted = f"needs {quantity(resource, needed[resource])} in one {place}{beside}"
-        found = f"the best, {domains[best].name}, has {number(resource, room[resource][best])} free"
-        return Wait(Cause.TOPOLOGY, f"{wanted}; {found}{left_out}", remedy)
-    inner = nearest.explain() if nearest else Wait(Cause.TOPOLOGY, "the gang's other subgroups take the room")
-    if inner.cause in (Cause.RESOURCES, Cause.FRAGMENTATION, Cause.TOPOLOGY):
-        inner = Wait(Cause.TOPOLOGY, inner.message, remedy)
-    return Wait(inner.cause, f"fits in no single {place}{beside}; in the best, {inner.message}{left_out}", inner.remedy)
-
-
-def _progress(member: Member, fitted: int, wanted: int) -> str:
-    if not fitted:
-        return f"no node takes {subject(member)}"
-    return (
-        f"only {fitted} of {wanted} pods of {subject(member)} fit"
-        if member.role
-        else f"only {fitted} of {wanted} pods fit"
-    )
-
-
-def _barred(cluster: Cluster, member: Member, wanted: int, rows: Rows, allowed: Rows, view: View) -> Wait | None:
-    """Blame a node rule if it leaves too few nodes, or if the pods would fit without it."""
-    size = int(slots(cluster, member.shape, allowed, View.EMPTY).sum())
-    fitted = int(slots(cluster, member.shape, allowed, view).sum())
-    if len(allowed) == len(rows) or fitted >= wanted:
-        return None
-    refusals: list[tuple[int, Cause, str]] = []
-    left, room = rows, 0
-    for check in node_checks(cluster, member):
-        refused, left = left[~check.passes[left]], left[check.passes[left]]
-        # Nodes that it does not select were never meant for it, unless those that it selects cannot do.
-        if len(refused) and (check.cause not in (Cause.SELECTOR, Cause.NODE_GROUP) or size < wanted):
-            offered = int(slots(cluster, member.shape, refused, View.EMPTY if size < wanted else view).sum())
-            taints = f" {_commonest_taint(cluster, member, refused)}" if check.cause is Cause.TAINT else ""
-            nearly = offered if check.cause is not Cause.SELECTOR else min(offered, 1)
-            refusals.append((nearly, check.cause, f"{plural(len(refused), 'node')} {check.refusal}{taints}"))
-            room += offered
-    if len(allowed) and min(size, fitted) + room < wanted:
-        return None
-    cause = max(reversed(refusals), key=lambda refusal: refusal[0])[1]
-    texts = ", ".join(text for _, _, text in refusals)
-    return Wait(
-        cause, f"{_progress(member, fitted, wanted)}; of {plural(len(rows), 'node')}, {texts}", _REMEDIES[cause]
-    )
-
-
-def _commonest_taint(cluster: Cluster, member: Member, rows: Rows) -> str:
-    nodes = (cluster.nodes.objects[row] for row in rows[:100].tolist())
-    counts = Counter(taint.key for node in nodes if node for taint in barring_taints(node, member.shape))
-    return min(counts, key=lambda key: (-counts[key], key))
-
-
-def _too_large(cluster: Cluster, member: Member, allowed: Rows) -> Wait | None:
-    if slots(cluster, member.shape, allowed, View.EMPTY).any():
-        return None
-    remedy = "Ask for less in each pod, or add a larger node."
-    for resource, amount in member.shape.requests.items():
-        largest = int(room_for(cluster, member.shape, resource, allowed, View.EMPTY).max(initial=0))
-        if largest < amount:
-            sizes = f"it asks for {quantity(resource, amount)} and the largest has {number(resource, largest)}"
-            return Wait(
-                Cause.TOO_LARGE, f"no node can ever fit {subject(member)}: {sizes} (Insufficient {resource})", remedy
-            )
-    asked = " and ".join(quantity(*each) for each in list(member.shape.requests.items())[:-1])
-    return Wait(Cause.TOO_LARGE, f"no node can ever fit {subject(member)}: none has {asked} together", remedy)
-
-
-def _not_enough(cluster: Cluster, members: Sequence[Member], rows: Rows, view: View) -> Wait | None:
-    needed = sum_of(member.shape.requests for member in members)
-    whole = len(rows) == len(cluster.nodes.rows)
-    place = (
-        "the cluster has"
-        if whole
-        else f"the {plural(len(rows), 'node')} that it may use {'have' if len(rows) > 1 else 'has'}"
-    )
-    for resource in scarcest_first(needed):
-        amount = needed[resource]
-        total, room = (int(free(cluster, resource, rows, each).sum()) for each in (View.EMPTY, view))
-        wanted = f"needs {quantity(resource, amount)}; {place}"
-        if total < amount:
-            message = f"{wanted} {number(resource, total)} in all (Insufficient {resource})"
-            return Wait(Cause.TOO_LARGE, message, "Lower minAvailable or the requests, or add nodes.")
-        if room < amount:
-            message = f"{wanted} {number(resource, room)} free of {number(resource, total)} (Insufficient {resource})"
-            return Wait(Cause.RESOURCES, message, f"Wait for {quantity(resource, amount - room)} more, or add nodes.")
-    return None
-
-
-def _fragmented(cluster: Cluster, shortfall: Shortfall, allowed: Rows, view: View) -> Wait:
-    member, wanted = shortfall.members[0], len(shortfall.members)
-    requests = member.shape.requests
-    rooms = {resource: room_for(cluster, member.shape, resource, allowed, view) for resource in requests}
-    resource = min(requests, key=lambda each: int((rooms[each] // requests[each]).sum()))
-    alone = int(slots(cluster, member.shape, allowed, view).sum())
-    progress = _progress(member, shortfall.fitted, wanted) + (" beside the gang's others" if alone >= wanted else "")
-    message = (
-        f"{progress}: each asks for {quantity(resource, requests[resource])}, and the"
-        f" {number(resource, int(rooms[resource].sum()))} free are spread over"
-        f" {plural(int(np.count_nonzero(rooms[resource])), 'node')}, at most"
-        f" {number(resource, int(rooms[resource].max(initial=0)))} on one (Insufficient {resource})"
-    )
-    return Wait(Cause.FRAGMENTATION, message, "Wait for room on a single node, use smaller pods, or add nodes.")
+    return _not_enough(cluster, members, usable_rows(cluster, members, rows), view) if len(batches) > 1 else None
 
 
 def scarcest_first(amounts: Amounts) -> list[str]:
     """Devices are what people ask about, so they are named before CPU and memory."""
     return sorted(amounts, key=lambda resource: ("/" not in resource, resource))
+
+
+def _progress(member: Member, fitted: int, wanted: int) -> str:
+    if not fitted:
+        return f"no node takes {subject(member)}"
+    of_task = f" of {subject(member)}" if member.role else ""
+    return f"only {fitted} of {wanted} pods{of_task} {'fits' if fitted == 1 else 'fit'}"
+
+
+def _refused(refusals: Sequence[Refusal], total: int, nodes: str) -> str:
+    """Write "of 5 nodes, 1 was unschedulable, 4 had ...". The phrases are Kubernetes' own, which people search for."""
+    texts = (f"{count} {text.replace('were ', 'was ', count == 1)}" for _, text, count in refusals)
+    return f"of {plural(total, 'node')}{nodes}, {', '.join(texts)}"
+
+
+def _unwelcome(shortfall: Shortfall) -> Wait:
+    """Nodes had room, but a volume or the other pods rule them out."""
+    member, main = shortfall.members[shortfall.fitted], max(shortfall.refusals, key=lambda refusal: refusal.nodes)
+    if shortfall.about_the_pod:
+        return Wait(main.cause, f"pod {member.name} cannot start: {main.text}", _CLAIM_REMEDY)
+    total = sum(refusal.nodes for refusal in shortfall.refusals)
+    progress = _progress(member, shortfall.fitted, len(shortfall.members))
+    return Wait(main.cause, f"{progress}; {_refused(shortfall.refusals, total, ' with room')}", _REMEDIES[main.cause])
+
+
+def _barred(cluster: Cluster, member: Member, wanted: int, rows: Rows, allowed: Rows, view: View) -> Wait | None:
+    """Blame a node rule if it leaves too few nodes, or if the pods would fit without it."""
+    fitted = int(slots(cluster, member.shape, allowed, view).sum())
+    if len(allowed) == len(rows) or fitted >= wanted:
+        return None
+    size = int(slots(cluster, member.shape, allowed, View.EMPTY).sum())
+    refusals: list[Refusal] = []
+    offers: dict[Cause, int] = {}  # The pods that would fit on the nodes that each rule refuses.
+    left = rows
+    for check in node_checks(cluster, member):
+        if check.about_the_pod:
+            return Wait(check.cause, f"{subject(member)} cannot start: {check.refusal}", _REMEDIES[check.cause])
+        refused, left = left[~check.passes[left]], left[check.passes[left]]
+        if len(refused):
+            taint = f" {_commonest_taint(cluster, member, refused)}" if check.cause is Cause.TAINT else ""
+            refusals.append(Refusal(check.cause, check.refusal + taint, len(refused)))
+            # Nodes that it does not select were never meant for it, unless those that it selects cannot do.
+            if size < wanted or check.cause not in (Cause.SELECTOR, Cause.NODE_GROUP):
+                offers[check.cause] = int(
+                    slots(cluster, member.shape, refused, View.EMPTY if size < wanted else view).sum()
+                )
+    if len(allowed) and (size if size < wanted else fitted) + sum(offers.values()) < wanted:
+        return None
+    cause = max(offers, key=lambda each: (offers[each] > 0, each is not Cause.SELECTOR, offers[each]))
+    return Wait(cause, f"{_progress(member, fitted, wanted)}; {_refused(refusals, len(rows), '')}", _REMEDIES[cause])
+
+
+def _commonest_taint(cluster: Cluster, member: Member, rows: Rows) -> str:
+    nodes = (cluster.nodes.objects[row] for row in rows[:100].tolist())
+    counts = Counter(taint.key for node in nodes if node for taint in barring_taints(node, member.shape))
+    commonest = min(counts, key=lambda key: (-counts[key], key))
+    return commonest if counts[commonest] >= len(rows[:100]) else f"{commonest} or another"
+
+
+def _too_large(cluster: Cluster, member: Member, allowed: Rows) -> Wait | None:
+    requests = member.shape.requests
+    if slots(cluster, member.shape, allowed, View.EMPTY).any():
+        return None
+    never = (
+        f"no node{'' if len(allowed) == len(cluster.nodes.rows) else ' that it may use'} can ever fit {subject(member)}"
+    )
+    remedy = "Ask for less in each pod, or add a larger node."
+    for resource in scarcest_first(requests):
+        largest = int(free(cluster, resource, allowed, View.EMPTY).max(initial=0))
+        if largest < requests[resource]:
+            sizes = (
+                f"it asks for {quantity(resource, requests[resource])} and the largest has {number(resource, largest)}"
+            )
+            return Wait(Cause.TOO_LARGE, f"{never}: {sizes} (Insufficient {resource})", remedy)
+    asked = " and ".join(quantity(each, requests[each]) for each in scarcest_first(requests) if each != PODS)
+    return Wait(Cause.TOO_LARGE, f"{never}: none has {asked} together", remedy)
+
+
+def _not_enough(cluster: Cluster, members: Sequence[Member], rows: Rows, view: View, who: str = "") -> Wait | None:
+    needed = sum_of(member.shape.requests for member in members)
+    place = "the cluster has"
+    if len(rows) < len(cluster.nodes.rows):
+        place = f"the {len(rows)} nodes that it may use have" if len(rows) > 1 else "the one node that it may use has"
+    for each in dict.fromkeys((View.EMPTY, view)):
+        for resource in scarcest_first(needed):
+            amount, room = needed[resource], int(free(cluster, resource, rows, each).sum())
+            if room >= amount:
+                continue
+            found = f"{who}needs {quantity(resource, amount)}; {place} {number(resource, room)}"
+            if each is View.EMPTY:
+                remedy = "Lower minAvailable or the requests, or add nodes."
+                return Wait(Cause.TOO_LARGE, f"{found} in all (Insufficient {resource})", remedy)
+            total = number(resource, free(cluster, resource, rows, View.EMPTY).sum())
+            remedy = f"Wait for others to free {quantity(resource, amount - room)}, or add nodes."
+            return Wait(Cause.RESOURCES, f"{found} free of {total} (Insufficient {resource})", remedy)
+    return None
+
+
+def _kept_for_devices(cluster: Cluster, shortfall: Shortfall, allowed: Rows, view: View) -> Wait | None:
+    member, wanted = shortfall.members[0], len(shortfall.members)
+    plain = [free(cluster, name, allowed, view) // amount for name, amount in member.shape.requests.items()]
+    if not slots(cluster, member.shape, allowed, view).sum() < wanted <= np.minimum.reduce(plain).sum():
+        return None
+    devices = " or ".join(cluster.policy.filters.kept_per_idle_unit)
+    message = f"{_progress(member, shortfall.fitted, wanted)}: the free room is kept for pods that ask for {devices}"
+    return Wait(Cause.RESOURCES, message, "Add nodes without such devices, or lower resourceProportion.")
+
+
+def _fragmented(cluster: Cluster, shortfall: Shortfall, allowed: Rows, view: View) -> Wait:
+    member, wanted = shortfall.members[0], len(shortfall.members)
+    requests = member.shape.requests
+    rooms = {name: room_for(cluster, member.shape, name, allowed, view) for name in scarcest_first(requests)}
+    fitting = {name: int((room // requests[name]).sum()) for name, room in rooms.items()}
+    resource = min(fitting, key=fitting.__getitem__)
+    room, progress = rooms[resource], _progress(member, shortfall.fitted, wanted)
+    each, state = ("each" if wanted > 1 else "it"), ("that exist" if view is View.EMPTY else "free")
+    if slots(cluster, member.shape, allowed, view).sum() >= wanted:
+        progress += " beside the gang's other pods"
+    elif fitting[resource] >= wanted:
+        asked = " and ".join(quantity(name, requests[name]) for name in rooms if name != PODS)
+        message = f"{progress}: {each} asks for {asked}, and nodes with enough of one lack another"
+        return Wait(Cause.FRAGMENTATION, message, "Wait for room on a single node, use smaller pods, or add nodes.")
+    message = (
+        f"{progress}: {each} asks for {quantity(resource, requests[resource])}, and the"
+        f" {number(resource, room.sum())} {state} are spread over {plural(int(np.count_nonzero(room)), 'node')},"
+        f" at most {number(resource, room.max(initial=0))} on one (Insufficient {resource})"
+    )
+    waiting = "Use" if view is View.EMPTY else "Wait for room on a single node, use"
+    return Wait(Cause.FRAGMENTATION, message, f"{waiting} smaller pods, or add nodes.")

@@ -1,7 +1,7 @@
 """Scores from how full a node would be. All but one are linear, so they fold into one weight for each resource."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -9,9 +9,10 @@ from lahar_api.quantities import CPU, MEMORY, PODS
 from lahar_scheduler.configuration import STRATEGY_SIGNS
 from lahar_scheduler.policy import Packing, Scores
 from lahar_scheduler.state.nodes import NodeTable, Rows
-from lahar_scheduler.state.shapes import Shape
+from lahar_scheduler.state.shapes import STRATEGY_TYPE, STRATEGY_WEIGHTS, Shape
 
 _BALANCED = (CPU, MEMORY, "nvidia.com/gpu")
+_WEIGHTS = msgspec.json.Decoder(dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e6)]])
 
 
 class Fullness:
@@ -50,26 +51,36 @@ def packing_weights(packing: Packing, requests: dict[str, int]) -> dict[str, flo
     return {name: 100 * packing.weight * weight / total for name, weight in found.items()}
 
 
+def own_strategy(shape: Shape) -> dict[str, float]:
+    """Return the weights that the pod's annotations ask for, if any. Raise ValueError if they make no sense."""
+    kind, weights = shape.strategy
+    if not (kind or weights):
+        return {}
+    if kind not in STRATEGY_SIGNS:
+        raise ValueError(f"{STRATEGY_TYPE} must be {' or '.join(STRATEGY_SIGNS)}, not {kind[:64]!r}")
+    try:
+        table = _WEIGHTS.decode(weights or "{}") or {CPU: 1.0, MEMORY: 1.0}
+    except msgspec.DecodeError as error:
+        raise ValueError(f'{STRATEGY_WEIGHTS} must be a map such as {{"cpu": 2, "memory": 1}}: {error}') from error
+    return {name: STRATEGY_SIGNS[kind] * weight for name, weight in table.items()}
+
+
 def _weights(scores: Scores, shape: Shape) -> dict[str, float]:
     weights: dict[str, float] = defaultdict(float)
     # A pod that asks for nothing would not change the score, and all such pods would pile on one node.
     for name in (CPU, MEMORY, PODS) if shape.best_effort else (CPU, MEMORY):
         weights[name] += 50 * (scores.most_requested - scores.least_requested)
-    for packing in (scores.binpack, scores.strategy_fit and _own_strategy(shape, scores.strategy_fit)):
+    for packing in (scores.binpack, scores.strategy_fit and _strategy(shape, scores.strategy_fit)):
         for name, weight in packing_weights(packing, shape.requests).items() if packing else ():
             weights[name] += weight
     return weights
 
 
-def _own_strategy(shape: Shape, default: Packing) -> Packing:
-    kind, weights = shape.strategy
-    if kind not in STRATEGY_SIGNS:
-        return default
+def _strategy(shape: Shape, default: Packing) -> Packing:
     try:
-        table = msgspec.json.decode(weights, type=dict[str, float]) if weights else {CPU: 1.0, MEMORY: 1.0}
+        return Packing(default.weight, own_strategy(shape) or default.resources)
     except ValueError:
-        return default
-    return Packing(default.weight, {name: STRATEGY_SIGNS[kind] * abs(weight) for name, weight in table.items()})
+        return default  # The gang gets an event for it when it starts.
 
 
 def _look_up(table: dict[str, float], name: str) -> float:

@@ -1,6 +1,6 @@
 """Filters that depend on the node alone. Their masks cover all rows, and are cached."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -19,16 +19,23 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 def allowed_rows(cluster: Cluster, member: Member, rows: Rows) -> Rows:
-    allowed = np.logical_and.reduce([check.passes for check in node_checks(cluster, member)])
-    narrowed: Rows = rows[allowed[rows]]
+    return usable_rows(cluster, [member], rows)
+
+
+def usable_rows(cluster: Cluster, members: Iterable[Member], rows: Rows) -> Rows:
+    """Return the rows that the node rules allow for at least one of the members, which are of one gang."""
+    usable = np.zeros(cluster.nodes.size, np.bool_)
+    for member in {member.shape: member for member in members}.values():
+        usable |= np.logical_and.reduce([check.passes for check in node_checks(cluster, member)])
+    narrowed: Rows = rows[usable[rows]]
     return narrowed
 
 
 def node_checks(cluster: Cluster, member: Member) -> Iterator[Check]:
     nodes, shape, policy = cluster.nodes, member.shape, cluster.policy
     if shape.spec.resource_claims:
-        refusal = "cannot be chosen: the pod has a ResourceClaim, which Lahar does not allocate"
-        yield Check(Cause.UNSUPPORTED, refusal, np.zeros(nodes.size, np.bool_))
+        refusal = "it has a ResourceClaim, which Lahar does not allocate"
+        yield Check(Cause.UNSUPPORTED, refusal, np.zeros(nodes.size, np.bool_), about_the_pod=True)
     if policy.filters.node_affinity:
         yield Check(Cause.SELECTOR, "didn't match Pod's node affinity/selector", selected(nodes, shape))
     if policy.node_groups and policy.node_groups.filters:

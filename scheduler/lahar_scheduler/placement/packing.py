@@ -4,34 +4,42 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lahar_scheduler.placement.room import View, free, slots
+from lahar_scheduler.placement.checks import passing
+from lahar_scheduler.placement.pod_rules import clash, conflict_checks
+from lahar_scheduler.placement.room import Batch, View, free, slots
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
-from lahar_scheduler.state.nodes import Rows
+from lahar_scheduler.state.nodes import Integers, Rows
 
 _SEARCH_STEPS = 3000
 
 Counts = tuple[int, ...]
 
 
-def pack(cluster: Cluster, batches: Sequence[tuple[Sequence[Member], Rows]], view: View) -> dict[Member, int] | None:
-    """Return a row for each member, by resources alone. Each batch is pods of one shape and the rows they may use."""
+def pack(cluster: Cluster, batches: Sequence[Batch], view: View) -> dict[Member, int] | None:
+    """Return a row for each member. Of the rules between the members, only those about sharing a node are heeded."""
     rows = np.unique(np.concatenate([allowed for _, allowed in batches]))
     resources = sorted({name for members, _ in batches for name in members[0].shape.requests})
     room = np.array([free(cluster, name, rows, view) for name in resources]).T
     sizes = np.array([[members[0].shape.requests.get(name, 0) for name in resources] for members, _ in batches])
-    most = np.array([slots(cluster, members[0].shape, rows, view) * np.isin(rows, own) for members, own in batches]).T
+    most = np.array([_most(cluster, batch, rows, view) for batch in batches]).T
+    if (most.sum(axis=0) < [len(batch.members) for batch in batches]).any():
+        return None
 
     # The first descent is then first-fit decreasing, which settles most large cases within the budget.
     scale = np.maximum(room.max(axis=0, initial=0), 1)
     shapes = np.argsort(-(sizes / scale).max(axis=1), kind="stable")
     useful = np.flatnonzero(most.any(axis=1))
     nodes = useful[np.lexsort((-cluster.nodes.tie_break[rows[useful]], -(room[useful] / scale).sum(axis=1)))]
-    search = _Search(room[nodes].tolist(), most[nodes][:, shapes].tolist(), sizes[shapes].tolist())
-    loads = search.run(tuple(len(batches[shape][0]) for shape in shapes))
+    samples = [batches[shape].members[0] for shape in shapes]
+    rivals = [
+        [at for at, other in enumerate(samples[:end]) if clash(cluster, one, other)] for end, one in enumerate(samples)
+    ]
+    search = _Search(room[nodes].tolist(), most[nodes][:, shapes].tolist(), sizes[shapes].tolist(), rivals)
+    loads = search.run(tuple(len(batches[shape].members) for shape in shapes))
     if loads is None:
         return None
-    waiting = [iter(batches[shape][0]) for shape in shapes]
+    waiting = [iter(batches[shape].members) for shape in shapes]
     return {
         next(members): int(rows[node])
         for node, load in zip(nodes, loads, strict=False)
@@ -40,11 +48,22 @@ def pack(cluster: Cluster, batches: Sequence[tuple[Sequence[Member], Rows]], vie
     }
 
 
+def _most(cluster: Cluster, batch: Batch, rows: Rows, view: View) -> Integers:
+    """Return how many of the batch's pods each row would take if the gang had no others."""
+    first, last = batch.members[0], batch.members[-1]
+    checks = conflict_checks(cluster, last, rows, with_leaving=view is View.NOW)
+    most = slots(cluster, first.shape, rows, view) * passing(checks, np.isin(rows, batch.rows))
+    return np.minimum(most, 1) if clash(cluster, first, last) else most
+
+
 class _Search:
     """Depth first over the nodes: choose how many pods of each shape a node takes, then go on with the rest."""
 
-    def __init__(self, room: list[list[int]], most: list[list[int]], sizes: list[list[int]]) -> None:
-        self._room, self._most, self._sizes = room, most, sizes
+    def __init__(
+        self, room: list[list[int]], most: list[list[int]], sizes: list[list[int]], rivals: list[list[int]]
+    ) -> None:
+        """`rivals` has, for each shape, the earlier shapes with which it cannot share a node."""
+        self._room, self._most, self._sizes, self._rivals = room, most, sizes, rivals
         self._room_from = np.cumsum(room[::-1], axis=0)[::-1].tolist()
         self._slots_from = np.cumsum(most[::-1], axis=0)[::-1].tolist()
         self._steps = _SEARCH_STEPS + len(room) * len(sizes)
@@ -84,6 +103,8 @@ class _Search:
         shape = len(load)
         size = self._sizes[shape]
         fit = min(left[shape], self._most[node][shape], *(r // s for r, s in zip(room, size, strict=True) if s))
+        if any(load[rival] for rival in self._rivals[shape]):
+            fit = 0
         if shape == len(left) - 1:
             yield (*load, fit)  # Taking fewer of the last shape cannot help.
             return

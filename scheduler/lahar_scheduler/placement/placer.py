@@ -1,27 +1,27 @@
 """Placing chosen members of a gang: in a domain, each subgroup in its own, then shape by shape."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from lahar_api.podgroup import NetworkTopology
-from lahar_api.quantities import Amounts
+from lahar_api.quantities import PODS, Amounts, sum_of
 from lahar_scheduler.causes import Failure
 from lahar_scheduler.placement.batches import Evictor, Shortfall, place, place_batch
-from lahar_scheduler.placement.diagnosis import explain_domains, explain_shortfall
-from lahar_scheduler.placement.domains import occupied_rows, scopes
+from lahar_scheduler.placement.diagnosis import explain_shortfall
+from lahar_scheduler.placement.domain_diagnosis import explain_domains, explain_subgroup
+from lahar_scheduler.placement.domains import DomainSearch, occupied_rows
 from lahar_scheduler.placement.node_rules import allowed_rows
 from lahar_scheduler.placement.packing import pack
-from lahar_scheduler.placement.room import View, has_room, neighbourly, slots
+from lahar_scheduler.placement.room import Batch, View, by_shape, has_room, neighbourly, slots
+from lahar_scheduler.placement.ties import confinements
 from lahar_scheduler.state.gangs import Gang, Subgroup
 from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.nodes import Floats, Rows
-from lahar_scheduler.state.shapes import Shape
 from lahar_scheduler.state.transaction import Transaction
 
-Batch = tuple[list[Member], Rows]
+Part = tuple[Subgroup | None, list[Member]]  # A subgroup with a topology of its own, or all the other members.
 
 _MOST_SHAPES_PACKED = 32
 
@@ -38,35 +38,32 @@ class Placer:
         bias: Floats | None = None,
     ) -> None:
         """`bias` is added to the score of each row."""
-        self._bias = bias
         self._transaction = transaction
         self._cluster = transaction.cluster
         self._gang = gang
         self._view = view
+        self._reach = View.EMPTY if evictor else view  # The most room that the members could get.
         self._evictor = evictor
+        self._bias = bias
 
     def place(self, members: list[Member]) -> Failure | None:
         gang, rows = self._gang, self._cluster.nodes.rows
         if gang.topology is None:
             return self._place_subgroups(members, rows)
-        return self._in_a_domain(gang.topology, members, gang.members, gang.all_replicas, rows, self._place_subgroups)
+        search = DomainSearch(self._cluster, gang.topology, members, gang.members, rows)
+        return self._in_a_domain(search, gang.all_replicas or gang.asked, partial(self._place_subgroups, members))
 
     def _in_a_domain(
-        self,
-        topology: NetworkTopology,
-        members: list[Member],
-        companions: Iterable[Member],
-        all_replicas: Amounts,
-        outer: Rows,
-        place_on: Callable[[list[Member], Rows], Failure | None],
+        self, search: DomainSearch, all_replicas: Amounts, place_on: Callable[[Rows], Failure | None]
     ) -> Failure | None:
-        cluster, evictor, mark = self._cluster, self._evictor, self._transaction.mark()
-        occupied = occupied_rows(companions)
+        """Take the first domain that works or, when evicting, the one that does the least harm."""
+        evictor, mark, soft = self._evictor, self._transaction.mark(), search.topology.mode == "soft"
         failures, workable = [], []
-        for rows in scopes(cluster, topology, members, occupied, all_replicas, outer, evicting=bool(evictor)):
-            if failure := place_on(members, rows):
-                failures.append(failure)
-            elif evictor is None or topology.mode == "soft":
+        # A mere preference is no reason to evict more.
+        for domain, rows in () if soft and evictor else search.candidates(all_replicas, evicting=bool(evictor)):
+            if failure := place_on(rows):
+                failures.append((domain, failure))
+            elif evictor is None:
                 return None
             else:
                 workable.append((evictor.cost(mark), rows))
@@ -74,82 +71,98 @@ class Placer:
                 if len(workable) == evictor.domains_compared:
                     break
         if workable:
-            return place_on(members, min(workable, key=lambda option: option[0])[1])
-        if topology.mode == "soft":
-            return failures[-1]
-        nearest = min(failures, key=lambda failure: len(failure.culprits), default=None)
-        explain = partial(explain_domains, cluster, topology, members, occupied, outer, nearest)
-        return replace(nearest, explain=explain) if nearest else Failure(explain, members, general=not occupied)
+            return place_on(min(workable, key=lambda option: option[0])[1])
+        if soft:
+            return place_on(search.outer)
+        nearest = max(failures, key=lambda each: len(each[1].fitted), default=None)
+        explain = partial(explain_domains, search, nearest)
+        return replace(nearest[1], explain=explain) if nearest else Failure(explain, _heaviest(search))
 
     def _place_subgroups(self, members: list[Member], rows: Rows) -> Failure | None:
-        constrained: dict[Subgroup, list[Member]] = {}
-        others = []
+        """Try in order; then with the pods of the policy that failed first."""
+        grouped: dict[Subgroup | None, list[Member]] = {}
         for member in members:
-            if member.subgroup and member.subgroup.policy.network_topology:
-                constrained.setdefault(member.subgroup, []).append(member)
-            else:
-                others.append(member)
+            grouped.setdefault(_own_domain(member), []).append(member)
+        parts: list[Part] = sorted(grouped.items(), key=lambda part: part[0] is None)
+        if (first := self._place_parts(parts, rows)) is None:
+            return None
+        failed, failure = first
+        again = sorted(parts, key=lambda part: (part[0] and part[0].position) != (failed and failed.position))
+        return failure if again == parts or self._place_parts(again, rows) else None
+
+    def _place_parts(self, parts: list[Part], rows: Rows) -> tuple[Subgroup | None, Failure] | None:
         mark = self._transaction.mark()
-        fitted: list[Member] = []
-        for subgroup, mates in constrained.items():
-            topology = subgroup.policy.network_topology
-            assert topology
-            if failure := self._in_a_domain(topology, mates, subgroup.members, {}, rows, self._place_shapes):
+        for position, (subgroup, members) in enumerate(parts):
+            if subgroup and (topology := subgroup.policy.network_topology):
+                search = DomainSearch(self._cluster, topology, members, subgroup.members, rows)
+                everyone = sum_of(each.shape.requests for each in subgroup.members)
+                if failure := self._in_a_domain(search, everyone, partial(self._place_shapes, members)):
+                    wanted = sum(each is not None for each, _ in parts)
+                    explain = partial(explain_subgroup, subgroup, position, wanted, failure.explain)
+                    failure = Failure(explain, members, general=failure.general and not subgroup.counted)
+            else:
+                failure = self._place_shapes(members, rows)
+            if failure:
                 self._transaction.undo(mark)
-                return Failure(failure.explain, mates, fitted, general=not subgroup.counted)
-            fitted += mates
-        if others and (failure := self._place_shapes(others, rows)):
-            self._transaction.undo(mark)
-            return replace(failure, fitted=[*fitted, *failure.fitted])
+                earlier = [member for _, mates in parts[:position] for member in mates]
+                return subgroup, replace(failure, fitted=[*earlier, *failure.fitted])
         return None
 
     def _place_shapes(self, members: list[Member], rows: Rows) -> Failure | None:
-        """Try by score; then with the shape that failed first; then by a search for any packing."""
+        """Try by score; then with the shape that failed first; then any packing; then each domain for tied pods."""
         batches = self._batches(members, rows)
         if (first := self._place_batches(batches)) is None:
             return None
         position, shortfall = first
         if position and not self._place_batches([batches[position], *batches[:position], *batches[position + 1 :]]):
             return None
-        if 1 < len(batches) <= _MOST_SHAPES_PACKED and self._place_packed(batches):
+        if self._place_packed(batches):
             return None
+        for confined in confinements(self._cluster, batches, self._reach):
+            if not self._place_batches(confined) or self._place_packed(confined):
+                return None
         explain = partial(explain_shortfall, self._cluster, shortfall, members, rows)
-        fitted = [member for batch, _ in batches[:position] for member in batch]
         culprits = shortfall.members[shortfall.fitted :]
         if culprits[0].claims and shortfall.refusals:
             return Failure(explain, culprits[:1], general=False)
-        return Failure(explain, culprits, [*fitted, *shortfall.members[: shortfall.fitted]])
+        earlier = [member for batch in batches[:position] for member in batch.members]
+        return Failure(explain, culprits, [*earlier, *shortfall.members[: shortfall.fitted]])
 
     def _batches(self, members: list[Member], rows: Rows) -> list[Batch]:
-        """Pods that need others beside them go last; of the rest, the shape with the fewest possible nodes first."""
+        """Pods that need others beside them go last; of the rest, those with the fewest possible nodes go first."""
         cluster = self._cluster
-        by_shape: dict[Shape, list[Member]] = {}
-        for member in members:
-            by_shape.setdefault(member.shape, []).append(member)
-        batches = [(batch, allowed_rows(cluster, batch[0], rows)) for batch in by_shape.values()]
+        batches = [Batch(each, allowed_rows(cluster, each[0], rows)) for each in by_shape(members)]
+
+        def choices(member: Member, allowed: Rows) -> int:
+            """Pods of one shape differ only in where their volumes are."""
+            anywhere = np.ones(len(allowed), np.bool_)
+            return int(
+                (neighbourly(cluster, member, allowed, View.FUTURE, anywhere) if member.claims else anywhere).sum()
+            )
 
         def difficulty(batch: Batch) -> tuple[bool, int, int]:
-            first, allowed = batch[0][0], batch[1]
+            first = batch.members[0]
             needs = (cluster.neighbours.selections[rule.key] for rule in first.shape.rules if rule.kind == "needs")
-            room = slots(cluster, first.shape, allowed, View.EMPTY if self._evictor else self._view)
-            return any(each not in first.selections for each in needs), int(np.count_nonzero(room)), int(room.sum())
+            room = slots(cluster, first.shape, batch.rows, self._reach)
+            return any(each not in first.selections for each in needs), choices(first, batch.rows[room > 0]), room.sum()
 
+        for batch in batches:
+            if len({member.claims for member in batch.members}) > 1:
+                batch.members.sort(key=partial(choices, allowed=batch.rows))
         return sorted(batches, key=difficulty) if len(batches) > 1 else batches
 
     def _place_batches(self, batches: Sequence[Batch]) -> tuple[int, Shortfall] | None:
-        mark = self._transaction.mark()
+        transaction, mark = self._transaction, self._transaction.mark()
         for position, (members, rows) in enumerate(batches):
             close_to = self._close_to(members[0], rows)
-            if shortfall := place_batch(
-                self._transaction, members, rows, self._view, self._evictor, close_to, self._bias
-            ):
-                self._transaction.undo(mark)
+            if shortfall := place_batch(transaction, members, rows, self._view, self._evictor, close_to, self._bias):
+                transaction.undo(mark)
                 return position, shortfall
         return None
 
     def _close_to(self, member: Member, rows: Rows) -> set[int] | None:
         """Return the rows to stay near, or None if the network does not matter among these rows."""
-        subgroup = member.subgroup if member.subgroup and member.subgroup.policy.network_topology else None
+        subgroup = _own_domain(member)
         if not (subgroup or self._gang.topology) or not len(rows):
             return None
         lowest = self._cluster.network.holding(int(rows[0]))[:1]
@@ -159,9 +172,9 @@ class Placer:
 
     def _place_packed(self, batches: Sequence[Batch]) -> bool:
         cluster, view, mark = self._cluster, self._view, self._transaction.mark()
-        if (rows := pack(cluster, batches, view)) is None:
+        if not 1 < len(batches) <= _MOST_SHAPES_PACKED or (rows := pack(cluster, batches, view)) is None:
             return False
-        for member in (member for members, _ in batches for member in members):
+        for member in (member for batch in batches for member in batch.members):
             row = rows[member]
             welcome = neighbourly(cluster, member, np.array([row]), view, np.ones(1, np.bool_))[0]
             if not (welcome and has_room(cluster, member.shape, row, view)):
@@ -169,3 +182,17 @@ class Placer:
                 return False
             place(self._transaction, member, row, view)
         return True
+
+
+def _own_domain(member: Member) -> Subgroup | None:
+    """Return the member's subgroup, if that has a topology of its own."""
+    return member.subgroup if member.subgroup and member.subgroup.policy.network_topology else None
+
+
+def _heaviest(search: DomainSearch) -> list[Member]:
+    """Return the members of the largest shape: with smaller ones in their place, the minimum might fit."""
+
+    def weight(members: list[Member]) -> float:
+        return sum(amount / search.needed[name] for name, amount in members[0].shape.requests.items() if name != PODS)
+
+    return max(by_shape(search.members), key=weight)

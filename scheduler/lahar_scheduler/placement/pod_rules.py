@@ -20,6 +20,22 @@ def depends_on_pods(member: Member) -> bool:
     return not member.plain or bool(member.gang and member.gang.queue and member.gang.queue.node_group_limits)
 
 
+def clash(cluster: Cluster, one: Member, other: Member) -> bool:
+    """Whether two pods rule each other out on the same node."""
+    filters, selections = cluster.policy.filters, cluster.neighbours.selections
+    if filters.pod_affinity and any(
+        rule.kind == "repels" and selections[rule.key] in second.selections
+        for first, second in ((one, other), (other, one))
+        for rule in first.shape.rules
+    ):
+        return True
+    return filters.ports and any(
+        (own.protocol, own.number) == (port.protocol, port.number) and _overlap(own.address, port.address)
+        for own in one.shape.ports
+        for port in other.shape.ports
+    )
+
+
 def pod_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving: bool) -> Iterator[Check]:
     """Check a member that has no node. The masks cover `rows`."""
     yield from conflict_checks(cluster, member, rows, with_leaving=with_leaving)
@@ -117,9 +133,13 @@ def _ports_free(cluster: Cluster, shape: Shape, *, with_leaving: bool) -> Mask:
     free = np.ones(cluster.nodes.size, np.bool_)
     for port in shape.ports:
         for address, tally in cluster.neighbours.ports.get((port.protocol, port.number), {}).items():
-            if address == port.address or ANY_ADDRESS in (address, port.address):
+            if _overlap(address, port.address):
                 free[tally.rows(with_leaving=with_leaving)] = False
     return free
+
+
+def _overlap(address: str, other: str) -> bool:
+    return address == other or ANY_ADDRESS in (address, other)
 
 
 def _node_group_limits(nodes: NodeTable, member: Member, rows: Rows) -> Iterator[Check]:

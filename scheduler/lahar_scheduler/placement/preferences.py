@@ -8,7 +8,6 @@ from lahar_api.node import Node
 from lahar_scheduler.placement.fullness import packing_weights
 from lahar_scheduler.placement.node_rules import NODE_GROUP, queue_affinity, tolerates
 from lahar_scheduler.placement.pod_rules import counted_nodes, counts_by_domain, spread_rules
-from lahar_scheduler.placement.task_topology import bucket_scores
 from lahar_scheduler.policy import NetworkScores, NodeGroupRules, Packing
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
@@ -39,20 +38,14 @@ def fixed_scores(cluster: Cluster, member: Member, rows: Rows, feasible: Mask) -
     return score
 
 
-def has_moving_scores(cluster: Cluster, member: Member) -> bool:
-    return bool(member.shape.rules or member.selections or cluster.policy.scores.task_topology)
-
-
-def moving_scores(cluster: Cluster, member: Member, rows: Rows, feasible: Mask) -> Floats:
+def moving_scores(cluster: Cluster, member: Member, rows: Rows, feasible: Mask) -> Floats | float:
     """Return the scores that depend on where other pods are."""
     weights = cluster.policy.scores
-    score = np.zeros(len(rows))
+    score: Floats | float = 0.0
     if weights.pod_affinity and (attraction := _attraction(cluster, member, rows)) is not None:
         score += weights.pod_affinity * _scaled(attraction - attraction[feasible].min(), feasible)
     if weights.spread and spread_rules(member.shape, "ScheduleAnyway"):
         score += weights.spread * _spread(cluster, member.shape, rows, feasible)
-    if weights.task_topology:
-        score += weights.task_topology * bucket_scores(cluster, member, rows)
     return score
 
 

@@ -1,6 +1,8 @@
 """Whether, and how often, a pod fits on nodes."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,20 @@ class View(Enum):
     EMPTY = auto()  # Room if no pod ran at all.
 
 
+class Batch(NamedTuple):
+    """Pods of one shape, and the rows that they may use."""
+
+    members: list[Member]
+    rows: Rows
+
+
+def by_shape(members: Iterable[Member]) -> list[list[Member]]:
+    groups: dict[Shape, list[Member]] = {}
+    for member in members:
+        groups.setdefault(member.shape, []).append(member)
+    return list(groups.values())
+
+
 def free(cluster: Cluster, resource: str, rows: Rows, view: View) -> Integers:
     column = cluster.nodes.column(resource)
     if view is View.EMPTY:
@@ -31,7 +47,7 @@ def room_for(cluster: Cluster, shape: Shape, resource: str, rows: Rows, view: Vi
     """Return what is free, less what idle scarce resources keep for the pods that ask for them."""
     room = free(cluster, resource, rows, view)
     kept = cluster.policy.filters.kept_per_idle_unit
-    if kept and kept.keys().isdisjoint(shape.requests):
+    if kept and view is not View.EMPTY and kept.keys().isdisjoint(shape.requests):
         largest = np.max([free(cluster, name, rows, view) * each.get(resource, 0) for name, each in kept.items()], 0)
         room = np.maximum(room - largest.astype(np.int64), 0)
     return room

@@ -1,90 +1,126 @@
 """Roles of one gang that want to share nodes, or not to: its pods form buckets, and a bucket keeps together."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from lahar_scheduler.placement.room import View, slots
-from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import PENDING, Member
-from lahar_scheduler.state.nodes import Floats, Rows
+from lahar_scheduler.state.nodes import Floats, Integers, Rows
 
-_AFFINITY = "volcano.sh/task-topology-affinity"
-_ANTI_AFFINITY = "volcano.sh/task-topology-anti-affinity"
-_ORDER = "volcano.sh/task-topology-task-order"
+_KEYS = tuple(f"volcano.sh/task-topology-{name}" for name in ("affinity", "anti-affinity", "task-order"))
 
 Pairs = frozenset[tuple[str, str]]
+
+
+class Relations(NamedTuple):
+    near: Pairs
+    apart: Pairs
+    order: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Buckets:
     number_of: dict[str, int]  # By pod name.
     sizes: Counter[int]
-    apart: Pairs
-    order: tuple[str, ...]
+    relations: Relations
 
-    def rank(self, member: Member) -> tuple[int, int, int]:
+    def rank(self, member: Member) -> tuple[int, int]:
         """Bucketed pods go first, those of larger buckets before others, then by the order of their tasks."""
-        number = self.number_of.get(member.name, -1)
-        position = self.order.index(member.role) if member.role in self.order else len(self.order)
-        return -self.sizes[number], number, position
+        order = self.relations.order
+        position = order.index(member.role) if member.role in order else len(order)
+        return -self.sizes[self.number_of.get(member.name, -1)], position
+
+
+class BucketScores:
+    """Where the gang's pods are, by bucket and by role, kept up to date as more are placed."""
+
+    def __init__(self, gang: Gang, buckets: Buckets, size: int) -> None:
+        self._buckets, self._size = buckets, size
+        self._largest = max(buckets.sizes.values(), default=1)
+        self._rows_of_bucket: dict[int | None, list[int]] = defaultdict(list)
+        self._on_row_by_role: dict[str, Integers] = defaultdict(lambda: np.zeros(size, np.int64))
+        self._waiting = Counter(buckets.number_of.get(each.name) for each in gang.members if each.state is PENDING)
+        for member in gang.members:
+            if member.state.stays:
+                self._count(member)
+
+    def placed(self, member: Member) -> None:
+        self._waiting[self._buckets.number_of.get(member.name)] -= 1
+        self._count(member)
+
+    def score(self, member: Member, rows: Rows, room: Integers) -> Floats:
+        if (number := self._buckets.number_of.get(member.name)) is None:
+            return np.zeros(len(rows))
+        mates = np.bincount(np.array(self._rows_of_bucket[number], np.intp), minlength=self._size)
+        rivals = sum(self._on_row_by_role[other] for own, other in self._buckets.relations.apart if own == member.role)
+        score: Floats = 100 * ((mates - rivals)[rows] + np.minimum(room, self._waiting[number])) / self._largest
+        return score
+
+    def _count(self, member: Member) -> None:
+        self._rows_of_bucket[self._buckets.number_of.get(member.name)].append(member.row)
+        self._on_row_by_role[member.role][member.row] += 1
+
+
+def relations_of(gang: Gang) -> Relations | None:
+    """Read the PodGroup's annotations. Raise ValueError for a role that is unknown or repeated."""
+    notes = gang.group.metadata.annotations if gang.group else {}
+    if notes.keys().isdisjoint(_KEYS):
+        return None
+    known = {member.role for member in gang.members}.union(gang.spec.min_task_member) - {""}
+    near, apart, order = (_role_sets(key, notes.get(key, ""), known) for key in _KEYS)
+    return Relations(_pairs(near), _pairs(apart), tuple(role for roles in order for role in roles))
 
 
 def buckets_of(gang: Gang) -> Buckets | None:
-    notes = gang.group.metadata.annotations if gang.group else {}
-    if _AFFINITY not in notes and _ANTI_AFFINITY not in notes:
+    try:
+        relations = relations_of(gang)
+    except ValueError:
+        return None  # The gang gets an event for it when it starts.
+    if relations is None:
         return None
-    pods = tuple(sorted({(member.role, member.index, member.name) for member in gang.members}))
-    return _buckets(notes.get(_AFFINITY, ""), notes.get(_ANTI_AFFINITY, ""), notes.get(_ORDER, ""), pods)
-
-
-def bucket_scores(cluster: Cluster, member: Member, rows: Rows) -> Floats:
-    gang = member.gang
-    if not (gang and (buckets := buckets_of(gang)) and member.name in buckets.number_of):
-        return np.zeros(len(rows))
-    number = buckets.number_of[member.name]
-    on_row, waiting = np.zeros(cluster.nodes.size), 0
-    for other in gang.members:
-        mate = buckets.number_of.get(other.name) == number
-        waiting += mate and other.state is PENDING
-        if other.state.stays:
-            on_row[other.row] += mate - ((member.role, other.role) in buckets.apart)
-    together: Floats = on_row[rows] + np.minimum(slots(cluster, member.shape, rows, View.FUTURE), waiting)
-    return 100 * together / max(buckets.sizes.values())
+    return _buckets(relations, tuple(sorted({(member.role, member.index, member.name) for member in gang.members})))
 
 
 @lru_cache(maxsize=64)
-def _buckets(affinity: str, anti_affinity: str, order: str, pods: tuple[tuple[str, int, str], ...]) -> Buckets | None:
-    near_sets, apart_sets, order_sets = _role_sets(affinity), _role_sets(anti_affinity), _role_sets(order)
-    known = {role for role, _, _ in pods}
-    if any(
-        len(set(roles)) < len(roles) or not known.issuperset(roles) for roles in near_sets + apart_sets + order_sets
-    ):
-        return None
-    near, apart = _pairs(near_sets), _pairs(apart_sets)
+def _buckets(relations: Relations, pods: tuple[tuple[str, int, str], ...]) -> Buckets:
+    near, apart = relations.near, relations.apart
     related = {role for role, _ in near | apart}
-    contents: list[Counter[str]] = []
-    number_of = {}
+    # By role and bucket: how much the bucket's pods draw a pod of that role.
+    pulls = {role: np.zeros(len(pods)) for role in related}
+    sizes = np.zeros(len(pods))
+    number_of: dict[str, int] = {}
+    opened = 0
     # Roles that repel themselves go first: they decide how many buckets there are.
     for role, _, name in sorted(pods, key=lambda pod: (pod[0], pod[0]) not in apart):
-        if role in related:
-            liking = {other: ((role, other) in near) - ((role, other) in apart) for other in related}
-            pulls = [sum(count * liking[other] for other, count in bucket.items()) for bucket in contents]
-            if max(pulls, default=-1) < 0:
-                contents.append(Counter())
-                pulls.append(0)
-            number_of[name] = max(range(len(contents)), key=lambda each: (pulls[each], -contents[each].total()))
-            contents[number_of[name]][role] += 1
-    return Buckets(number_of, Counter(number_of.values()), apart, order_sets[0] if order_sets else ())
+        if role not in related:
+            continue
+        pull = pulls[role][:opened]
+        if pull.max(initial=-1) < 0:
+            number, opened = opened, opened + 1
+        else:
+            number = int(np.where(pull == pull.max(), sizes[:opened], np.inf).argmin())
+        number_of[name] = number
+        sizes[number] += 1
+        for other in related:
+            pulls[other][number] += ((other, role) in near) - ((other, role) in apart)
+    return Buckets(number_of, Counter(number_of.values()), relations)
 
 
-def _role_sets(text: str) -> list[tuple[str, ...]]:
-    return [tuple(role.strip() for role in part.split(",")) for part in text.split(";") if part.strip()]
+def _role_sets(key: str, text: str, known: set[str]) -> list[list[str]]:
+    role_sets = [[role.strip() for role in part.split(",") if role.strip()] for part in text.split(";")]
+    for roles in role_sets:
+        for role in roles:
+            if role not in known:
+                raise ValueError(f"{key} names {role!r}, but the tasks are: {', '.join(sorted(known)) or 'none'}")
+            if roles.count(role) > 1:
+                raise ValueError(f"{key} names {role!r} twice in one set")
+    return role_sets
 
 
-def _pairs(role_sets: list[tuple[str, ...]]) -> Pairs:
+def _pairs(role_sets: list[list[str]]) -> Pairs:
     """A role that stands alone relates to itself."""
     return frozenset((a, b) for roles in role_sets for a in roles for b in roles if a != b or len(roles) == 1)

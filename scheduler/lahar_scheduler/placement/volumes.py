@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from lahar_api.quantities import parse_amount
-from lahar_api.selectors import LabelSelector, Requirement
+from lahar_api.selectors import LabelSelector
 from lahar_api.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.placement.checks import Check
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.nodes import Mask, NodeTable, Rows
-from lahar_scheduler.state.shapes import encode
 from lahar_scheduler.state.storage import SELECTED_NODE, Assumption, Storage, class_name, is_bound
 
 _CURRENT_NAMES = {
@@ -26,7 +25,7 @@ def volume_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving:
     nodes, storage, filters = cluster.nodes, cluster.storage, cluster.policy.filters
     for key in member.claims if filters.volume_binding else ():
         if problem := _problem(storage, member, key, with_leaving=with_leaving):
-            yield Check(Cause.VOLUME, f"cannot be chosen: {problem}", np.zeros(len(rows), np.bool_))
+            yield Check(Cause.VOLUME, problem, np.zeros(len(rows), np.bool_), about_the_pod=True)
             return
     for claim in _claims(storage, member):
         if volume := storage.volumes.get(claim.spec.volume_name):
@@ -158,7 +157,7 @@ def _provisionable(cluster: Cluster, claim: PersistentVolumeClaim, storage_class
         largest = offer.maximum_volume_size or offer.capacity or 0
         fits = offer.storage_class_name == storage_class.key and parse_amount("storage", largest) >= _size(claim)
         if fits and offer.node_topology:
-            roomy |= _labelled(nodes, offer.node_topology)
+            roomy |= nodes.matching(offer.node_topology)
     return allowed & roomy
 
 
@@ -169,23 +168,8 @@ def _reachable(nodes: NodeTable, volume: PersistentVolume) -> Mask:
     for term in required.node_selector_terms or ():
         # Kubernetes compares a volume's affinity with the node's labels alone.
         if term.match_expressions or term.match_fields:
-            reachable |= _labelled(nodes, LabelSelector(match_expressions=term.match_expressions))
+            reachable |= nodes.matching(LabelSelector(match_expressions=term.match_expressions))
     return reachable
-
-
-def _labelled(nodes: NodeTable, selector: LabelSelector) -> Mask:
-    """There may be a selector for each node, so the usual kind is answered without a cached mask of its own."""
-
-    def passing(requirement: Requirement) -> Mask:
-        if requirement.operator == "In":
-            return nodes.having(requirement.key, requirement.values)
-        return nodes.derived(encode(requirement), lambda node: requirement.matches(node.metadata.labels))
-
-    exact = [nodes.having(key, [value]) for key, value in selector.match_labels.items()]
-    mask: Mask = np.logical_and.reduce(
-        [np.ones(nodes.size, np.bool_), *exact, *map(passing, selector.match_expressions)]
-    )
-    return mask
 
 
 def _in_zone(nodes: NodeTable, volume: PersistentVolume) -> Mask:

@@ -14,31 +14,48 @@ K = TypeVar("K")
 V = TypeVar("V")
 Label = tuple[str, str]
 
+_SPARSE_ROWS = 128
+
 
 class Tally:
     """How many pods of some kind each node has."""
 
-    __slots__ = ("leaving", "staying")
+    __slots__ = ("_dense", "leaving", "staying")
 
     def __init__(self) -> None:
         self.staying: dict[int, int] = {}
         self.leaving: dict[int, int] = {}
+        self._dense: Integers | None = None  # `staying` again, by row, once reading the dict would be slow.
 
     def __bool__(self) -> bool:
         return bool(self.staying or self.leaving)
 
     def add(self, member: Member, sign: int) -> None:
-        counts = self.staying if member.state.stays else self.leaving
-        if count := counts.get(member.row, 0) + sign:
-            counts[member.row] = count
+        counts, row = self.staying if member.state.stays else self.leaving, member.row
+        if count := counts.get(row, 0) + sign:
+            counts[row] = count
         else:
-            del counts[member.row]
+            del counts[row]
+        if self._dense is not None and member.state.stays:
+            if row < len(self._dense):
+                self._dense[row] = count
+            else:
+                self._dense = None
 
-    def rows(self, *, with_leaving: bool) -> list[int]:
-        return [*self.staying, *self.leaving] if with_leaving else list(self.staying)
+    def rows(self, *, with_leaving: bool) -> Rows:
+        rows = self.arrays()[0]
+        return np.append(rows, list(self.leaving)) if with_leaving and self.leaving else rows
 
     def arrays(self) -> tuple[Rows, Integers]:
-        return np.fromiter(self.staying, np.intp), np.fromiter(self.staying.values(), np.int64)
+        """Return the rows that have staying pods, in any order, and how many each has."""
+        if self._dense is not None:
+            rows = np.flatnonzero(self._dense > 0)
+            return rows, self._dense[rows]
+        rows, counts = np.fromiter(self.staying, np.intp), np.fromiter(self.staying.values(), np.int64)
+        if len(rows) > _SPARSE_ROWS:
+            self._dense = np.zeros(2 * rows.max(), np.int64)
+            self._dense[rows] = counts
+        return rows, counts
 
 
 class Selection:

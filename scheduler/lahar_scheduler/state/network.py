@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 
 from lahar_api.hypernode import HyperNode, MemberSelector
 from lahar_scheduler.state.nodes import Floats, NodeTable, Rows
-from lahar_scheduler.state.shapes import encode
 
 _QUIET = re2.Options()
 _QUIET.log_errors = False
@@ -92,15 +92,16 @@ def _selected(selector: MemberSelector, nodes: NodeTable) -> list[int]:
     if selector.exact_match:
         row = nodes.row_of.get(selector.exact_match.name)
         return [row] if row is not None and nodes.objects[row] else []
-    key, labels = ("member", encode(selector)), selector.label_match
     if selector.regex_match:
-        pattern = re2.compile(selector.regex_match.pattern, _QUIET)
-        mask = nodes.derived(key, lambda node: pattern.search(node.metadata.name) is not None)
-    elif labels and not labels.empty:
-        mask = nodes.derived(key, lambda node: labels.matches(node.metadata.labels))
+        text = selector.regex_match.pattern
+        pattern = cache(lambda: re2.compile(text, _QUIET))  # Only a node that has changed is matched again.
+        mask = nodes.derived(("name", text), lambda node: pattern().search(node.metadata.name) is not None)
+    elif selector.label_match and not selector.label_match.empty:
+        mask = nodes.matching(selector.label_match)
     else:
         return []
-    return np.flatnonzero(mask).tolist()
+    rows: list[int] = np.flatnonzero(mask).tolist()
+    return rows
 
 
 def _children(hyper_node: HyperNode, known: dict[str, HyperNode]) -> set[str]:

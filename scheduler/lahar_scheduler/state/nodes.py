@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from lahar_api.node import Node
 from lahar_api.quantities import Amounts, add_to, parse_amounts
+from lahar_api.selectors import LabelSelector, Requirement
 
 Rows = NDArray[np.intp]  # Always in ascending order.
 Mask = NDArray[np.bool_]
@@ -16,7 +17,7 @@ Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 LARGEST_AMOUNT = 2**50  # Leaves 64-bit sums over thousands of nodes exact.
-_DERIVED_KEPT = 1024
+_DERIVED_KEPT = 4096
 
 
 class Column:
@@ -140,6 +141,21 @@ class NodeTable:
         wanted = np.zeros(bound, np.bool_)
         wanted[[numbers[value] for value in values if value in numbers]] = True
         return wanted[domains]
+
+    def matching(self, selector: LabelSelector) -> Mask:
+        """There may be a selector for each node, so the usual kind is answered without a cached mask of its own."""
+
+        def passing(requirement: Requirement) -> Mask:
+            if requirement.operator == "In":
+                return self.having(requirement.key, requirement.values)
+            return self.derived(requirement, lambda node: requirement.matches(node.metadata.labels))
+
+        mask = np.ones(self.size, np.bool_)
+        for key, value in selector.match_labels.items():
+            mask &= self.having(key, [value])
+        for requirement in selector.match_expressions:
+            mask &= passing(requirement)
+        return mask
 
     def _ordered(self) -> tuple[Rows, Floats]:
         if self._order is None:

@@ -131,11 +131,11 @@ def _narrowed(
     """Add what the API server adds for `matchLabelKeys`, so that a template reads like its pods."""
     if selector is None:
         return None
-    labels = pod.metadata.labels
+    labels, merged = pod.metadata.labels, {(each.key, each.operator) for each in selector.match_expressions}
     added = (
         Requirement(key, operator, (labels[key],))
         for operator, keys in (("In", same), ("NotIn", different))
         for key in keys
-        if key in labels
+        if key in labels and not (pod.metadata.uid and (key, operator) in merged)
     )
     return LabelSelector(selector.match_labels, tuple(dict.fromkeys((*selector.match_expressions, *added))))
