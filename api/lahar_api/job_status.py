@@ -5,6 +5,10 @@ from typing import Annotated
 
 from lahar_api.meta import Count, Int32, Model, doc
 
+# Values of `state.reason`.
+REFUSED = ("QuotaExceeded", "NameTaken", "CreateRefused")
+CANNOT_CREATE = (*REFUSED, "ClaimMissing", "InvalidJob")
+
 
 class JobState(Model, frozen=True):
     phase: Annotated[

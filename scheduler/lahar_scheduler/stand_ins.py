@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from lahar_api.indexes import parse_indexes
 from lahar_api.job import Job, Task
-from lahar_api.job_status import TaskRecord
+from lahar_api.job_status import CANNOT_CREATE, TaskRecord
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.limits import MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import ObjectMeta
@@ -18,8 +18,15 @@ from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import PENDING, SPENT, SUCCEEDED, Member, State
 
-# Pods that a quota refuses never come. Their room is given up after so long without a new one.
+# Room for pods that are to come is given up after so long without a new one. While other Jobs' pods keep coming,
+# the job controller is only busy, and gets longer.
 PATIENCE_SECONDS = 5.0
+LONGEST_WAIT_SECONDS = 120.0
+
+
+def is_refused(job: Job) -> bool:
+    """Whether the job controller says that it cannot make the pods."""
+    return job.status.state.reason in CANNOT_CREATE
 
 
 def expects_pods(job: Job) -> bool:
@@ -65,8 +72,9 @@ def watch_arrivals(cluster: Cluster, gang: Gang) -> None:
         return
     if gang.awaited_since is None:
         gang.awaited_since = cluster.now
-    if cluster.now < gang.awaited_since + PATIENCE_SECONDS:
-        cluster.alarms.set(("turn", gang.key), gang.awaited_since + PATIENCE_SECONDS)
+    busy_until = min(max(gang.awaited_since, cluster.last_arrival), gang.awaited_since + LONGEST_WAIT_SECONDS)
+    if cluster.now < busy_until + PATIENCE_SECONDS and not (gang.job and is_refused(gang.job)):
+        cluster.alarms.set(("turn", gang.key), busy_until + PATIENCE_SECONDS)
     else:
         gang.stalled, gang.awaited_since = True, None
         refresh(cluster, gang)

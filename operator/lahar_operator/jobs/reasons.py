@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lahar_api.job import Job
+from lahar_api.job_status import REFUSED
 from lahar_api.kinds import CLAIM, JOB, POD, POD_GROUP
 from lahar_kube.changes import Create, Delete, DeleteOwned, Ensure, Event
 from lahar_operator.jobs.progress import Progress, first_failure
@@ -10,7 +11,6 @@ from lahar_operator.jobs.shared_objects import is_dispensable
 from lahar_operator.jobs.supply import Cause, Supply
 from lahar_operator.reconciling import Refusal
 
-_REFUSED = ("QuotaExceeded", "NameTaken", "CreateRefused")
 _LONGEST_MESSAGE = 1024
 
 
@@ -21,7 +21,7 @@ def cause_of(progress: Progress, supply: Supply) -> Cause:
         return _describe(refusals[0])
     if supply.blocked:
         return supply.blocked
-    if supply.creates and state.reason in _REFUSED:
+    if supply.creates and state.reason in REFUSED:
         return Cause(state.reason, state.message)  # It stands until the next try shows otherwise.
     if progress.group and (wait := progress.group.status.waiting):
         return Cause(wait.cause, wait.message)

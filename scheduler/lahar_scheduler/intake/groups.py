@@ -147,4 +147,10 @@ def _expectations(job: Job) -> object:
         for name, each in job.status.task_records.items()
         if each.succeeded or each.failed
     }
-    return job.spec, job.metadata.annotations.get(MAX_RUN_TIME), finished, stand_ins.expects_pods(job)
+    return (
+        job.spec,
+        job.metadata.annotations.get(MAX_RUN_TIME),
+        finished,
+        stand_ins.expects_pods(job),
+        stand_ins.is_refused(job),
+    )

@@ -107,6 +107,7 @@ class Pods:
         gang.awaited_since = None
         stand_in = gang.stand_ins.get(member.name)
         if stand_in and member.state not in (members.LEAVING, members.STUCK):
+            self._cluster.last_arrival = self._cluster.now
             if stand_in.hold:
                 holds.pass_on(self._cluster, gang, stand_in, member)
             stand_ins.remove(self._cluster, gang, stand_in)

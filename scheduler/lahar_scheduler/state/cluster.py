@@ -27,6 +27,7 @@ class Cluster:
         self.policy = policy
         self.scheduler_names = scheduler_names
         self.now = 0.0
+        self.last_arrival = 0.0  # Of a pod that had a stand-in.
         self.nodes = NodeTable()
         self.neighbours = Neighbours()
         self.storage = Storage()

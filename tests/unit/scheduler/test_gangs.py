@@ -174,3 +174,13 @@ def test_a_pod_may_be_seen_before_its_node_its_group_and_its_queue():
     world = World(pod("early", cpu=3, nodeName="n", schedulerName="x"), pod("p", cpu=2, group="g")).run()
     assert "g" not in world.run(pod_group("g", minMember=1, queue="q")).run(queue("q")).run(node("n", cpu=4)).counts
     assert "g" in world.finish("early").run().counts
+
+
+def test_room_is_given_up_at_once_when_the_job_says_that_its_pods_are_refused():
+    world = World(node("n", cpu=2), job("refused", task("w", 2)))
+    control = world._control
+    world._control = lambda each: None if each.metadata.name == "refused" and world.group("refused") else control(each)
+    world.run().run(job("other", task("w", 2)))
+    assert world.patch("Job", "refused", {"status": {"state": {"reason": "QuotaExceeded"}}}).run().counts == {
+        "other": 2
+    }
