@@ -59,3 +59,7 @@ class CronJob(Object, frozen=True):
 
     spec: Annotated[CronJobSpec, doc("What to run, and when.")]
     status: Annotated[CronJobStatus, doc("What has run.")] = CronJobStatus()
+
+    def job_name(self, due: int) -> str:
+        """One name for each due time is what keeps a run from being made twice."""
+        return f"{self.metadata.name}-{due // 60}"

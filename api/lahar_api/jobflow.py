@@ -9,6 +9,8 @@ from lahar_api.job import JobSpec
 from lahar_api.job_status import TaskCounts
 from lahar_api.meta import Int32, Model, Object, OpenObject, doc
 
+PROBE_PHASES = ("Running", "Succeeded", "Completed")
+
 Port = Annotated[int, Meta(ge=0, le=65535), doc("The port.")]
 TaskName = Annotated[str, doc("A task of one of the targets.")]
 
@@ -43,7 +45,9 @@ class TcpProbe(Model, frozen=True):
 
 class TaskProbe(Model, frozen=True):
     task_name: TaskName = ""
-    phase: Annotated[str, doc("Running: its minAvailable pods have started. Succeeded or Completed: all have.")] = ""
+    phase: Annotated[
+        str, doc("Running: its minAvailable pods have started. Succeeded or Completed: all succeeded.")
+    ] = ""
 
 
 class Probe(Model, frozen=True):

@@ -14,7 +14,7 @@ import aiohttp
 import kopf
 import msgspec
 
-from lahar_api.kinds import COMMAND, JOB, QUEUE, Kind
+from lahar_api.kinds import COMMAND, CRON_JOB, JOB, JOB_FLOW, JOB_TEMPLATE, QUEUE, Kind
 from lahar_api.meta import Object
 from lahar_kube.client import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Client, path_of
 from lahar_kube.decoding import convert
@@ -24,7 +24,7 @@ from lahar_kube.store import Store
 
 log = logging.getLogger(__name__)
 
-KOPF_KINDS = frozenset({JOB, QUEUE, COMMAND})
+KOPF_KINDS = frozenset({JOB, QUEUE, COMMAND, CRON_JOB, JOB_FLOW, JOB_TEMPLATE})
 RETRY_SECONDS = 0.5
 
 

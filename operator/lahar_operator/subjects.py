@@ -12,8 +12,9 @@ from lahar_operator.podgroups import controller as podgroups
 from lahar_operator.queues import controller as queues
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.host import SchedulerHost
+from lahar_operator.workflows import controller as workflows
 
-SUBJECTS = (jobs, podgroups, queues)
+SUBJECTS = (jobs, podgroups, queues, workflows)
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,17 @@ import asyncio
 
 import msgspec
 
+from lahar_api.cronjob import CronJob
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
 from lahar_api.keys import DEFAULT_QUEUE, QUEUE_OF_POD
-from lahar_api.kinds import NAMESPACE
+from lahar_api.kinds import JOB_TEMPLATE, NAMESPACE
 from lahar_api.meta import Json, Object, ObjectMeta
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.run_times import MAX_RUN_TIME
 from lahar_kube.client import Client
-from lahar_webhooks.findings import introduced, judge, readable
+from lahar_webhooks.findings import Finding, introduced, judge, readable
 from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.dry_runs import DryRuns
 from lahar_webhooks.jobs.outline import without_policies
@@ -32,6 +33,8 @@ from lahar_webhooks.queues.use import deletion_findings, group_submission_findin
 from lahar_webhooks.reviews import Request, Verdict
 from lahar_webhooks.run_times import ceiling_findings
 from lahar_webhooks.topology import hyper_node_findings
+from lahar_webhooks.workflows.cronjobs import cron_job_findings, in_job_template, sample_job
+from lahar_webhooks.workflows.flows import flow_findings, flow_warnings, template_findings
 
 
 class Admission:
@@ -57,19 +60,46 @@ class Admission:
     async def validate_job(self, request: Request) -> Verdict:
         if request.old_object:
             return Verdict(update_findings(request.document, request.old_object))
-        findings = job_findings(request.document)
-        job = readable(without_policies(request.document), Job)
-        if not job or limit_findings(request.document):
-            return Verdict(findings)
+        return Verdict([*job_findings(request.document), *await self._in_cluster(request.namespace, request.document)])
+
+    async def _in_cluster(self, namespace: str, document: Json) -> list[Finding]:
+        """Find what only the cluster can tell of a new job."""
+        job = readable(without_policies(document), Job)
+        if not job or limit_findings(document):
+            return []
         queue = job.spec.queue
         in_templates, lineage, children = await asyncio.gather(
-            self._dry_runs.findings(request.namespace, job.spec),
+            self._dry_runs.findings(namespace, job.spec),
             self._queues.lineage(queue),
             self._queues.children(queue),
         )
+        findings = [*in_templates, *job_submission_findings(queue, lineage, children)]
         if MAX_RUN_TIME in job.metadata.annotations:
             findings += ceiling_findings(job, MAX_RUN_TIME, await self._queues.lineage(queue, to_root=True))
-        return Verdict([*findings, *in_templates, *job_submission_findings(queue, lineage, children)])
+        return findings
+
+    async def validate_cron_job(self, request: Request) -> Verdict:
+        before = await self._cron_job_findings(request.namespace, request.old_object) if request.old_object else ()
+        return Verdict(introduced(await self._cron_job_findings(request.namespace, request.document), before))
+
+    async def _cron_job_findings(self, namespace: str, document: Json) -> list[Finding]:
+        findings = cron_job_findings(document)
+        if cron := readable(document, CronJob):
+            job = sample_job(cron)
+            in_cluster = await self._in_cluster(namespace, job)
+            in_cluster += await self._dry_runs.metadata_findings(namespace, job["metadata"])
+            findings += map(in_job_template, in_cluster)
+        return findings
+
+    async def validate_job_flow(self, request: Request) -> Verdict:
+        before = flow_findings(request.old_object) if request.old_object else ()
+        if findings := introduced(flow_findings(request.document), before):
+            return Verdict(findings)
+        templates = await self._client.list(JOB_TEMPLATE, namespace=request.namespace)
+        return Verdict(list(flow_warnings(request.document, request.old_object, templates)))
+
+    async def validate_job_template(self, request: Request) -> Verdict:
+        return Verdict(template_findings(request.document))
 
     async def mutate_queue(self, request: Request) -> Verdict:
         return Verdict(mutated=queue_defaults.with_defaults(request.document))

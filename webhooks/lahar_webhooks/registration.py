@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE, QUEUE_GATE
-from lahar_api.kinds import HYPER_NODE, JOB, POD, POD_GROUP, QUEUE, Kind
+from lahar_api.kinds import CRON_JOB, HYPER_NODE, JOB, JOB_FLOW, JOB_TEMPLATE, POD, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Json, Object
 from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_webhooks.admission import Admission
@@ -77,6 +77,9 @@ def webhooks(options: Options) -> list[Webhook]:
         Webhook(QUEUE, "delete", Admission.delete_queue, ("DELETE",)),
         Webhook(POD_GROUP, "validate", Admission.validate_pod_group, create, _NOT_OF_A_JOB),
         Webhook(HYPER_NODE, "validate", Admission.validate_hyper_node, write, _SPEC_CHANGES),
+        Webhook(CRON_JOB, "validate", Admission.validate_cron_job, write, _SPEC_CHANGES),
+        Webhook(JOB_FLOW, "validate", Admission.validate_job_flow, write, _SPEC_CHANGES),
+        Webhook(JOB_TEMPLATE, "validate", Admission.validate_job_template, write, _SPEC_CHANGES),
     ]
     if options.namespace_queues:
         chosen.append(Webhook(POD_GROUP, "mutate", Admission.mutate_pod_group, create, _NOT_OF_A_JOB))

@@ -25,11 +25,14 @@ from lahar_operator.jobs.progress import Progress
 from lahar_operator.jobs.supply import PODS_PER_RUN, Supply
 from lahar_operator.plugins.pipeline import JobPlugins
 from lahar_operator.reconciling import Context, Outcome
+from lahar_operator.workflows.records import is_awaited
 
 # A new job's first status waits this long for the scheduler's answer, so that one write can tell of both.
 FIRST_STATUS_SECONDS = 2.0
 # Nothing ties somebody else's pod to the job whose name it has taken, so the job has to look again.
 NAME_TAKEN_SECONDS = 2.0
+# An expired job stays until its CronJob or JobFlow has recorded how it ended, or it would be run again.
+AWAITED_SECONDS = 0.5
 
 
 def reconcile(
@@ -45,6 +48,8 @@ def reconcile(
     job = with_defaults(stored, scheduler_name)
     expiry = _expiry(job.status, job.spec.ttl_seconds_after_finished)
     if expiry is not None and expiry <= context.now:
+        if is_awaited(job, store):
+            return Outcome(wake_at=context.now + AWAITED_SECONDS)
         return Outcome([Delete(JOB, job, foreground=True)])
     if flaw := flaw_of(job.spec):
         return Outcome(_set_aside(job, flaw, context.now), expiry)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from lahar_api import keys
 from tests.e2e.support.objects import container, job, pod, pod_group, queue, task
+from tests.e2e.support.workflows import cron_job, job_flow, job_template, step, task_probe
 
 _TOPOLOGY = {"mode": "hard", "highestTierAllowed": 1}
 _SELECTOR = {"matchLabels": {"a": "b"}, "matchExpressions": [{"key": "c", "operator": "In", "values": ["d"]}]}
@@ -67,6 +68,11 @@ SAMPLES = {
             ],
         },
     },
+    "CronJob": cron_job("c", "*/5 1 ? * MON", timeZone="Asia/Tokyo", job_metadata={"labels": {"a": "b"}}),
+    "JobFlow": job_flow(
+        "f", step("a"), step("b", "a", patch={"tasks": [task("w")]}, taskStatusList=task_probe("w", "Running"))
+    ),
+    "JobTemplate": job_template("a"),
     "Pod": pod(
         "p", annotations={keys.JDB_MIN_AVAILABLE: "50%", keys.QUEUE_GATE: "true"}, schedulingGates=[{"name": "a"}]
     ),

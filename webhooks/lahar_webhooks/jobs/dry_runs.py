@@ -20,6 +20,7 @@ from lahar_webhooks.findings import Finding
 _REMEMBERED = 4096
 _AT_ONCE = 16
 _CLAIM_PATH = "template.spec.volumes[0].ephemeral.volumeClaimTemplate.spec"
+_ANY_CONTAINER = {"name": "check", "image": "check"}
 _UNKNOWN_FIELD = re.compile(r'unknown field "(.*?)"(?:, |$)')
 _WRONG_TYPE = re.compile(r"cannot unmarshal (.*) into Go struct field \w+\.(\S+) of type (\S+)")
 
@@ -46,6 +47,14 @@ class DryRuns:
                 within = each.path.removeprefix(_CLAIM_PATH) if each.path.startswith(_CLAIM_PATH) else ""
                 findings.append(Finding(f"spec.volumes[{position}].volumeClaim{within}", each.message))
         return findings
+
+    async def metadata_findings(self, namespace: str, metadata: Json) -> list[Finding]:
+        """Check labels and annotations that are not yet those of any object."""
+        marks = {field: metadata[field] for field in ("labels", "annotations") if metadata.get(field)}
+        if not marks:
+            return []
+        (result,) = await self._check_all(namespace, [{"metadata": marks, "spec": {"containers": [_ANY_CONTAINER]}}])
+        return [Finding(each.path.removeprefix("template."), each.message) for each in result]
 
     async def _check_all(self, namespace: str, templates: list[Json]) -> list[list[Finding]]:
         digests = [hashlib.sha256(msgspec.json.encode(each, order="deterministic")).digest() for each in templates]
@@ -109,4 +118,4 @@ def _path(field: str) -> str:
 
 def _pod_with_claim(claim: Json) -> Json:
     volume = {"name": "claim", "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}
-    return {"spec": {"containers": [{"name": "check", "image": "check"}], "volumes": [volume]}}
+    return {"spec": {"containers": [_ANY_CONTAINER], "volumes": [volume]}}

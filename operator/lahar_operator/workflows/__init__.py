@@ -1,0 +1,1 @@
+"""CronJobs and JobFlows: the kinds that make Jobs."""

@@ -1,0 +1,73 @@
+"""Runs the workflow controllers over a store. The tests play the job controller."""
+
+from lahar_api.kinds import JOB
+from lahar_kube.changes import Create
+from lahar_kube.store import Store
+from lahar_operator.reconciling import Context
+from lahar_operator.workflows.controller import install
+from tests.unit.operator.jobs.bench import Bench
+
+
+class Keys:
+    def __init__(self, bench, reconcile):
+        self.bench, self.reconcile, self.due, self.refusals = bench, reconcile, {}, {}
+
+    def wake(self, key, within=0.0):
+        self.due[key] = self.bench.now
+
+
+class WorkflowBench(Bench):
+    """A key runs only when it has been woken, so a lost wake-up fails a test. Time starts at 08:00:00 UTC."""
+
+    def restart(self):
+        self.store, self._controllers = Store(), []
+        install(self)
+        for kind, name in self.documents:
+            self._show(kind, name)
+
+    def control(self, name, kind, reconcile):
+        keys = Keys(self, reconcile)
+        self._controllers.append(keys)
+        self.store.listen(kind, lambda old, new: keys.wake((new or old).key))
+        return keys
+
+    def settle(self, seconds=0):
+        self.now += seconds
+        for _ in range(100):
+            due = [(keys, key) for keys in self._controllers for key, at in keys.due.items() if at <= self.now]
+            if not due:
+                return self
+            for keys, key in due:
+                del keys.due[key]
+                self._run(keys, key)
+        raise AssertionError("the controllers do not come to rest")
+
+    def _run(self, keys, key):
+        before = keys.refusals.get(key, [])
+        outcome = keys.reconcile(key, Context(self.store, self.now, before))
+        self._refusals = keys.refusals[key] = []
+        wake_at = outcome.wake_at if self._apply(outcome.changes) else self.now + bool(before)
+        if wake_at is not None:
+            keys.due.setdefault(key, wake_at)
+
+    def _write(self, change):
+        if not isinstance(change, Create):
+            return super()._write(change)
+        assert change.body["metadata"]["name"] not in self.jobs
+        return bool(self.add(JOB, change.body))
+
+    def move(self, name, phase, **status):
+        self.edit(JOB, name, {"status": {"state": {"phase": phase, "lastTransitionTime": self.time()}} | status})
+        return self
+
+    @property
+    def jobs(self):
+        return self.named(JOB)
+
+    @property
+    def made(self):
+        return [change.body["metadata"]["name"] for change in self.writes if isinstance(change, Create)]
+
+    @property
+    def reasons(self):
+        return {reason for reason, _ in self.events}

@@ -1,0 +1,1 @@
+"""Admission of CronJobs, JobFlows and JobTemplates."""
