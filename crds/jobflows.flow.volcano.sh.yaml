@@ -79,7 +79,7 @@ spec:
                                   phase:
                                     type: string
                                     description: 'Running: its minAvailable pods have started. Succeeded or Completed: all
-                                      have.'
+                                      succeeded.'
                               description: 'A target with such a task need not complete: the task must reach the phase.'
                             httpGetList:
                               type: array
