@@ -20,6 +20,8 @@ from lahar_api.podgroup import PodGroup
 JOB_VERSION = "volcano.sh/job-version"
 RETRY_COUNT = "volcano.sh/job-retry-count"
 _OUT_OF_SYNC = "volcano.sh/controller-out-of-sync"  # Volcano's mark on a pod that it is about to delete.
+# A kubelet that has stopped a pod deletes it again, with no grace. That moves its deletionTimestamp to after its end.
+_LAST_DELETE_SECONDS = 30
 
 
 class Replica(NamedTuple):
@@ -241,4 +243,5 @@ def _finished_before_deletion(pod: Pod) -> bool:
     meta, finished = pod.metadata, finish_time(pod)
     if not (pod.finished and finished and meta.deletion_timestamp):
         return False
-    return finished < meta.deletion_timestamp.timestamp() - meta.deletion_grace_period_seconds
+    grace = meta.deletion_grace_period_seconds or _LAST_DELETE_SECONDS
+    return finished < meta.deletion_timestamp.timestamp() - grace

@@ -80,10 +80,20 @@ def test_a_pod_that_ends_while_being_deleted_was_evicted(code):
 
 def test_a_pod_that_ended_before_its_deletion_has_finished_even_if_a_finalizer_holds_it():
     b = Bench(task("w")).end("j-w-0")
-    b.edit(POD, "j-w-0", {"metadata": {"deletionTimestamp": b.time(5)}})
+    b.edit(POD, "j-w-0", {"metadata": {"deletionTimestamp": b.time(60)}})
     b.lingers = True
     b.restart()
     assert b.settle().phase == "Completed"
+
+
+@pytest.mark.parametrize("code", [0, 143])
+def test_the_last_delete_by_the_kubelet_does_not_turn_an_eviction_into_an_end(code):
+    b = Bench(task("w"), policies=policy("PodFailed", "AbortJob"))
+    b.lingers, before = True, b.uids
+    b.evict("j-w-0").end("j-w-0", code=code)
+    b.edit(POD, "j-w-0", {"metadata": {"deletionTimestamp": b.time(2), "deletionGracePeriodSeconds": 0}})
+    b.settle(2).lingers = False
+    assert (b.settle().phase, b.replaced(before)) == ("Running", {"j-w-0"})
 
 
 def test_a_pod_that_is_cleaned_up_before_it_is_on_record_does_not_run_again():
