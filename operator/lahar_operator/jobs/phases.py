@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from lahar_api.job import JobSpec
+from lahar_operator.jobs.dependencies import awaited_tasks
 
 FINAL = ("Completed", "Failed", "Terminated")
 
@@ -55,6 +56,16 @@ class Facts:
         return self.finished >= self.spec.replicas
 
     @property
+    def stranded(self) -> bool:
+        """Whether all that is left waits, by `dependsOn`, for pods that have failed."""
+        if not self.pods["Failed"] or self.pods.total() > self.finished or self.terminating or self.reprieved:
+            return False
+        succeeded = {name: pods["Succeeded"] for name, pods in self.by_task.items()}
+        left = [task for task in self.spec.tasks if self.by_task[task.name].total() < task.replicas]
+        tasks = {task.name: task for task in self.spec.tasks}
+        return bool(left) and all(awaited_tasks(task, tasks, succeeded.__getitem__) for task in left)
+
+    @property
     def has_room(self) -> bool:
         """Finished pods that were kept must not make a resumed job look as if it ran while it waits in its queue."""
         return self.admitted or self.pods["Running"] > 0 or 0 < self.spec.replicas <= self.finished
@@ -84,7 +95,7 @@ class Row(NamedTuple):
 # The first row that matches wins. One step is written at a time, so that a watcher sees every phase.
 _ROWS = (
     Row("", lambda _: True, "Pending"),
-    Row("Pending", lambda f: f.has_room and f.started >= f.spec.minimum, "Running"),
+    Row("Pending", lambda f: (f.has_room and f.started >= f.spec.minimum) or f.stranded, "Running"),
     Row("Running", lambda f: f.spec.replicas == 0, "Running"),
     Row(
         "Running",
@@ -96,6 +107,7 @@ _ROWS = (
     Row("Running", lambda f: f.all_finished and f.reprieved, "Running"),
     Row("Running", lambda f: f.all_finished and f.shortfall, "Failed", Effect.STOP, "TooFewSucceeded"),
     Row("Running", lambda f: f.all_finished, "Completed", Effect.STOP, "PodsFinished"),
+    Row("Running", lambda f: f.stranded, "Failed", Effect.STOP, "DependencyFailed"),
     Row("Running", lambda f: f.pods["Pending"] > f.spec.replicas - f.spec.minimum, "Pending"),
     Row("Running", lambda f: not f.admitted and f.started < f.spec.minimum, "Pending"),
     Row("Restarting", lambda f: f.retry_count >= f.spec.max_retry, "Failed", Effect.STOP, "RetriesExhausted"),

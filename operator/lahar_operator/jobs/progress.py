@@ -114,6 +114,8 @@ class Progress:
         message = state.message
         if row.reason == "TooFewSucceeded":
             message = "; ".join(filter(None, (facts.shortfall, first_failure(self.job, self.attempt))))
+        elif row.reason == "DependencyFailed":
+            message = f"The tasks that are left can never start: {first_failure(self.job, self.attempt)}"
         elif row.reason in ("MinSuccess", "PodsFinished"):
             message = f"{facts.pods['Succeeded']} of {self.job.spec.replicas} pods succeeded"
         if row.effect is Effect.STOP and not is_stopped(self.status):

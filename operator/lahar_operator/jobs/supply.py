@@ -17,6 +17,7 @@ from lahar_api.replicas import gang_replicas, pod_name
 from lahar_kube.changes import After, Change, ConfirmAlive, Create, Patch, difference
 from lahar_operator.jobs import documents, shared_objects
 from lahar_operator.jobs.attempt import Attempt, Replica
+from lahar_operator.jobs.dependencies import awaited_tasks, needs_only_one
 from lahar_operator.plugins.pipeline import JobPlugins
 from lahar_operator.reconciling import Context
 
@@ -144,12 +145,10 @@ class Supply:
         return holder is None
 
     def _may_start(self, task: Task, tasks: dict[str, Task]) -> bool:
-        ready = {name: self._ready(name) for name in task.dependencies}
-        late = [name for name, count in ready.items() if count < tasks[name].minimum]
-        needs_one = task.depends_on is not None and task.depends_on.iteration == "any"
-        if not late or (needs_one and len(late) < len(ready)):
+        if not (late := awaited_tasks(task, tasks, self._ready)):
             return True
-        awaited = (" or " if needs_one else " and ").join(f"{tasks[name].minimum} of task {name}" for name in late)
+        joint = " or " if needs_only_one(task) else " and "
+        awaited = joint.join(f"{tasks[name].minimum} of task {name}" for name in late)
         self.held_back = self.held_back or Cause("WaitingForTask", f"Task {task.name} waits for ready pods: {awaited}")
         return False
 

@@ -194,3 +194,16 @@ def test_ttl_outlives_the_process(action, is_deleted):
     assert b.settle(59).job
     b.restart()
     assert bool(b.settle().settle(1).job) != is_deleted
+
+
+def test_a_job_fails_once_all_that_is_left_depends_on_pods_that_failed():
+    b = Bench(task("a", 2), task("b", dependsOn={"name": ["a"]}), task("c", dependsOn={"name": ["b"]}), starts=False)
+    assert b.end("j-a-0", code=2).settle().phase == "Pending"
+    assert (b.end("j-a-1").settle().phase, b.state["reason"], b.group) == ("Failed", "DependencyFailed", None)
+    assert b.state["message"] == "The tasks that are left can never start: Pod j-a-0 failed with exit code 2"
+
+
+def test_a_job_goes_on_while_one_of_the_tasks_that_would_do_has_succeeded():
+    b = Bench(task("a"), task("b"), task("c", dependsOn={"name": ["a", "b"], "iteration": "any"}), starts=False)
+    b.end("j-a-0", code=2).end("j-b-0").settle()
+    assert (b.phase, "j-c-0" in b.pods) == ("Pending", True)

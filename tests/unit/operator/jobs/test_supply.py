@@ -92,7 +92,7 @@ def test_depends_on_holds_pods_back_but_not_their_place_in_the_gang(iteration, a
 
 
 def test_a_task_that_waits_for_a_failed_one_says_so():
-    b = Bench(task("a"), task("b", dependsOn={"name": ["a"]}), starts=False).end("j-a-0", code=2).settle()
+    b = Bench(task("a"), task("b", dependsOn={"name": ["a"]}), task("c"), starts=False).end("j-a-0", code=2).settle()
     assert b.state["message"] == "Task b waits for ready pods: 1 of task a; Pod j-a-0 failed with exit code 2"
 
 
