@@ -1,0 +1,169 @@
+"""A small crowded cluster with Lahar in it, and what must hold once it has come to rest."""
+
+import logging
+import random
+
+from lahar_api import keys
+from lahar_api.kinds import COMMAND, CONFIG_MAP, JOB, NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, SERVICE
+from lahar_cli.sandbox.pod_life import Step
+from lahar_kube.decoding import convert
+from lahar_scheduler.configuration import SHIPPED, parse_configuration
+from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
+from tests.e2e.support.objects import command, node, priority_class, queue, scheduler_conf
+from tests.unit.together.clock import Clock
+from tests.unit.together.objects import Objects, is_deleting, is_finished, key_in, owner_of
+from tests.unit.together.process import Process, Weather
+from tests.unit.together.referee import FINAL, Referee, cpus_of, holds_room, phase_of
+
+NODES = {"a": 4, "b": 4, "c": 2}
+QUEUES = {"default": {}, "left": {"capability": {"cpu": "6"}}, "right": {"capability": {"cpu": "7"}, "weight": 2}}
+PRIORITIES = {"low": 1, "high": 100}
+POLICIES = {
+    "shipped": parse_configuration(SHIPPED),
+    "evicting": parse_configuration(
+        scheduler_conf(
+            "enqueue, allocate, preempt, reclaim, backfill",
+            ["priority", "gang", "conformance"],
+            ["overcommit", "predicates", "proportion", "nodeorder"],
+        )
+    ),
+}
+# Longer than every back-off, and than the wait before a partly started gang is released.
+REST_SECONDS = 100
+
+
+class _Errors(logging.Handler):
+    """Lahar logs an unexpected error and goes on. Here that is a failure."""
+
+    def __init__(self, clock):
+        super().__init__(logging.ERROR)
+        self._clock = clock
+
+    def emit(self, record):
+        self._clock.fail(record.exc_info[1] if record.exc_info else AssertionError(record.getMessage()))
+
+
+class World:
+    def __init__(self, policy="shipped", seed=0):
+        random.seed(seed)  # For the jitter of back-offs.
+        self.dice, self.policy, self.weather, self.clock = random.Random(seed), POLICIES[policy], Weather(), Clock()
+        self.objects = Objects(self.clock)
+        self.referee = Referee(self.objects)
+        self._errors = _Errors(self.clock)
+        logging.getLogger().addHandler(self._errors)
+        for name, value in PRIORITIES.items():
+            self.objects.create(PRIORITY_CLASS, priority_class(name, value))
+        self.objects.create(QUEUE, queue("root"))
+        self.objects.create(QUEUE, queue("team", parent="root", capability={"cpu": "8"}))
+        for name, spec in QUEUES.items():
+            self.objects.create(QUEUE, queue(name, parent="team" if spec else "root", reclaimable=True, **spec))
+        self.restore_nodes()
+        self.start()
+
+    def close(self):
+        logging.getLogger().removeHandler(self._errors)
+        self.process.kill()
+        self.clock.close()
+
+    def start(self):
+        self.process = Process(self)
+
+    def restore_nodes(self):
+        for name, cpu in NODES.items():
+            if not self.objects.find(NODE, name):
+                self.objects.create(NODE, node(name, cpu))
+
+    def command(self, action, name):
+        self.objects.create(COMMAND, command(action, self.objects.get(JOB, name)))
+
+    def running(self):
+        return [pod for pod in self.objects.all(POD) if pod["status"]["phase"] == "Running" and not is_deleting(pod)]
+
+    def end(self, name, code=0):
+        self.objects.take_step(name, Step("exit", exit_code=code))
+
+    def calm_down(self):
+        self.weather = Weather()
+        for _ in range(6):
+            version = self.objects.version
+            self.clock.advance(REST_SECONDS)
+            if self.objects.version == version:
+                return
+        raise AssertionError("the writes never stop")
+
+    def expect_sound_rest(self):
+        self.calm_down()
+        assert not self.objects.all(COMMAND)
+        for kind in self.process.kinds:
+            stored = {key_in(each): convert(kind, each) for each in self.objects.all(kind)}
+            assert {each.key: each for each in self.process.store.all(kind)} == stored
+        for job in self.objects.all(JOB):
+            self._expect_sound(job)
+        for name in QUEUES:
+            pods = [pod for pod in self.objects.all(POD) if pod["metadata"]["labels"][keys.QUEUE_NAME] == name]
+            assert self.objects.get(QUEUE, name)["status"]["allocated"]["cpu"] == str(cpus_of(filter(holds_room, pods)))
+        assert _sums(self.process.scheduler) == _sums(self._rebuilt_scheduler())
+
+    def expect_all_to_end(self):
+        """With its nodes back and every pod succeeding, each job ends. Once deleted, it leaves nothing."""
+        self.restore_nodes()
+        self.calm_down()
+        for job in self.objects.all(JOB):
+            if phase_of(job) == "Aborted":
+                self.command("ResumeJob", job["metadata"]["name"])
+        self.calm_down()
+        while running := self.running():
+            for pod in running:
+                self.end(pod["metadata"]["name"])
+            self.clock.advance(REST_SECONDS)
+        stuck = [job["status"]["state"] for job in self.objects.all(JOB) if phase_of(job) not in FINAL]
+        assert not stuck, [group.get("status", {}).get("waiting") for group in self.objects.all(POD_GROUP)]
+        self.expect_sound_rest()
+        for job in self.objects.all(JOB):
+            self.objects.delete(JOB, job["metadata"]["name"])
+        self.calm_down()
+        cluster = self.process.scheduler.cluster
+        assert (cluster.pods, cluster.gangs, cluster.jobs, cluster.holding, cluster.leaving) == ({}, {}, {}, {}, 0)
+        assert _sums(self.process.scheduler) == _sums(self._rebuilt_scheduler())
+
+    def _expect_sound(self, job):
+        name, pods, status = job["metadata"]["name"], self.referee.pods_of(job), job["status"]
+        assert status.get("running", 0) == sum(pod["status"]["phase"] == "Running" for pod in pods), name
+        if phase_of(job) in (*FINAL, "Aborted"):
+            owned = (each for kind in (POD_GROUP, SERVICE, CONFIG_MAP) for each in self.objects.all(kind))
+            assert not [key_in(each) for each in owned if owner_of(each) == job["metadata"]["uid"]]
+            assert all(map(is_finished, pods)), name
+            return
+        assert phase_of(job) in ("Pending", "Running"), status["state"]
+        group = self.objects.get(POD_GROUP, f"{name}-{job['metadata']['uid']}")
+        if self.referee.started(job) < job["spec"]["minAvailable"]:
+            assert group["status"].get("waiting"), f"{name} waits, and does not say why"
+            # A gang that has run keeps its pods when it loses some.
+            has_run = group["metadata"]["name"] in self.referee.whole_groups or status.get("version")
+            has_later_tasks = any("dependsOn" in task for task in job["spec"]["tasks"])
+            assert has_run or has_later_tasks or not any(map(holds_room, pods)), f"{name} stays partly started"
+
+    def _rebuilt_scheduler(self):
+        """It must find no pod to bind or evict: the running one would have missed a wake-up."""
+        scheduler = Scheduler(self.policy)
+        for kind in OBSERVED_KINDS:
+            for document in self.objects.all(kind):
+                scheduler.observe(convert(kind, document))
+        decisions = [each for _ in range(3) for step in scheduler.decide(self.clock.now()) for each in step]
+        moves = [each for each in decisions if type(each).__name__ in ("Bind", "Evict")]
+        assert not [(type(each).__name__, each.pod.key) for each in moves]
+        return scheduler
+
+
+def _sums(scheduler):
+    cluster = scheduler.cluster
+    cpu = cluster.nodes.column("cpu")
+    sums = {}
+    for name, row in cluster.nodes.row_of.items():
+        sums["node", name] = int(cpu.now[row]), int(cpu.future[row])
+    for name, each in cluster.queues.items():
+        amounts = each.usage.allocated, each.usage.bound, each.usage.leaving, each.request, each.firm, each.promised
+        sums["queue", name] = [amount.get("cpu", 0) for amount in amounts]
+    for key, gang in cluster.gangs.items():
+        sums["gang", key] = gang.admitted, gang.ready, {member.name: member.state.name for member in gang.members}
+    return sums
