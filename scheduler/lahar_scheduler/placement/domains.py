@@ -8,7 +8,7 @@ from lahar_api.podgroup import NetworkTopology
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, sum_of
 from lahar_scheduler.placement.node_rules import usable_rows
 from lahar_scheduler.placement.preferences import fill_of_domains
-from lahar_scheduler.placement.room import View, free
+from lahar_scheduler.placement.room import View, by_shape, free, slots
 from lahar_scheduler.policy import Packing
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
@@ -57,15 +57,13 @@ class DomainSearch:
 
     def room(self, resource: str, view: View) -> Integers:
         """Return what each domain has on the nodes that the members may use."""
-        by_row = np.zeros(self.cluster.nodes.size, np.int64)
-        by_row[self.usable] = free(self.cluster, resource, self.usable, view)
-        return self.cluster.network.sums(by_row)
+        return self._sums(free(self.cluster, resource, self.usable, view))
 
-    def candidates(self, all_replicas: Amounts, *, evicting: bool) -> Iterator[tuple[Domain, Rows]]:
+    def candidates(self, all_replicas: Amounts, *, widest: bool) -> Iterator[tuple[Domain, Rows]]:
         """Yield each domain that has the sum of what the members ask for, with its rows inside `outer`.
 
         Lowest tier first; then one that also holds the spare replicas, or most of them; then the fullest.
-        When evicting, only the widest domains matter: they offer every victim that those below them do.
+        With `widest`, only the top ones, full or not: they offer every node and victim that those below them do.
         """
         cluster, network, numbers = self.cluster, self.cluster.network, self.permitted()
         if not len(numbers):
@@ -73,18 +71,40 @@ class DomainSearch:
         fits, coverage = np.ones(len(network.domains), np.bool_), np.ones(len(network.domains))
         for resource, amount in self.needed.items():
             room = self.room(resource, View.FUTURE)
-            fits &= (self.room(resource, View.EMPTY) if evicting else room) >= float(amount)
+            fits &= (self.room(resource, View.EMPTY) if widest else room) >= float(amount)
             coverage = np.minimum(coverage, room / float(max(amount, all_replicas.get(resource, 0))))
         numbers = numbers[fits[numbers]]
         fill = fill_of_domains(cluster, self.needed, self._packing())
-        tiers = -network.tiers if evicting else network.tiers
-        tried = np.zeros(cluster.nodes.size, np.bool_)
+        tiers = -network.tiers if widest else network.tiers
+        numbers = numbers[np.lexsort((-fill[numbers], -coverage[numbers], tiers[numbers]))]
         whole = len(self.outer) == len(cluster.nodes.rows)
-        for number in numbers[np.lexsort((-fill[numbers], -coverage[numbers], tiers[numbers]))].tolist():
+        for number in self._widest(numbers) if widest else self._unfragmented(numbers):
             domain = network.domains[number]
-            if not (evicting and tried[domain.rows].all()):
-                tried[domain.rows] = True
-                yield domain, domain.rows if whole else np.intersect1d(domain.rows, self.outer, assume_unique=True)
+            yield domain, domain.rows if whole else np.intersect1d(domain.rows, self.outer, assume_unique=True)
+
+    def _widest(self, numbers: Rows) -> Iterator[int]:
+        seen = np.zeros(self.cluster.nodes.size, np.bool_)
+        for number in numbers.tolist():
+            rows = self.cluster.network.domains[number].rows
+            if not seen[rows].all():
+                seen[rows] = True
+                yield number
+
+    def _unfragmented(self, numbers: Rows) -> Iterator[int]:
+        """The first usually works. After it, skip those whose room is in pieces too small, but for the nearest miss."""
+        yield from numbers[:1].tolist()
+        if not len(rest := numbers[1:]):
+            return
+        lacking = np.zeros(len(rest), np.int64)
+        for batch in by_shape(self.members):
+            room = self._sums(slots(self.cluster, batch[0].shape, self.usable, View.FUTURE))
+            lacking += np.maximum(len(batch) - room[rest], 0)
+        yield from (rest[[lacking.argmin()]] if lacking.all() else rest[lacking == 0]).tolist()
+
+    def _sums(self, by_usable_row: Integers) -> Integers:
+        by_row = np.zeros(self.cluster.nodes.size, np.int64)
+        by_row[self.usable] = by_usable_row
+        return self.cluster.network.sums(by_row)
 
     def _packing(self) -> Packing:
         if scores := self.cluster.policy.scores.network:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice, product
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from lahar_scheduler.state.transaction import Transaction
 Part = tuple[Subgroup | None, list[Member]]  # A subgroup with a topology of its own, or all the other members.
 
 _MOST_SHAPES_PACKED = 32
+_MOST_SUBGROUPS_PACKED = 6
+_ARRANGEMENTS_TRIED = 16
 
 
 class Placer:
@@ -60,7 +63,7 @@ class Placer:
         evictor, mark, soft = self._evictor, self._transaction.mark(), search.topology.mode == "soft"
         failures, workable = [], []
         # A mere preference is no reason to evict more.
-        for domain, rows in () if soft and evictor else search.candidates(all_replicas, evicting=bool(evictor)):
+        for domain, rows in () if soft and evictor else search.candidates(all_replicas, widest=bool(evictor)):
             if failure := place_on(rows):
                 failures.append((domain, failure))
             elif evictor is None:
@@ -79,7 +82,7 @@ class Placer:
         return replace(nearest[1], explain=explain) if nearest else Failure(explain, _heaviest(search))
 
     def _place_subgroups(self, members: list[Member], rows: Rows) -> Failure | None:
-        """Try in order; then with the pods of the policy that failed first."""
+        """Try in order; then with the pods of the policy that failed first; then all of them packed at once."""
         grouped: dict[Subgroup | None, list[Member]] = {}
         for member in members:
             grouped.setdefault(_own_domain(member), []).append(member)
@@ -88,7 +91,23 @@ class Placer:
             return None
         failed, failure = first
         again = sorted(parts, key=lambda part: (part[0] and part[0].position) != (failed and failed.position))
-        return failure if again == parts or self._place_parts(again, rows) else None
+        if again != parts and not self._place_parts(again, rows):
+            return None
+        unlike = len({subgroup and subgroup.position for subgroup, _ in parts}) > 1
+        return None if unlike and len(parts) <= _MOST_SUBGROUPS_PACKED and self._pack_parts(parts, rows) else failure
+
+    def _pack_parts(self, parts: list[Part], rows: Rows) -> bool:
+        """Give each subgroup one of its widest domains, in a few arrangements."""
+
+        def options(subgroup: Subgroup | None, members: list[Member]) -> list[list[Batch]]:
+            topology = subgroup and subgroup.policy.network_topology
+            if not (subgroup and topology and topology.mode == "hard"):
+                return [self._batches(members, rows)]
+            domains = DomainSearch(self._cluster, topology, members, subgroup.members, rows).candidates({}, widest=True)
+            return [self._batches(members, inside) for _, inside in islice(domains, len(parts))]
+
+        arrangements = islice(product(*(options(*part) for part in parts)), _ARRANGEMENTS_TRIED)
+        return any(self._place_packed([batch for batches in each for batch in batches]) for each in arrangements)
 
     def _place_parts(self, parts: list[Part], rows: Rows) -> tuple[Subgroup | None, Failure] | None:
         mark = self._transaction.mark()
