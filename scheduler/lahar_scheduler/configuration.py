@@ -1,5 +1,6 @@
 """Volcano's actions and plugins, read as a policy."""
 
+import math
 from dataclasses import replace
 from typing import cast, get_args
 
@@ -31,6 +32,7 @@ RECOMMENDED = SHIPPED + "      - name: reservation\n"
 STRATEGY_SIGNS = {"MostAllocated": 1, "LeastAllocated": -1}
 
 _WEEK = 7 * 24 * 3600
+_ONLY_WHEN_OVERDUE = policy.Reservations(after_seconds=math.inf, patience_seconds=52 * _WEEK, shortest_first=False)
 _EVICTING = ("preempt", "reclaim", "gangpreempt", "gangreclaim")
 _ACTIONS = ("enqueue", "allocate", "backfill", *_EVICTING, "shuffle")
 
@@ -45,6 +47,7 @@ def parse_configuration(text: str | bytes) -> policy.Policy:
     factor = overcommit.arguments.get("overcommit-factor", 1.2) if overcommit else 1.2
     if overcommit and factor < 1:
         overcommit.arguments.warn(f"overcommit-factor is {factor}, below 1; 1.2 is used")
+    sla = _sla(settings, voters)
     parsed = policy.Policy(
         allocates="allocate" in settings.actions,
         backfills="backfill" in settings.actions,
@@ -61,8 +64,8 @@ def parse_configuration(text: str | bytes) -> policy.Policy:
         overcommit_factor=factor if factor >= 1 else 1.2,
         shares=shares,
         drf_tree=drf_tree,
-        sla=_sla(settings, voters),
-        reservations=_reservations(settings),
+        sla=sla,
+        reservations=_reservations(settings) or (_ONLY_WHEN_OVERDUE if sla and sla.keeps_room else None),
         past_use_half_life=_past_use(settings),
         node_groups=_node_groups(settings),
         evictions=_evictions(settings),

@@ -64,7 +64,7 @@ class Scheduler:
         """Return when `decide` has something to do even if nothing changes."""
         cluster = self.cluster
         busy = self._observed or self._refusals or self._next_policy or cluster.needing_turn or cluster.room_freed
-        return cluster.now if busy else cluster.alarms.next()
+        return cluster.now if busy or cluster.requests_changed else cluster.alarms.next()
 
     def decide(self, now: float) -> Iterator[list[Decision]]:
         """Run one round, a transaction for each step. Changes that arrive meanwhile wait for the next round."""

@@ -92,15 +92,18 @@ class Turn:
         spares = [member for member in candidates if member.real]
         one_by_one = gang.topology or not self.alone
         count = 1 if gang.topology else max(1, len(spares) // _SPARE_TURNS) if one_by_one else len(spares)
-        outcome = self._find_room(spares, partial(choose_spares, count=count), limits, spares=True)
+        outcome = self._find_room(spares, partial(choose_spares, count=count), limits, spares=True, evicts=count == 1)
+        if outcome and count > 1:
+            # Those that failed together may have kept a smaller one out, and the reason should be the next pod's.
+            outcome = self._find_room(spares, partial(choose_spares, count=1), limits, spares=True)
         return None if self.placed else outcome or too_few_pods(cluster, gang)
 
     def _candidates(self) -> list[Member]:
-        policy = self.cluster.policy
-        served = (
-            each for each in self.gang.pending if (policy.backfills if each.shape.best_effort else policy.allocates)
-        )
-        return in_order(self.gang, served, policy)
+        """BestEffort pods that share a gang with others need no backfill: without them it could not start."""
+        policy, gang = self.cluster.policy, self.gang
+        backfills = policy.backfills or (policy.allocates and not all(each.shape.best_effort for each in gang.members))
+        served = (each for each in gang.pending if (backfills if each.shape.best_effort else policy.allocates))
+        return in_order(gang, served, policy)
 
     def _seek_admission(self, queue: QueueNode, candidates: list[Member]) -> Failure | None:
         cluster, gang = self.cluster, self.gang
@@ -145,7 +148,7 @@ class Turn:
         return refusal
 
     def _find_room(
-        self, candidates: list[Member], choose: Choice, limits: list[Limit], *, spares: bool
+        self, candidates: list[Member], choose: Choice, limits: list[Limit], *, spares: bool, evicts: bool = True
     ) -> Failure | None:
         cluster, gang = self.cluster, self.gang
         transaction = Transaction(cluster)
@@ -153,9 +156,9 @@ class Turn:
             outcome = allocate_around(self.reservation, transaction, gang, candidates, choose, limits)
         else:
             outcome = allocate(transaction, gang, candidates, choose, limits)
-        if isinstance(outcome, Failure) and cluster.policy.evictions and gang.admitted and not self.may_borrow:
-            fewest = partial(choose_spares, count=1) if spares else choose
-            outcome = allocate_by_evicting(transaction, gang, candidates, fewest, limits, spares=spares) or outcome
+        evicts = evicts and bool(cluster.policy.evictions) and gang.admitted and not self.may_borrow
+        if isinstance(outcome, Failure) and evicts:
+            outcome = allocate_by_evicting(transaction, gang, candidates, choose, limits, spares=spares) or outcome
         if isinstance(outcome, Allocation):
             self._keep(outcome, for_minimum=not spares)
             return None

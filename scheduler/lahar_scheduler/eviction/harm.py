@@ -1,7 +1,7 @@
 """What evicting a pod does to its gang, and how the harm of two choices compares."""
 
 import math
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.queues import QueueNode
 from lahar_scheduler.state.transaction import Move
 
-Cost = tuple[float, ...]
+Rank = tuple[float, ...]
 
 
 class Damage(IntEnum):
@@ -26,45 +26,73 @@ class Victim(NamedTuple):
     gang: Gang
     damage: Damage
 
+    @property
+    def member(self) -> Member:
+        return self.move.member
 
-def damage_of(member: Member, gang: Gang, written_off: Container[Gang]) -> Damage:
-    if gang in written_off or not gang.placed:
+
+class Cost(NamedTuple):
+    """The harm of a set of victims. The first field that differs decides."""
+
+    gangs_broken: int
+    gangs_still_to_break: int  # A guess, for the pods that have no node yet.
+    subgroups_broken: int
+    highest_rank: Rank
+    pods_stopped: float  # For each pod that gets room. A broken gang counts with all its pods.
+    pods_evicted: int
+    size: float
+    seniority: Rank
+
+
+def damage_of(member: Member, gang: Gang) -> Damage:
+    if not gang.placed:
         return Damage.NONE
     if not gang.ready:
-        # Its queue entry is from before this search.
-        return Damage.NONE if gang.entry and gang.entry.ready else Damage.SPARE
+        return Damage.NONE if was_whole(gang) else Damage.SPARE
     if not gang.is_spare(member):
         return Damage.GANG
     subgroup = member.subgroup
     return Damage.SUBGROUP if subgroup and subgroup.size > 1 and subgroup.counted == subgroup.size else Damage.SPARE
 
 
-def rank(member: Member, gang: Gang, turns: Mapping[QueueNode, int]) -> tuple[int, int, int]:
+def was_whole(gang: Gang) -> bool:
+    """Whether the gang had its minimum before this search, which leaves its queue entry as it was."""
+    return bool(gang.entry and gang.entry.ready)
+
+
+def broken_by(victims: Iterable[Victim]) -> list[Gang]:
+    return [victim.gang for victim in victims if victim.damage is Damage.GANG]
+
+
+def rank(member: Member, gang: Gang, turns: Mapping[QueueNode, int]) -> Rank:
+    """The lowest goes first."""
     assert gang.queue
     return turns[gang.queue], gang.priority, member.priority
 
 
-def cost_of(victims: Iterable[Victim], turns: Mapping[QueueNode, int], still_needed: Amounts, total: Amounts) -> Cost:
-    """Fewest gangs broken, counting those that `still_needed` would break; then the lowest and fewest victims."""
-    broken = subgroups = harmed = evicted = lost_pods = 0
-    more, size = 0.0, 0.0
-    highest: tuple[float, ...] = (-math.inf,) * 3
-    oldest = (-math.inf, -math.inf)
-    for move, gang, damage in victims:
-        member = move.member
-        evicted += move.state.bound
-        size += sum(amount / total[name] for name, amount in member.shape.requests.items() if total.get(name))
-        oldest = max(oldest, (-gang.created, -member.index))
-        if damage is not Damage.NONE:
-            harmed += 1
-            highest = max(highest, rank(member, gang, turns))
-        subgroups += damage is Damage.SUBGROUP
-        if damage is Damage.GANG:
-            held = gang.entry.request if gang.entry else gang.usage.allocated
-            broken += 1
-            lost_pods += held.get(PODS, 0)
-            such_gangs = (
-                amount / held[name] for name, amount in still_needed.items() if name != PODS and held.get(name)
-            )
-            more = max(more, math.ceil(max(such_gangs, default=1)))
-    return (broken, more, subgroups, *highest, harmed, evicted, lost_pods, size, *oldest)
+def cost_of(
+    victims: list[Victim], turns: Mapping[QueueNode, int], total: Amounts, still_needed: Amounts, served: int
+) -> Cost:
+    harmed = [victim for victim in victims if victim.damage is not Damage.NONE]
+    broken = broken_by(harmed)
+    requests = (victim.member.shape.requests.items() for victim in victims)
+    return Cost(
+        gangs_broken=len(broken),
+        gangs_still_to_break=max((_how_many_like(gang, still_needed) for gang in broken), default=0),
+        subgroups_broken=sum(victim.damage is Damage.SUBGROUP for victim in harmed),
+        highest_rank=max((rank(victim.member, victim.gang, turns) for victim in harmed), default=()),
+        pods_stopped=(len(harmed) + sum(gang.usage.bound.get(PODS, 1) - 1 for gang in broken)) / served,
+        pods_evicted=sum(victim.move.state.bound for victim in victims),
+        size=sum(amount / total[name] for each in requests for name, amount in each if total.get(name)),
+        seniority=max(((-victim.gang.created, -victim.member.index) for victim in victims), default=()),
+    )
+
+
+def coverage(offered: Amounts, lacking: Amounts) -> float:
+    """Return how much of what lacks is offered, from 0 to 1."""
+    return min((min(1.0, offered.get(name, 0) / amount) for name, amount in lacking.items()), default=1.0)
+
+
+def _how_many_like(gang: Gang, needed: Amounts) -> int:
+    held = gang.usage.bound
+    return math.ceil(max((n / held[name] for name, n in needed.items() if name != PODS and held.get(name)), default=0))

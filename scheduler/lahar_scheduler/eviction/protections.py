@@ -1,6 +1,6 @@
 """What keeps a pod from being evicted, whoever asks and whatever the action."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
 
 from lahar_api import keys
 from lahar_api.cluster import PodDisruptionBudget
@@ -9,15 +9,13 @@ from lahar_api.meta import ObjectMeta
 from lahar_scheduler.policy import Protection
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
+from lahar_scheduler.state.transaction import Transaction
 
 _TRUE = ("1", "t", "T", "true", "True", "TRUE")
 _CRITICAL = ("system-cluster-critical", "system-node-critical")
 
 
-def is_protected(
-    cluster: Cluster, member: Member, protections: frozenset[Protection], taken: Callable[[], Iterable[Member]]
-) -> bool:
-    """`taken` gives the victims chosen so far, which budgets count too."""
+def is_protected(cluster: Cluster, member: Member, protections: frozenset[Protection]) -> bool:
     pod, gang = member.pod, member.gang
     if not (gang and gang.group) or not _preemptable(pod.metadata) or not _preemptable(gang.group.metadata):
         return True
@@ -32,11 +30,20 @@ def is_protected(
     until = max(gang.retry_at, _cooldown_end(member) if "cdp" in protections else 0)
     if until > cluster.now:
         cluster.alarms.set(("wake", ""), until)
-        return True
-    return "pdb" in protections and any(
-        len(cluster.budget_spent.get(budget.key, ())) + sum(_counts(budget, other) for other in taken())
-        >= budget.status.disruptions_allowed
-        for budget in budgets_of(cluster, member)
+    return until > cluster.now
+
+
+def overdraws_a_budget(transaction: Transaction, members: list[Member]) -> bool:
+    """Earlier victims count too: those of this transaction, and those that a budget's status does not show yet."""
+    cluster = transaction.cluster
+    budgets = [budget for member in members for budget in budgets_of(cluster, member)]
+    asked = Counter(budget.key for budget in budgets)
+    return any(
+        asked[key]
+        + len(cluster.budget_spent.get(key, ()))
+        + sum(_counts(budget, move.member) for move in transaction.victims())
+        > budget.status.disruptions_allowed
+        for key, budget in {budget.key: budget for budget in budgets}.items()
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Evictor(Protocol):
     def hunt(self, rows: Rows) -> Callable[[Member, int], int | None]:
         """Return a function that frees one of the rows for a member, given how many like it are still to come."""
 
-    def cost(self, mark: int) -> tuple[float, ...]:
+    def cost(self, mark: int) -> tuple[Any, ...]:
         """Return the harm done since a mark of the transaction."""
 
 

@@ -106,6 +106,8 @@ class Planner:
         for _, gang in islice(queue.waiting.entries, _GANGS_CONSIDERED):
             if gang not in self._unplannable and waits_for_room(gang):
                 due = gang.created + cluster.policy.reservations.after_seconds
+                if cluster.policy.sla and cluster.policy.sla.keeps_room and gang.sla_deadline is not None:
+                    due = min(due, gang.sla_deadline)
                 if due <= cluster.now:
                     return gang
                 cluster.alarms.set(("plan", ""), due)

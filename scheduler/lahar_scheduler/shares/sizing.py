@@ -5,8 +5,6 @@ from lahar_scheduler.causes import number, quantity
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.queues import QueueNode
 
-_NEGLIGIBLE = 1e-6
-
 
 def size_queues(cluster: Cluster) -> dict[str, str]:
     """Set each queue's real capability, from the top down. Return the guarantees that cannot be honoured, by queue."""
@@ -19,7 +17,7 @@ def size_queues(cluster: Cluster) -> dict[str, str]:
         for child in queue.children:
             child.real_capability = {}
             for resource, room in queue.real_capability.items():
-                own = min(room, unreserved[resource] + child.guarantee.get(resource, 0))
+                own = min(room, unreserved[resource] + child.reserved.get(resource, 0))
                 child.real_capability[resource] = min(own, child.capability.get(resource, own))
     return problems
 
@@ -66,23 +64,41 @@ def _stated(queue: QueueNode, *, capped: bool) -> dict[str, float]:
     return deserved
 
 
-def _divide(resource: str, total: int, queues: list[QueueNode]) -> None:
-    """Hand out by weight, in rounds. What a queue cannot use goes to the others in the next."""
-    ceilings = {
-        queue: min(queue.real_capability.get(resource, total), queue.request.get(resource, 0)) for queue in queues
+def _divide(resource: str, total: int, leaves: list[QueueNode]) -> None:
+    """Share out one resource. Each level shares its own limit first, so no queue is dealt what it cannot use."""
+    ceilings: dict[QueueNode, float] = {
+        leaf: max(
+            leaf.reserved.get(resource, 0),
+            min(leaf.real_capability.get(resource, total), leaf.request.get(resource, 0)),
+        )
+        for leaf in leaves
     }
-    given = dict.fromkeys(queues, 0.0)
-    left = float(total)
-    wanting = queues
-    while wanting and left > _NEGLIGIBLE * total:
-        portion = left / sum(queue.queue.spec.weight for queue in wanting)
-        for queue in wanting:
-            grown = min(given[queue] + portion * queue.queue.spec.weight, ceilings[queue])
-            given[queue] = max(queue.reserved.get(resource, 0), grown)
-        left = total - sum(given.values())
-        wanting = [queue for queue in wanting if given[queue] < ceilings[queue]]
-    for queue in queues:
-        queue.deserved[resource] = round(given[queue], 3)
+    below: dict[QueueNode, list[QueueNode]] = {}
+    for leaf in leaves:
+        for level in leaf.path[1:]:
+            below.setdefault(level, []).append(leaf)
+    for level in sorted(below, key=lambda each: -len(each.path)):
+        room = level.real_capability.get(resource, total)
+        ceilings |= _by_weight(resource, room, {leaf: ceilings[leaf] for leaf in below[level]})
+    for leaf in leaves:
+        leaf.deserved[resource] = round(ceilings[leaf], 3)
+
+
+def _by_weight(resource: str, amount: float, ceilings: dict[QueueNode, float]) -> dict[QueueNode, float]:
+    """Give each queue its part by weight, but no less than its guarantee and no more than its ceiling."""
+    if sum(ceilings.values()) <= amount:
+        return ceilings
+    given: dict[QueueNode, float] = {}
+    while queues := [queue for queue in ceilings if queue not in given]:
+        portion = (amount - sum(given.values())) / sum(queue.queue.spec.weight for queue in queues)
+        fair = {queue: portion * queue.queue.spec.weight for queue in queues}
+        bounded = {queue: max(queue.reserved.get(resource, 0), min(fair[queue], ceilings[queue])) for queue in queues}
+        # If the bounds add to the sum, the portion will shrink, so the guarantees are final; if not, the ceilings are.
+        excess = sum(bounded[queue] - fair[queue] for queue in queues)
+        given |= {
+            queue: bounded[queue] for queue in queues if not excess or (bounded[queue] - fair[queue]) * excess > 0
+        }
+    return given
 
 
 def share(queue: QueueNode) -> float:

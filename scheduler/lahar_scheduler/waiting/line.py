@@ -74,6 +74,7 @@ class Line:
         cluster, old = self._cluster, self._parked.get(gang)
         likeness, order = _likeness(gang), gang_order(cluster, gang)
         if old and (old.likeness, old.order) == (likeness, order):
+            old.least_needed = _least_needed(cluster, gang)
             if explained:
                 old.explained_at = cluster.changes
                 self._parked[gang] = self._parked.pop(gang)

@@ -43,6 +43,7 @@ class World:
         self.stop_delay = stop_delay  # How long a deleted pod keeps its room.
         self.decisions = []
         self.refuse = lambda decision: None  # Returns the API server's message, to fail a Bind or an Evict.
+        self.after_step = lambda step: None
         self.after_round = lambda: None
         self.policy = parse_configuration(conf)
         self._options = options
@@ -89,6 +90,7 @@ class World:
             decided += step
             for decision in step:
                 self._apply(decision)
+            self.after_step(step)
         self.decisions += decided
         self.after_round()
         return decided
