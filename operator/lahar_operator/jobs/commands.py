@@ -47,11 +47,15 @@ def drop_orphans(key: str, store: Store) -> list[Change]:
 
 
 def _is_for_a_predecessor(command: Command, job: Job) -> bool:
-    """A Command written by hand may carry any UID. One that is also older than the job cannot mean it."""
+    """A Command written by hand may carry any UID. One that is also older than the job cannot mean it.
+
+    Times are whole seconds. Within one, a UID that is also its owner's is no invention.
+    """
     if command.target is None or command.target.uid == job.metadata.uid:
         return False
     if command.metadata.created == job.metadata.created:
-        return not job.status.state.phase and version_of(command) < version_of(job)
+        is_its_dependent = any(owner.uid == command.target.uid for owner in command.metadata.owner_references)
+        return is_its_dependent or (not job.status.state.phase and version_of(command) < version_of(job))
     return command.metadata.created < job.metadata.created
 
 

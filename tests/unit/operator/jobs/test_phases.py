@@ -179,8 +179,14 @@ def test_a_command_for_a_job_that_is_gone_is_dropped_and_never_reaches_a_namesak
 
 def test_a_command_finds_its_job_by_name():
     b = Bench(task("w"))
-    b.add(COMMAND, command("AbortJob", b.job | {"metadata": {"name": "j", "uid": "made-up"}}))
+    b.add(COMMAND, command("AbortJob", b.job | {"metadata": {"name": "j", "uid": "made-up"}}) | {"metadata": {}})
     assert b.settle().phase == "Aborted"
+
+
+def test_a_command_that_is_seen_late_does_not_reach_a_namesake_of_the_same_second():
+    b = Bench(task("w"))
+    b.add(COMMAND, command("AbortJob", b.job | {"metadata": {"name": "j", "uid": "of-the-deleted-job"}}))
+    assert (b.settle().phase, b.named(COMMAND)) == ("Running", {})
 
 
 def test_running_duration_leaves_out_the_wait():
