@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
 from lahar_kube.backoff import backoff
-from lahar_kube.changes import Change
+from lahar_kube.changes import Change, ConfirmAlive
 from lahar_kube.errors import Outdated
 from lahar_kube.store import Store
 from lahar_kube.turns import Lane
@@ -57,6 +57,9 @@ class Backlog(Generic[T, D]):
 
     async def _write(self, key: str) -> None:
         failures = self._failures.pop(key, 0)
+        if failures and not await self._refresh(key):
+            self._retry(key, failures)
+            return
         if (entry := self._unwritten.get(key)) is None:
             return
         uid, decision = entry
@@ -66,8 +69,17 @@ class Backlog(Generic[T, D]):
         elif failed := await self._writer.apply(self._changes(decision, subject), self._lane):
             if not failures and not isinstance(failed[0].error, Outdated):
                 log.warning("Cannot write to %s %s, and will keep trying: %s", self._kind.name, key, failed[0].error)
-            self._failures[key] = failures + 1
-            self._wakeups.wake(key, backoff(failures + 1, first=0.1, longest=15))
+            self._retry(key, failures)
         elif self._unwritten.get(key) is entry:
             del self._unwritten[key]
             self._on_written(subject)
+
+    async def _refresh(self, key: str) -> bool:
+        """A write that failed may have happened. Against the older object, the next could seem needless."""
+        subject = self._store.get(self._kind, key) if key in self._unwritten else None
+        failed = await self._writer.apply([ConfirmAlive(self._kind, subject)] if subject else [], self._lane)
+        return all(isinstance(failure.error, Outdated) for failure in failed)
+
+    def _retry(self, key: str, failures: int) -> None:
+        self._failures[key] = failures + 1
+        self._wakeups.wake(key, backoff(failures + 1, first=0.1, longest=15))
