@@ -5,7 +5,7 @@ from lahar_api.quantities import sum_of
 from lahar_scheduler.causes import Cause, plural
 from lahar_scheduler.placement.batches import place
 from lahar_scheduler.placement.room import View, still_fits
-from lahar_scheduler.placement.volumes import unbound_claims
+from lahar_scheduler.placement.volumes import set_back, unbound_claims
 from lahar_scheduler.plan import Bind, BindClaim, Decision
 from lahar_scheduler.shares.limits import capabilities, limits_of, over_limit
 from lahar_scheduler.state.cluster import Cluster
@@ -170,6 +170,8 @@ def _claims_not_bound(cluster: Cluster, gang: Gang, hold: Hold, decisions: list[
                 decisions.append(BindClaim(member.pod, claim, storage.volumes.get(assumed.volume), assumed.node))
     deadline = hold.since + cluster.policy.filters.volume_bind_seconds
     if cluster.now >= deadline:
+        for key in unbound:
+            set_back(cluster, key, f"was not bound within {cluster.policy.filters.volume_bind_seconds:g} s")
         drop(cluster, gang, hold)
     else:
         cluster.alarms.set(("turn", gang.key), deadline)

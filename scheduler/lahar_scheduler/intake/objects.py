@@ -15,6 +15,7 @@ from lahar_api.storage import PersistentVolumeClaim
 from lahar_scheduler import holds
 from lahar_scheduler.intake.groups import Groups
 from lahar_scheduler.intake.pods import Pods
+from lahar_scheduler.placement.volumes import set_back
 from lahar_scheduler.planning.endings import estimate_of
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.shares.sizing import set_deserved, size_queues
@@ -176,6 +177,7 @@ class Intake:
                     member.hold.suspect = True
                     cluster.touch(member.gang)
                     if given_up and not is_bound(obj):
+                        set_back(cluster, obj.key, "was turned down by its provisioner")
                         holds.drop(cluster, member.gang, member.hold)
         storage.put(obj, exists=exists)
         cluster.wake()

@@ -12,14 +12,15 @@ from lahar_scheduler.placement.pod_rules import depends_on_pods, pod_checks
 from lahar_scheduler.placement.preferences import fixed_scores, moving_scores
 from lahar_scheduler.placement.room import View, neighbourly, slots
 from lahar_scheduler.placement.task_topology import BucketScores, buckets_of
-from lahar_scheduler.placement.volumes import assumptions_for
+from lahar_scheduler.placement.volumes import assumptions_for, past_failures
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import NOMINATED, RESERVED, Member
 from lahar_scheduler.state.network import Domain
 from lahar_scheduler.state.nodes import Floats, Integers, Rows
 from lahar_scheduler.state.transaction import Transaction
 
-# These outweigh the configured scores: they decide how fast the whole gang runs.
+# These outweigh the configured scores: they decide whether, or how fast, the whole gang runs.
+_FAILED_BEFORE = 1e6
 _KEEPS_CLOSE = 1e5
 _LEAVES_ROOM_FOR_THE_REST = 1e4
 
@@ -112,6 +113,8 @@ def _best(cluster: Cluster, member: Member, rows: Rows, view: View, scores: Floa
         if not feasible.any():
             return None
         scores = np.where(feasible, scores + moving_scores(cluster, member, rows, feasible), -np.inf)
+        if member.claims:
+            scores -= _FAILED_BEFORE * past_failures(cluster, member, rows)
     if member.nominated and (row := cluster.nodes.row_of.get(member.nominated)) is not None:
         position = int(np.searchsorted(rows, row))
         if position < len(rows) and rows[position] == row and scores[position] > -np.inf:

@@ -112,7 +112,9 @@ def _barred(cluster: Cluster, member: Member, wanted: int, rows: Rows, allowed: 
     if len(allowed) and (size if size < wanted else fitted) + sum(offers.values()) < wanted:
         return None
     cause = max(offers, key=lambda each: (offers[each] > 0, each is not Cause.SELECTOR, offers[each]))
-    return Wait(cause, f"{_progress(member, fitted, wanted)}; {_refused(refusals, len(rows), '')}", _REMEDIES[cause])
+    rest = ", and the rest lack the room" if len(allowed) else ""
+    message = f"{_progress(member, fitted, wanted)}; {_refused(refusals, len(rows), '')}{rest}"
+    return Wait(cause, message, _REMEDIES[cause])
 
 
 def _commonest_taint(cluster: Cluster, member: Member, rows: Rows) -> str:

@@ -1,5 +1,6 @@
 """Where a pod's claims can be mounted, and which volumes they would get there."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,20 +12,22 @@ from lahar_scheduler.causes import Cause
 from lahar_scheduler.placement.checks import Check
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
-from lahar_scheduler.state.nodes import Mask, NodeTable, Rows
-from lahar_scheduler.state.storage import SELECTED_NODE, Assumption, Storage, class_name, is_bound
+from lahar_scheduler.state.nodes import Floats, Mask, NodeTable, Rows
+from lahar_scheduler.state.storage import SELECTED_NODE, Assumption, Setback, Storage, class_name, is_bound
 
 _CURRENT_NAMES = {
     "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
     "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
 }
 _ZONE_LABELS = (*_CURRENT_NAMES, *_CURRENT_NAMES.values())
+_REST_SECONDS = 2  # After a first setback. It doubles with each further one.
+_LONGEST_REST_SECONDS = 60
 
 
 def volume_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving: bool) -> Iterator[Check]:
     nodes, storage, filters = cluster.nodes, cluster.storage, cluster.policy.filters
     for key in member.claims if filters.volume_binding else ():
-        if problem := _problem(storage, member, key, with_leaving=with_leaving):
+        if problem := _problem(cluster, member, key, with_leaving=with_leaving):
             yield Check(Cause.VOLUME, problem, np.zeros(len(rows), np.bool_), about_the_pod=True)
             return
     for claim in _claims(storage, member):
@@ -62,13 +65,32 @@ def unbound_claims(cluster: Cluster, member: Member) -> list[PersistentVolumeCla
     return [claim for claim in claims if not is_bound(claim)]
 
 
+def set_back(cluster: Cluster, claim: str, what: str) -> None:
+    """Note that a claim did not bind as assumed. Without a rest, its gang would take the same room again at once."""
+    storage = cluster.storage
+    if assumed := storage.assumed.get(claim):
+        failures = storage.setbacks[claim].failures if claim in storage.setbacks else Counter()
+        until = cluster.now + min(_REST_SECONDS * 2 ** failures.total(), _LONGEST_REST_SECONDS)
+        storage.setbacks[claim] = Setback(what, until, failures + Counter([assumed.node]))
+        cluster.alarms.set(("wake", claim), until)
+
+
+def past_failures(cluster: Cluster, member: Member, rows: Rows) -> Floats:
+    """Return how often the member's claims have failed to bind for each row."""
+    counts = np.zeros(cluster.nodes.size)
+    for setback in filter(None, map(cluster.storage.setbacks.get, member.claims)):
+        for node in setback.failures.keys() & cluster.nodes.row_of.keys():
+            counts[cluster.nodes.row_of[node]] += setback.failures[node]
+    return counts[rows]
+
+
 def _claims(storage: Storage, member: Member) -> list[PersistentVolumeClaim]:
     return [storage.claims[key] for key in member.claims if key in storage.claims]
 
 
-def _problem(storage: Storage, member: Member, key: str, *, with_leaving: bool) -> str:
+def _problem(cluster: Cluster, member: Member, key: str, *, with_leaving: bool) -> str:
     """Return what keeps the claim from being mounted on any node."""
-    name = key.partition("/")[2]
+    storage, name = cluster.storage, key.partition("/")[2]
     if (claim := storage.claims.get(key)) is None:
         return f'persistentvolumeclaim "{name}" not found'
     if claim.metadata.deleting:
@@ -83,6 +105,8 @@ def _problem(storage: Storage, member: Member, key: str, *, with_leaving: bool) 
     if is_bound(claim):
         lost = claim.status.phase == "Lost" or claim.spec.volume_name not in storage.volumes
         return f'persistentvolumeclaim "{name}" is bound to a volume that does not exist' if lost else ""
+    if (setback := storage.setbacks.get(key)) and cluster.now < setback.until:
+        return f'persistentvolumeclaim "{name}" {setback.what}, and will be tried again'
     storage_class = storage.classes.get(class_name(claim))
     on_first_use = storage_class and storage_class.volume_binding_mode == "WaitForFirstConsumer"
     if not on_first_use or (claim.spec.volume_name and key not in storage.assumed):

@@ -1,6 +1,6 @@
 """Claims and volumes, who mounts them, and the bindings that placements have assumed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from lahar_api.meta import Object
@@ -30,6 +30,15 @@ class Assumption:
     node: str
 
 
+@dataclass(frozen=True, slots=True)
+class Setback:
+    """A claim failed to bind. It rests for a while, and then other nodes are preferred."""
+
+    what: str
+    until: float
+    failures: Counter[str]  # By node.
+
+
 class Storage:
     def __init__(self) -> None:
         self.claims: dict[str, PersistentVolumeClaim] = {}
@@ -42,6 +51,7 @@ class Storage:
         self.mounts: dict[int, int] = defaultdict(int)  # By row; an upper bound on what is attached.
         self.assumed: dict[str, Assumption] = {}
         self.assumed_volumes: set[str] = set()
+        self.setbacks: dict[str, Setback] = {}  # By claim.
 
     def put(self, obj: StorageObject, *, exists: bool) -> None:
         table: dict[str, Object] = getattr(self, _TABLES[type(obj)])
@@ -49,6 +59,8 @@ class Storage:
             table[obj.key] = obj
         else:
             table.pop(obj.key, None)
+        if isinstance(obj, PersistentVolumeClaim) and (is_bound(obj) or not exists):
+            self.setbacks.pop(obj.key, None)
 
     def count(self, member: Member, sign: int) -> None:
         self.mounts[member.row] += sign * len(member.claims)
