@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: test lint unit e2e demo bench format
+.PHONY: test lint unit e2e e2e-kind demo bench format
 .NOTPARALLEL:
 
 test: lint unit e2e
@@ -19,6 +19,9 @@ unit: $(INSTALLED)
 
 e2e: $(INSTALLED)
 	$(BIN)/pytest -q tests/e2e $(ARGS)
+
+e2e-kind: $(INSTALLED)
+	manifests/e2e-kind.sh $(ARGS)
 
 demo: $(INSTALLED)
 	@$(BIN)/python examples/demo.py

@@ -1,5 +1,6 @@
 """The `lahar run` command."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,6 +8,8 @@ import typer
 
 from lahar_api.errors import UserError
 from lahar_api.keys import SCHEDULER_NAME
+
+LOOPBACK = "127.0.0.1"
 
 
 def _port(purpose: str) -> typer.models.OptionInfo:
@@ -23,6 +26,18 @@ def run(
     local: Annotated[
         bool, typer.Option("--local", help="Install the CRDs and webhooks in a cluster on this machine.")
     ] = False,
+    only: Annotated[
+        Literal["operator", "webhooks"] | None, typer.Option(help="Run one part, in a cluster that has the chart.")
+    ] = None,
+    listen: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="With --only, serve on this address; * is every one.")
+    ] = LOOPBACK,
+    webhook_url: Annotated[
+        str, typer.Option(metavar="URL", help="With --only=webhooks, register this in place of the Service.")
+    ] = "",
+    certificate_secret: Annotated[
+        str, typer.Option(metavar="NAME", help="With --only=webhooks, serve this Secret's certificate and issue none.")
+    ] = "",
     leader_elect: Annotated[
         bool | None,
         typer.Option(help="Stand by until it holds the Lease.  [default: unless --local]", show_default=False),
@@ -58,12 +73,24 @@ def run(
     root_protection: Annotated[bool, typer.Option(help="Refuse changes to the amounts of the root queue.")] = True,
 ) -> None:
     """Run the operator, the scheduler and the webhooks against the cluster in KUBECONFIG."""
-    if not local:
-        raise UserError("`lahar run` needs --local: it serves a cluster on this machine")
+    if local == bool(only):
+        raise UserError("`lahar run` needs --local, for a cluster on this machine, or else --only")
+    for flag, given, needed, holds in (
+        ("--service-accounts", service_accounts, "--local", local),
+        ("--listen", listen != LOOPBACK, "--only", only),
+        ("--webhook-url", webhook_url, "--only=webhooks", only == "webhooks"),
+        ("--certificate-secret", certificate_secret, "--only=webhooks", only == "webhooks"),
+        ("--leader-elect", leader_elect, "--local or --only=operator", only != "webhooks"),
+    ):
+        if given and not holds:
+            raise UserError(f"{flag} needs {needed}")
+    if webhook_url and not re.fullmatch(r"https://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", webhook_url, re.ASCII):
+        raise UserError(f"--webhook-url must look like https://host:port, and {webhook_url!r} does not")
     if webhook_port == http_port:
         raise UserError(f"--webhook-port and --http-port are both {http_port}; they must differ")
 
     from lahar_cli.running.local import run_locally
+    from lahar_cli.running.parts import run_operator, run_webhooks
     from lahar_cli.running.process import Launch, run_process
     from lahar_operator.subjects import Settings
     from lahar_webhooks.options import Options
@@ -87,9 +114,13 @@ def run(
     launch = Launch(
         settings=settings,
         options=options,
+        host="" if listen == "*" else listen,
         webhook_port=webhook_port,
         http_port=http_port,
         lease_seconds=lease_seconds if (not local if leader_elect is None else leader_elect) else None,
         service_accounts=service_accounts,
+        webhook_url=webhook_url,
+        certificate_secret=certificate_secret,
     )
-    run_process(run_locally, launch, as_json=log_format == "json")
+    body = {None: run_locally, "operator": run_operator, "webhooks": run_webhooks}[only]
+    run_process(body, launch, as_json=log_format == "json")

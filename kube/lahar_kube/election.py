@@ -66,18 +66,21 @@ class Election:
             await asyncio.sleep(POLL_SECONDS)
 
     async def hold(self) -> None:
-        """Renew the Lease until cancelled. Raise UserError once it is lost: only a fresh start is safe then."""
+        """Renew the Lease until cancelled. Raise UserError once another has had it: only a fresh start is safe then.
+
+        A late renewal is no loss. The fence is closed meanwhile, and a Lease that still names us was nobody else's.
+        """
+        pause = self._seconds * RENEWAL_SHARE
         while True:
-            pause = self._seconds * RENEWAL_SHARE
-            await asyncio.sleep(min(POLL_SECONDS if self.problem else pause, pause, self.fence.seconds_left))
-            if (left := self.fence.seconds_left) <= 0:
-                raise self._lost(self.problem or "it was not renewed in time")
+            await asyncio.sleep(min(POLL_SECONDS, pause) if self.problem else pause)
             try:
                 # A request that hangs must leave time for another.
-                async with asyncio.timeout(min(left, 2 * pause)):
+                async with asyncio.timeout(2 * pause):
                     lease = await self._read()
                     if lease and lease.spec.holder_identity != self._identity:
                         raise self._lost(f"{lease.spec.holder_identity or 'nobody'} holds it now")
+                    if not lease and self.fence.seconds_left <= 0:
+                        raise self._lost("it has been deleted")
                     await self._claim(lease)
             except (ApiError, TimeoutError) as error:
                 self._note(error)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import TypeVar
 
 from prometheus_client import Gauge
+from prometheus_client.registry import Collector
 
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
@@ -31,6 +32,7 @@ class Runtime:
 
     def __init__(self, client: Client, scheduler_names: frozenset[str], writes_per_second: float | None) -> None:
         self.scheduler_names = scheduler_names
+        self.collectors: list[Collector] = []
         self.store = Store()
         self.store.on_malformed = self._report_malformed
         self._client = client

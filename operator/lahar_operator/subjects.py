@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lahar_kube.client import Client
+from lahar_operator import journal
 from lahar_operator.followed_file import FollowedFile
 from lahar_operator.hypernodes.controller import Discovery
 from lahar_operator.hypernodes.settings import read_settings
@@ -14,7 +15,7 @@ from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.host import SchedulerHost
 from lahar_operator.workflows import controller as workflows
 
-SUBJECTS = (jobs, podgroups, queues, workflows)
+SUBJECTS = (journal, jobs, podgroups, queues, workflows)
 
 
 @dataclass(frozen=True)

@@ -44,4 +44,11 @@ def test_a_standby_takes_over_from_a_frozen_leader_and_from_one_that_stops(clust
     eventually(lambda: leads(cluster, "lahar-c"), "the standby leads")
     cluster.create(job("second", task("t")))
     cluster.expect_placed("second", 1)
+
+    # With no standby, a late renewal costs no restart.
+    sandbox.processes.send("lahar-c", signal.SIGSTOP)
+    cluster.patch("Queue", "default/status", {"status": {"running": 99}})
+    steadily(lambda: cluster.status("Queue", "default")["running"], "it is frozen", equals=99, seconds=3.5)
+    sandbox.processes.send("lahar-c", signal.SIGCONT)
+    eventually(lambda: cluster.status("Queue", "default").get("running"), "it writes again", equals=1)
     assert sandbox.processes.stop("lahar-c", signal.SIGTERM) == 0

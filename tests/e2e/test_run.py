@@ -1,18 +1,10 @@
 """`lahar run` as a process: its endpoints, its refusals, and what it survives."""
 
 import signal
-import urllib.request
 
+from tests.e2e.support.endpoints import fetch
 from tests.e2e.support.objects import job, queue, task
 from tests.e2e.support.waiting import eventually
-
-
-def fetch(cluster, path):
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(cluster.http_url + path) as reply:
-            return reply.status, reply.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
 
 
 def test_a_second_start_on_a_used_port_is_one_line_and_harms_nothing(cluster):

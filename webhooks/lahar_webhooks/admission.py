@@ -14,6 +14,7 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.run_times import MAX_RUN_TIME
 from lahar_kube.client import Client
+from lahar_webhooks.commands import author_findings
 from lahar_webhooks.findings import Finding, introduced, judge, readable
 from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.dry_runs import DryRuns
@@ -100,6 +101,9 @@ class Admission:
 
     async def validate_job_template(self, request: Request) -> Verdict:
         return Verdict(template_findings(request.document))
+
+    async def validate_command(self, request: Request) -> Verdict:
+        return Verdict(await author_findings(self._client, request))
 
     async def mutate_queue(self, request: Request) -> Verdict:
         return Verdict(mutated=queue_defaults.with_defaults(request.document))

@@ -4,6 +4,7 @@ import ipaddress
 import ssl
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -24,12 +25,37 @@ class Certificate:
     chain: bytes
     key: bytes = field(repr=False)
 
+    @property
+    def leaf(self) -> x509.Certificate:
+        return x509.load_pem_x509_certificate(self.chain)
+
+    def expect_trusted_for(self, host: str) -> None:
+        """Shake hands in memory as the API server would, and raise ValueError with the cause if that fails."""
+        try:
+            serving = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            self.load_into(serving)
+            calling = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            calling.load_verify_locations(cadata=self.authority.decode())
+            calling.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+            calling.hostname_checks_common_name = False
+            there, back = ssl.MemoryBIO(), ssl.MemoryBIO()
+            client = calling.wrap_bio(back, there, server_hostname=host)
+            for side in (client, serving.wrap_bio(there, back, server_side=True), client):
+                with suppress(ssl.SSLWantReadError):
+                    side.do_handshake()
+        except ssl.SSLCertVerificationError as error:
+            raise ValueError(error.verify_message) from error
+        except (ssl.SSLError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"it needs a certificate, its key without a password, and ca.crt, in PEM: {error}"
+            ) from error
+
     def load_into(self, context: ssl.SSLContext) -> None:
         """Serve this certificate on new connections. Those that are open carry on."""
         with tempfile.NamedTemporaryFile() as file:  # OpenSSL takes only a path.
             file.write(self.key + b"\n" + self.chain)
             file.flush()
-            context.load_cert_chain(file.name)
+            context.load_cert_chain(file.name, password="")  # Or it would prompt for one.
 
 
 def issue_certificate(hosts: Sequence[str], lifetime: timedelta = timedelta(days=365)) -> Certificate:

@@ -7,16 +7,19 @@ import base64
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE, QUEUE_GATE
-from lahar_api.kinds import CRON_JOB, HYPER_NODE, JOB, JOB_FLOW, JOB_TEMPLATE, POD, POD_GROUP, QUEUE, Kind
+from lahar_api.kinds import COMMAND, CRON_JOB, HYPER_NODE, JOB, JOB_FLOW, JOB_TEMPLATE, POD, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Json, Object
 from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_webhooks.admission import Admission
+from lahar_webhooks.commands import TARGETS, VERB
 from lahar_webhooks.options import Options
 from lahar_webhooks.reviews import Request, Verdict
 
 NAME = "lahar"
+SERVICE_NAME = "lahar-webhooks"
 TIMEOUT_SECONDS = 10
 
 
@@ -24,12 +27,20 @@ TIMEOUT_SECONDS = 10
 class Url:
     base: str
 
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base).hostname or ""
+
 
 @dataclass(frozen=True)
 class Service:
     namespace: str
     name: str
     port: int = 443
+
+    @property
+    def host(self) -> str:
+        return f"{self.name}.{self.namespace}.svc"
 
 
 @dataclass(frozen=True)
@@ -67,11 +78,24 @@ _NOT_OF_A_JOB = (
 )
 
 
+def _author_lacks_right_to(kind: Kind[Object]) -> str:
+    scope = ".namespace(request.namespace)" if kind.namespaced else ""
+    target = f"authorizer.group('{kind.group}').resource('{kind.plural}'){scope}.name(object.target.name)"
+    return f"object.target.kind == '{kind.name}' && !{target}.check('{VERB}').allowed()"
+
+
+# So those who have the right can stop a job or close a queue even while the webhooks are away.
+_DOUBTFUL_COMMAND = (
+    f"has(object.target) && ({_differs('?action', '?target')}) && ({' || '.join(map(_author_lacks_right_to, TARGETS))})"
+)
+
+
 def webhooks(options: Options) -> list[Webhook]:
     create, write = ("CREATE",), ("CREATE", "UPDATE")
     chosen = [
         Webhook(JOB, "mutate", Admission.mutate_job, write, _SPEC_CHANGES),
         Webhook(JOB, "validate", Admission.validate_job, write, _differs("?spec", _annotation(MAX_RUN_TIME))),
+        Webhook(COMMAND, "validate", Admission.validate_command, write, _DOUBTFUL_COMMAND),
         Webhook(QUEUE, "mutate", Admission.mutate_queue, write, _QUEUE_CHANGES),
         Webhook(QUEUE, "validate", Admission.validate_queue, write, _QUEUE_CHANGES),
         Webhook(QUEUE, "delete", Admission.delete_queue, ("DELETE",)),

@@ -13,12 +13,21 @@ from lahar_webhooks.patches import patch_between
 API_VERSION = "admission.k8s.io/v1"
 
 
+class UserInfo(Model, frozen=True):
+    username: str = ""
+    uid: str = ""
+    groups: tuple[str, ...] = ()
+    extra: dict[str, tuple[str, ...]] = {}
+
+
 class Request(Model, frozen=True):
     uid: str
     namespace: str = ""
     dry_run: bool = False
     object: Json | None = None
     old_object: Json | None = None
+    name: str = ""
+    user_info: UserInfo = UserInfo()
 
     @property
     def document(self) -> Json:

@@ -3,15 +3,17 @@
 import asyncio
 import logging
 import ssl
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
 import msgspec
 from aiohttp import web
+from prometheus_client import Histogram
 
 from lahar_api.limits import MAX_REVIEW_BYTES
-from lahar_api.meta import Json
+from lahar_api.meta import Json, key_of
 from lahar_kube.client import Client
 from lahar_kube.errors import ApiError
 from lahar_webhooks.admission import Admission
@@ -23,6 +25,15 @@ from lahar_webhooks.reviews import Request, Review, Verdict, answer, try_again
 
 log = logging.getLogger(__name__)
 
+REVIEWS = Histogram(
+    "lahar_admission_seconds",
+    "Reviews, by how they ended: allowed, refused, or failed for want of the API server.",
+    ["resource", "webhook", "result"],
+    buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, TIMEOUT_SECONDS),
+)
+# While a change of options rolls out, a replica is asked for what only the others have registered.
+_EVERYTHING = Options(namespace_queues=True, pods=True, queue_gate=True)
+
 _reviews = msgspec.json.Decoder(Review)
 
 
@@ -33,7 +44,7 @@ async def serve(
     """Answer reviews while the block runs. A renewed certificate can be loaded into the context that it gets."""
     admission = Admission(client, options)
     application = web.Application(client_max_size=MAX_REVIEW_BYTES)
-    for webhook in webhooks(options):
+    for webhook in webhooks(_EVERYTHING):
         application.router.add_post(webhook.path, partial(_respond, admission, webhook))
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     certificate.load_into(context)
@@ -51,7 +62,16 @@ async def _respond(admission: Admission, webhook: Webhook, http: web.Request) ->
         request = _reviews.decode(await http.read()).request
     except (ValueError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f"not an AdmissionReview: {error}") from error
+    started = time.monotonic()
     review = await _review(admission, webhook, request)
+    code = review["response"].get("status", {}).get("code")
+    result = "allowed" if code is None else "failed" if code == 429 else "refused"
+    REVIEWS.labels(webhook.kind.resource, webhook.verb, result).observe(time.monotonic() - started)
+    if result == "refused" and not request.dry_run:
+        # Not why: a refusal may quote the object, and that may hold a secret.
+        key = key_of(request.namespace, request.name)
+        fields = {"kind": webhook.kind.name, "object": key, "decision": "Refused"}
+        log.info("%s %s: Refused: for %s", webhook.kind.name, key, request.user_info.username, extra={"fields": fields})
     return web.Response(body=msgspec.json.encode(review), content_type="application/json")
 
 

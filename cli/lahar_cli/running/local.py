@@ -11,7 +11,7 @@ from lahar_api.kinds import QUEUE, Kind
 from lahar_api.meta import Json, Object
 from lahar_cli.running.operating import Operator, open_operator
 from lahar_cli.running.probes import serve_probes
-from lahar_cli.running.process import LOOPBACK, Launch, naming_port
+from lahar_cli.running.process import Launch, naming_port
 from lahar_kube.client import Client
 from lahar_kube.credentials import Credentials
 from lahar_kube.errors import ApiError
@@ -22,6 +22,7 @@ from lahar_webhooks.server import serve
 
 log = logging.getLogger(__name__)
 
+LOOPBACK = "127.0.0.1"
 INSTALL_ATTEMPTS = 10
 
 

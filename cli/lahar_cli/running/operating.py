@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 
+from prometheus_client import REGISTRY
+
 from lahar_cli.running.process import Launch, race
 from lahar_kube.client import Client
 from lahar_kube.credentials import Credentials
@@ -18,7 +20,9 @@ class Operator:
         self.fence = election.fence if election else None
         self.leading = False
         self._election = election
-        LEADER.set_function(lambda: self.leading)
+        LEADER.set_function(lambda: self.leading and not (self.fence and self.fence.seconds_left <= 0))
+        for collector in runtime.collectors:
+            REGISTRY.register(collector)
 
     async def lead(self, work: Callable[[], Coroutine[None, None, None]], stop: asyncio.Event) -> None:
         """Do the work, from when the Lease is won until `stop`.
@@ -43,8 +47,9 @@ class Operator:
             await race(work(), hold())
 
     def unready(self) -> list[str]:
-        if self._election and not self.leading:
-            return [self._election.problem] if self._election.problem else []
+        if self._election and (not self.leading or self._election.fence.seconds_left <= 0):
+            problem = self._election.problem or ("the Lease was not renewed in time" if self.leading else "")
+            return [problem] if problem else []
         return [f"{resource} are not in sync" for resource in self.runtime.out_of_sync()]
 
 

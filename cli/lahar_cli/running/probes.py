@@ -1,11 +1,13 @@
 """The HTTP endpoints by which Lahar is watched: /readyz, /healthz and /metrics."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, Metric, generate_latest
 
 # Returns what is wrong, a line for each cause.
 Check = Callable[[], list[str]]
@@ -31,5 +33,15 @@ async def _answer(check: Check, _: web.Request) -> web.Response:
     return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]) + "\n")
 
 
+@dataclass(frozen=True)
+class _Scrape:
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
 async def _metrics(_: web.Request) -> web.Response:
-    return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+    # Read here, where nothing changes meanwhile. Writing out thousands of series need not hold up scheduling.
+    text = await asyncio.to_thread(generate_latest, _Scrape(list(REGISTRY.collect())))
+    return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

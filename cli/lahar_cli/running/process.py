@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import uvloop
+from prometheus_client import disable_created_metrics
 
 from lahar_api.errors import UserError
 from lahar_cli.running.logs import start_logging
@@ -18,17 +19,18 @@ from lahar_webhooks.options import Options
 
 log = logging.getLogger(__name__)
 
-LOOPBACK = "127.0.0.1"
-
 
 @dataclass(frozen=True)
 class Launch:
     settings: Settings
     options: Options
+    host: str  # Empty for every address.
     webhook_port: int
     http_port: int
     lease_seconds: int | None  # None: take no Lease.
     service_accounts: str  # Their namespace, if the parts are to act as them.
+    webhook_url: str
+    certificate_secret: str
 
     def user(self, part: str) -> str:
         return f"system:serviceaccount:{self.service_accounts}:lahar-{part}" if self.service_accounts else ""
@@ -47,6 +49,7 @@ def run_process(body: Body, launch: Launch, *, as_json: bool) -> None:
         log.info("Stopped")
 
     start_logging(as_json=as_json)
+    disable_created_metrics()  # type: ignore[no-untyped-call]
     # The store's objects hold no cycles, so frequent collections would only walk them for nothing.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)

@@ -20,17 +20,22 @@ def find_programs(names: tuple[str, ...] = PROGRAMS) -> dict[str, str]:
     on_path = {name: str(Path(path).absolute()) for name in names if (path := shutil.which(name))}
     if len(on_path) == len(names):
         return on_path
+    return install_programs(f"kubernetes-{KUBERNETES}", _PACKAGES, names)
+
+
+def install_programs(folder: str, packages: tuple[str, ...], names: tuple[str, ...]) -> dict[str, str]:
+    """Return each program's path in that folder of the cache, after installing the packages there if need be."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "lahar"
-    prefix = cache / f"kubernetes-{KUBERNETES}"
+    prefix = cache / folder
     finished = prefix / ".installed"
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (finished.exists() and all((prefix / "bin" / name).exists() for name in names)):
-            print(f"Installing Kubernetes {KUBERNETES} and etcd from {_CHANNEL} into {prefix}", file=sys.stderr)
+            print(f"Installing {', '.join(packages)} from {_CHANNEL} into {prefix}", file=sys.stderr)
             shutil.rmtree(prefix, ignore_errors=True)
             try:
-                asyncio.run(_install(prefix, downloads=cache / "downloads"))
+                asyncio.run(_install(packages, prefix, downloads=cache / "downloads"))
             except Exception as error:  # Rattler's errors have no common base.
                 raise UserError(
                     f"cannot install from {_CHANNEL}: {error}; try again, or put {', '.join(names)} on PATH"
@@ -40,12 +45,12 @@ def find_programs(names: tuple[str, ...] = PROGRAMS) -> dict[str, str]:
     return {name: str(prefix / "bin" / name) for name in names}
 
 
-async def _install(prefix: Path, downloads: Path) -> None:
+async def _install(packages: tuple[str, ...], prefix: Path, downloads: Path) -> None:
     import rattler
 
     records = await rattler.solve(
         [_CHANNEL],
-        _PACKAGES,
+        packages,
         gateway=rattler.Gateway(cache_dir=downloads, show_progress=True),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

@@ -15,6 +15,7 @@ from lahar_kube.changes import BindPod, Change, Event
 from lahar_kube.store import Store
 from lahar_kube.turns import Lane
 from lahar_kube.writer import Writer
+from lahar_operator import journal
 from lahar_operator.scheduling import writes
 from lahar_operator.scheduling.backlog import Backlog
 from lahar_scheduler import plan
@@ -75,7 +76,7 @@ class Applier:
                 case plan.Evict():
                     moves.evictions.append(decision)
                 case plan.Release():
-                    log.info("Releasing %s: %s", decision.group.key, decision.message)
+                    journal.tell(POD_GROUP, decision.group.key, "Released", decision.message)
                     self._releases.put(decision.group, decision)
                 case plan.LiftGate():
                     self._gates.put(decision.pod, decision)
@@ -92,6 +93,8 @@ class Applier:
                     self._writer.record(Event(self._kinds[type(subject)], subject, reason, message, warning))
                 case _:
                     assert_never(decision)
+        if moves.binds:
+            journal.tell_placed(moves.binds)
         if moves.claims or moves.binds:
             tasks.create_task(self._bind(moves))
         if moves.nominations or moves.evictions:
@@ -136,7 +139,7 @@ class Applier:
         await asyncio.gather(*map(self._evict_one, moves.evictions))
 
     async def _evict_one(self, eviction: plan.Evict) -> None:
-        log.info("Evicting %s (%s): %s", eviction.pod.key, eviction.action, eviction.message)
+        journal.tell(POD, eviction.pod.key, "Evicted", f"{eviction.action}: {eviction.message}")
         if failures := await self._writer.apply([writes.evict(eviction, time.time())], Lane.URGENT):
             self._refuse(eviction.pod, f"failed to evict: {failures[0].error}")
 

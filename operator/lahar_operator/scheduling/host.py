@@ -13,6 +13,7 @@ from lahar_operator.controlling import ERRORS
 from lahar_operator.followed_file import FollowedFile
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.applying import Applier
+from lahar_operator.scheduling.metrics import ROUNDS, SchedulerMetrics
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
@@ -33,6 +34,8 @@ class SchedulerHost:
             self._policy = parse_configuration(SHIPPED)
         self._log_warnings()
         self._scheduler = self._from_store()
+        self._metrics = SchedulerMetrics(lambda: self._scheduler.cluster)
+        runtime.collectors.append(self._metrics)
         self._applier = Applier(runtime.store, runtime.writer, OBSERVED_KINDS, self._refused)
         for kind in OBSERVED_KINDS:
             runtime.listen(kind, self._observe)
@@ -58,9 +61,12 @@ class SchedulerHost:
     async def _schedule(self, tasks: asyncio.TaskGroup) -> None:
         while True:
             self._changed.clear()
+            started = time.monotonic()
             for step in self._scheduler.decide(time.time()):
                 self._applier.apply(step, tasks)
+                self._metrics.count(step)
                 await asyncio.sleep(0)
+            ROUNDS.observe((time.monotonic() - started) * 1000)
             deadline = self._scheduler.next_deadline()
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if deadline is None else max(deadline - time.time(), 0.002)):

@@ -10,6 +10,7 @@ from lahar_cli.sandbox.api import Api
 from lahar_cli.sandbox.cluster import API_SERVER, CONTROLLER_MANAGER, ETCD, KUBELETS, LAHAR, Sandbox, start_kubelets
 from lahar_cli.sandbox.processes import Processes
 from lahar_cli.sandbox.programs import PROGRAMS, find_programs
+from tests.e2e.support import installation
 from tests.e2e.support.waiting import eventually
 
 EXISTING_CLUSTER = "LAHAR_E2E_KUBECONFIG"
@@ -28,6 +29,7 @@ class OwnSandbox:
         self.sandbox.start_control_plane()
         self.sandbox.start_kubelets()
         self.api = self.sandbox.api
+        self.api.create(*installation.documents(*installation.ACCESS_KINDS))
 
     def prepare(self, flags=(), conf=None):
         """Have Lahar run with these settings. It is restarted only if it does not already."""
@@ -47,7 +49,8 @@ class OwnSandbox:
             self.conf_file.parent.mkdir(exist_ok=True)
             self.conf_file.write_text(conf)
             flags = (*flags, f"--scheduler-conf={self.conf_file}")
-        self.sandbox.start_lahar(*flags)
+        # With no more rights than the chart gives it, so that every test also checks those.
+        self.sandbox.start_lahar(f"--service-accounts={installation.NAMESPACE}", *flags)
 
     def restart_api_server(self, flags):
         self.processes.stop(API_SERVER)

@@ -15,6 +15,9 @@ users: [{name: u, user: {token: t}}]
 
 CASES = {
     "without --local": ([], None, "needs --local"),
+    "both ways at once": (["--local", "--only=operator"], None, "or else --only"),
+    "a flag of the other part": (["--only=operator", "--certificate-secret=s"], None, "needs --only=webhooks"),
+    "a URL without TLS": (["--only=webhooks", "--webhook-url=http://127.0.0.1:9"], None, "https://host:port"),
     "a port out of range": (["--local", "--http-port=70000"], None, "--http-port"),
     "one port for both": (["--local", "--http-port=9", "--webhook-port=9"], None, "must differ"),
     "no kubeconfig": (["--local"], None, "no kubeconfig at"),

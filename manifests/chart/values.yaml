@@ -1,0 +1,64 @@
+# A cluster has one Lahar, so the objects' names do not depend on the release's.
+
+image:
+  repository: lahar
+  tag: "" # The chart's appVersion if empty.
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # Names of Secrets.
+
+# Lahar schedules the pods that name one of these. The first is the default for jobs.
+schedulerNames: [volcano]
+
+# A change takes effect without a restart.
+schedulerConfiguration: |
+  actions: enqueue, allocate, backfill
+  tiers:
+    - plugins:
+        - name: priority
+        - {name: gang, enablePreemptable: false}
+        - name: conformance
+    - plugins:
+        - name: overcommit
+        - {name: drf, enablePreemptable: false}
+        - name: predicates
+        - name: proportion
+        - name: nodeorder
+        - name: binpack
+        - name: reservation
+
+# Node labels to build HyperNodes from: see docs/discovery.md.
+discoveryConfiguration: ""
+
+# Resource groups, by which pods are steered to nodes: see docs/admission.md.
+admissionConfiguration: ""
+
+# Gate pods that ask for it until their queue has room.
+queueGate: false
+
+logFormat: text # Or json.
+priorityClassName: system-cluster-critical
+
+operator:
+  replicas: 2
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+  extraArgs: [] # Such as --max-write-rate=200.
+  nodeSelector: {}
+  tolerations: []
+
+webhooks:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+  extraArgs: [] # Such as --namespace-queues or --pod-checks.
+  nodeSelector: {}
+  tolerations: []
+  # A Secret with ca.crt, tls.crt and tls.key for lahar-webhooks.<namespace>.svc. If empty, Lahar issues its own.
+  certificateSecret: ""
+
+monitoring:
+  # A PodMonitor and the alert rules. It needs the Prometheus operator's CRDs.
+  prometheusOperator: false
+  # The dashboard, in a ConfigMap for Grafana's sidecar.
+  grafanaDashboard: false
+  labels: {} # Those by which your Prometheus selects them.

@@ -1,0 +1,140 @@
+"""install.yaml on an empty cluster. Its containers run as processes, with their arguments and service accounts."""
+
+import base64
+import json
+import signal
+import socket
+from datetime import timedelta
+
+import pytest
+import yaml
+from cryptography import x509
+
+from lahar_cli.sandbox.api import Refused
+from lahar_webhooks.certificates import issue_certificate
+from tests.e2e.support.balancer import Balancer
+from tests.e2e.support.cluster import Cluster
+from tests.e2e.support.endpoints import fetch, metric
+from tests.e2e.support.installation import FILE, NAMESPACE, secret_data, start_part
+from tests.e2e.support.objects import job, node, queue, task
+from tests.e2e.support.sites import OwnSandbox
+from tests.e2e.support.waiting import eventually
+
+REPLICAS = ("lahar-webhooks-a", "lahar-webhooks-b")
+SECRET = "lahar-webhooks-tls"
+
+
+@pytest.fixture
+def empty(no_cluster, tmp_path, request):
+    site = OwnSandbox(tmp_path)
+    try:
+        site.sandbox.start_control_plane()
+        site.sandbox.start_kubelets()
+        site.api = site.sandbox.api
+        request.node.cluster_under_test = cluster = Cluster(site, "team")
+        cluster.add_namespace()
+        yield cluster
+    finally:
+        site.processes.stop_all()
+
+
+def start_container(cluster, part, name, *flags):
+    folder = cluster.sandbox.folder
+    spec = cluster.get("Deployment", f"lahar-{part}", NAMESPACE)["spec"]["template"]["spec"]
+    for file, text in cluster.get("ConfigMap", "lahar", NAMESPACE)["data"].items():
+        (folder / file).write_text(text)
+    token = cluster.call("POST", cluster.path("ServiceAccount", f"{spec['serviceAccountName']}/token", NAMESPACE), {})
+    kubeconfig = yaml.safe_load(cluster.kubeconfig.read_text())
+    kubeconfig["users"][0]["user"] = {"token": token["status"]["token"]}
+    kubeconfig["contexts"][0]["context"]["namespace"] = NAMESPACE
+    path = folder / f"{name}.kubeconfig"
+    path.write_text(yaml.safe_dump(kubeconfig))
+    arguments = [each.replace("/etc/lahar", str(folder)) for each in spec["containers"][0]["args"]]
+    return start_part(cluster.sandbox, name, *arguments, *flags, kubeconfig=path)
+
+
+def service_listener(cluster):
+    """The sandbox's Services have loopback addresses. Who may not take port 443 there registers a URL instead."""
+    try:
+        return socket.create_server((cluster.get("Service", "lahar-webhooks", NAMESPACE)["spec"]["clusterIP"], 443)), []
+    except OSError:
+        listener = socket.create_server(("127.0.0.1", 0))
+        return listener, [f"--webhook-url=https://127.0.0.1:{listener.getsockname()[1]}"]
+
+
+def expect_renewal_to_fail_no_request(cluster, balancer):
+    def stored():
+        return x509.load_pem_x509_certificate(
+            base64.b64decode(cluster.get("Secret", SECRET, NAMESPACE)["data"]["tls.crt"])
+        )
+
+    def all_serve_a_new_one():
+        for _ in REPLICAS:
+            balancer.hang_up()
+            assert cluster.create(queue("probe"), dryRun="All")["spec"]["parent"] == "root"
+        served = {metric(cluster, "lahar_certificate_expiry_timestamp_seconds", name) for name in REPLICAS}
+        return served == {stored().not_valid_after_utc.timestamp()} != {first.not_valid_after_utc.timestamp()}
+
+    first = stored()
+    hosts = [str(name.value) for name in first.extensions.get_extension_for_class(x509.SubjectAlternativeName).value]
+    nearly_expired = issue_certificate(hosts, timedelta(minutes=5))
+    cluster.patch("Secret", SECRET, {"data": secret_data(nearly_expired)}, NAMESPACE)
+    eventually(all_serve_a_new_one, "both replicas serve the renewed certificate", seconds=40)
+    assert stored().not_valid_after_utc > first.not_valid_after_utc
+
+
+def test_install_renew_and_uninstall(empty):
+    cluster, sandbox = empty, empty.sandbox
+    assert cluster.kubectl("apply", f"--namespace={NAMESPACE}", "-f", FILE).stderr == ""  # Pod Security would warn.
+    listener, flags = service_listener(cluster)
+    with listener:
+        balancer = Balancer(listener, [start_container(cluster, "webhooks", name, *flags) for name in REPLICAS])
+        start_container(cluster, "operator", "lahar-operator", "--log-format=json")
+        for name in (*REPLICAS, "lahar-operator"):
+            eventually(lambda name=name: fetch(cluster, "/readyz", name), name, equals=(200, "ok\n"), seconds=60)
+        eventually(lambda: cluster.queue_state("default"), "the default queue", equals="Open", seconds=40)
+        cluster.create(node("n"), queue("research"), job("train", task("t", 2), queue="research", plugins={"ssh": []}))
+        cluster.expect_placed("train", 2)
+
+        # Applying it again, as an upgrade does, keeps what the webhooks have filled in.
+        cluster.kubectl("apply", f"--namespace={NAMESPACE}", "-f", FILE)
+        with pytest.raises(Refused, match="unable to find job queue"):
+            cluster.create(job("lost", task("t"), queue="nowhere"))
+        expect_renewal_to_fail_no_request(cluster, balancer)
+
+        log = sandbox.processes.log("lahar-operator").read_text()
+        told = [(line.get("object"), line.get("decision")) for line in map(json.loads, log.splitlines())]
+        assert ("team/train", "Running") in told
+        assert [decision for _, decision in told].count("Placed") == 1
+        assert not any(text in cluster.log() for text in ("PRIVATE KEY", "Traceback", "forbidden"))
+
+        pods = cluster.uids()
+        ours = "--selector=app.kubernetes.io/name=lahar"
+        cluster.kubectl("delete", f"--namespace={NAMESPACE}", "-f", FILE, ours, "--wait=false")
+        assert [sandbox.processes.stop(name, signal.SIGTERM) for name in (*REPLICAS, "lahar-operator")] == [0, 0, 0]
+
+    assert cluster.items("MutatingWebhookConfiguration") == cluster.items("ValidatingWebhookConfiguration") == []
+    assert (cluster.phase("train"), cluster.uids()) == ("Running", pods)
+    for kind in ("Queue", "PodGroup", "Job", "Secret"):
+        assert cluster.items(kind)
+        cluster.delete(kind)
+        assert cluster.items(kind) == []
+
+
+def test_a_given_secret_is_served_and_never_written(cluster):
+    def expect_unready(cause):
+        eventually(lambda: cause in fetch(cluster, "/readyz", "lahar-given")[1], f"/readyz says: {cause}")
+
+    name, certificate = cluster.namespace, issue_certificate(["127.0.0.1"], timedelta(minutes=5))
+    flags = "--only=webhooks", "--webhook-url=https://127.0.0.1:{port}", f"--certificate-secret={name}"
+    start_part(cluster.sandbox, "lahar-given", "run", *flags)
+    cluster.stop_lahar()
+    expect_unready(f"the Secret default/{name} does not exist")
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": "default"}}
+    cluster.create(secret | {"data": secret_data(issue_certificate(["elsewhere.invalid"]))})
+    expect_unready("not valid for '127.0.0.1'")
+    given = cluster.patch("Secret", name, {"data": secret_data(certificate)}, "default")
+    eventually(lambda: fetch(cluster, "/readyz", "lahar-given")[0], "/readyz", equals=200)
+    assert cluster.create(queue("probe"), dryRun="All")["spec"]["parent"] == "root"
+    assert cluster.get("Secret", name, "default") == given
+    cluster.delete("Secret", name, "default")
