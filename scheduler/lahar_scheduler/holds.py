@@ -4,6 +4,7 @@ from lahar_api.podgroup import Wait
 from lahar_api.quantities import sum_of
 from lahar_scheduler.causes import Cause, plural
 from lahar_scheduler.placement.batches import place
+from lahar_scheduler.placement.domains import within_limits
 from lahar_scheduler.placement.room import View, still_fits
 from lahar_scheduler.placement.volumes import set_back, unbound_claims
 from lahar_scheduler.plan import Bind, BindClaim, Decision
@@ -72,7 +73,7 @@ def settle(cluster: Cluster, gang: Gang) -> tuple[list[Decision], Wait | None]:
     decisions: list[Decision] = []
     waits = []
     for hold in list(gang.holds):
-        if hold.suspect and not _sound(cluster, hold):
+        if hold.suspect and not (_sound(cluster, hold) and within_limits(cluster, gang)):
             drop(cluster, gang, hold)
             continue
         hold.suspect = False

@@ -90,8 +90,7 @@ class Turn:
         if not gang.ready:
             return self._find_minimum(candidates, limits)
         spares = [member for member in candidates if member.real]
-        one_by_one = gang.topology or not self.alone
-        count = 1 if gang.topology else max(1, len(spares) // _SPARE_TURNS) if one_by_one else len(spares)
+        count = len(spares) if self.alone else max(1, len(spares) // _SPARE_TURNS)
         outcome = self._find_room(spares, partial(choose_spares, count=count), limits, spares=True, evicts=count == 1)
         if outcome and count > 1:
             # Those that failed together may have kept a smaller one out, and the reason should be the next pod's.

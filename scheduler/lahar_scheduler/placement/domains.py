@@ -11,13 +11,28 @@ from lahar_scheduler.placement.preferences import fill_of_domains
 from lahar_scheduler.placement.room import View, by_shape, free, slots
 from lahar_scheduler.policy import Packing
 from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.network import Domain
-from lahar_scheduler.state.nodes import Integers, Rows
+from lahar_scheduler.state.nodes import Floats, Integers, Rows
 
 
 def occupied_rows(members: Iterable[Member]) -> set[int]:
     return {member.row for member in members if member.state.stays}
+
+
+def within_limits(cluster: Cluster, gang: Gang) -> bool:
+    """Whether the members that have room still keep every hard limit: a new label can move a node to another domain."""
+    groups = [
+        (gang.topology, gang.members),
+        *((each.policy.network_topology, each.members) for each in gang.subgroups.values()),
+    ]
+    searches = (
+        DomainSearch(cluster, topology, (), members, cluster.nodes.rows)
+        for topology, members in groups
+        if topology and topology.mode == "hard" and any(member.hold for member in members)
+    )
+    return all(len(search.permitted()) for search in searches)
 
 
 class DomainSearch:
@@ -62,7 +77,8 @@ class DomainSearch:
     def candidates(self, all_replicas: Amounts, *, widest: bool) -> Iterator[tuple[Domain, Rows]]:
         """Yield each domain that has the sum of what the members ask for, with its rows inside `outer`.
 
-        Lowest tier first; then one that also holds the spare replicas, or most of them; then the fullest.
+        Lowest tier first; then one that also holds the spare replicas, or most of them; then, for a subgroup
+        of a gang with a topology, the nearest to the gang's other pods; then the fullest.
         With `widest`, only the top ones, full or not: they offer every node and victim that those below them do.
         """
         cluster, network, numbers = self.cluster, self.cluster.network, self.permitted()
@@ -76,11 +92,22 @@ class DomainSearch:
         numbers = numbers[fits[numbers]]
         fill = fill_of_domains(cluster, self.needed, self._packing())
         tiers = -network.tiers if widest else network.tiers
-        numbers = numbers[np.lexsort((-fill[numbers], -coverage[numbers], tiers[numbers]))]
+        numbers = numbers[np.lexsort((-fill[numbers], -self._nearness(numbers), -coverage[numbers], tiers[numbers]))]
         whole = len(self.outer) == len(cluster.nodes.rows)
         for number in self._widest(numbers) if widest else self._unfragmented(numbers):
             domain = network.domains[number]
             yield domain, domain.rows if whole else np.intersect1d(domain.rows, self.outer, assume_unique=True)
+
+    def _nearness(self, numbers: Rows) -> Floats:
+        """Count, for each domain, the HyperNodes around it that hold pods of the gang already."""
+        network, gang = self.cluster.network, self.members[0].gang
+        if self.occupied or not (gang and gang.topology and (rows := occupied_rows(gang.members))):
+            return np.zeros(len(numbers))
+        around = {domain for row in rows for domain in network.holding(row)}
+        by_row = np.zeros(self.cluster.nodes.size)
+        for domain in around:
+            by_row[domain.rows] += 1
+        return by_row[network.first_rows[numbers]]
 
     def _widest(self, numbers: Rows) -> Iterator[int]:
         seen = np.zeros(self.cluster.nodes.size, np.bool_)

@@ -57,6 +57,7 @@ class Network:
         self.sizes = np.array([len(domain.rows) for domain in self.domains], np.intp)
         self.all_rows: Rows = np.concatenate([np.empty(0, np.intp), *(domain.rows for domain in self.domains)])
         self._starts = np.cumsum(self.sizes) - self.sizes
+        self.first_rows: Rows = self.all_rows[self._starts]
 
     def holding(self, row: int) -> list[Domain]:
         return self._holding.get(row, [])

@@ -61,6 +61,13 @@ def test_a_relabelled_node_leaves_one_rack_and_joins_it_again():
     assert (counts(world), nodes_of(world)) == ({"rack": 1}, "a")
 
 
+def test_room_that_is_on_its_way_is_given_up_if_its_node_leaves_the_rack():
+    nodes = [node(f"n{number}", labels={"rack": "a"}) for number in range(2)]
+    world = World(*nodes, selecting(labelled("In", "a")), *busy(1), stop_delay=30).run().delete("Pod", "on-n1")
+    assert world.add(gang(2, hard(1))).settle().waiting("j").cause == "RoomOnItsWay"
+    assert nodes_of(world.patch("Node", "n1", {"metadata": {"labels": {"rack": "b"}}}).run()) == ""
+
+
 BROKEN = {
     "a cycle": (
         [hyper_node("s0", 2, "r0", "r1", "loop"), hyper_node("loop", 3, "s0")],

@@ -120,6 +120,11 @@ PARTITIONS = {
     "further ones follow whole": (busy(0, 5), gang(6, **partitions(3, 2, 1, hard(1))), ["n2 n3", "n6 n7", ""]),
     "none without the minimum": (busy(0, 2, 5), gang(4, **partitions(2, 2, 2, hard(1))), ["", ""]),
     "all inside the job's domain": (busy(0), gang(4, hard(2), **partitions(2, 2, 2, hard(1))), ["n4 n5", "n6 n7"]),
+    "near one another rather than in the fullest racks": (
+        [*busy(0, 1, 4, cpu=1), *busy(6, 7)],
+        gang(6, hard(3), cpu=3, **partitions(3, 2, 3, hard(1))),
+        ["n0 n1", "n2 n3", "n4 n5"],
+    ),
     "they may share a rack": ([], gang(4, cpu=2, **partitions(2, 2, 2, hard(1))), ["n0 n0", "n1 n1"]),
     "whole with no topology": (busy(*range(5)), gang(4, **partitions(2, 2, 1)), ["n5 n6", ""]),
     "whole with a soft one": (busy(0, 2, 4, 6, 7), gang(4, **partitions(2, 2, 1, SOFT)), ["n1 n3", ""]),
