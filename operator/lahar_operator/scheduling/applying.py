@@ -1,6 +1,7 @@
 """Carries out the scheduler's steps."""
 
 import asyncio
+import itertools
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +12,8 @@ from lahar_api.kinds import HYPER_NODE, POD, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
-from lahar_kube.changes import BindPod, Change, Event
+from lahar_kube.backoff import backoff
+from lahar_kube.changes import BindPod, Change, ConfirmAlive, Event
 from lahar_kube.store import Store
 from lahar_kube.turns import Lane
 from lahar_kube.writer import Writer
@@ -121,11 +123,21 @@ class Applier:
             return
         requests = [BindPod(bind.pod, bind.node) for bind in moves.binds]
         errors = {id(failure.change): failure.error for failure in await self._writer.apply(requests, Lane.URGENT)}
+        await self._read_afresh([each.pod for each in requests if (error := errors.get(id(each))) and error.transient])
         for bind, request in zip(moves.binds, requests, strict=True):
             if error := errors.get(id(request)):
                 self._refuse(bind.pod, f"failed to bind to node {bind.node}: {error}")
             else:
                 self._writer.record(writes.bound(bind))
+
+    async def _read_afresh(self, pods: Sequence[Pod]) -> None:
+        """A bind that got a server error may have happened. Its room stays taken until a read has told."""
+        reads: list[Change] = [ConfirmAlive(POD, pod) for pod in pods]
+        for attempt in itertools.count(1):
+            reads = [each.change for each in await self._writer.apply(reads, Lane.URGENT) if each.error.transient]
+            if not reads:
+                return
+            await asyncio.sleep(backoff(attempt, first=0.1, longest=15))
 
     async def _evict(self, moves: _Moves) -> None:
         # The nominations are what tells a restarted scheduler whom the freed room is for.
