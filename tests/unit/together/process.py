@@ -24,6 +24,7 @@ class Weather:
     refused: float = 0  # The share of requests that get 429 or 500 and have no effect.
     lost: float = 0  # The share that take effect, and whose reply is lost or is a 500.
     repeated: float = 0  # The share of events that come again later.
+    barred_node: str = ""  # Binds to it are refused.
     lags: dict = field(default_factory=dict)  # The longest that an event takes, by kind.
 
 
@@ -52,6 +53,8 @@ class Link(Client):
         if kind is kinds.EVENT:
             return body
         if part == "binding":
+            if body["target"]["name"] == self._world.weather.barred_node:
+                raise ApiError(403, "Forbidden", "a policy bars this node")
             return objects.bind(name, body["metadata"]["uid"], body["target"]["name"])
         if method == "DELETE":
             guards = body["preconditions"]

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from lahar_api import keys
 from lahar_api.indexes import parse_indexes
-from lahar_api.kinds import COMMAND, JOB, NODE, POD, QUEUE
+from lahar_api.kinds import COMMAND, JOB, NODE, POD, POD_GROUP, QUEUE
 from tests.unit.together.objects import is_deleting, is_finished, owner_of
 
 FINAL = ("Completed", "Failed", "Terminated")
@@ -86,7 +86,8 @@ class Referee:
         if "nodeName" in new["spec"] and "nodeName" not in old["spec"]:
             self._expect_room(new)
             if (job := self._job_of(new)) and self.started(job) >= job["spec"]["minAvailable"]:
-                self.whole_groups.add(new["metadata"]["annotations"][keys.GROUP_NAME])
+                group = self._objects.find(POD_GROUP, new["metadata"]["annotations"][keys.GROUP_NAME])
+                self.whole_groups.add(group and group["metadata"]["uid"])
         if is_finished(old) or is_deleting(old):
             return
         if is_finished(new):

@@ -26,6 +26,7 @@ WEATHERS = st.builds(
     refused=st.sampled_from([0, 0.2, 0.6]),
     lost=st.sampled_from([0, 0.2, 0.6]),
     repeated=st.just(0.1),
+    barred_node=st.sampled_from(["", "", *NODES]),
     lags=st.dictionaries(WATCHED, st.sampled_from([0.1, 2, 10]), max_size=3),
 )
 PICKS = st.integers(0, 20)
@@ -50,9 +51,9 @@ def specs(draw):
         stop_delay=draw(st.sampled_from(["0", "4s"])),
     )
     notes = timing | {"volcano.sh/preemptable": "true"}
-    workers, cpu = draw(st.sampled_from([(1, 1), (2, 1), (4, 1), (1, 2), (2, 2), (1, 3), (1, 4)]))
-    tasks = [task("w", workers, cpu, annotations=notes, minAvailable=draw(st.integers(1, workers)))]
-    if draw(st.booleans()):
+    workers, cpu = draw(st.sampled_from([(1, 1), (2, 1), (4, 1), (1, 2), (2, 2), (2, 3), (1, 4)]))
+    tasks = [task("w", workers, cpu, annotations=notes, minAvailable=draw(st.sampled_from([workers, workers, 1])))]
+    if workers * cpu <= 4 and draw(st.booleans()):
         after = {"dependsOn": {"name": ["w"]}} if draw(st.booleans()) else {}
         tasks.append(task("x", 2, 1, annotations=notes, minAvailable=2, **after))
     return {

@@ -7,7 +7,7 @@ from lahar_api import keys
 from lahar_api.kinds import COMMAND, CONFIG_MAP, JOB, NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, SERVICE
 from lahar_cli.sandbox.pod_life import Step
 from lahar_kube.decoding import convert
-from lahar_scheduler.configuration import SHIPPED, parse_configuration
+from lahar_scheduler.configuration import RECOMMENDED, SHIPPED, parse_configuration
 from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
 from tests.e2e.support.objects import command, node, priority_class, queue, scheduler_conf
 from tests.unit.together.clock import Clock
@@ -20,6 +20,7 @@ QUEUES = {"default": {}, "left": {"capability": {"cpu": "6"}}, "right": {"capabi
 PRIORITIES = {"low": 1, "high": 100}
 POLICIES = {
     "shipped": parse_configuration(SHIPPED),
+    "recommended": parse_configuration(RECOMMENDED),
     "evicting": parse_configuration(
         scheduler_conf(
             "enqueue, allocate, preempt, reclaim, backfill",
@@ -139,7 +140,7 @@ class World:
         if self.referee.started(job) < job["spec"]["minAvailable"]:
             assert group["status"].get("waiting"), f"{name} waits, and does not say why"
             # A gang that has run keeps its pods when it loses some.
-            has_run = group["metadata"]["name"] in self.referee.whole_groups or status.get("version")
+            has_run = group["metadata"]["uid"] in self.referee.whole_groups
             has_later_tasks = any("dependsOn" in task for task in job["spec"]["tasks"])
             assert has_run or has_later_tasks or not any(map(holds_room, pods)), f"{name} stays partly started"
 
