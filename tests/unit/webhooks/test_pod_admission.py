@@ -102,5 +102,6 @@ def test_the_queue_gate_goes_once_on_pods_that_lahar_schedules():
     asking, ours = ObjectMeta(annotations={QUEUE_GATE: "true"}), {"schedulerName": "volcano"}
     gated = ours | {"schedulingGates": [{"name": QUEUE_GATE}]}
     assert with_queue_gate(ours, asking, ["volcano"]) == with_queue_gate(gated, asking, ["volcano"]) == gated
+    assert with_queue_gate(ours | {"schedulingGates": None}, asking, ["volcano"]) == gated
     for spec, meta in ((ours, ObjectMeta()), ({"schedulerName": "other"}, asking), (ours | {"nodeName": "n"}, asking)):
         assert with_queue_gate(spec, meta, ["volcano"]) == spec
