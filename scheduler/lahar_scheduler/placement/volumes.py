@@ -6,20 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from lahar_api.quantities import parse_amount
-from lahar_api.selectors import LabelSelector
-from lahar_api.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from lahar_api.storage import PersistentVolume, PersistentVolumeClaim
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.placement.checks import Check
+from lahar_scheduler.placement.volume_reach import in_zone, provisionable, reach
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
-from lahar_scheduler.state.nodes import Floats, Mask, NodeTable, Rows
+from lahar_scheduler.state.nodes import Floats, Mask, Rows
 from lahar_scheduler.state.storage import SELECTED_NODE, Assumption, Setback, Storage, class_name, is_bound
 
-_CURRENT_NAMES = {
-    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
-}
-_ZONE_LABELS = (*_CURRENT_NAMES, *_CURRENT_NAMES.values())
 _REST_SECONDS = 2  # After a first setback. It doubles with each further one.
 _LONGEST_REST_SECONDS = 60
 
@@ -35,15 +30,15 @@ def volume_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving:
             name = claim.metadata.name
             if filters.volume_binding:
                 refusal = f"didn't match the node affinity of claim {name}'s volume"
-                yield Check(Cause.VOLUME, refusal, _reachable(nodes, volume)[rows])
+                yield Check(Cause.VOLUME, refusal, np.isin(rows, reach(nodes, volume), kind="table"))
             if filters.volume_zone:
                 yield Check(
-                    Cause.VOLUME, f"had no available volume zone for claim {name}", _in_zone(nodes, volume)[rows]
+                    Cause.VOLUME, f"had no available volume zone for claim {name}", in_zone(nodes, volume)[rows]
                 )
     if filters.volume_binding:
-        for claim, choices in _choices(cluster, member, rows):
+        for claim, _, chosen in _choices(cluster, member, rows):
             refusal = f"didn't find available persistent volumes to bind for claim {claim.metadata.name}"
-            yield Check(Cause.VOLUME, refusal, np.logical_or.reduce([where for _, where in choices]))
+            yield Check(Cause.VOLUME, refusal, chosen >= 0)
     if filters.volume_limits and storage.csi_nodes:
         attachable = _attachable(cluster, member, rows, with_leaving=with_leaving)
         yield Check(Cause.VOLUME, "exceeded max volume count", attachable)
@@ -54,8 +49,8 @@ def assumptions_for(cluster: Cluster, member: Member, row: int) -> list[Assumpti
     if not cluster.policy.filters.volume_binding:
         return []
     return [
-        Assumption(claim.key, next(volume for volume, where in choices if where[0]), cluster.nodes.names[row])
-        for claim, choices in _choices(cluster, member, np.array([row]))
+        Assumption(claim.key, names[chosen[0]], cluster.nodes.names[row])
+        for claim, names, chosen in _choices(cluster, member, np.array([row]))
         if claim.key not in cluster.storage.assumed
     ]
 
@@ -114,41 +109,43 @@ def _problem(cluster: Cluster, member: Member, key: str, *, with_leaving: bool) 
     return ""
 
 
-def _choices(
-    cluster: Cluster, member: Member, rows: Rows
-) -> Iterator[tuple[PersistentVolumeClaim, list[tuple[str, Mask]]]]:
-    """For each unbound claim, smallest first: on which rows it gets which volume. No name means a new one."""
+def _choices(cluster: Cluster, member: Member, rows: Rows) -> Iterator[tuple[PersistentVolumeClaim, list[str], Rows]]:
+    """For each unbound claim, smallest first: volume names, and which of them it gets on each row, or -1.
+
+    The first name is empty, and stands for a new volume.
+    """
     nodes, storage = cluster.nodes, cluster.storage
-    taken: dict[str, Mask] = {}
-    for claim in sorted(unbound_claims(cluster, member), key=_size):
-        choices = []
-        unserved = np.ones(len(rows), np.bool_)
+    claims = sorted(unbound_claims(cluster, member), key=_size)
+    numbers = {"": 0}
+    earlier: list[Rows] = []
+    for claim in claims:
         assumed = storage.assumed.get(claim.key)
         node = assumed.node if assumed else claim.metadata.annotations.get(SELECTED_NODE)
+        chosen = np.full(nodes.size, -1, np.intp)
         if assumed and assumed.volume:
             volumes = [storage.volumes[assumed.volume]] if assumed.volume in storage.volumes else []
         else:
             volumes = [] if node else _suitable_volumes(storage, claim)
-        for volume in volumes:
-            where = unserved & _reachable(nodes, volume)[rows] & ~taken.get(volume.key, np.False_)
-            taken[volume.key] = where | taken.get(volume.key, np.False_)
-            unserved &= ~where
-            choices.append((volume.key, where))
-        if assumed and assumed.volume:
-            unserved[:] = False
-        elif node and not {"ReadWriteMany", "ReadOnlyMany"}.intersection(claim.spec.access_modes):
-            unserved &= rows == nodes.row_of.get(node, -1)
-        storage_class = storage.classes[class_name(claim)]
-        yield claim, [*choices, ("", unserved & _provisionable(cluster, claim, storage_class)[rows])]
+            new = provisionable(cluster, storage.classes[class_name(claim)], _size(claim))
+            if node and not {"ReadWriteMany", "ReadOnlyMany"}.intersection(claim.spec.access_modes):
+                new &= np.arange(nodes.size) == nodes.row_of.get(node, -1)
+            chosen[new] = 0
+        for volume in reversed(volumes):  # So that the smallest is written last.
+            number, where = numbers.setdefault(volume.key, len(numbers)), reach(nodes, volume)
+            for other in earlier:
+                where = where[other[where] != number]
+            chosen[where] = number
+        earlier.append(chosen)
+        yield claim, list(numbers), chosen[rows]
 
 
 def _suitable_volumes(storage: Storage, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
-    meta, spec = claim.metadata, claim.spec
+    meta, spec, size, wanted_class = claim.metadata, claim.spec, _size(claim), class_name(claim)
     suitable = []
     for volume in storage.volumes.values():
-        if volume.metadata.deleting or _capacity(volume) < _size(claim) or volume.spec.volume_mode != spec.volume_mode:
+        if class_name(volume) != wanted_class or volume.spec.volume_mode != spec.volume_mode:
             continue
-        if class_name(volume) != class_name(claim):
+        if volume.metadata.deleting or _capacity(volume) < size:
             continue
         if owner := volume.spec.claim_ref:
             if (owner.namespace, owner.name) == (meta.namespace, meta.name) and owner.uid in ("", meta.uid):
@@ -162,49 +159,6 @@ def _suitable_volumes(storage: Storage, claim: PersistentVolumeClaim) -> list[Pe
         ):
             suitable.append(volume)
     return sorted(suitable, key=lambda volume: (_capacity(volume), volume.key))
-
-
-def _provisionable(cluster: Cluster, claim: PersistentVolumeClaim, storage_class: StorageClass) -> Mask:
-    nodes, storage = cluster.nodes, cluster.storage
-    nowhere = np.zeros(nodes.size, np.bool_)
-    if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
-        return nowhere
-    allowed = nowhere.copy() if storage_class.allowed_topologies else ~nowhere
-    for term in storage_class.allowed_topologies:
-        if expressions := term.match_label_expressions:
-            allowed |= np.logical_and.reduce([nodes.having(each.key, each.values) for each in expressions])
-    driver = storage.drivers.get(storage_class.provisioner)
-    if not (driver and driver.spec.storage_capacity):
-        return allowed
-    roomy = nowhere
-    for offer in storage.capacities.values():
-        largest = offer.maximum_volume_size or offer.capacity or 0
-        fits = offer.storage_class_name == storage_class.key and parse_amount("storage", largest) >= _size(claim)
-        if fits and offer.node_topology:
-            roomy |= nodes.matching(offer.node_topology)
-    return allowed & roomy
-
-
-def _reachable(nodes: NodeTable, volume: PersistentVolume) -> Mask:
-    if (required := volume.spec.node_affinity.required) is None:
-        return np.ones(nodes.size, np.bool_)
-    reachable = np.zeros(nodes.size, np.bool_)
-    for term in required.node_selector_terms or ():
-        # Kubernetes compares a volume's affinity with the node's labels alone.
-        if term.match_expressions or term.match_fields:
-            reachable |= nodes.matching(LabelSelector(match_expressions=term.match_expressions))
-    return reachable
-
-
-def _in_zone(nodes: NodeTable, volume: PersistentVolume) -> Mask:
-    inside = np.ones(nodes.size, np.bool_)
-    for label in _ZONE_LABELS:
-        if text := volume.metadata.labels.get(label):
-            zones = [zone.strip() for zone in text.split("__")]
-            by_current_name = (nodes.domains(label)[0] == 0) & nodes.having(_CURRENT_NAMES.get(label, label), zones)
-            inside &= nodes.having(label, zones) | by_current_name
-    unzoned: Mask = np.logical_and.reduce([nodes.domains(label)[0] == 0 for label in _ZONE_LABELS])
-    return inside | unzoned
 
 
 def _attachable(cluster: Cluster, member: Member, rows: Rows, *, with_leaving: bool) -> Mask:

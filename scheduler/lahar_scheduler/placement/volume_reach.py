@@ -1,0 +1,64 @@
+"""The nodes that can mount a volume, or have a new one made."""
+
+from functools import partial
+
+import numpy as np
+
+from lahar_api.quantities import parse_amount
+from lahar_api.selectors import LabelSelector
+from lahar_api.storage import PersistentVolume, StorageClass
+from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.nodes import Mask, NodeTable, Rows
+
+_CURRENT_NAMES = {
+    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+}
+_ZONE_LABELS = (*_CURRENT_NAMES, *_CURRENT_NAMES.values())
+
+
+def reach(nodes: NodeTable, volume: PersistentVolume) -> Rows:
+    if (required := volume.spec.node_affinity.required) is None:
+        return nodes.rows
+
+    def mask() -> Mask:
+        reachable = np.zeros(nodes.size, np.bool_)
+        for term in required.node_selector_terms or ():
+            # Kubernetes compares a volume's affinity with the node's labels alone.
+            if term.match_expressions or term.match_fields:
+                reachable |= nodes.matching(LabelSelector(match_expressions=term.match_expressions))
+        return reachable
+
+    return nodes.remembered(required, mask)
+
+
+def in_zone(nodes: NodeTable, volume: PersistentVolume) -> Mask:
+    inside = np.ones(nodes.size, np.bool_)
+    for label in _ZONE_LABELS:
+        if text := volume.metadata.labels.get(label):
+            zones = [zone.strip() for zone in text.split("__")]
+            by_current_name = (nodes.domains(label)[0] == 0) & nodes.having(_CURRENT_NAMES.get(label, label), zones)
+            inside &= nodes.having(label, zones) | by_current_name
+    unzoned: Mask = np.logical_and.reduce([nodes.domains(label)[0] == 0 for label in _ZONE_LABELS])
+    return inside | unzoned
+
+
+def provisionable(cluster: Cluster, storage_class: StorageClass, size: int) -> Mask:
+    nodes, storage = cluster.nodes, cluster.storage
+    if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
+        return np.zeros(nodes.size, np.bool_)
+    allowed: Mask = np.full(nodes.size, not storage_class.allowed_topologies)
+    for term in storage_class.allowed_topologies:
+        if expressions := term.match_label_expressions:
+            allowed |= np.logical_and.reduce([nodes.having(each.key, each.values) for each in expressions])
+    driver = storage.drivers.get(storage_class.provisioner)
+    if not (driver and driver.spec.storage_capacity):
+        return allowed
+    roomy = np.zeros(nodes.size, np.bool_)
+    for offer in storage.capacities.values():
+        largest = offer.maximum_volume_size or offer.capacity or 0
+        fits = offer.storage_class_name == storage_class.key and parse_amount("storage", largest) >= size
+        if fits and (where := offer.node_topology):
+            key = tuple(where.match_labels.items()), where.match_expressions
+            roomy[nodes.remembered(key, partial(nodes.matching, where))] = True
+    return allowed & roomy
