@@ -56,7 +56,9 @@ class Turn:
             wait = self._settle()
         if wait and not self.failure:
             self.failure = Failure(lambda: wait)
-        gang.idle = bool(self.failure and self.failure.idle)
+        was_idle, gang.idle = gang.idle, bool(self.failure and self.failure.idle)
+        if was_idle and self.failure and not gang.idle:
+            cluster.touch(gang)  # It was judged by a share that left out what it asks for.
         stand_ins.watch_arrivals(cluster, gang)
         self.decisions += release_if_stuck(cluster, gang)
         cluster.account(gang)

@@ -184,3 +184,11 @@ def test_room_is_given_up_at_once_when_the_job_says_that_its_pods_are_refused():
     assert world.patch("Job", "refused", {"status": {"state": {"reason": "QuotaExceeded"}}}).run().counts == {
         "other": 2
     }
+
+
+def test_a_gang_that_lacked_pods_gets_its_share_once_it_is_whole():
+    world = World(node("n1"), pod_group("g", minMember=2), pod("p0", group="g"))
+    world.settle()
+    world.run(pod_group("lone", minMember=1), pod("lone", group="lone"))
+    world.run(pod("p1", group="g"))
+    assert world.get("PodGroup", "g").status.phase == "Running"
