@@ -8,6 +8,7 @@ import typer
 from lahar_api.errors import UserError
 from lahar_cli.run import run
 from lahar_cli.sandbox.commands import down, up
+from lahar_cli.simulation.commands import plan, simulate, snapshot
 
 app = typer.Typer(
     name="lahar",
@@ -16,6 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(plan)
+app.command()(snapshot)
+app.command()(simulate)
 app.command()(up)
 app.command()(down)
 app.command()(run)

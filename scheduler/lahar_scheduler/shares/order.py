@@ -30,7 +30,9 @@ def gang_order(cluster: Cluster, gang: Gang) -> Order:
             case "sla":
                 order.append(math.inf if gang.sla_deadline is None else gang.sla_deadline)
     if policy.reservations and policy.reservations.shortest_first:
-        order.append(math.inf if gang.estimate is None else gang.estimate)
+        # Among equal estimates the larger gang goes first: it finds a gap less often.
+        size = dominant_share(gang.min_resources, cluster.nodes.total)
+        order.append((math.inf, 0) if gang.estimate is None else (gang.estimate, -size))
     return (*order, gang.created, gang.key)
 
 

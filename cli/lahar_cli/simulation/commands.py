@@ -1,0 +1,60 @@
+"""`lahar plan`, `lahar snapshot` and `lahar simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lahar_cli.options import Context, Kubeconfig, Namespace, Output, Target
+
+SchedulerConf = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, metavar="FILE", help="In place of the cluster's configuration."),
+]
+
+
+def plan(
+    file: Annotated[str, typer.Option("--filename", "-f", metavar="FILE", help="The jobs, or - for standard input.")],
+    scheduler_conf: SchedulerConf = None,
+    snapshot: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, metavar="FILE", help="In place of the cluster.")
+    ] = None,
+    output: Output = None,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Say whether a job would start now, where, and at whose cost; or else when and why not. Changes nothing."""
+    from lahar_cli.simulation import what_if
+
+    what_if.plan(file, scheduler_conf, snapshot, Target(kubeconfig, context, namespace), output)
+
+
+def snapshot(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Where to save it, or - for standard output.")] = "-",
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Save what the scheduler sees, without secrets, commands or environment values."""
+    from lahar_cli.simulation import capture
+
+    capture.save(Target(kubeconfig, context), file)
+
+
+def simulate(
+    files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, metavar="FILE...")],
+    nodes: Annotated[int, typer.Option(min=0, max=20_000, help="Nodes to add to those in the files.")] = 0,
+    node_size: Annotated[
+        str, typer.Option(metavar="LIST", help="What each has, such as cpu=64,memory=512Gi,nvidia.com/gpu=8.")
+    ] = "cpu=1",
+    scheduler_conf: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Give two to compare them side by side."),
+    ] = None,
+    chart: Annotated[Path | None, typer.Option(dir_okay=False, metavar="FILE.svg", help="Draw use and waits.")] = None,
+    output: Output = None,
+) -> None:
+    """Replay snapshots, files of jobs or Standard Workload Format logs through the scheduler, in virtual time."""
+    from lahar_cli.simulation import comparison
+
+    comparison.simulate(files, nodes, node_size, scheduler_conf or [], chart, output)

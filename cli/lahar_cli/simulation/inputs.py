@@ -1,0 +1,167 @@
+"""Reads the files of a simulation into one scenario."""
+
+import gzip
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from lahar_api import keys
+from lahar_api.durations import parse_duration
+from lahar_api.errors import UserError
+from lahar_api.job import Job
+from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.meta import Object, ObjectMeta, without_nulls
+from lahar_api.node import Node, NodeStatus
+from lahar_api.quantities import PODS, parse_amounts
+from lahar_api.queue import Queue
+from lahar_cli.manifests import Document, ManifestError, parse_manifests
+from lahar_cli.printing import note
+from lahar_cli.sandbox.pod_life import RUN_TIME
+from lahar_cli.simulation import snapshots, swf
+from lahar_cli.simulation.work import Scenario, classes_among, scenario_of, work_of_job
+from lahar_operator.jobs.intake import flaw_of
+from lahar_scheduler.configuration import RECOMMENDED, ConfigurationError, parse_configuration
+from lahar_scheduler.policy import Policy
+from lahar_scheduler.scheduler import OBSERVED_KINDS
+from lahar_webhooks.findings import unreadable
+from lahar_webhooks.jobs.defaults import with_defaults
+from lahar_webhooks.jobs.rules import job_findings
+
+SUBMIT_AFTER = "lahar.sh/simulated-submit-after"
+
+_SETTING_KINDS = [kind for kind in OBSERVED_KINDS if kind not in (JOB, POD_GROUP, POD)]
+
+
+def read_text(file: Path) -> str:
+    try:
+        with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8-sig") as stream:
+            return stream.read()
+    except UnicodeDecodeError as error:
+        raise UserError(f"{file} is not UTF-8 text; save it as UTF-8, or name it .gz if it is gzipped") from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{file} is not a whole gzip file: {error}") from error
+
+
+def read_snapshot(file: Path) -> Scenario:
+    return from_snapshot(snapshots.decode(read_text(file), str(file)))
+
+
+def from_snapshot(snapshot: snapshots.Snapshot) -> Scenario:
+    return scenario_of(snapshot.objects, snapshot.time.timestamp(), snapshot.configuration)
+
+
+def read_scenario(files: Sequence[Path], nodes: int, node_size: str) -> Scenario:
+    texts = {str(file): read_text(file) for file in files}
+    saved = [name for name, text in texts.items() if snapshots.is_snapshot(text)]
+    if len(saved) > 1:
+        raise UserError(f"{saved[0]} and {saved[1]} are both snapshots; replay one at a time")
+    scenario = from_snapshot(snapshots.decode(texts.pop(saved[0]), saved[0])) if saved else Scenario(0, [], [])
+    documents = []
+    for position, (name, text) in enumerate(texts.items()):
+        if swf.is_log(text):
+            work, left_out = swf.read_log(text, name, scenario.start, f"l{position}-")
+            scenario = replace(scenario, work=scenario.work + work, left_out=scenario.left_out + left_out)
+        else:
+            documents += parse_manifests(text.encode(), name)
+    scenario = with_documents(
+        replace(scenario, setting=[*scenario.setting, *_nodes(nodes, node_size)]), documents, "default", timed=True
+    )
+    if not any(isinstance(obj, Node) for obj in scenario.setting):
+        raise UserError("there are no nodes; say how many with --nodes, or put Nodes in a file")
+    if not scenario.work:
+        raise UserError(f"there are no jobs in {', '.join(map(str, files))}")
+    return scenario
+
+
+def with_documents(scenario: Scenario, documents: Sequence[Document], namespace: str, *, timed: bool) -> Scenario:
+    """Add the Jobs of manifests as work, and such objects as Nodes and Queues as its setting."""
+    setting = {(type(obj), obj.key): obj for obj in (*_standard_queues(), *scenario.setting)}
+    for document in documents:
+        if kind := next((kind for kind in _SETTING_KINDS if document.is_a(kind)), None):
+            obj = _converted(document, without_nulls(document.body), kind.model, namespace if kind.namespaced else "")
+            setting[type(obj), obj.key] = obj
+        elif not document.is_a(JOB):
+            note(f"{document.file}:{document.line}: {document.body.get('kind')} {document.name} is skipped")
+    work, classes = list(scenario.work), classes_among(setting.values())
+    names = {each.name for each in work}
+    for document in (each for each in documents if each.is_a(JOB)):
+        job = _job(document, namespace)
+        if job.key in names:
+            raise ManifestError(document.file, document.line, f"there is a job {job.key} already; rename this one")
+        names.add(job.key)
+        delay = _submit_after(document, job) if timed else 0
+        work.append(work_of_job(job, scenario.start + delay, classes))
+        if timed and work[-1].run_time is None:
+            message = f"job {document.name} has no run time; give it runningEstimate, or its pods {RUN_TIME}"
+            raise ManifestError(document.file, document.line, message)
+    return replace(scenario, setting=list(setting.values()), work=work)
+
+
+def policy_of(file: Path | None, scenario: Scenario) -> tuple[str, Policy]:
+    """Return the configuration to use, and a name for it."""
+    name, text = ("recommended", RECOMMENDED) if scenario.configuration is None else ("cluster", scenario.configuration)
+    try:
+        name, policy = (
+            (str(file), parse_configuration(file.read_bytes())) if file else (name, parse_configuration(text))
+        )
+    except ConfigurationError as error:
+        raise UserError(f"{file or 'the configuration in the cluster'}: {error}") from error
+    for warning in policy.warnings:
+        note(f"{name}: {warning}")
+    return name, policy
+
+
+def _job(document: Document, namespace: str) -> Job:
+    body = without_nulls(document.body)
+    body = with_defaults(
+        body | {"metadata": {"name": document.name.rstrip("-"), **body.get("metadata", {})}}, keys.SCHEDULER_NAME
+    )
+    for finding in job_findings(body):
+        if not finding.warning:
+            raise ManifestError(document.file, document.line_of(finding.path), str(finding))
+    job = _converted(document, body | {"status": {}}, Job, namespace)
+    assert isinstance(job, Job)
+    if flaw := flaw_of(job.spec):
+        raise ManifestError(document.file, document.line, f"job {document.name} cannot run: {flaw}")
+    return job
+
+
+def _converted(document: Document, body: dict[str, object], model: type[Object], namespace: str) -> Object:
+    try:
+        obj = msgspec.convert(body, model)
+    except msgspec.ValidationError as error:
+        finding = unreadable(error)
+        raise ManifestError(document.file, document.line_of(finding.path), str(finding)) from error
+    place = (obj.metadata.namespace or namespace) if namespace else ""
+    meta = msgspec.structs.replace(obj.metadata, namespace=place, uid=f"new-{place}-{obj.metadata.name}")
+    return msgspec.structs.replace(obj, metadata=meta)
+
+
+def _submit_after(document: Document, job: Job) -> float:
+    try:
+        return max(0, parse_duration(job.metadata.annotations.get(SUBMIT_AFTER, "0")))
+    except ValueError as error:
+        raise ManifestError(
+            document.file, document.line_of(f"metadata.annotations[{SUBMIT_AFTER}]"), str(error)
+        ) from error
+
+
+def _standard_queues() -> Iterable[Queue]:
+    return (Queue(ObjectMeta(name, uid=name)) for name in (keys.ROOT_QUEUE, keys.DEFAULT_QUEUE))
+
+
+def _nodes(count: int, size: str) -> list[Node]:
+    room: dict[str, str | int | float] = {PODS: "110"}
+    room.update((name.strip(), amount) for name, _, amount in (part.partition("=") for part in size.split(",")))
+    try:
+        parse_amounts(room)
+    except ValueError as error:
+        raise UserError(f"--node-size takes a list like cpu=64,memory=512Gi: {error}") from error
+    names = (f"node-{number:05}" for number in range(count))
+    return [
+        Node(ObjectMeta(name, uid=name, labels={"kubernetes.io/hostname": name}), status=NodeStatus(room))
+        for name in names
+    ]

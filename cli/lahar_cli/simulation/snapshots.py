@@ -1,0 +1,97 @@
+"""The snapshot format, and what is left out of it."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from lahar_api.errors import UserError
+from lahar_api.job import Job
+from lahar_api.job_status import JobState, JobStatus
+from lahar_api.meta import Json, Object, to_json
+from lahar_api.pod import Pod, pod_from_template
+from lahar_scheduler.scheduler import OBSERVED_KINDS
+
+FORMAT = "lahar-snapshot"
+VERSION = 1
+
+_KINDS = {kind.resource: kind for kind in OBSERVED_KINDS}
+_KNOWN_ANNOTATIONS = (
+    *("volcano.sh/", "scheduling.volcano.sh/", "scheduling.k8s.io/", "lahar.sh/", "sla-waiting-time"),
+    *("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"),
+)
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    time: datetime
+    configuration: str | None
+    objects: list[Object]
+
+
+class _Header(msgspec.Struct):
+    format: str = ""
+    version: int = 0
+
+
+class _Stored(_Header, kw_only=True):
+    time: datetime
+    configuration: str | None = None
+    objects: dict[str, list[msgspec.Raw]]
+
+
+def encode(snapshot: Snapshot) -> bytes:
+    objects = {
+        name: [redacted(obj) for obj in snapshot.objects if type(obj) is kind.model] for name, kind in _KINDS.items()
+    }
+    header = {"format": FORMAT, "version": VERSION, "time": snapshot.time, "configuration": snapshot.configuration}
+    return msgspec.json.encode(header | {"objects": objects}) + b"\n"
+
+
+def is_snapshot(text: str) -> bool:
+    return text.lstrip().startswith("{") and f'"{FORMAT}"' in text
+
+
+def decode(text: str, file: str) -> Snapshot:
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+        if header.format != FORMAT:
+            raise UserError(f"{file} is not a snapshot; make one with `lahar snapshot`")
+        if header.version != VERSION:
+            raise UserError(f"{file} is a snapshot of version {header.version}, and this Lahar reads only {VERSION}")
+        stored = msgspec.json.decode(text, type=_Stored)
+        if unknown := stored.objects.keys() - _KINDS.keys():
+            raise UserError(f"{file} holds {', '.join(sorted(unknown))}, which this Lahar does not know")
+        objects = [
+            msgspec.json.decode(raw, type=_KINDS[name].model)
+            for name, all_of in stored.objects.items()
+            for raw in all_of
+        ]
+    except msgspec.DecodeError as error:
+        raise UserError(f"{file} is not a whole snapshot: {error}") from error
+    return Snapshot(stored.time, stored.configuration, objects)
+
+
+def redacted(obj: Object) -> Object:
+    """The models hold only what Lahar reads. Of that, drop what is free text or stored as it was written."""
+    obj = replace(obj, metadata=replace(obj.metadata, annotations=_known(obj.metadata.annotations)))
+    if isinstance(obj, Pod):
+        conditions = tuple(replace(condition, message="") for condition in obj.status.conditions)
+        return replace(obj, status=replace(obj.status, message="", conditions=conditions))
+    if isinstance(obj, Job):
+        tasks = tuple(replace(task, template=_template(task.template)) for task in obj.spec.tasks)
+        state = JobState(obj.status.state.phase, obj.status.state.reason)
+        status = JobStatus(state, task_records=obj.status.task_records)
+        return replace(obj, spec=replace(obj.spec, tasks=tasks, plugins={}, volumes=()), status=status)
+    return obj
+
+
+def _template(template: Json) -> Json:
+    try:
+        pod = pod_from_template(template)
+    except ValueError:
+        return {}
+    return to_json(Pod(replace(pod.metadata, annotations=_known(pod.metadata.annotations)), pod.spec))
+
+
+def _known(annotations: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in annotations.items() if key.startswith(_KNOWN_ANNOTATIONS)}

@@ -1,0 +1,116 @@
+"""A piece of work to replay: a gang, when it is submitted, and how long it runs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
+
+from lahar_api import keys
+from lahar_api.cluster import PriorityClass
+from lahar_api.indexes import parse_indexes
+from lahar_api.job import Job, Task
+from lahar_api.meta import Object, key_of, timestamp
+from lahar_api.pod import Pod, pod_from_template
+from lahar_api.podgroup import PodGroup
+from lahar_api.replicas import gang_replicas, group_name
+from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, parse_run_time
+from lahar_cli.sandbox.pod_life import RUN_TIME
+from lahar_operator.jobs import documents
+from lahar_operator.jobs.intake import flaw_of, with_defaults
+from lahar_scheduler.stand_ins import expects_pods
+
+Classes = Mapping[str, PriorityClass]
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    name: str
+    submitted: float
+    run_time: float | None  # None if nothing says when it ends.
+    group: PodGroup
+    pods: Iterable[Pod]  # Iterated once for each replay, so that a long log need not hold all of its pods.
+    job: Job | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    start: float
+    setting: list[Object]  # What is there from the start, and never ends.
+    work: list[Work]
+    configuration: str | None = None
+    left_out: int = 0
+
+
+def classes_among(objects: Iterable[Object]) -> Classes:
+    return {obj.key: obj for obj in objects if isinstance(obj, PriorityClass)}
+
+
+def work_of_job(job: Job, submitted: float, classes: Classes) -> Work:
+    """Make the PodGroup and the pods that the job controller would."""
+
+    def priority(task: Task) -> int:
+        found = classes.get(pod_from_template(task.template).spec.priority_class_name)
+        return found.value if found else 0
+
+    created = timestamp(submitted)
+    job = replace(job, metadata=replace(job.metadata, uid=job.metadata.uid or "new", creation_timestamp=created))
+    document = documents.group_document(job, documents.group_spec(job, gang_replicas(job.spec, priority)))
+    group = msgspec.convert(document, PodGroup)
+    group = replace(group, metadata=replace(group.metadata, uid=group.key, creation_timestamp=created))
+    pods = list(_pods_of(job, group, classes))
+    return Work(job.key, submitted, run_time_of(group, job, pods), group, pods, job)
+
+
+def scenario_of(objects: list[Object], now: float, configuration: str | None) -> Scenario:
+    """Sort a snapshot's objects into work and its setting. A Job gets the pods that it does not have yet."""
+    classes = classes_among(objects)
+    groups = {obj.key: obj for obj in objects if isinstance(obj, PodGroup) and obj.status.phase != "Completed"}
+    pods: dict[str, dict[str, Pod]] = {key: {} for key in groups}
+    jobs: dict[str, Job] = {}
+    setting = []
+    for obj in objects:
+        own = key_of(obj.metadata.namespace, obj.metadata.annotations.get(keys.GROUP_NAME, ""))
+        if isinstance(obj, Pod) and own in groups and not obj.metadata.deleting:
+            pods[own][obj.key] = obj
+        elif isinstance(obj, Job):
+            job = with_defaults(obj, keys.SCHEDULER_NAME)
+            if expects_pods(job) and not flaw_of(job.spec):
+                jobs[job.metadata.uid] = job
+        elif not isinstance(obj, PodGroup) and not (isinstance(obj, Pod) and obj.metadata.deleting):
+            setting.append(obj)
+    work = []
+    for key, group in groups.items():
+        owner = group.metadata.controller
+        its_job = jobs.pop(owner.uid, None) if owner else None
+        all_pods = list(
+            ({pod.key: pod for pod in _pods_of(its_job, group, classes)} | pods[key] if its_job else pods[key]).values()
+        )
+        run_time = run_time_of(group, its_job, all_pods)
+        work.append(Work((its_job or group).key, group.metadata.created, run_time, group, all_pods, its_job))
+    work += [work_of_job(job, job.metadata.created, classes) for job in jobs.values()]
+    return Scenario(now, setting, work, configuration)
+
+
+def run_time_of(group: PodGroup, job: Job | None, pods: list[Pod]) -> float | None:
+    """The longest simulated run time of its pods, or else its estimate."""
+    if simulated := [seconds for pod in pods if (seconds := annotated_seconds(pod, RUN_TIME))]:
+        return max(simulated)
+    try:
+        return parse_run_time(job.spec.running_estimate if job else "")
+    except ValueError:
+        return annotated_seconds(group, RUNNING_ESTIMATE)
+
+
+def _pods_of(job: Job, group: PodGroup, classes: Classes) -> Iterator[Pod]:
+    default = next((each for each in classes.values() if each.global_default), None)
+    for task in job.spec.tasks:
+        make = documents.pod_maker(job, task, group.metadata.name or group_name(job), forwarded=False)
+        record = job.status.task_records.get(task.name)
+        finished = parse_indexes(record.succeeded) | parse_indexes(record.failed) if record else set()
+        for index in sorted(set(range(task.replicas)) - finished):
+            pod = msgspec.convert(make(index), Pod)
+            spec = replace(pod.spec, priority=0)
+            if found := classes.get(spec.priority_class_name, default):
+                spec = replace(spec, priority=found.value, preemption_policy=found.preemption_policy)
+            yield Pod(replace(pod.metadata, uid=pod.key), spec)
