@@ -86,6 +86,8 @@ def _check_actions(settings: Settings) -> None:
             raise ConfigurationError(f"actions: {action!r} is unknown; the actions are {', '.join(_ACTIONS)}")
         # Verdicts are always shared between equal pods, and exactly so.
         settings.arguments_of(action).get("predicateErrorCacheEnable", True)
+    if "allocate" not in settings.actions:
+        settings.warnings.append("allocate is not among the actions, so no pod that asks for resources is placed")
     if "shuffle" in settings.actions:
         settings.warnings.append("action shuffle is not implemented and has no effect")
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any, TypeVar
 
 import jsonschema
@@ -34,6 +35,7 @@ _SWITCHES = {
     *(f"enabled{name}" for name in ("Victim", "Overused", "Allocatable", "HyperNodeOrder", "HyperNodeGradient")),
     *(f"enabled{name}" for name in ("SubJobReady", "SubJobPipelined", "SubJobOrder", "ClusterOrder")),
 }
+_DEEPEST = 32
 _TYPE_NAMES = {bool: "true or false", str: "text", dict: "a map"}
 
 
@@ -113,8 +115,8 @@ class Settings:
     """A well-formed file. A plugin that nobody asks for is one that Lahar lacks."""
 
     def __init__(self, text: str | bytes) -> None:
-        document = _load(text)
-        self.warnings = [
+        document, self.warnings = _load(text)
+        self.warnings += [
             f"{key} is not implemented and has no effect"
             for key in document
             if key not in ("actions", "tiers", "configurations")
@@ -129,10 +131,9 @@ class Settings:
                     self.warnings.append(f"plugin {entry['name']} is listed twice; the first is used")
                 else:
                     self._plugins[entry["name"]] = Plugin(entry, tier, self.warnings)
-        self._action_arguments = {
-            entry["name"]: Arguments(f"action {entry['name']}", entry.get("arguments"), self.warnings)
-            for entry in document.get("configurations") or ()
-        }
+        self._action_arguments: dict[str, Arguments] = {}
+        for entry in document.get("configurations") or ():
+            self._add_action_arguments(entry)
 
     def plugin(self, name: str, switch: str | None = None) -> Plugin | None:
         """Return the plugin if it is listed, with that switch on."""
@@ -155,21 +156,54 @@ class Settings:
         for arguments in self._action_arguments.values():
             arguments.report_unread()
 
+    def _add_action_arguments(self, entry: dict[str, Any]) -> None:
+        name = entry["name"]
+        if name not in self.actions:
+            self.warnings.append(f"configurations: {name} is not among the actions, so its arguments have no effect")
+        elif name in self._action_arguments:
+            self.warnings.append(f"configurations: {name} is listed twice; the first is used")
+        else:
+            arguments = self._action_arguments[name] = Arguments(
+                f"action {name}", entry.get("arguments"), self.warnings
+            )
+            for key in entry:
+                if key not in ("name", "arguments"):
+                    arguments.warn(f"{key} is not a key of a configuration")
 
-def _load(text: str | bytes) -> dict[str, Any]:
+
+def _load(text: str | bytes) -> tuple[dict[str, Any], list[str]]:
+    """Return the well-formed document, and warnings."""
     try:
+        warnings = list(_repeated_keys(text))
         documents = [document for document in yaml.load_all(text, yaml.CSafeLoader) if document is not None]
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigurationError(f"not valid YAML: {' '.join(str(error).split())}") from error
     if len(documents) != 1:
         raise ConfigurationError(f"holds {len(documents)} YAML documents; it must hold one, with actions and tiers")
     document: dict[str, Any] = documents[0]
+    if isinstance(document, dict) and document.get("kind") == "ConfigMap":
+        raise ConfigurationError("this is a ConfigMap; give the text of its key volcano-scheduler.conf")
     try:
         jsonschema.validate(document, _SCHEMA)
     except jsonschema.ValidationError as error:
-        raise ConfigurationError(
-            f"{error.json_path.removeprefix('$').lstrip('.') or 'the file'}: {error.message}"
-        ) from error
+        place = error.json_path.removeprefix("$").lstrip(".") or "the file"
+        raise ConfigurationError(f"{place}: {error.message}") from error
     except TypeError as error:
         raise ConfigurationError("a key of a plugin is not text; quote it") from error
-    return document
+    return document, warnings
+
+
+def _repeated_keys(text: str | bytes) -> Iterator[str]:
+    """Also refuse a depth that would overflow the loader's stack."""
+    levels: list[tuple[Iterator[bool], set[str]]] = []  # Whether each next node is a key, and the keys so far.
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        if isinstance(event, yaml.NodeEvent) and levels and next(levels[-1][0]) and isinstance(event, yaml.ScalarEvent):
+            if event.value in levels[-1][1] and event.start_mark:
+                yield f"line {event.start_mark.line + 1}: {event.value} is given twice; the last is used"
+            levels[-1][1].add(event.value)
+        if isinstance(event, yaml.CollectionStartEvent):
+            levels.append((cycle((isinstance(event, yaml.MappingStartEvent), False)), set()))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            levels.pop()
+        if len(levels) > _DEEPEST:
+            raise ValueError("it is nested too deeply")

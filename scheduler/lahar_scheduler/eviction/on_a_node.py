@@ -52,4 +52,5 @@ def is_welcome(cluster: Cluster, member: Member, row: int) -> bool:
 
 def may_conflict(member: Member) -> bool:
     """Whether the member can be in another pod's way by more than its requests."""
-    return bool(member.selections or member.shape.ports or member.shape.rules or member.claims)
+    limited = member.gang and member.gang.queue and member.gang.queue.node_group_limits
+    return bool(member.selections or member.shape.ports or member.shape.rules or member.claims or limited)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from lahar_api.quantities import Amounts, sum_of
 from lahar_scheduler.eviction.harm import Damage, coverage, rank
 from lahar_scheduler.eviction.victims import Victims
+from lahar_scheduler.shares.dominant import dominant_share
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import Member
 
@@ -40,7 +41,8 @@ def cheapest_first(victims: Victims, members: Iterable[Member], lacking: Callabl
     def gang_order(gang: Gang) -> tuple[object, ...]:
         """First the gang that frees the most of what lacks, so that few are broken."""
         assert gang.queue
-        return -coverage(offers[gang], gap), turns[gang.queue], gang.priority, gang.counted, -gang.created, gang.key
+        loss = gang.counted, dominant_share(gang.usage.bound, victims.transaction.cluster.nodes.total)
+        return -coverage(offers[gang], gap), turns[gang.queue], gang.priority, loss, -gang.created, gang.key
 
     while cores:
         gap = lacking()

@@ -108,7 +108,7 @@ class Reclaiming:
         gain = {name: amount - held.get(name, 0) for name, amount in self._held_after.items()}
         after = standings(self._cluster, {self._gang: gain, theirs: {name: -n for name, n in requests.items()}})
         # Only the shares are compared: taking the last free room saturates either side.
-        return [level[1] for level in after[self._queue]] < [level[1] for level in after[theirs.queue]]
+        return [level.share for level in after[self._queue]] < [level.share for level in after[theirs.queue]]
 
     def _victim_order(self, other: QueueNode) -> tuple[int, int, float, str]:
         kinship = len(other.path) - len(self._apart(other)) if self._hierarchical else 0

@@ -15,7 +15,10 @@ from tests.unit.scheduler.world import World, is_placed, owner_of
 
 SEEDS = range(*map(int, os.environ.get("SEEDS", "0:120").split(":")))
 CLASSES = {"low": 1, "middle": 5, "high": 9}
-EVICTING = ["", "preempt", "reclaim", "reclaim, preempt", "preempt, reclaim", "gangreclaim, gangpreempt"]
+EVICTING = ["", "preempt", "reclaim", *["reclaim, preempt", "preempt, reclaim"] * 2, "gangreclaim, gangpreempt"]
+
+APART = {"labelSelector": {"matchLabels": {"solitary": "True"}}, "topologyKey": "kubernetes.io/hostname"}
+ONE_A_NODE = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [APART]}}}
 
 
 def random_conf(rng):
@@ -49,7 +52,9 @@ def random_job(rng, name, leaves):
     for role in "ab"[: rng.choice([1, 1, 2])]:
         replicas, cpu = rng.randint(1, 5), rng.choice([None, 1, 1, 1, 2, 3])
         gpu = rng.choice([None, None, None, 1]) if cpu else None
-        tasks.append(task(role, replicas, cpu, gpu=gpu, minAvailable=rng.choice([1, 1, replicas])))
+        rules = rng.choice([{}] * 8 + [ONE_A_NODE, {"priorityClassName": "high"}])
+        labels = {"solitary": str(rules is ONE_A_NODE)}
+        tasks.append(task(role, replicas, cpu, None, gpu, rules, labels, minAvailable=rng.choice([1, 1, replicas])))
     if len(tasks) == 2 and rng.random() < 0.2:
         tasks[1]["dependsOn"] = {"name": ["a"]}
     notes = {keys.PREEMPTABLE: "false"} if rng.random() < 0.1 else None
@@ -80,8 +85,9 @@ def check_limits(world):
     """Terminating pods count: they still run."""
     bound = [pod for pod in world.all("Pod") if pod.spec.node_name and not pod.finished]
     for each in world.all("Node"):
-        used = requests_of(pod for pod in bound if pod.spec.node_name == each.key)
-        assert used <= Counter(parse_amounts(each.status.allocatable)), f"node {each.key} is overfull"
+        there = [pod for pod in bound if pod.spec.node_name == each.key]
+        assert sum(pod.metadata.labels["solitary"] == "True" for pod in there) <= 1
+        assert requests_of(there) <= Counter(parse_amounts(each.status.allocatable)), f"node {each.key} is overfull"
     for each in world.all("Queue"):
         for resource, limit in parse_amounts(each.spec.capability).items():
             assert held_below(world, each.key, bound)[resource] <= limit, f"queue {each.key} is past its capability"
@@ -154,6 +160,7 @@ def sums_of(cluster):
 
 
 def check_against_a_fresh_scheduler(world):
+    assert not any(member.real for gang in world.scheduler.cluster.holding for member in gang.members if member.hold)
     fresh = world.fresh_scheduler()
     decided = [decision for _ in range(3) for step in fresh.decide(world.now) for decision in step]
     moves = [(type(each).__name__, each.pod.key) for each in decided if isinstance(each, Bind | Evict)]

@@ -1,0 +1,133 @@
+"""Which gangs are admitted, and so get their pods."""
+
+import pytest
+
+from tests.e2e.support.objects import amounts, job, node, pod_group, scheduler_conf, task
+from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, gang, world_of
+
+
+def admitted(world):
+    return {job.metadata.name for job in world.all("Job") if world.group(job.key).admitted}
+
+
+def quota(used=0, **spec):
+    hard = {"requests.cpu": "4"}
+    status = {"hard": hard, "used": {"requests.cpu": str(used)}}
+    return {"kind": "ResourceQuota", "metadata": {"name": "team"}, "spec": {"hard": hard, **spec}, "status": status}
+
+
+@pytest.mark.parametrize(("factor", "waiting"), [(1, 0), (None, 2), (1.5, 5)])
+def test_overcommit_admits_a_little_more_than_fits(factor, waiting):
+    text = conf({"name": "overcommit", "arguments": {"overcommit-factor": factor}})
+    world = world_of(text, node("n", 10), gang("full", 10)).run(*(gang(f"j{number}") for number in range(6)))
+    assert admitted(world) == {"full", *(f"j{number}" for number in range(waiting))}
+    assert "resource in cluster is overused" in world.run(gang("wide", 6)).waiting("wide").message
+
+
+def test_a_queue_admits_up_to_its_capability_and_a_refusal_blocks_no_later_job():
+    jobs = gang("first", 3, 1, "q"), gang("large", 2, 1, "q"), gang("small", 1, 1, "q")
+    world = world_of(conf("capacity"), node("n", 16), cpu_queue("q", capability=4), *jobs)
+    assert admitted(world) == {"first", "small"}
+    assert "queue resource quota insufficient: insufficient cpu" in world.waiting("large").message
+    assert world.finish("first").run().counts == {"large": 2, "small": 1}
+
+
+def test_spare_replicas_keep_no_job_from_admission():
+    world = world_of(conf("capacity"), node("n", 16), cpu_queue("q", capability=4), elastic("wide", 4, 1, "q"))
+    assert admitted(world.run(gang("next", 3, 1, "q"))) == {"wide", "next"}
+
+
+def test_a_gang_that_is_admitted_but_cannot_start_keeps_out_none_that_can():
+    nodes = node("n", 3), node("m", 3)
+    world = world_of(conf("overcommit", "nodeorder"), *nodes, gang("spread", 2)).run(
+        gang("wide", 1, 3), gang("wider", 1, 3)
+    )
+    assert admitted(world) == {"spread", "wide"}
+    assert world.run(gang("small", 4)).counts == {"spread": 2, "small": 4}
+
+
+@pytest.mark.parametrize("plugin", ["overcommit", "proportion", "capacity"])
+def test_what_a_job_could_evict_counts_as_free(plugin):
+    world = world_of(conf(plugin, actions="preempt"), node("n"), gang("low", 4))
+    assert admitted(world.run(gang("equal", 4))) == {"low"}
+    assert world.run(gang("high", 4, priority="high")).counts == {"high": 4}
+
+
+def test_ten_jobs_that_fit_no_node_get_pods_and_hold_no_quota():
+    hopeless = [gang(f"j{number:02}", 1, 5, "q") for number in range(12)]
+    world = world_of(conf("overcommit", "capacity"), node("n"), cpu_queue("q", capability=6), *hopeless)
+    world.run(gang("beyond", 1, 7, "q"), gang("fine", 4, 1, "q"))
+    assert admitted(world) == {"fine", *(f"j{number:02}" for number in range(10))}
+    assert world.counts == {"fine": 4}
+    assert "j10" in admitted(world.delete("Job", "j00").run())
+
+
+def test_without_min_resources_there_is_no_vote():
+    groups = pod_group("open", minMember=1), pod_group("sized", minMember=1, minResources=amounts(2))
+    world = world_of(conf("overcommit"), node("n"), gang("full", 4)).run(*groups)
+    assert (world.phase("open"), world.phase("sized")) == ("Inqueue", "Pending")
+
+
+def test_without_enqueue_every_job_is_admitted():
+    world = world_of(scheduler_conf("allocate", ["gang", "overcommit"]), node("n"), gang("a", 4), gang("b", 4))
+    assert (admitted(world), world.counts) == ({"a", "b"}, {"a": 4})
+
+
+def test_a_resource_quota_counts_jobs_that_were_just_admitted():
+    world = world_of(conf("resourcequota"), node("n", 16), quota(used=1)).add(gang("a", 2), gang("b", 2))
+    world.after_round = lambda: world.patch("ResourceQuota", "team", used()) if used() != shown() else None
+
+    def used():
+        return {"status": {"used": {"requests.cpu": str(1 + sum(not pod.finished for pod in world.all("Pod")))}}}
+
+    def shown():
+        return {"status": {"used": world.get("ResourceQuota", "team").status.used}}
+
+    assert admitted(world.run()) == {"a"}
+    assert "requested: requests.cpu=2, used: requests.cpu=3, limited: requests.cpu=4" in world.waiting("b").message
+    assert world.finish("a").run().counts == {"b": 2}
+
+
+def test_a_scoped_quota_is_left_to_the_api_server():
+    assert world_of(conf("resourcequota"), node("n"), quota(4, scopes=["Terminating"]), gang("j")).counts == {"j": 1}
+
+
+def waits(time):
+    return {"volcano.sh/sla-waiting-time": time}
+
+
+def test_sla_serves_the_earliest_deadline_first():
+    jobs = gang("none"), gang("late", annotations=waits("2h")), gang("soon", annotations=waits("1h"))
+    world = world_of(conf("sla"), *jobs)
+    assert world.run(node("n", 1)).counts == {"soon": 1}
+    assert world.run(node("m", 1)).counts == {"soon": 1, "late": 1}
+
+
+def test_an_overdue_job_is_admitted_over_later_tiers():
+    text = scheduler_conf(
+        "enqueue, allocate", ["gang", {"name": "sla", "arguments": {"sla-waiting-time": "1m"}}], ["overcommit"]
+    )
+    world = world_of(text, node("n"), gang("full", 4)).run(gang("j", 4))
+    assert world.wait(59).phase("j") == "Pending"
+    assert world.wait(1).phase("j") == "Inqueue"
+
+
+@pytest.mark.parametrize(
+    ("tiers", "first"), [([["sla"], ["gang"]], {"wide": 4}), ([["sla", "gang"]], {"small": 1})], ids=["above", "beside"]
+)
+def test_from_a_tier_above_gang_an_overdue_job_keeps_the_room_that_comes_free(tiers, first):
+    world = world_of(scheduler_conf("enqueue, allocate", *tiers), node("n"), gang("a", 2), gang("b", 2))
+    world.run(gang("wide", 4, annotations=waits("1m"))).wait(60).run(gang("small"))
+    assert world.finish("a").wait(5).finish("b").wait(5).counts == first
+
+
+def test_a_waiting_time_that_cannot_be_read_is_an_event():
+    world = world_of(conf("sla"), node("n"), gang("j", annotations=waits("soon")))
+    assert (world.counts, len(world.notices("InvalidAnnotation"))) == ({"j": 1}, 1)
+
+
+def test_without_backfill_only_gangs_of_best_effort_pods_alone_wait():
+    mixed = job("mixed", task("a"), task("b", 2, None))
+    world = world_of(scheduler_conf("enqueue, allocate", ["gang"]), node("n"), mixed, gang("light", 1, None))
+    assert world.counts == {"mixed": 3}
+    assert "lacks the action backfill" in world.waiting("light").message
