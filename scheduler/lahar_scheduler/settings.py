@@ -176,6 +176,12 @@ def _load(text: str | bytes) -> tuple[dict[str, Any], list[str]]:
     try:
         warnings = list(_repeated_keys(text))
         documents = [document for document in yaml.load_all(text, yaml.CSafeLoader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        lines = (text if isinstance(text, str) else text.decode(errors="replace")).splitlines()
+        # Quoted, so that a tab or a no-break space shows. The cause may be a line before its effect.
+        near = "\n".join(lines[max(0, line - 1) : line + 1])[-120:]
+        raise ConfigurationError(f"line {line + 1}: not valid YAML: {error.problem}, near {near!r}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigurationError(f"not valid YAML: {' '.join(str(error).split())}") from error
     if len(documents) != 1:

@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.e2e.support.endpoints import fetch
 from tests.e2e.support.objects import node, priority_class, simulated
 from tests.e2e.support.waiting import eventually, steadily
-from tests.e2e.test_run import fetch
 from tests.unit.scheduler.sharing import CLASSES, TREE, conf, cpu_queue, elastic, gang
 
 EVICTING = conf(TREE, actions="reclaim, preempt")
@@ -24,7 +24,10 @@ def test_a_victim_is_told_for_whom_and_why_and_its_room_is_held(cluster):
 
     eventually(lambda: "deletionTimestamp" in cluster.get("Pod", "low-w-3")["metadata"], "the last replica terminates")
     conditions = {each["type"]: each for each in cluster.status("Pod", "low-w-3")["conditions"]}
-    assert (conditions["DisruptionTarget"]["status"], conditions["DisruptionTarget"]["reason"]) == ("True", "PreemptionByScheduler")
+    assert (conditions["DisruptionTarget"]["status"], conditions["DisruptionTarget"]["reason"]) == (
+        "True",
+        "PreemptionByScheduler",
+    )
     assert cluster.status("Pod", "high-w-0")["nominatedNodeName"] == "n"
     [event] = eventually(lambda: cluster.events("low-w-3", "Evict"), "the victim has an event")
     assert event["message"] == (

@@ -40,7 +40,11 @@ class Reclaiming:
             return False
         if not self._keeps_guarantees(theirs.queue, requests):
             return False
-        return self._over_deserved(theirs.queue, requests) if self._by_deserved else self._fairer(theirs, requests)
+        if not self._by_deserved:
+            return self._fairer(theirs, requests)
+        if self._by_weight:
+            return self._over_its_share(theirs.queue, requests)
+        return self._over_deserved(theirs, victim)
 
     def allows_rest(self, gang: Gang, members: list[Member]) -> bool:
         assert gang.queue
@@ -56,7 +60,7 @@ class Reclaiming:
         claims = {}
         for level in self._queue.path[:-1][: self._levels]:
             named = {name for name in self._resources if level.deserved.get(name)}
-            parts = [(level.usage.allocated.get(name, 0) + self._needed[name]) / level.deserved[name] for name in named]
+            parts = [_part(level, name, self._needed[name]) for name in named]
             if not parts or (self._by_weight and named != self._resources):
                 continue
             # Under capacity, one resource within its deserved amount is enough for a gang's minimum.
@@ -84,22 +88,24 @@ class Reclaiming:
             if name in lost
         )
 
-    def _over_deserved(self, theirs: QueueNode, requests: Amounts) -> bool:
-        """The lender must be further over than the gang's queue will be, or it could take the room back."""
-        if not self._by_weight and self._resources.isdisjoint(requests):
+    def _over_its_share(self, theirs: QueueNode, requests: Amounts) -> bool:
+        """Under proportion. Shares move with every job, so only the resources that the gang competes for count."""
+        # Pod slots are no limit on a queue, so the gang's own may be over in them too.
+        slots = _part(self._queue, PODS, self._needed[PODS])
+        return _part(theirs, PODS) > max(1, slots) or any(
+            _part(theirs, name) > 1 for name in self._resources & requests.keys()
+        )
+
+    def _over_deserved(self, theirs: Gang, victim: Member) -> bool:
+        """Under capacity. The lender must be further over than the gang's queue will be, or it could take it back."""
+        assert theirs.queue
+        if self._resources.isdisjoint(victim.shape.requests):
             return False
         # An ancestor's claim is good only against queues outside it.
-        mine = min((part for level, part in self._claims.items() if level not in theirs.path), default=math.inf)
-        levels = self._apart(theirs)[: self._levels]
-        return bool(levels) and all(self._strain(level, requests) > max(1, mine) for level in levels)
-
-    def _strain(self, queue: QueueNode, requests: Amounts) -> float:
-        """Return the largest part of its deserved amount that the queue holds, among the resources of a pod."""
-        held, deserved = queue.usage.allocated, queue.deserved
-        # Shares by weight move with every job, so only those that the gang competes for count.
-        named = [name for name in requests if name in deserved and (name in self._needed or not self._by_weight)]
-        parts = (held.get(name, 0) / deserved[name] if deserved[name] else math.inf for name in named)
-        return max(parts, default=0 if self._by_weight else math.inf)
+        path = theirs.queue.path
+        mine = min((part for level, part in self._claims.items() if level not in path), default=math.inf)
+        levels = self._apart(theirs.queue)[: self._levels]
+        return bool(levels) and all(_strain(level, theirs, victim) > max(1, mine) for level in levels)
 
     def _fairer(self, theirs: Gang, requests: Amounts) -> bool:
         """Whether, in the tree of hierarchical drf, the gang's queue would still come first after the exchange."""
@@ -113,3 +119,20 @@ class Reclaiming:
     def _victim_order(self, other: QueueNode) -> tuple[int, int, float, str]:
         kinship = len(other.path) - len(self._apart(other)) if self._hierarchical else 0
         return -kinship, other.queue.spec.priority, -share(other) if other.deserved else -math.inf, other.name
+
+
+def _part(queue: QueueNode, resource: str, more: int = 0) -> float:
+    """Return what the queue holds, and so much more, as a part of what it deserves."""
+    deserved = queue.deserved.get(resource)
+    return (queue.usage.allocated.get(resource, 0) + more) / deserved if deserved else math.inf
+
+
+def _strain(queue: QueueNode, gang: Gang, member: Member) -> float:
+    """Return how far over the queue is in the member's resources, of those that it is said to deserve.
+
+    A pod with none of them, such as the launcher of GPU workers, is as safe as the gang that needs it.
+    """
+    named = queue.deserved.keys() & member.shape.requests.keys()
+    if not named and gang.entry and not (gang.ready and gang.is_spare(member)):
+        named = queue.deserved.keys() & {name for name, amount in gang.entry.request.items() if amount}
+    return max((_part(queue, name) for name in named), default=math.inf)

@@ -212,7 +212,9 @@ def test_what_has_no_effect_is_one_warning(words, text):
 REFUSED = {
     "holds 0 YAML documents": "# nothing\n",
     "holds 2 YAML documents": "actions: allocate\n---\nactions: backfill\n",
-    "not valid YAML": "actions: allocate\ntiers:\n\t- plugins: []\n",
+    r"near 'tiers:\n\t- plugins: []'": "actions: allocate\ntiers:\n\t- plugins: []\n",
+    r"actions:\xa0allocate": "actions:\xa0allocate\ntiers: []\n",
+    "line 1: not valid YAML": "```yaml\nactions: allocate\n```\n",
     "is not of type 'object'": "- allocate",
     "'actions' is a required property": "tiers: []",
     "this is a ConfigMap": "{apiVersion: v1, kind: ConfigMap, data: {volcano-scheduler.conf: 'actions: allocate'}}",

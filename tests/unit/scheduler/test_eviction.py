@@ -360,3 +360,19 @@ def test_siblings_do_not_reclaim_from_each_other_on_what_their_parent_deserves()
     queues = cpu_queue("p", 16), cpu_queue("a", parent="p"), cpu_queue("b", parent="p")
     world = world_of(ancestor_level(1), node("n", 8), *queues, elastic("a", 8, 1, "a"))
     assert not world.run(gang("b", 1, 1, "b")).evicted
+
+
+@pytest.mark.parametrize("action", ["reclaim", "gangreclaim"])
+def test_gangs_within_what_their_queues_deserve_do_not_take_each_others_launchers(action):
+    def training(name):
+        return job(name, task("launcher", 1, 3), task("w", 2, None, gpu=1), queue=name)
+
+    queues = (queue(name, deserved={GPU: "2"}) for name in "ab")
+    world = world_of(conf(TREE, actions=action), node("n", gpu=4), *queues, training("a")).run(training("b"))
+    assert (world.evicted, world.counts) == ([], {"a": 3})
+
+
+def test_two_queues_do_not_pass_the_last_pod_slot_back_and_forth():
+    world = world_of(conf("proportion", actions="reclaim"), node("n", 16, pods=5), queue("a"), queue("b"))
+    world.run(elastic("a", 5, 1, "a")).run(elastic("b", 5, 1, "b"))
+    assert (len(world.evicted), world.counts) == (2, {"a": 3, "b": 2})

@@ -37,7 +37,7 @@ def random_queues(rng, parent="root", depth=0):
         name = f"{parent}-{number}".replace("root-", "q")
         spec = {"parent": parent, "weight": rng.randint(1, 3), "priority": rng.choice([0, 0, 0, 1])}
         if rng.random() < 0.8:
-            spec["deserved"] = amounts(rng.randint(1, 8), gpu=rng.choice([None, 1, 2]))
+            spec["deserved"] = amounts(rng.choice([None, None, *range(1, 9)]), gpu=rng.choice([None, 1, 2, 4]))
         if rng.random() < 0.3:
             spec["capability"] = amounts(rng.randint(4, 10), gpu=rng.choice([None, 3]))
         if rng.random() < 0.3:

@@ -86,7 +86,8 @@ class World:
     def round(self):
         """Run the scheduler once, and nobody else."""
         decided = []
-        for step in self.scheduler.decide(self.now):
+        for number, step in enumerate(self.scheduler.decide(self.now)):
+            assert number < MOST_ROUNDS + 50 * len(self._objects[PodGroup]), "a round does not end"
             decided += step
             for decision in step:
                 self._apply(decision)
