@@ -1,6 +1,7 @@
 """A command's way to the cluster, with the user's own credentials. It is slow to import: do so inside the command."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object, key_of
 from lahar_cli.options import Target
+from lahar_cli.printing import note
 from lahar_kube.client import Client
 from lahar_kube.credentials import Credentials
 from lahar_kube.errors import NO_REPLY, ApiError
@@ -53,6 +55,7 @@ async def connect(target: Target) -> AsyncIterator[Connection]:
     namespace = "" if target.all_namespaces else target.namespace or credentials.namespace
     try:
         async with Client(credentials) as client:
+            client.on_warning = _show_warning
             yield Connection(client, namespace)
     except ApiError as error:
         raise UserError(in_words(error)) from error
@@ -86,3 +89,8 @@ def in_words(error: ApiError) -> str:
     if error.status == 404 and not error.absent:
         return "this cluster lacks Lahar's CRDs: install Lahar there, or choose another cluster with --context"
     return error.message
+
+
+def _show_warning(header: str) -> None:
+    for quoted in re.findall(r'"((?:[^"\\]|\\.)*)"', header):
+        note("warning: " + re.sub(r"\\(.)", r"\1", quoted))

@@ -6,6 +6,10 @@ from typing import Annotated, NoReturn
 import typer
 
 from lahar_api.errors import UserError
+from lahar_cli.jobs import commands as jobs
+from lahar_cli.lint.command import lint
+from lahar_cli.options import command_first
+from lahar_cli.queues.commands import queue, queues
 from lahar_cli.run import run
 from lahar_cli.sandbox.commands import down, up
 from lahar_cli.simulation.commands import plan, simulate, snapshot
@@ -17,6 +21,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+for command in (jobs.explain, jobs.jobs, jobs.submit, jobs.wait, jobs.logs, jobs.suspend, jobs.resume, jobs.delete):
+    app.command()(command)
+app.command()(queues)
+app.add_typer(queue, name="queue")
+app.command()(lint)
 app.command()(plan)
 app.command()(snapshot)
 app.command()(simulate)
@@ -54,4 +63,5 @@ def invoke(commands: typer.Typer, program: str) -> NoReturn:
 
 
 def main() -> NoReturn:
+    sys.argv[1:] = command_first(sys.argv[1:])
     invoke(app, "lahar")

@@ -26,6 +26,12 @@ _TAG = "tag:yaml.org,2002:"
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
 _JSON_ESCAPE = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
+_HINTS = {
+    rb"^ *\t": "indent with spaces, not tabs",
+    rb"\xc2\xa0": "this line or the one before has a no-break space, as text copied from a page may",
+    rb"^```": "remove the Markdown fence",
+}
+
 
 class ManifestError(UserError):
     def __init__(self, file: str, line: int, message: str) -> None:
@@ -108,8 +114,8 @@ def parse_manifests(content: bytes, file: str) -> list[Document]:
         raise ManifestError(file, flaw.line, flaw.message) from flaw
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
-        shown = b"".join(content.splitlines()[line - 1 : line])
-        hint = "; indent with spaces, not tabs" if re.match(rb" *\t", shown) else ""
+        near = b"\n".join(content.splitlines()[max(line - 2, 0) : line])
+        hint = next((f"; {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, near, re.MULTILINE)), "")
         begun = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise ManifestError(file, line, f"not valid YAML: {error.problem}{hint or begun}") from error
     except yaml.reader.ReaderError as error:

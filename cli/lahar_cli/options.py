@@ -23,6 +23,8 @@ AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Loo
 Output = Annotated[Format | None, typer.Option("--output", "-o", help="Print for programs.")]
 Watch = Annotated[bool, typer.Option("--watch", "-w", help="Go on to print each change.")]
 
+_BEFORE_THE_COMMAND = ("--kubeconfig", "--context", "--namespace", "-n")
+
 
 @dataclass(frozen=True)
 class Target:
@@ -33,3 +35,12 @@ class Target:
     namespace: str | None = None
     all_namespaces: bool = False
     server: str | None = None  # In place of the context's.
+
+
+def command_first(arguments: list[str]) -> list[str]:
+    """kubectl also takes its options before the command, and aliases such as `lahar --context prod` rely on that."""
+    taken = 0
+    while taken < len(arguments) and (flag := arguments[taken].partition("="))[0] in _BEFORE_THE_COMMAND:
+        taken += 1 if flag[1] else 2
+    end = arguments.index("--") if "--" in arguments[taken:] else len(arguments)
+    return [*arguments[taken:end], *arguments[:taken], *arguments[end:]] if taken < end else arguments

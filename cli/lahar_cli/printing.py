@@ -68,6 +68,17 @@ def print_data(value: object, form: Format) -> None:
         print(yaml.dump(plain, Dumper=yaml.CSafeDumper, sort_keys=False, width=120), end="", flush=True)
 
 
+def print_change(value: object, form: Format) -> None:
+    """Print one of a stream: a line of JSON, or a YAML document."""
+    import msgspec
+
+    if form is Format.JSON:
+        print(msgspec.json.encode(value).decode(), flush=True)
+    else:
+        print("---")
+        print_data(value, form)
+
+
 def age(seconds: float) -> str:
     """Write a length of time in its largest unit, or two if the first is under ten: 45s, 3m20s, 12h."""
     seconds = max(0, int(seconds))

@@ -108,9 +108,10 @@ class Client:
         *,
         params: Mapping[str, str] | None = None,
         content_type: str = JSON,
+        accept: str = JSON,
     ) -> bytes:
         with nullcontext() if method == "GET" else self._fence.passing():
-            async with self._open(method, path, body, params, content_type, REQUEST_TIMEOUT) as response:
+            async with self._open(method, path, body, params, content_type, REQUEST_TIMEOUT, accept) as response:
                 return await response.read()
 
     async def get(self, kind: Kind[T], key: str) -> T | None:
@@ -201,9 +202,10 @@ class Client:
         params: Mapping[str, str] | None,
         content_type: str,
         limits: aiohttp.ClientTimeout,
+        accept: str = JSON,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         credentials = self.credentials
-        headers = {"Content-Type": content_type}
+        headers = {"Content-Type": content_type, "Accept": accept}
         if authorization := await credentials.authorization():
             headers["Authorization"] = authorization
         try:

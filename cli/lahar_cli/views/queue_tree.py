@@ -51,7 +51,7 @@ def queue_tree(queues: Iterable[Queue]) -> list[QueueView]:
             state=status.state,
             weight=queue.spec.weight,
             used=_amounts(status.allocated),
-            deserved=_amounts(queue.spec.deserved),
+            deserved=_amounts(status.deserved or queue.spec.deserved),
             guarantee=_amounts(queue.spec.guarantee.resource),
             limit=limit,
             waiting=status.pending + status.inqueue + sum(each[0].waiting for each in below),

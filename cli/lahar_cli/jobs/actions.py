@@ -1,0 +1,69 @@
+"""`lahar submit`, `suspend`, `resume` and `delete`."""
+
+from collections.abc import Sequence
+
+from lahar_api.errors import UserError
+from lahar_api.job import Job
+from lahar_api.kinds import JOB, Kind
+from lahar_api.meta import Object
+from lahar_cli.connection import Connection
+from lahar_cli.jobs.finding import jobs_named
+from lahar_cli.manifests import Document, ManifestError
+from lahar_cli.printing import note, say
+from lahar_cli.steering import create_all, send_command, until_handled
+
+_SUSPENDED = ("Aborting", "Aborted")
+_ACTIVE = ("", "Pending", "Running", "Restarting")
+
+
+def check_namespaces(documents: Sequence[Document], namespace: str) -> None:
+    for document in documents:
+        match document.body:
+            case {"metadata": {"namespace": str(own)}} if own and own != namespace:
+                line = document.line_of("metadata.namespace")
+                raise ManifestError(document.file, line, f"it names the namespace {own}, but -n names {namespace}")
+
+
+async def submit_all(connection: Connection, documents: Sequence[Document], *, dry_run: bool) -> bool:
+    def announce(kind: Kind[Object], created: Object) -> None:
+        say(f"{kind.name.lower()}/{created.metadata.name} created{' (dry run)' * dry_run}")
+
+    refusals = await create_all(connection, documents, announce, dry_run=dry_run)
+    for refusal in refusals:
+        for line in f"lahar: {refusal}".splitlines():
+            note(line)
+    return not refusals
+
+
+async def suspend_all(connection: Connection, names: Sequence[str]) -> None:
+    await _steer(connection, names, "AbortJob", "suspended", _SUSPENDED)
+
+
+async def resume_all(connection: Connection, names: Sequence[str]) -> None:
+    await _steer(connection, names, "ResumeJob", "resumed", _ACTIVE)
+
+
+async def delete_all(connection: Connection, names: Sequence[str]) -> None:
+    for job in await jobs_named(connection, names):
+        await connection.client.delete(JOB, job.key, uid=job.metadata.uid)
+        say(f"job/{job.metadata.name} deleted")
+
+
+async def _steer(connection: Connection, names: Sequence[str], action: str, done: str, goals: Sequence[str]) -> None:
+    """Return once the change shows, so that a `wait` that follows does not see the old phase."""
+    jobs = await jobs_named(connection, names)
+    for job in jobs:
+        _check(job, done, (*_ACTIVE, *_SUSPENDED))
+    for job in jobs:
+        if job.status.state.phase in goals:
+            say(f"job/{job.metadata.name} unchanged: it is {job.status.state.phase or 'Pending'}")
+            continue
+        await until_handled(connection, await send_command(connection, JOB, job, action))
+        _check(await connection.require(JOB, job.metadata.name), done, (*_ACTIVE, *_SUSPENDED, "Completed"))
+        say(f"job/{job.metadata.name} {done}")
+
+
+def _check(job: Job, done: str, phases: Sequence[str]) -> None:
+    state = job.status.state
+    if state.phase not in phases:
+        raise UserError(f"job {job.metadata.name} cannot be {done}: it is {state.phase} ({state.reason})")

@@ -1,0 +1,141 @@
+"""`lahar explain`, `jobs`, `submit`, `wait`, `logs`, `suspend`, `resume` and `delete`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from lahar_api.durations import parse_duration
+from lahar_cli.completion import job_names, queue_names
+from lahar_cli.options import AllNamespaces, Context, Kubeconfig, Namespace, Output, Target, Watch
+
+Job = Annotated[str, typer.Argument(metavar="JOB", autocompletion=job_names)]
+Jobs = Annotated[list[str], typer.Argument(metavar="JOB...", autocompletion=job_names)]
+
+
+class Goal(StrEnum):
+    RUNNING = "running"
+    COMPLETED = "completed"
+
+
+def explain(
+    name: Job,
+    namespace: Namespace = None,
+    output: Output = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Say why a job waits or has failed, and what would help.
+
+    It also takes podgroup/NAME and pod/NAME. It needs only the right to read the namespace.
+    """
+    from lahar_cli.connection import run
+    from lahar_cli.jobs.explaining import explanation_of, print_explanation
+
+    found = run(Target(kubeconfig, context, namespace), lambda connection: explanation_of(connection, name))
+    print_explanation(found, output)
+
+
+def jobs(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[JOB]...", autocompletion=job_names)] = None,
+    queue: Annotated[
+        str, typer.Option("--queue", "-q", metavar="NAME", help="Only this queue's.", autocompletion=queue_names)
+    ] = "",
+    selector: Annotated[str, typer.Option("--selector", "-l", metavar="LABELS", help="Such as team=vision.")] = "",
+    watch: Watch = False,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    output: Output = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """List jobs, with the reason for each wait."""
+    from lahar_cli.connection import run
+    from lahar_cli.jobs.listing import Listing
+
+    listing = Listing(frozenset(names or ()), queue, selector, output)
+    run(Target(kubeconfig, context, namespace, all_namespaces), listing.watch if watch else listing.show)
+
+
+def submit(
+    files: Annotated[list[str] | None, typer.Argument(metavar="FILE...", help="Files, folders, or -.")] = None,
+    more_files: Annotated[list[str] | None, typer.Option("--filename", "-f", hidden=True)] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Have the cluster check them, and store nothing.")] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Create the jobs in files, and whatever else the files hold."""
+    from lahar_cli.connection import run
+    from lahar_cli.jobs.actions import check_namespaces, submit_all
+    from lahar_cli.manifests import read_manifests
+
+    if not (files or more_files):
+        raise typer.BadParameter("name a file, or - for standard input")
+    documents = read_manifests([*(more_files or ()), *(files or ())])
+    if namespace:
+        check_namespaces(documents, namespace)
+    if not run(Target(kubeconfig, context, namespace), lambda each: submit_all(each, documents, dry_run=dry_run)):
+        raise typer.Exit(1)
+
+
+def wait(
+    names: Jobs,
+    goal: Annotated[Goal, typer.Option("--for", case_sensitive=False, help="What to wait for.")] = Goal.COMPLETED,
+    timeout: Annotated[str, typer.Option(metavar="DURATION", help="Give up after this long, such as 30m.")] = "",
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Wait until jobs have completed. Exit with 1 as soon as one ends otherwise."""
+    from lahar_cli.connection import run
+    from lahar_cli.jobs.waiting import wait_for
+
+    try:
+        seconds = parse_duration(timeout) if timeout else None
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--timeout") from error
+    run(Target(kubeconfig, context, namespace), lambda each: wait_for(each, names, goal.title(), seconds))
+
+
+def logs(
+    name: Job,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends, with new pods.")] = False,
+    tail: Annotated[int | None, typer.Option(min=0, metavar="LINES", help="Only the last lines of each.")] = None,
+    task: Annotated[str, typer.Option("--task", "-t", metavar="NAME", help="Only this task's pods.")] = "",
+    container: Annotated[str, typer.Option("--container", "-c", metavar="NAME", help="Only this container.")] = "",
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Print the logs of all a job's pods, each line after its pod's name."""
+    from lahar_cli.connection import run
+    from lahar_cli.jobs.logs import Request, print_logs
+
+    request = Request(name, task, container, tail, follow)
+    if not run(Target(kubeconfig, context, namespace), lambda connection: print_logs(connection, request)):
+        raise typer.Exit(1)
+
+
+def suspend(names: Jobs, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
+    """Stop jobs and free their room, until they are resumed."""
+    from lahar_cli.connection import run
+    from lahar_cli.jobs.actions import suspend_all
+
+    run(Target(kubeconfig, context, namespace), lambda connection: suspend_all(connection, names))
+
+
+def resume(names: Jobs, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
+    """Put suspended jobs back in their queues."""
+    from lahar_cli.connection import run
+    from lahar_cli.jobs.actions import resume_all
+
+    run(Target(kubeconfig, context, namespace), lambda connection: resume_all(connection, names))
+
+
+def delete(names: Jobs, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
+    """Delete jobs, with their pods."""
+    from lahar_cli.connection import run
+    from lahar_cli.jobs.actions import delete_all
+
+    run(Target(kubeconfig, context, namespace), lambda connection: delete_all(connection, names))

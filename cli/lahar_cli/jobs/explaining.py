@@ -1,0 +1,61 @@
+"""`lahar explain`."""
+
+import time
+
+from lahar_api import keys
+from lahar_api.errors import UserError
+from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup
+from lahar_cli.connection import Connection, if_allowed
+from lahar_cli.jobs.finding import JOB_WORDS, explained
+from lahar_cli.jobs.wording import explanation_rows, headline
+from lahar_cli.options import Format
+from lahar_cli.printing import print_data, print_table, say
+from lahar_cli.views.explanations import Explanation, explain_group, explain_pod
+
+_GROUP_WORDS = ("podgroup", "podgroups", "pg", "podgroup.scheduling.volcano.sh", POD_GROUP.resource)
+_POD_WORDS = ("pod", "pods", "po")
+
+
+async def explanation_of(connection: Connection, typed: str) -> Explanation:
+    """A bare name is a job's or, failing that, a PodGroup's or a pod's."""
+    word, _, name = typed.rpartition("/")
+    word = word.lower()
+    if word in JOB_WORDS:
+        return await explained(connection, await connection.require(JOB, name))
+    if word in _GROUP_WORDS:
+        return await _of_group(connection, await connection.require(POD_GROUP, name))
+    if word in _POD_WORDS:
+        return await _of_pod(connection, await connection.require(POD, name))
+    if word:
+        raise UserError(f"cannot explain {typed}: write job/NAME, podgroup/NAME or pod/NAME, and a namespace after -n")
+    if job := await connection.find(JOB, name):
+        return await explained(connection, job)
+    if group := await if_allowed(connection.find(POD_GROUP, name)):
+        return await _of_group(connection, group)
+    if pod := await if_allowed(connection.find(POD, name)):
+        return await _of_pod(connection, pod)
+    raise await connection.not_found(JOB, name)
+
+
+def print_explanation(explanation: Explanation, output: Format | None) -> None:
+    if output:
+        print_data(explanation, output)
+    else:
+        say(*headline(explanation, time.time()))
+        print_table(explanation_rows(explanation, time.time()))
+
+
+async def _of_group(connection: Connection, group: PodGroup) -> Explanation:
+    pods = await if_allowed(connection.all(POD)) or ()
+    return explain_group(group, [pod for pod in pods if _group_of(pod) == group.metadata.name])
+
+
+async def _of_pod(connection: Connection, pod: Pod) -> Explanation:
+    name = _group_of(pod)
+    return explain_pod(pod, await if_allowed(connection.find(POD_GROUP, name)) if name else None)
+
+
+def _group_of(pod: Pod) -> str:
+    return pod.metadata.annotations.get(keys.GROUP_NAME, "")

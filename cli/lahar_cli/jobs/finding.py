@@ -1,0 +1,43 @@
+"""From the names that a user types to jobs, their groups and their pods."""
+
+from collections.abc import Sequence
+
+from lahar_api import keys
+from lahar_api.job import Job
+from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.pod import Pod
+from lahar_api.replicas import group_name
+from lahar_cli.connection import Connection, if_allowed
+from lahar_cli.views.explanations import Explanation, explain_job
+
+JOB_WORDS = ("job", "jobs", "vcjob", "vj", "job.batch.volcano.sh", JOB.resource)
+
+
+def bare_name(typed: str) -> str:
+    """Take `job/train`, as `submit` and `kubectl -o name` print it, for `train`."""
+    word, _, name = typed.partition("/")
+    return name if name and word.lower() in JOB_WORDS else typed
+
+
+async def jobs_named(connection: Connection, names: Sequence[str]) -> list[Job]:
+    """All are found before any is acted on, so that a mistyped name changes nothing."""
+    return [await connection.require(JOB, name) for name in dict.fromkeys(map(bare_name, names))]
+
+
+def pod_selector(job: Job) -> str:
+    return f"{keys.JOB_NAME}={job.metadata.name}"
+
+
+def owns(job: Job, pod: Pod) -> bool:
+    """Pods of an earlier job of that name may still be on their way out."""
+    owner = pod.metadata.controller
+    return owner is not None and owner.uid == job.metadata.uid
+
+
+async def pods_of(connection: Connection, job: Job) -> list[Pod]:
+    return [pod for pod in await connection.all(POD, labels=pod_selector(job)) if owns(job, pod)]
+
+
+async def explained(connection: Connection, job: Job) -> Explanation:
+    group = await if_allowed(connection.find(POD_GROUP, group_name(job)))
+    return explain_job(job, group, await if_allowed(pods_of(connection, job)) or ())

@@ -1,0 +1,130 @@
+"""`lahar logs`."""
+
+import asyncio
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lahar_api import keys
+from lahar_api.errors import UserError
+from lahar_api.job import Job
+from lahar_api.kinds import JOB, POD
+from lahar_api.pod import Pod, pod_from_template
+from lahar_cli.connection import Connection, in_words
+from lahar_cli.following import follow
+from lahar_cli.jobs.finding import explained, jobs_named, owns, pod_selector, pods_of
+from lahar_cli.jobs.waiting import STOPPED
+from lahar_cli.jobs.wording import in_short
+from lahar_cli.printing import note
+from lahar_kube.client import path_of
+from lahar_kube.errors import ApiError
+
+_LONGEST_LINE = 2**16  # A progress bar may never end its line.
+
+
+@dataclass(frozen=True)
+class Request:
+    job: str
+    task: str
+    container: str
+    tail: int | None
+    follow: bool
+
+
+class Source(NamedTuple):
+    """One run of one container."""
+
+    key: str
+    uid: str
+    container: str
+    restarts: int
+    label: str
+
+
+def sources_in(pods: Iterable[Pod], request: Request) -> Iterator[Source]:
+    """Yield the containers that have started, with pod 2 before pod 10."""
+    for pod in sorted(pods, key=lambda pod: (pod.key.rpartition("-")[0], len(pod.key), pod.key)):
+        name, several = pod.metadata.name, len(pod.spec.containers) + len(pod.spec.init_containers) > 1
+        if request.task in ("", pod.metadata.labels.get(keys.TASK_NAME)):
+            for each in (*pod.status.init_container_statuses, *pod.status.container_statuses):
+                if request.container in ("", each.name) and (each.restart_count or not each.state.waiting):
+                    label = f"{name}/{each.name}" if several else name
+                    yield Source(pod.key, pod.metadata.uid, each.name, each.restart_count, label)
+
+
+async def print_logs(connection: Connection, request: Request) -> bool:
+    """Return whether every log could be read."""
+    (job,) = await jobs_named(connection, [request.job])
+    _check_names(job, request)
+    if request.follow:
+        results = await _follow(connection, job, request)
+    else:
+        sources = sources_in(await pods_of(connection, job), request)
+        results = [await _copy(connection, source, request) for source in sources]
+    if not results:
+        raise UserError(f"no pod has a log; {in_short(await explained(connection, job))}")
+    return all(results)
+
+
+def _check_names(job: Job, request: Request) -> None:
+    tasks = [task for task in job.spec.tasks if request.task in ("", task.name)]
+    if not tasks:
+        names = ", ".join(task.name for task in job.spec.tasks)
+        raise UserError(f"job {job.metadata.name} has no task {request.task}; it has {names}")
+    if request.container:
+        specs = [pod_from_template(task.template).spec for task in tasks]
+        containers = {each.name for spec in specs for each in (*spec.init_containers, *spec.containers)}
+        if request.container not in containers:
+            note(f"warning: the job's templates have no {request.container}, only {', '.join(sorted(containers))}")
+
+
+async def _follow(connection: Connection, job: Job, request: Request) -> list[bool]:
+    copies: dict[Source, asyncio.Task[bool]] = {}
+
+    def begin(pods: Iterable[Pod]) -> None:
+        for source in sources_in(pods, request):
+            if source not in copies:
+                copies[source] = group.create_task(_copy(connection, source, request))
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            async with aclosing(follow(connection, {JOB: "", POD: pod_selector(job)})) as stores:
+                async for store in stores:
+                    begin(pod for pod in store.all(POD) if owns(job, pod))
+                    now = store.get(JOB, job.key)
+                    if now is None or now.metadata.uid != job.metadata.uid or now.status.state.phase in STOPPED:
+                        break
+            begin(await pods_of(connection, job))  # The job's end may be seen before its last pods.
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [copy.result() for copy in copies.values()]
+
+
+async def _copy(connection: Connection, source: Source, request: Request) -> bool:
+    params = {
+        "container": source.container,
+        "follow": "true" if request.follow else "",
+        "tailLines": "" if request.tail is None else str(request.tail),
+    }
+    rest = b""
+    try:
+        async for chunk in connection.client.stream(f"{path_of(POD, source.key)}/log", params):
+            *lines, rest = (rest + chunk).split(b"\n")
+            if len(rest) > _LONGEST_LINE:
+                lines, rest = [*lines, rest], b""
+            _write(source, lines)
+    except ApiError as error:
+        if error.status in (401, 403):
+            raise
+        note(f"lahar: cannot read the log of {source.label}: {in_words(error)}")
+        return False
+    finally:
+        _write(source, [rest] if rest else [])
+    return True
+
+
+def _write(source: Source, lines: list[bytes]) -> None:
+    sys.stdout.buffer.write(b"".join(b"[%s] %s\n" % (source.label.encode(), line) for line in lines))
+    sys.stdout.buffer.flush()

@@ -1,0 +1,69 @@
+"""Explanations as text for people."""
+
+from datetime import datetime
+
+from lahar_cli.printing import Row, Styled, age
+from lahar_cli.views.explanations import Explanation, Trouble
+
+HEADER = ("NAME", "QUEUE", "PHASE", "RUNNING", "AGE", "WHY")
+
+_COLOURS = {"Pending": "yellow", "Running": "green", "Completed": "blue", "Failed": "red", "Terminated": "red"}
+
+
+def headline(job: Explanation, now: float) -> Row:
+    since = f" for {age(now - job.since.timestamp())}" if job.since else ""
+    queue = f", in queue {job.queue}" if job.queue else ""
+    return f"{job.kind} {job.name} {'has been' if since else 'is'} ", _phase(job), f"{since}{queue}"
+
+
+def explanation_rows(job: Explanation, now: float) -> list[Row]:
+    spare = job.waiting and job.phase == "Running"
+    rows = [
+        ("Pods", _counts(job)),
+        ("Retries", str(job.retries or "")),
+        ("Cause", f"{job.cause}, for the pods that do not run yet" if spare else job.cause),
+        ("Why", job.message),
+        ("Remedy", job.remedy),
+        ("Start", f"{_start(job.estimated_start, now)} (an estimate, from run times)" if job.estimated_start else ""),
+        *(("Pod", _trouble(trouble)) for trouble in job.troubles),
+    ]
+    return [(f"  {label}", text) for label, text in rows if text]
+
+
+def list_row(job: Explanation, now: float) -> Row:
+    why = job.message if job.phase != "Completed" else ""
+    if job.estimated_start:
+        why += f" (estimated start: {_start(job.estimated_start, now)})"
+    created = age(now - job.created.timestamp()) if job.created else ""
+    return job.name, job.queue, _phase(job), f"{job.pods.running}/{job.pods.total}", created, why
+
+
+def in_short(job: Explanation) -> str:
+    return f"job {job.name} is {job.phase}" + (f": {job.message}" if job.message else "")
+
+
+def _phase(job: Explanation) -> Styled:
+    return Styled(job.phase, _COLOURS.get(job.phase))
+
+
+def _counts(job: Explanation) -> str:
+    pods = job.pods
+    parts = [f"{pods.running} of {pods.total} running"]
+    parts += [f"{n} {word}" for n, word in ((pods.succeeded, "succeeded"), (pods.failed, "failed")) if n]
+    needs = f"; {pods.minimum} must start together" if job.waiting and pods.running < pods.minimum > 1 else ""
+    return ", ".join(parts) + needs
+
+
+def _start(moment: datetime, now: float) -> str:
+    left = moment.timestamp() - now
+    return f"in about {age(left)}" if left >= 1 else "any moment now"
+
+
+def _trouble(trouble: Trouble) -> str:
+    place = f"{trouble.pod} on node {trouble.node}" if trouble.node else trouble.pod
+    container = f"container {trouble.container}" if trouble.container else ""
+    if trouble.exit_code is not None:
+        what = f"{container} exited with code {trouble.exit_code} ({trouble.reason})"
+    else:
+        what = f"{container} is in {trouble.reason}" if container else trouble.reason
+    return ": ".join(filter(None, (place, what, trouble.message)))

@@ -1,0 +1,1 @@
+"""`lahar lint`: what admission would say of a file, with no cluster."""

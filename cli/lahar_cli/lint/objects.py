@@ -1,0 +1,104 @@
+"""What the API server and the webhooks would say of an object, as far as that needs no cluster."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from lahar_api import kinds
+from lahar_api.crds import RESOURCES
+from lahar_api.hypernode import HyperNode
+from lahar_api.keys import SCHEDULER_NAME
+from lahar_api.kinds import Kind
+from lahar_api.meta import Json, Object, without_nulls
+from lahar_api.podgroup import PodGroup
+from lahar_api.queue import Queue
+from lahar_cli.lint.schemas import MISSING, schema_findings, suggestion
+from lahar_cli.manifests import Document
+from lahar_webhooks.findings import Finding, judge, readable
+from lahar_webhooks.jobs import defaults as job_defaults
+from lahar_webhooks.jobs.rules import job_findings, limit_findings
+from lahar_webhooks.podgroups import pod_group_findings
+from lahar_webhooks.queues import defaults as queue_defaults
+from lahar_webhooks.queues.rules import queue_findings
+from lahar_webhooks.queues.tree import tree_findings
+from lahar_webhooks.topology import hyper_node_findings
+from lahar_webhooks.workflows.cronjobs import cron_job_findings
+from lahar_webhooks.workflows.flows import flow_findings, template_findings
+
+_KINDS = [resource.kind for resource in RESOURCES]
+_RULES: dict[Kind[Object], Callable[[Json], Iterable[Finding]]] = {
+    kinds.JOB: lambda job: job_findings(job_defaults.with_defaults(job, SCHEDULER_NAME)),
+    kinds.QUEUE: lambda queue: judge(queue_defaults.with_defaults(queue), Queue, queue_findings),
+    kinds.POD_GROUP: lambda group: judge(group, PodGroup, pod_group_findings),
+    kinds.HYPER_NODE: lambda node: judge(node, HyperNode, hyper_node_findings),
+    kinds.CRON_JOB: cron_job_findings,
+    kinds.JOB_FLOW: flow_findings,
+    kinds.JOB_TEMPLATE: template_findings,
+}
+# How the rules say that a value does not fit the model, which the schema says better.
+_UNREADABLE = ("Expected `", "Invalid enum", "Object missing", "in a container's resources")
+_GENERATED_SUFFIX = "xxxxx"
+
+
+def kind_of(document: Document) -> Kind[Object] | None:
+    return next((kind for kind in _KINDS if document.is_a(kind)), None)
+
+
+def object_findings(kind: Kind[Object], body: Json) -> list[Finding]:
+    body = _as_stored(body)
+    if kind is kinds.JOB and (past_limits := limit_findings(body)):
+        return past_limits
+    findings = schema_findings(kind, body)
+    if kind is kinds.JOB_TEMPLATE:  # A step's patch may bring what its pod templates lack.
+        findings = [replace(each, warning=each.message == MISSING and ".template." in each.path) for each in findings]
+    if isinstance(body["metadata"], dict) and "name" not in body["metadata"]:
+        findings.append(Finding("metadata.name", MISSING))
+    reported = {_spelling(finding.path) for finding in findings}
+    for finding in _RULES[kind](body) if kind in _RULES else ():
+        if _spelling(finding.path) not in reported and not (reported and finding.message.startswith(_UNREADABLE)):
+            findings.append(finding)
+    return findings
+
+
+def queue_tree_findings(documents: Sequence[Document]) -> Iterator[tuple[Document, list[Finding]]]:
+    """Judge a file's queues against each other, in the order in which they would be created."""
+    read = [(each, readable(_as_stored(each.body), Queue)) for each in documents if each.is_a(kinds.QUEUE)]
+    queues = [(document, queue) for document, queue in read if queue]
+    names = {queue.key for _, queue in queues}
+    earlier: dict[str | None, Queue] = {}
+    for document, queue in queues:
+        # A parent that the file does not hold may well be in the cluster.
+        if queue.parent in names:
+            yield document, tree_findings(queue, None, list(earlier.values()))
+        earlier[queue.key] = queue
+
+
+def identity_findings(body: Json) -> Iterator[Finding]:
+    """Catch an object that is meant to be Lahar's, and would otherwise be skipped as another kind."""
+    version, name = body.get("apiVersion"), body.get("kind")
+    if not (version and name):
+        if version or name or "metadata" in body:
+            yield Finding("kind" if version else "apiVersion", MISSING)
+        return
+    version = str(version)
+    if namesake := next((kind for kind in _KINDS if kind.name == name), None):
+        has_tasks = isinstance(spec := body.get("spec"), dict) and "tasks" in spec
+        if "volcano" in version or suggestion(version, [namesake.api_version]) or (version == "batch/v1" and has_tasks):
+            yield Finding("apiVersion", f"{version} has no such {name}; did you mean {namesake.api_version}?")
+    elif served := [kind.name for kind in _KINDS if kind.api_version == version]:
+        yield Finding("kind", f"{version} has no kind {name}{suggestion(name, served)}")
+
+
+def _as_stored(body: Json) -> Json:
+    """Do what the API server does before admission."""
+    body = {"metadata": {}, **without_nulls(body)}
+    body.pop("status", None)
+    if isinstance(metadata := body["metadata"], dict):
+        metadata = body["metadata"] = {key: value for key, value in metadata.items() if value != ""}
+        if isinstance(prefix := metadata.get("generateName"), str):
+            metadata.setdefault("name", prefix[:58] + _GENERATED_SUFFIX)
+    return body
+
+
+def _spelling(path: str) -> str:
+    """`capability[cpu]` and `capability.cpu` are one field."""
+    return path.replace("[", ".").replace("]", "")

@@ -1,0 +1,78 @@
+"""Goes through files, and gives each finding its line."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import msgspec
+
+from lahar_cli.lint.configurations import configuration_findings, configurations_in
+from lahar_cli.lint.objects import identity_findings, kind_of, object_findings, queue_tree_findings
+from lahar_cli.manifests import Document, ManifestError, files_in, read_file
+from lahar_webhooks.findings import Finding
+
+
+class Located(msgspec.Struct, frozen=True):
+    file: str
+    line: int  # 0 for the file as a whole.
+    severity: Literal["error", "warning"]
+    object: str
+    field: str
+    message: str
+
+
+class Report(msgspec.Struct):
+    """Its JSON is what `-o json` promises."""
+
+    checked: int = 0
+    skipped: int = 0
+    findings: list[Located] = []
+
+
+def lint_files(paths: Sequence[str]) -> Report:
+    report = Report()
+    for file in files_in(paths):
+        try:
+            documents = read_file(file)
+        except ManifestError as error:
+            report.findings.append(Located(file, error.line, "error", "", "", error.message))
+            continue
+        if not documents:
+            report.findings.append(Located(file, 0, "warning", "", "", "it holds no object"))
+        found = [each for document in documents for each in _lint(document, report)]
+        found += [each for queue, findings in queue_tree_findings(documents) for each in _locate(queue, findings)]
+        report.findings += sorted(dict.fromkeys(found), key=lambda each: each.line)
+    return report
+
+
+def _lint(document: Document, report: Report) -> list[Located]:
+    if kind := kind_of(document):
+        report.checked += 1
+        return _locate(document, object_findings(kind, document.body))
+    try:
+        configurations = configurations_in(document)
+    except ManifestError as error:
+        return [Located(document.file, error.line, "error", _title(document), "", error.message)]
+    if configurations:
+        report.checked += len(configurations)
+        return [found for each in configurations for found in _locate(each, configuration_findings(each.body))]
+    findings = _locate(document, identity_findings(document.body))
+    report.skipped += not findings
+    return findings
+
+
+def _locate(document: Document, findings: Iterable[Finding]) -> list[Located]:
+    return [
+        Located(
+            document.file,
+            document.line_of(each.path),
+            "warning" if each.warning else "error",
+            _title(document),
+            each.path,
+            str(Finding("", each.message)),
+        )
+        for each in findings
+    ]
+
+
+def _title(document: Document) -> str:
+    return f"{document.body.get('kind') or ''} {document.name}".strip()

@@ -1,0 +1,97 @@
+"""The writes that `lahar` and `vcctl` share: creating what a file holds, and sending Commands."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from urllib.parse import quote
+
+import msgspec
+
+from lahar_api.command import Command
+from lahar_api.crds import RESOURCES
+from lahar_api.errors import UserError
+from lahar_api.kinds import COMMAND, Kind
+from lahar_api.meta import Json, Object, OwnerReference, to_json, without_nulls
+from lahar_cli.connection import Connection, if_allowed, in_words
+from lahar_cli.manifests import Document, ManifestError
+from lahar_kube.client import path_of
+from lahar_kube.errors import ApiError
+
+_PATIENCE_SECONDS = 15
+_SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
+
+
+async def create(connection: Connection, kind: Kind[Object], body: Json, *, dry_run: bool = False) -> Object:
+    """Unknown fields are refused. A copy saved by `kubectl get` makes a new object."""
+    metadata = {name: value for name, value in body["metadata"].items() if name not in _SET_BY_THE_SERVER}
+    body = {"apiVersion": kind.api_version, "kind": kind.name, **body, "metadata": metadata}
+    path = path_of(kind, namespace=metadata.get("namespace") or connection.namespace)
+    params = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else ""}
+    return msgspec.json.decode(await connection.client.request("POST", path, body, params=params), type=Object)
+
+
+async def create_all(
+    connection: Connection,
+    documents: Sequence[Document],
+    on_created: Callable[[Kind[Object], Object], None],
+    *,
+    dry_run: bool = False,
+) -> list[ManifestError]:
+    """Create in order, and return the refusals: one does not stop the rest. Nothing is made of a malformed file."""
+    if not documents:
+        raise UserError("the files hold no object")
+    kinds = [await _kind_of(connection, document) for document in documents]
+    refusals = []
+    for kind, document in zip(kinds, documents, strict=True):
+        try:
+            on_created(kind, await create(connection, kind, without_nulls(document.body), dry_run=dry_run))
+        except ApiError as error:
+            if error.transient or (error.status == 404 and not error.absent):
+                raise
+            refusals.append(ManifestError(document.file, document.line, in_words(error)))
+    return refusals
+
+
+async def send_command(connection: Connection, kind: Kind[Object], target: Object, action: str) -> Command:
+    name = target.metadata.name
+    reference = to_json(OwnerReference(kind.api_version, kind.name, name, target.metadata.uid, controller=True))
+    metadata = {
+        "generateName": f"{name[:200].rstrip('.-')}-{action.lower()}-",
+        "namespace": target.metadata.namespace or connection.namespace,
+        "ownerReferences": [reference],
+    }
+    return await connection.client.create(COMMAND, {"metadata": metadata, "action": action, "target": reference})
+
+
+async def until_handled(connection: Connection, command: Command) -> None:
+    """A Command is deleted once its effect is written."""
+    for _ in range(10 * _PATIENCE_SECONDS):
+        if not await if_allowed(connection.client.get(COMMAND, command.key)):
+            return
+        await asyncio.sleep(0.1)
+    raise UserError(
+        f"Command {command.key} is stored, but was not handled within {_PATIENCE_SECONDS}s;"
+        " it takes effect once Lahar runs"
+    )
+
+
+async def _kind_of(connection: Connection, document: Document) -> Kind[Object]:
+    match document.body:
+        case {"apiVersion": str(version), "kind": str(name), "metadata": dict(metadata)} if document.name:
+            if not isinstance(metadata.get("namespace") or "", str):
+                line = document.line_of("metadata.namespace")
+                raise ManifestError(document.file, line, "metadata.namespace must be text; quote it")
+        case _:
+            raise ManifestError(document.file, document.line, "an object needs apiVersion, kind and metadata.name")
+    if own := next((each.kind for each in RESOURCES if document.is_a(each.kind)), None):
+        return own
+    try:
+        path = f"/{'apis' if '/' in version else 'api'}/{quote(version)}"
+        served = msgspec.json.decode(await connection.client.request("GET", path)).get("resources", ())
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        served = ()
+    for resource in served:
+        if resource["kind"] == name and "/" not in resource["name"]:
+            return Kind(version, name, resource["name"], Object, resource["namespaced"])
+    raise ManifestError(document.file, document.line_of("kind"), f"the cluster serves no kind {name} in {version}")

@@ -1,0 +1,1 @@
+"""`vcctl`: the commands, flags and output that scripts written for Volcano rely on."""

@@ -1,0 +1,150 @@
+import socket
+
+import msgspec
+import pytest
+import yaml
+
+from lahar_api.job import Job
+from lahar_api.meta import timestamp
+from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup
+from lahar_api.queue import Queue
+from lahar_cli.jobs.wording import explanation_rows, list_row
+from lahar_cli.main import app
+from lahar_cli.options import command_first
+from lahar_cli.printing import age, print_table
+from lahar_cli.queues.drawing import bar, tree_rows
+from lahar_cli.vcctl.tables import job_table, queue_table
+from lahar_cli.views.explanations import explain_job
+from lahar_cli.views.queue_tree import queue_tree
+from tests.e2e.support.commands import call
+
+
+def make(model, name="train", **fields):
+    return msgspec.convert({"metadata": {"name": name, "creationTimestamp": timestamp(0)}, **fields}, model)
+
+
+def job_in(phase, reason=""):
+    return make(Job, spec={"tasks": [{"replicas": 2}]}, status={"state": {"phase": phase, "reason": reason}})
+
+
+def pod_whose_container_is(state, phase="Pending", name="p"):
+    status = {"phase": phase, "containerStatuses": [{"name": "main", "state": state}]}
+    return make(Pod, name, spec={"nodeName": "n"}, status=status)
+
+
+FULL = make(PodGroup, status={"waiting": {"cause": "QueueLimit", "message": "full", "estimatedStart": timestamp(600)}})
+NO_IMAGE = pod_whose_container_is({"waiting": {"reason": "ImagePullBackOff"}})
+
+FINDINGS = {
+    "Lahar is not running": (job_in(""), None, [], "NotPickedUp", True),
+    "the group is fresher than the job's copy": (job_in("Pending", "Taint"), FULL, [], "QueueLimit", True),
+    "the job's copy serves without the group": (job_in("Pending", "Taint"), None, [], "Taint", True),
+    "pods that cannot be made go first": (job_in("Pending", "QuotaExceeded"), FULL, [], "QuotaExceeded", True),
+    "spare pods wait": (job_in("Running"), FULL, [], "QueueLimit", True),
+    "a later task waits": (job_in("Running", "WaitingForTask"), None, [], "WaitingForTask", True),
+    "placed, but without its image": (job_in("Pending"), None, [NO_IMAGE], "PodCannotStart", True),
+    "another scheduler's": (job_in("Pending"), None, [make(Pod)], "Unscheduled", True),
+    "running": (job_in("Running"), None, [], "", False),
+    "a group that lingers after the end": (job_in("Failed", "RetriesExhausted"), FULL, [], "RetriesExhausted", False),
+}
+
+
+@pytest.mark.parametrize(("job", "group", "pods", "cause", "waiting"), FINDINGS.values(), ids=FINDINGS)
+def test_whose_finding_is_shown(job, group, pods, cause, waiting):
+    found = explain_job(job, group, pods)
+    assert (found.cause, found.waiting) == (cause, waiting)
+
+
+def test_an_estimate_is_marked_as_one():
+    found = explain_job(job_in("Pending"), FULL)
+    assert ("  Start", "in about 5m (an estimate, from run times)") in explanation_rows(found, now=300)
+    assert list_row(found, now=300)[-1] == "full (estimated start: in about 5m)"
+
+
+def test_the_earliest_failure_goes_first():
+    ends = {"a": (143, 9), "b": (137, 5), "c": (0, 1)}
+    pods = [
+        pod_whose_container_is(
+            {"terminated": {"exitCode": code, "finishedAt": timestamp(at)}}, "Failed" if code else "Succeeded", name
+        )
+        for name, (code, at) in ends.items()
+    ]
+    troubles = explain_job(job_in("Failed"), None, pods).troubles
+    assert [(each.pod, each.exit_code) for each in troubles] == [("b", 137), ("a", 143)]
+
+
+def test_the_promised_fields():
+    job = "kind namespace name queue phase created since pods retries waiting cause message remedy estimatedStart"
+    assert set(msgspec.to_builtins(explain_job(job_in(""), None))) >= {*job.split(), "troubles"}
+    queue = "name parent depth state weight used deserved guarantee limit waiting running"
+    assert set(queue_tree([make(Queue)])[0].to_json()) >= {*queue.split()}
+
+
+def queue(name, parent="", status=None, **spec):
+    return make(Queue, name, spec={"parent": parent, **spec}, status={"state": "Open", **(status or {})})
+
+
+def test_the_tree(capsys):
+    busy = {"allocated": {"cpu": "6500m"}, "deserved": {"cpu": 4}, "running": 2, "pending": 1}
+    queues = [
+        queue("b", "lab", busy, capability={"cpu": 8}),
+        queue("a", "lab", deserved={"cpu": 2}),
+        queue("lab", status={"allocated": {"cpu": "6500m"}}, capability={"cpu": 12}),
+        queue("other", capability={"memory": "1536Mi"}),
+        queue("root"),
+    ]
+    print_table(tree_rows(queue_tree(queues)))
+    assert capsys.readouterr().out.splitlines() == [
+        "QUEUE      STATE   RUNNING   WAITING   RESOURCE   USED   DESERVED   LIMIT",
+        "root       Open    2         1         cpu        0      -          -",
+        "├─ lab     Open    2         1         cpu        6.5    -          12      █████████████···········|",
+        "│  ├─ a    Open    0         0         cpu        0      2          12      ░░░░····················|",
+        "│  └─ b    Open    2         1         cpu        6.5    4          8       ████████▓▓▓▓▓···|",
+        "└─ other   Open    0         0         cpu        0      -          -",
+        "                                       memory     0      -          1.5Gi   ························|",
+    ]
+
+
+def test_no_queue_is_lost_to_a_broken_tree():
+    queues = [queue("x", "y"), queue("y", "x"), queue("lost", "gone", capability={"cpu": "much"}), queue("root")]
+    assert [(each.name, each.depth) for each in queue_tree(queues)] == [("root", 0), ("lost", 0), ("x", 0), ("y", 1)]
+
+
+def test_bars_at_their_edges():
+    assert (bar(0, None, 0, 0), bar(1, None, None, 1000), bar(4, None, 2, 24)) == ("|", "█", "██|██")
+
+
+def test_vcctl_keeps_its_columns_and_widens_only_to_keep_them_apart():
+    assert job_table([job_in("Running")], all_namespaces=False).splitlines() == [
+        "Name    Creation       Phase       JobType     Replicas    Min   Pending   Running   Succeeded   Failed    "
+        "Unknown     RetryCount",
+        "train   1970-01-01     Running     Batch       2           0     0         0         0           0         "
+        "0           0         ",
+    ]
+    assert queue_table([queue("a", "root")]).index("Inqueue") == 25 + 3 * 8
+    assert queue_table([queue("a", "research")]).split()[12:14] == ["research", "0"]
+
+
+def test_ages():
+    assert " ".join(map(age, (-3, 59, 200, 900, 3600, 9000, 10**6))) == "0s 59s 3m20s 15m 1h 2h30m 11d"
+
+
+ORDERS = {"-n a --context=b jobs -w": "jobs -w -n a --context=b", "-n a logs -- x": "logs -n a -- x", "-n": "-n"}
+
+
+@pytest.mark.parametrize(("typed", "meant"), ORDERS.items())
+def test_options_may_come_before_the_command(typed, meant):
+    assert command_first(typed.split()) == meant.split()
+
+
+def test_no_cluster_takes_one_line(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        cluster = {"name": "c", "cluster": {"server": f"https://127.0.0.1:{closed.getsockname()[1]}"}}
+        contexts = [{"name": "c", "context": {"cluster": "c"}}]
+        config = {"current-context": "c", "clusters": [cluster], "contexts": contexts, "users": []}
+        (tmp_path / "config").write_text(yaml.safe_dump(config))
+        for file, start in (("config", "lahar: cannot reach the cluster"), ("absent", "lahar: no kubeconfig at")):
+            code, out, err = call(app, "jobs", "--kubeconfig", tmp_path / file)
+            assert (code, out, err.count("\n"), err.startswith(start)) == (1, "", 1, True), err
