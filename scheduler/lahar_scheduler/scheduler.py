@@ -72,6 +72,7 @@ class Scheduler:
         cluster.now = now
         renewing = self._take_in()
         yield from self._turns(renewing)
+        cluster.has_newcomers = False
         step: list[Decision] = [*cluster.notices, *self._summaries.queues(), *self._summaries.hyper_nodes()]
         cluster.notices.clear()
         for gang in list(cluster.needing_report):

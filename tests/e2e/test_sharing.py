@@ -43,8 +43,10 @@ def test_a_victim_is_told_for_whom_and_why_and_its_room_is_held(cluster):
 def test_a_queue_lends_what_it_deserves_and_takes_it_back(cluster):
     prepare(cluster, cpu_queue("a", 1), cpu_queue("b", 3), elastic("a", 4, 1, "a", priority="high"))
     cluster.expect_placed("a", 4)
-    cluster.create(elastic("b", 4, 1, "b"))
+    cluster.kubectl("apply", "-f", "-", stdin=[elastic("b", 4, 1, "b")])
     cluster.expect_placed("b", 3)
+    why = f"its room goes to job {cluster.namespace}/b of queue b; queue a holds more than it deserves"
+    eventually(lambda: why in cluster.kubectl("get", "events").stdout, "kubectl shows for whom and why")
     steadily(lambda: list(cluster.placed("a")), "a keeps what it deserves", equals=["a-w-0"], seconds=0.5)
     cluster.finish(*cluster.placed("b"))
     cluster.expect_placed("a", 3)

@@ -42,6 +42,9 @@ def place_by_evicting(
     cluster = transaction.cluster
     if not _may_evict(cluster, gang, members):
         return None
+    if _shares_may_mislead(cluster) and not gang.partial:
+        cluster.wake()
+        return None
     # A share that has shrunk below what the queue holds is no reason to evict more than the gang replaces.
     limits = [
         each._replace(amount=each.amount - each.room) if each.source == "share" and each.room < 0 else each
@@ -60,6 +63,13 @@ def _may_evict(cluster: Cluster, gang: Gang, members: list[Member]) -> bool:
     if priority_class and priority_class.preemption_policy == "Never":
         return False
     return not any(member.awaited or member.pod.spec.preemption_policy == "Never" for member in members)
+
+
+def _shares_may_mislead(cluster: Cluster) -> bool:
+    """Shares by weight follow what gangs ask for, so they are sound only once the new ones have had a turn."""
+    shares, evictions = cluster.policy.shares, cluster.policy.evictions
+    by_weight = shares is not None and shares.kind == "proportion"
+    return cluster.has_newcomers and by_weight and any(each.across_queues for each in evictions)
 
 
 @dataclass(frozen=True)

@@ -108,6 +108,7 @@ class Groups:
     def _adopt(self, gang: Gang, group: PodGroup) -> None:
         """What an earlier scheduler decided stands."""
         status = group.status
+        self._cluster.has_newcomers = True
         gang.admitted = group.admitted
         gang.completed = status.phase == "Completed"
         scheduled = next((condition for condition in status.conditions if condition.type == "Scheduled"), None)

@@ -53,6 +53,7 @@ class Cluster:
         self.changes = 0  # Counts whatever could make a reported reason out of date.
         self.room_freed = False
         self.requests_changed = False
+        self.has_newcomers = False  # Gangs that count in this round's shares, and may prove unable to run.
         self.hyper_nodes_changed = False
         self.needing_turn: dict[Gang, None] = {}
         self.needing_report: dict[Gang, None] = {}

@@ -376,3 +376,10 @@ def test_two_queues_do_not_pass_the_last_pod_slot_back_and_forth():
     world = world_of(conf("proportion", actions="reclaim"), node("n", 16, pods=5), queue("a"), queue("b"))
     world.run(elastic("a", 5, 1, "a")).run(elastic("b", 5, 1, "b"))
     assert (len(world.evicted), world.counts) == (2, {"a": 3, "b": 2})
+
+
+def test_a_job_that_can_never_run_causes_no_reclaim_when_it_comes_or_after_a_restart():
+    nodes, queues = [node(name, 3) for name in "nm"], [queue(name) for name in "abc"]
+    held = gang("a", 2, 2, "a"), gang("b", 1, 2, "b")
+    world = world_of(conf("proportion", actions="reclaim"), *nodes, *queues, held[0]).run(held[1])
+    assert not world.run(gang("huge", 1, 7, "c")).restart().run().evicted
