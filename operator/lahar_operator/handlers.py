@@ -149,9 +149,23 @@ def stop_on_signals(stop: asyncio.Event) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
 
+class _NoDiffs(kopf.DiffBaseStorage):
+    """Kopf copies each event's object for comparisons that only its other handlers need."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        raise NotImplementedError("only handlers that compare versions store one")
+
+
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
+    settings.persistence.diffbase_storage = _NoDiffs()
     settings.scanning.disabled = True
     settings.process.ultimate_exiting_timeout = None
     settings.networking.connect_timeout = CONNECT_SECONDS
