@@ -14,6 +14,7 @@ from lahar_kube.changes import After, Change, Event, Request
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.events import Recorder
 from lahar_kube.turns import Lane, Turns
+from lahar_kube.window import Window
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ class Writer:
         self._turns = Turns[tuple[Request, _Batch]]()
         self._waiting = asyncio.Semaphore(0)
         self._pacing = asyncio.Lock()
+        self._window = Window(IN_FLIGHT)
         self._events = Recorder(self._send_event)
         WAITING.set_function(self._turns.__len__)
 
@@ -106,7 +108,7 @@ class Writer:
     async def _work(self) -> None:
         while True:
             await self._waiting.acquire()
-            await self._pace()  # Before choosing, so that what is urgent by then goes first.
+            await self._wait_for_turn()  # Before choosing, so that what is urgent by then goes first.
             request, batch = self._turns.take()
             if error := await self._deliver(request):
                 batch.failures.append(Failure(request, error))
@@ -115,30 +117,35 @@ class Writer:
                 batch.done.set_result(None)
 
     async def _deliver(self, request: Request) -> ApiError | None:
-        """Send until there is an answer. While the API server is away or asks for it, all writes slow down."""
-        labels = request.kind.resource, type(request).__name__
+        """Send until there is an answer. While the API server is away or takes nothing, all writes wait."""
         for attempt in itertools.count(1):
-            self._active_at = time.monotonic()
-            try:
-                await self._send(request)
-            except ApiError as error:
-                WRITES.labels(*labels, error.status).inc()
-                if not error.transient or (error.status >= 500 and attempt >= SERVER_ERROR_ATTEMPTS):
-                    return error
-                wait = max(min(error.retry_after, 30), backoff(attempt, first=0.05, longest=2))
-                if error.status in (NO_REPLY, 429):
-                    self._not_before = max(self._not_before, time.monotonic() + wait)
-                await asyncio.sleep(wait)
-                await self._pace()
-            except Exception as error:
-                log.exception("A change to %s (%s) could not be sent", *labels)
-                return ApiError(500, "InternalError", f"Lahar could not send the request: {error!r}")
-            else:
-                WRITES.labels(*labels, 200).inc()
+            error = await self._try(request)
+            takes_nothing = self._window.leave(too_many=error is not None and error.status == 429)
+            if not (error and error.transient) or (error.status >= 500 and attempt >= SERVER_ERROR_ATTEMPTS):
                 break
+            wait = max(min(error.retry_after, 30), backoff(attempt, first=0.05, longest=2))
+            if takes_nothing or error.status == NO_REPLY:
+                self._not_before = max(self._not_before, time.monotonic() + wait)
+            await asyncio.sleep(wait)
+            await self._wait_for_turn()
+        return error
+
+    async def _try(self, request: Request) -> ApiError | None:
+        labels = request.kind.resource, type(request).__name__
+        self._active_at = time.monotonic()
+        try:
+            await self._send(request)
+        except ApiError as error:
+            WRITES.labels(*labels, error.status).inc()
+            return error
+        except Exception as error:
+            log.exception("A change to %s (%s) could not be sent", *labels)
+            return ApiError(400, "InternalError", f"Lahar could not send the request: {error!r}")
+        WRITES.labels(*labels, 200).inc()
         return None
 
-    async def _pace(self) -> None:
+    async def _wait_for_turn(self) -> None:
+        await self._window.enter()
         if self._spacing or self._not_before > time.monotonic():
             async with self._pacing:
                 while (wait := max(self._not_before, self._next_slot) - time.monotonic()) > 0.001:  # noqa: ASYNC110

@@ -94,6 +94,8 @@ class _Attempt:
         taken, lowest = victims.since(mark), victims.cost(mark)
         if not lowest.gangs_broken or len(taken) == len(self.members) == 1:
             return taken
+        if lowest.gangs_broken == 1 and not any(victim_gangs(self.entitlement, with_spares=True)):
+            return taken  # With no spare pods anywhere, one gang is the least that can be broken.
         transaction.undo(mark)
         best = None
         for written_off in self._alternatives(taken):

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 from lahar_scheduler.eviction.entitlements import victim_gangs
 from lahar_scheduler.eviction.harm import Cost, broken_by
-from lahar_scheduler.eviction.on_a_node import free_node
+from lahar_scheduler.eviction.on_a_node import free_node, is_welcome
 from lahar_scheduler.eviction.victims import Victims
+from lahar_scheduler.placement.room import View, has_room
 from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.nodes import Rows
 
@@ -38,9 +39,12 @@ class _Hunt:
         self._unseen = self._candidate_rows()
         self._prices: dict[int, Cost] = {}
         self._changed: set[int] = set()
+        self._doomed: list[Member] = []  # Pods of the gangs that this hunt has broken.
         self._spares_exhausted = False  # All the nodes with spare pods have been seen.
 
     def free_a_row(self, member: Member, to_come: int) -> int | None:
+        if len(self._scope) > _ALL_NODES_COMPARED and (row := self._swap(member)) is not None:
+            return row
         tie_break = self._transaction.cluster.nodes.tie_break
         while True:
             self._survey(member, to_come)
@@ -52,9 +56,22 @@ class _Hunt:
             if (cost := self._free(member, row, to_come)) and cost <= expected:
                 # The other pods of a gang that is now broken cost nothing.
                 mates = (mate for gang in broken_by(self._victims.since(mark)) for mate in gang.members)
-                self._changed |= {mate.row for mate in mates if mate.state.stays} & self._scope
+                self._doomed += (mate for mate in mates if mate.state.stays and mate.row in self._scope)
+                self._changed.update(mate.row for mate in self._doomed if mate.state.stays)
                 return row
             self._transaction.undo(mark)  # Earlier victims have made this node dearer.
+
+    def _swap(self, member: Member) -> int | None:
+        """Taking the place of an equal pod of a broken gang is as cheap as room gets, so no node needs pricing."""
+        while self._doomed:
+            mate, mark = self._doomed.pop(), self._transaction.mark()
+            row, cluster = mate.row, self._transaction.cluster
+            if mate.shape.requests == member.shape.requests and self._victims.take(mate):
+                if has_room(cluster, member.shape, row, View.FUTURE) and is_welcome(cluster, member, row):
+                    self._changed.add(row)
+                    return row
+                self._transaction.undo(mark)
+        return None
 
     def _survey(self, member: Member, to_come: int) -> None:
         """Price the nodes that have changed, and then new ones until there are enough to choose from."""

@@ -94,6 +94,30 @@ def test_answers(changes, codes, sent, failed):
     assert apply(changes, {"a": list(codes)})[:2] == (list(sent), list(failed))
 
 
+def test_a_server_with_few_seats_is_kept_busy_and_seldom_has_to_refuse():
+    seated, answers = 0, []
+
+    async def send(change):
+        nonlocal seated
+        answers.append(429 if seated == 2 else 200)
+        if answers[-1] == 429:
+            raise ApiError(429, "TooManyRequests", "no seat")
+        seated += 1
+        await asyncio.sleep(0.0005)
+        seated -= 1
+
+    async def main():
+        writer = Writer(send)
+        running = asyncio.create_task(writer.run())
+        failures = await writer.apply([Delete(POD, named(str(number))) for number in range(500)])
+        running.cancel()
+        return failures
+
+    assert asyncio.run(main()) == []
+    assert answers.count(200) == 500
+    assert 0 < answers.count(429) < 50
+
+
 def test_requests_in_flight_are_bounded():
     sent, _, most = apply([Delete(POD, named(str(number))) for number in range(200)])
     assert (len(sent), most) == (200, IN_FLIGHT)

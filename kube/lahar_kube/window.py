@@ -1,0 +1,35 @@
+"""How many requests may be under way: halved when the API server answers 429, and regained slowly."""
+
+import asyncio
+from collections import deque
+
+# Each try at a wider window may cost a request its Retry-After, so tries are rare.
+SUCCESSES_TO_WIDEN = 25
+
+
+class Window:
+    def __init__(self, widest: int) -> None:
+        self.width = self._widest = widest
+        self._open = 0
+        self._successes = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+
+    async def enter(self) -> None:
+        while self._open >= self.width:
+            self._waiting.append(asyncio.get_running_loop().create_future())
+            await self._waiting[-1]
+        self._open += 1
+
+    def leave(self, *, too_many: bool) -> bool:
+        """Return whether even one request at a time is too many."""
+        alone = self._open == self.width == 1
+        self._successes = 0 if too_many else self._successes + 1
+        if too_many:
+            self.width = max(1, min(self.width, self._open // 2))
+        elif self._successes % SUCCESSES_TO_WIDEN == 0:
+            self.width = min(self._widest, self.width + 1 + self._successes // (4 * SUCCESSES_TO_WIDEN))
+        self._open -= 1
+        for _ in range(min(len(self._waiting), self.width - self._open)):
+            if not (waiter := self._waiting.popleft()).done():
+                waiter.set_result(None)
+        return too_many and alone
