@@ -206,8 +206,12 @@ class Turn:
     def _move_to_free_room(self) -> None:
         """Room that is free now beats room that is on its way, which a slow pod could hold up for long."""
         cluster, gang = self.cluster, self.gang
+        failed = set()  # Each spare pod that evicts has a hold of its own, and most are alike.
         for hold in list(gang.holds):
             members = list(hold.members)
+            likeness = tuple((each.shape, each.subgroup) if each.plain else each for each in members)
+            if likeness in failed:
+                continue
             if all(each.state is not NOMINATED for each in members) or any(
                 each.claims or each.awaited for each in members
             ):
@@ -217,6 +221,7 @@ class Turn:
                 transaction.move(member, PENDING)
             if Placer(transaction, gang, View.NOW).place(members):
                 transaction.undo()
+                failed.add(likeness)
             else:
                 cluster.wake()
 
