@@ -12,7 +12,7 @@ from lahar_scheduler.state.nodes import Rows
 
 # Up to this many nodes all are compared. Beyond it, those of the cheapest gangs are, until enough can be freed.
 _ALL_NODES_COMPARED = 100
-_WORKABLE_NODES_COMPARED = 12
+_WORKABLE_NODES_COMPARED = 6
 
 
 class VictimSearch:
