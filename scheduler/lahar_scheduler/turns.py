@@ -143,8 +143,9 @@ class Turn:
         if refusal is None:
             return too_few_pods(cluster, gang)
         gang.blocked = True
-        for hold in () if gang.placed else list(gang.holds):
-            holds.drop(cluster, gang, hold)  # Room for its later tasks is of no use without the first.
+        for hold in list(gang.holds):
+            if all(member.held_back for member in hold.members):
+                holds.drop(cluster, gang, hold)  # Room for its later tasks is of no use without the first.
         if why := self._never_fits(candidates):
             gang.hopeless = True
             return Failure(lambda: why, refusal.culprits, refusal.fitted, idle=True)

@@ -55,3 +55,13 @@ def test_a_gang_that_cannot_place_its_first_task_keeps_no_room_for_the_next():
         objects.create(JOB, job("small", task("w", cpu=2), minAvailable=1))
         world.expect_sound_rest()
         assert phase_of(objects.get(JOB, "small")) == "Running"
+
+
+def test_nor_does_one_that_has_placed_a_part_of_it():
+    with closing(World()) as world:
+        objects, world.weather = world.objects, Weather(barred_node="a")
+        objects.create(JOB, job("j", task("w", 2, cpu=4), task("x", cpu=2, dependsOn={"name": ["w"]}), minAvailable=3))
+        world.clock.advance(2)
+        objects.delete(NODE, "a")
+        world.clock.advance(10)
+        assert world.process.scheduler.cluster.holding == {}

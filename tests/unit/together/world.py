@@ -161,7 +161,9 @@ def _sums(scheduler):
     cpu = cluster.nodes.column("cpu")
     sums = {}
     for name, row in cluster.nodes.row_of.items():
-        sums["node", name] = int(cpu.now[row]), int(cpu.future[row])
+        # Where room is held for later tasks is a free choice.
+        held = sum(member.shape.requests["cpu"] for member in cluster.on_row[row] if not member.real)
+        sums["node", name] = int(cpu.now[row]) + held, int(cpu.future[row]) + held
     for name, each in cluster.queues.items():
         amounts = each.usage.allocated, each.usage.bound, each.usage.leaving, each.request, each.firm, each.promised
         sums["queue", name] = [amount.get("cpu", 0) for amount in amounts]
