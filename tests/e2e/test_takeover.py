@@ -144,7 +144,7 @@ def test_there_and_back_again(cluster):
     eventually(lambda: cluster.status("Job", "ancient").get("retryCount"), "the job restarts", equals=1)
     cluster.expect_phase("ancient", "Running")
     cluster.expect_placed("ancient", 2)
-    eventually(lambda: cluster.group_of("ancient")["status"]["phase"], "the new PodGroup", equals="Running")
+    eventually(lambda: cluster.group_of("ancient").get("status", {}).get("phase"), "its group", equals="Running")
     remove_lahar(cluster)
     for name, remade in cluster.pods("ancient").items():
         notes = remade["metadata"]["annotations"]
