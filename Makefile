@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: test lint unit e2e e2e-kind demo bench format
+.PHONY: test lint unit e2e e2e-kind e2e-containers demo bench format
 .NOTPARALLEL:
 
 test: lint unit e2e
@@ -22,6 +22,9 @@ e2e: $(INSTALLED)
 
 e2e-kind: $(INSTALLED)
 	manifests/e2e-kind.sh $(ARGS)
+
+e2e-containers: $(INSTALLED)
+	$(BIN)/python -m tests.containers $(ARGS)
 
 demo: $(INSTALLED)
 	@$(BIN)/python examples/demo.py
