@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from prometheus_client import Counter, Gauge
 
 from lahar_kube.backoff import backoff
-from lahar_kube.changes import After, Change, Event, Request
+from lahar_kube.changes import After, BindPod, Change, Event, Request
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.events import Recorder
+from lahar_kube.strain import Strain
 from lahar_kube.turns import Lane, Turns
 from lahar_kube.window import Window
 
@@ -54,6 +55,7 @@ class Writer:
         self._waiting = asyncio.Semaphore(0)
         self._pacing = asyncio.Lock()
         self._window = Window(IN_FLIGHT)
+        self._strain = Strain()
         self._events = Recorder(self._send_event)
         WAITING.set_function(self._turns.__len__)
 
@@ -93,6 +95,8 @@ class Writer:
     async def _side_by_side(self, requests: Sequence[Request], lane: Lane) -> list[Failure]:
         if not requests:
             return []
+        if lane >= Lane.REPORTS and (delay := self._strain.delay(lane, time.monotonic())):
+            await asyncio.sleep(delay)
         batch = _Batch(len(requests), asyncio.get_running_loop().create_future())
         if not len(self._turns):
             self._active_at = time.monotonic()
@@ -132,7 +136,7 @@ class Writer:
 
     async def _try(self, request: Request) -> ApiError | None:
         labels = request.kind.resource, type(request).__name__
-        self._active_at = time.monotonic()
+        started = self._active_at = time.monotonic()
         try:
             await self._send(request)
         except ApiError as error:
@@ -142,6 +146,8 @@ class Writer:
             log.exception("A change to %s (%s) could not be sent", *labels)
             return ApiError(400, "InternalError", f"Lahar could not send the request: {error!r}")
         WRITES.labels(*labels, 200).inc()
+        if isinstance(request, BindPod):
+            self._strain.note(time.monotonic() - started, time.monotonic())
         return None
 
     async def _wait_for_turn(self) -> None:

@@ -72,7 +72,7 @@ class Admission:
         in_templates, lineage, children = await asyncio.gather(
             self._dry_runs.findings(namespace, job.spec),
             self._queues.lineage(queue),
-            self._queues.children(queue),
+            self._queues.children_lately(queue),
         )
         findings = [*in_templates, *job_submission_findings(queue, lineage, children)]
         if MAX_RUN_TIME in job.metadata.annotations:

@@ -9,6 +9,7 @@ from lahar_api.meta import Object, ObjectMeta
 from lahar_kube.changes import After, Delete, Event
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.events import BACKLOGS, Recorder
+from lahar_kube.strain import Strain
 from lahar_kube.turns import TURN, Lane, Turns
 from lahar_kube.writer import IN_FLIGHT, SERVER_ERROR_ATTEMPTS, Writer
 
@@ -142,3 +143,22 @@ def test_events_are_merged_and_those_on_pods_give_way():
         return first, written.qsize()
 
     assert asyncio.run(main()) == (("job", 3), BACKLOGS[-1])
+
+
+BINDS = {
+    "quick binds": (0.004, 5, 0, False),
+    "one slow gang": (0.05, 0.1, 0, False),
+    "a slow burst": (0.05, 5, 0, True),
+    "a burst that is over": (0.05, 5, 1, False),
+    "strain that does not end": (0.05, 70, 0, False),
+}
+
+
+@pytest.mark.parametrize(("each", "lasting", "ago", "waits"), BINDS.values(), ids=BINDS)
+def test_reports_make_way_while_binds_are_slow(each, lasting, ago, waits):
+    strain = Strain()
+    strain.note(0.003, now=0)
+    for step in range(int(lasting * 100)):
+        strain.note(each, now=step / 100)
+    delays = [strain.delay(Lane.REPORTS, now=lasting + ago) for _ in range(2)]
+    assert (delays[0], delays[1] > 0) == (0, waits)

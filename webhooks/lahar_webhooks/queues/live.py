@@ -14,6 +14,7 @@ from lahar_kube.client import Client, path_of
 from lahar_webhooks.fresh_reads import FreshReads
 
 _SETTLING_SECONDS = 5
+_LEAF_SECONDS = 1
 
 
 class _Listed(Model, frozen=True):
@@ -31,12 +32,22 @@ class LiveQueues:
     def expect_change(self) -> None:
         """A queue is about to be stored or deleted."""
         self._settled_at = time.monotonic() + _SETTLING_SECONDS
+        self._leaf = "", 0.0
 
     async def all(self) -> list[Queue]:
         return await self._all.read("")
 
     async def children(self, name: str) -> list[str]:
         return await self._children.read(name)
+
+    async def children_lately(self, name: str) -> list[str]:
+        """Spare a burst of jobs a list each. One that misses a child by a moment is like one that came before it."""
+        asked = time.monotonic()
+        if self._leaf[0] == name and asked < self._leaf[1]:
+            return []
+        if not (children := await self.children(name)) and asked > self._settled_at:
+            self._leaf = name, asked + _LEAF_SECONDS
+        return children
 
     async def lineage(self, name: str, *, to_root: bool = False) -> list[Queue]:
         """Return the queue and its ancestors, up to the first that has a state, or else to the root."""
