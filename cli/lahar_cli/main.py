@@ -6,6 +6,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from lahar_api.errors import UserError
+from lahar_cli.dashboard.command import dashboard
 from lahar_cli.jobs import commands as jobs
 from lahar_cli.lint.command import lint
 from lahar_cli.options import command_first
@@ -26,6 +27,7 @@ for command in (jobs.explain, jobs.jobs, jobs.submit, jobs.wait, jobs.logs, jobs
 app.command()(queues)
 app.add_typer(queue, name="queue")
 app.command()(lint)
+app.command()(dashboard)
 app.command()(plan)
 app.command()(snapshot)
 app.command()(simulate)

@@ -36,12 +36,12 @@ class Feed:
         self.listed = asyncio.Event()
         self._client = client
         self._store = store
-        self._problem = ""
+        self.problem = ""
         self._active_at = math.inf
 
     @property
     def in_sync(self) -> bool:
-        return self.listed.is_set() and not self._problem
+        return self.listed.is_set() and not self.problem
 
     @property
     def alive(self) -> bool:
@@ -50,11 +50,11 @@ class Feed:
     def note(self, problem: str = "") -> None:
         """Record how the last attempt to read went. An outage is logged once."""
         self._active_at = time.monotonic()
-        if problem and not self._problem:
+        if problem and not self.problem:
             log.warning("Cannot follow %s, and will keep trying: %s", self.kind.resource, problem)
-        elif self._problem and not problem:
+        elif self.problem and not problem:
             log.info("Following %s again", self.kind.resource)
-        self._problem = problem
+        self.problem = problem
 
     async def list(self) -> str:
         """Make the store agree with a fresh list, deletions included, and return the list's version."""

@@ -1,0 +1,23 @@
+"""`lahar dashboard`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from lahar_cli.options import AllNamespaces, Context, Kubeconfig, Namespace, Target
+
+
+def dashboard(
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="PORT", help="By default, any free port.")] = 0,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Serve a live page of queues, jobs and nodes."""
+    from lahar_cli.connection import run
+    from lahar_cli.dashboard.following import follow_and_serve
+
+    with suppress(KeyboardInterrupt):
+        run(Target(kubeconfig, context, namespace, all_namespaces), lambda found: follow_and_serve(found, port))
