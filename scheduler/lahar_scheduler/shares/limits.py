@@ -79,8 +79,7 @@ def explain_limit(gang: Gang, limit: Limit, needed: int, used: float) -> Wait:
     size = quantity(resource, limit.amount)
     wanted = f"{number(resource, used)} in use and {number(resource, needed)} more needed"
     if limit.source == "share":
-        message = f"queue {name} has a fair share of {size}, with {wanted}{_ahead(gang)}"
-        return Wait(Cause.FAIR_SHARE, message, "Wait for jobs to finish, or raise the queue's weight.")
+        return _over_share(gang, limit, needed, f"queue {name} has a fair share of {size}, with {wanted}")
     remedy = f"raise the capability of queue {name}" if limit.source == "capability" else "lower the other guarantees"
     why = "" if limit.source == "capability" else " (the rest is guaranteed to other queues)"
     if needed > limit.amount:
@@ -88,6 +87,16 @@ def explain_limit(gang: Gang, limit: Limit, needed: int, used: float) -> Wait:
         return Wait(Cause.QUEUE_LIMIT, message, f"Ask for less, or {remedy}.")
     message = f"queue {name} is at its limit of {size}{why}, with {wanted}{_ahead(gang)}"
     return Wait(Cause.QUEUE_LIMIT, message, f"Wait for jobs in the queue to finish, or {remedy}.")
+
+
+def _over_share(gang: Gang, limit: Limit, needed: int, message: str) -> Wait:
+    root, resource = limit.queue.path[-1], limit.resource
+    total, held = root.real_capability.get(resource, 0), root.usage.allocated.get(resource, 0)
+    remedy = "Wait for jobs to finish, or raise the queue's weight."
+    if needed > total - held:
+        message += f"; running jobs leave {number(resource, total - held)} of {number(resource, total)}"
+        remedy = "Wait for jobs to finish. A higher weight for the queue helps only with the reclaim action."
+    return Wait(Cause.FAIR_SHARE, message + _ahead(gang), remedy)
 
 
 def _ahead(gang: Gang) -> str:
