@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import cycle
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import jsonschema
@@ -50,11 +51,13 @@ class Arguments:
         self.owner = owner
         self._values = values or {}
         self._unread = dict.fromkeys(self._values)
+        self._known: set[str] = set()
         self._nested: list[Arguments] = []
         self._warnings = warnings
 
     def get(self, name: str, default: T) -> T:
         self._unread.pop(name, None)
+        self._known.add(name)
         value: Any = self._values.get(name)
         if value is None:
             return default
@@ -84,7 +87,7 @@ class Arguments:
 
     def report_unread(self) -> None:
         for name in self._unread:
-            self.warn(f"{name} is not implemented and has no effect")
+            self.warn(f"{name} is not implemented and has no effect{_near(name, self._known)}")
         for nested in self._nested:
             nested.report_unread()
 
@@ -106,7 +109,7 @@ class Plugin:
         self.arguments.report_unread()
         for switch, value in self._switches.items():
             if switch not in _SWITCHES:
-                self.arguments.warn(f"{switch} is not a switch and has no effect")
+                self.arguments.warn(f"{switch} is not a switch and has no effect{_near(switch, _SWITCHES)}")
             elif switch not in self._read and value is (switch == "enableHierarchy"):
                 self.arguments.warn(f"{switch} has no effect on this plugin")
 
@@ -152,7 +155,7 @@ class Settings:
             if name in self._asked:
                 plugin.report_unread()
             else:
-                self.warnings.append(f"plugin {name} is not implemented and has no effect")
+                self.warnings.append(f"plugin {name} is not implemented and has no effect{_near(name, self._asked)}")
         for arguments in self._action_arguments.values():
             arguments.report_unread()
 
@@ -169,6 +172,11 @@ class Settings:
             for key in entry:
                 if key not in ("name", "arguments"):
                     arguments.warn(f"{key} is not a key of a configuration")
+
+
+def _near(name: object, known: set[str]) -> str:
+    near = get_close_matches(str(name), known - {name}, n=1, cutoff=0.85)
+    return f"; did you mean {near[0]}?" if near else ""
 
 
 def _load(text: str | bytes) -> tuple[dict[str, Any], list[str]]:

@@ -126,7 +126,8 @@ def test_a_configuration_lists_what_is_not_implemented(lint, in_config_map):
     head = "apiVersion: v1\nkind: ConfigMap\ndata:\n  volcano-scheduler.conf: |\n" * in_config_map
     findings = lint(head + "".join("    " * in_config_map + line for line in CONFIGURATION.splitlines(keepends=True)))
     assert [(each.severity, each.line - 4 * in_config_map) for each in findings] == [("warning", n) for n in (1, 5, 8)]
-    assert "numa-aware is not implemented" in findings[1].message
+    assert findings[1].message == "plugin numa-aware is not implemented and has no effect"
+    assert findings[2].message.endswith("did you mean binpack.weight?")
 
 
 def test_a_configuration_that_cannot_be_used_is_an_error(lint):
