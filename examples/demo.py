@@ -85,8 +85,10 @@ def tour() -> None:
     say("Another needs 48 at once. With 40 free, its gang takes none of them, and says why it waits.")
     show("kubectl apply -f examples/pretrain.yaml")
     wait_until(lambda: any("waiting" in group.get("status", {}) for group in items("podgroups")), "a gang says why")
-    show("kubectl get vcjob", "Running", "Pending")
-    show("kubectl get podgroups -o jsonpath={.items[*].status.waiting.message}", "40", "48", "GPUs")
+    wait_until(lambda: "█" in run("lahar queues vision").stdout, "a queue reports its use")
+    show("lahar jobs", "Running", "Pending")
+    show("lahar explain pretrain", "Pending", "48 more needed", "leave 40 of 64", "reclaim action")
+    show("lahar queues", "research", "24", "█")
     expect(not nodes_of("pretrain"), "no pod of the waiting gang is placed")
 
     say("Let the first job finish early. The whole gang starts, and runs to its end.")
