@@ -1,6 +1,7 @@
 """A command's way to the cluster, with the user's own credentials. It is slow to import: do so inside the command."""
 
 import asyncio
+import gc
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -64,6 +65,7 @@ async def connect(target: Target) -> AsyncIterator[Connection]:
 def run(target: Target, work: Callable[[Connection], Awaitable[R]]) -> R:
     async def connected() -> R:
         async with connect(target) as connection:
+            gc.freeze()  # The imports are done. Searching them for garbage at exit would take a tenth of a second.
             return await work(connection)
 
     return asyncio.run(connected())

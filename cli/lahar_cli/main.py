@@ -56,6 +56,9 @@ def invoke(commands: typer.Typer, program: str) -> NoReturn:
         sys.exit(commands(prog_name=program, standalone_mode=False))
     except typer.TyperException as error:
         message, code = error.format_message(), error.exit_code
+        if message.startswith("Usage:"):  # A group of commands was named, and none of them.
+            print(message)
+            sys.exit(0)
     except typer.Abort:
         message, code = "aborted", 1
     except (UserError, OSError) as error:

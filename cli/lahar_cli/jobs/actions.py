@@ -59,7 +59,8 @@ async def _steer(connection: Connection, names: Sequence[str], action: str, done
             say(f"job/{job.metadata.name} unchanged: it is {job.status.state.phase or 'Pending'}")
             continue
         await until_handled(connection, await send_command(connection, JOB, job, action))
-        _check(await connection.require(JOB, job.metadata.name), done, (*_ACTIVE, *_SUSPENDED, "Completed"))
+        if goals is _SUSPENDED:  # It may have ended before the Command arrived.
+            _check(await connection.require(JOB, job.metadata.name), done, goals)
         say(f"job/{job.metadata.name} {done}")
 
 

@@ -108,7 +108,10 @@ def logs(
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
-    """Print the logs of all a job's pods, each line after its pod's name."""
+    """Print the logs of all a job's pods.
+
+    Each line starts with its pod's name.
+    """
     from lahar_cli.connection import run
     from lahar_cli.jobs.logs import Request, print_logs
 

@@ -7,7 +7,7 @@ import typer
 from lahar_cli.completion import queue_names
 from lahar_cli.options import Context, Kubeconfig, Namespace, Output, Target, Watch
 
-queue = typer.Typer(help="Open or close a queue.", rich_markup_mode=None)
+queue = typer.Typer(help="Open or close a queue.", rich_markup_mode=None, no_args_is_help=True)
 
 Queue = Annotated[str, typer.Argument(metavar="QUEUE", autocompletion=queue_names)]
 
@@ -24,7 +24,7 @@ def queues(
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
-    """Show the tree of queues, with what each uses, deserves and may hold."""
+    """Show the tree of queues, with used, deserved and limit."""
     from lahar_cli.connection import run
     from lahar_cli.queues.listing import Listing
 

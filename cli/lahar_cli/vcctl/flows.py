@@ -24,7 +24,8 @@ File = Annotated[str, typer.Option("--file", "-f", help="A manifest, with one do
 
 
 def commands_for(kind_name: str) -> typer.Typer:
-    app, noun = typer.Typer(help=f"Create, show and delete {kind_name}s.", rich_markup_mode=None), kind_name.lower()
+    noun = kind_name.lower()
+    app = typer.Typer(help=f"Create, show and delete {kind_name}s.", rich_markup_mode=None, no_args_is_help=True)
 
     def kind() -> "Kind[Object]":
         from lahar_api.kinds import JOB_FLOW, JOB_TEMPLATE

@@ -17,7 +17,7 @@ from lahar_cli.vcctl.options import (
     required,
 )
 
-app = typer.Typer(help="Run and steer jobs.", rich_markup_mode=None)
+app = typer.Typer(help="Run and steer jobs.", rich_markup_mode=None, no_args_is_help=True)
 
 _SMALL = "cpu=1000m,memory=100Mi"
 

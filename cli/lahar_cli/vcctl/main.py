@@ -12,6 +12,7 @@ app = typer.Typer(
     help="The commands of Volcano's vcctl, for the scripts that use them. People may prefer `lahar`.",
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(jobs.app, name="job")

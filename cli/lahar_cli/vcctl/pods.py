@@ -7,7 +7,7 @@ import typer
 from lahar_cli.options import Target
 from lahar_cli.vcctl.options import DEFAULT_NAMESPACE, AllNamespaces, Kubeconfig, Master, Namespace, failing_as
 
-app = typer.Typer(help="List the pods of jobs and queues.", rich_markup_mode=None)
+app = typer.Typer(help="List the pods of jobs and queues.", rich_markup_mode=None, no_args_is_help=True)
 
 
 @app.command("list")

@@ -8,7 +8,7 @@ from lahar_api.errors import UserError
 from lahar_cli.options import Target
 from lahar_cli.vcctl.options import DEFAULT_NAMESPACE, Kubeconfig, Master, failing_as, required
 
-app = typer.Typer(help="Create and steer queues.", rich_markup_mode=None)
+app = typer.Typer(help="Create and steer queues.", rich_markup_mode=None, no_args_is_help=True)
 
 Name = Annotated[str, typer.Option("--name", "-n", help="The queue's name.")]
 Weight = Annotated[int, typer.Option("--weight", "-w", help="Its share, relative to other queues.")]

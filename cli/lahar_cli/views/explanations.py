@@ -122,7 +122,7 @@ def _wait_of(job: Job, group: PodGroup | None, pods: Sequence[Pod]) -> Wait | No
     if state.reason == _DEPENDENCY:
         return Wait(state.reason, state.message, "Its pods are made as soon as those are ready or have succeeded.")
     if state.phase == "Pending":
-        return _wait_of_pods(pods) or Wait(state.reason or "Starting", state.message or "its pods are on their way")
+        return _wait_of_pods(pods) or Wait(state.reason or "Starting", state.message or "its pods have not started yet")
     return None
 
 

@@ -148,3 +148,8 @@ def test_no_cluster_takes_one_line(tmp_path):
         for file, start in (("config", "lahar: cannot reach the cluster"), ("absent", "lahar: no kubeconfig at")):
             code, out, err = call(app, "jobs", "--kubeconfig", tmp_path / file)
             assert (code, out, err.count("\n"), err.startswith(start)) == (1, "", 1, True), err
+
+
+def test_a_group_without_a_command_lists_its_commands():
+    code, out, _ = call(app, "queue")
+    assert (code, [line.split()[0] for line in out.splitlines()[-2:]]) == (0, ["open", "close"])
