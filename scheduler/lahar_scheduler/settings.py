@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from itertools import cycle
 from difflib import get_close_matches
+from itertools import cycle
 from typing import Any, TypeVar
 
 import jsonschema
