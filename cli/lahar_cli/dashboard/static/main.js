@@ -5,16 +5,18 @@ import { el, show } from "./dom.js";
 import { jobPanel } from "./job.js";
 import { jobsPanel, standingTabs } from "./jobs.js";
 import { queuesPanel } from "./queues.js";
-import { racksPanel } from "./racks.js";
+import { racksPanel, scrollToMarked } from "./racks.js";
 import { clock, counted, resourceName } from "./words.js";
 
 const PAUSE_MS = 2000;
+const TYPING_MS = 120;
 const PATIENCE_MS = 10000;
 
 const search = document.getElementById("search");
 let latest = 0;
 let timer;
 let answeredAt;
+let shownJob;
 
 async function refresh() {
   clearTimeout(timer);
@@ -50,6 +52,8 @@ function render(state) {
   show("jobs", jobsPanel(state));
   show("racks", racksPanel(state, resource));
   show("job", jobPanel(state));
+  if (state.job?.id !== shownJob) scrollToMarked();
+  shownJob = state.job?.id;
   report(problem ? "Disconnected" : loading.length ? "Loading" : "Live", [
     problem && `The cluster cannot be followed, so what you see may be out of date. Trying again. (${problem})`,
     sight.hidden.includes("podgroups") && "You may not list PodGroups, so the scheduler's reasons are missing.",
@@ -78,7 +82,8 @@ function followAddress() {
 
 search.addEventListener("input", () => {
   history.replaceState(null, "", linkTo({ search: search.value, page: 0 }));
-  refresh();
+  clearTimeout(timer);
+  timer = setTimeout(refresh, TYPING_MS);
 });
 window.addEventListener("hashchange", followAddress);
 document.addEventListener("visibilitychange", refresh);

@@ -52,6 +52,11 @@ export function racksPanel({ racks, use, job, sight }, resource) {
   ];
 }
 
+export function scrollToMarked() {
+  const rack = document.querySelector(".rack .marked")?.closest(".rack");
+  if (rack) rack.parentElement.scrollTop = rack.offsetTop;
+}
+
 function caveats({ hidden, allPods, namespace }) {
   const partial = hidden.includes("pods")
     ? "You may not list pods, so the use of nodes is not known."

@@ -7,7 +7,7 @@ from lahar_cli.dashboard.jobs import PAGE_SIZE
 from lahar_cli.dashboard.state import Sight
 from lahar_kube.mirror import Feed
 from lahar_kube.store import Store
-from tests.e2e.support.objects import job, node, pod, pod_group, queue, task
+from tests.e2e.support.objects import hyper_node, job, node, pod, pod_group, queue, task
 from tests.e2e.support.waiting import eventually
 from tests.unit.cli.dashboard.browsing import browser
 from tests.unit.cli.dashboard.scene import busy_afternoon, event, fill, in_phase
@@ -65,6 +65,15 @@ def test_of_10000_jobs_the_browser_holds_one_page(page, serve):
     expect_listed(page, *(f"job-{number:04}" for number in range(PAGE_SIZE, 2 * PAGE_SIZE)))
     page.search("job-9876")
     expect_listed(page, "job-9876")
+
+
+def test_the_chosen_jobs_rack_is_brought_into_view(page, serve):
+    racks = [each for number in range(60) for each in (node(f"n{number}"), hyper_node(f"r{number}", 1, f"n{number}"))]
+    page.open(serve(fill(Store(), *racks, pod_group("far"), pod("p", group="far", nodeName="n50"))).address)
+    page.click("far")
+    page.expect("#job", "n50")
+    box, mark = (page.driver.find_element("css selector", each).rect for each in (".racks", ".rack .marked"))
+    assert box["y"] <= mark["y"] < box["y"] + box["height"]
 
 
 def test_users_text_is_shown_as_text(page, serve):
