@@ -130,3 +130,11 @@ class Job(Object, frozen=True):
 
     spec: Annotated[JobSpec, doc("What to run.")] = JobSpec()
     status: Annotated[JobStatus, doc("How it is going.")] = JobStatus()
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether it has run, and has not ended or been aborted since. A restart does not make it new work."""
+        if self.status.state.phase not in ("Pending", "Running", "Restarting") or self.metadata.deleting:
+            return False
+        turns = [each.status for each in self.status.conditions if each.status in ("Running", "Aborting")]
+        return turns[-1:] == ["Running"]

@@ -1,7 +1,8 @@
 """What wakes the queue reconciler."""
 
 from lahar_api.command import Command
-from lahar_api.kinds import COMMAND, POD_GROUP, QUEUE
+from lahar_api.job import Job
+from lahar_api.kinds import COMMAND, JOB, POD_GROUP, QUEUE
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_operator.queues.commands import is_for_queue
@@ -29,6 +30,11 @@ def install(host: Host) -> None:
         if not (old and new and counted_as(old) == counted_as(new)):
             tree.wake(WHOLE_TREE, within=COUNTER_SECONDS)
 
+    def on_job(old: Job | None, new: Job | None) -> None:
+        if bool(old and old.is_under_way) != bool(new and new.is_under_way):
+            tree.wake(WHOLE_TREE, within=COUNTER_SECONDS)
+
+    host.listen(JOB, on_job)
     host.listen(QUEUE, on_queue)
     host.listen(COMMAND, on_command)
     host.listen(POD_GROUP, on_group)

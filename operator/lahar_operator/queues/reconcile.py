@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lahar_api.command import Command
 from lahar_api.keys import DEFAULT_QUEUE, ROOT_QUEUE
-from lahar_api.kinds import COMMAND, POD_GROUP, QUEUE
+from lahar_api.kinds import COMMAND, JOB, POD_GROUP, QUEUE
 from lahar_api.meta import Json
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
@@ -27,6 +27,8 @@ def counted_as(group: PodGroup) -> str:
 
 
 _BY_COUNTER = Index(POD_GROUP, lambda group: (counted_as(group),))
+# Between two attempts, a job has no PodGroup.
+_UNDER_WAY = Index(JOB, lambda job: (job.spec.queue,) if job.is_under_way else ())
 
 
 def reconcile(_: str, context: Context) -> Outcome:
@@ -48,7 +50,7 @@ def reconcile(_: str, context: Context) -> Outcome:
     elif command:
         closed = closed | {name} if command.action == CLOSE_QUEUE else closed - {name}
 
-    states = wanted_states(queues, closed, lambda each: any(_count(store, each, phase) for phase in _AT_WORK))
+    states = wanted_states(queues, closed, lambda each: _has_work(store, each))
     for key, queue in queues.items():
         writes = [] if store.set_aside(QUEUE, key) else _writes(queue, states[key], store)
         if command and key == name:
@@ -104,6 +106,10 @@ def _adoption(queue: Queue) -> list[Change]:
     if queue.spec.parent or queue.key == ROOT_QUEUE:
         return []
     return [Patch(QUEUE, queue, {"spec": {"parent": ROOT_QUEUE}}, if_unchanged=True)]
+
+
+def _has_work(store: Store, queue: str) -> bool:
+    return any(_count(store, queue, phase) for phase in _AT_WORK) or bool(store.find(_UNDER_WAY, queue))
 
 
 def _count(store: Store, queue: str, counter: str) -> int:

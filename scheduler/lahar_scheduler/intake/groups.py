@@ -154,4 +154,5 @@ def _expectations(job: Job) -> object:
         finished,
         stand_ins.expects_pods(job),
         stand_ins.is_refused(job),
+        job.is_under_way,
     )

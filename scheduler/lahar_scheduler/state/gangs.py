@@ -157,6 +157,11 @@ class Gang:
         return any(hold.for_minimum for hold in self.holds)
 
     @property
+    def is_under_way(self) -> bool:
+        """Whether its Job has run, perhaps with an earlier PodGroup."""
+        return self.job is not None and self.job.is_under_way
+
+    @property
     def partial(self) -> bool:
         return self.placed > 0 and not self.ready
 

@@ -144,6 +144,7 @@ def _likeness(gang: Gang) -> Hashable:
         gang.group.metadata.namespace,
         encode(gang.spec),
         gang.admitted,
+        gang.is_under_way,
         gang.stalled,
         gang.estimate,
         frozenset(pods.items()),

@@ -23,7 +23,7 @@ def obstacle(cluster: Cluster, gang: Gang) -> Failure | None:
         return failure(
             Cause.QUEUE_INVALID, f"queue {name} has child queues, and only leaves run jobs", "Use a leaf queue."
         )
-    if queue.state != "Open" and not gang.admitted:
+    if queue.state != "Open" and not (gang.admitted or gang.is_under_way):
         return failure(Cause.QUEUE_CLOSED, f"queue {name} is {queue.state}", "Open the queue, or use another.")
     if gang.retry_at > cluster.now:
         cluster.alarms.set(("turn", gang.key), gang.retry_at)
