@@ -16,6 +16,7 @@ from lahar_operator.jobs.attempt import unrecorded
 from lahar_operator.jobs.commands import target_keys
 from lahar_operator.jobs.documents import claim_name
 from lahar_operator.jobs.intake import with_defaults
+from lahar_operator.jobs.quotas import OVER_QUOTA
 from lahar_operator.jobs.reconciler import reconcile
 from lahar_operator.reconciling import Context, Host, Outcome
 
@@ -28,7 +29,6 @@ LONGEST_SECONDS = 5.0
 _BY_CLAIM = Index(
     JOB, lambda job: (key_of(job.metadata.namespace, claim_name(job, at)) for at in range(len(job.spec.volumes)))
 )
-_OVER_QUOTA = Index(JOB, lambda job: (job.metadata.namespace,) if job.status.state.reason == "QuotaExceeded" else ())
 
 
 def install(host: Host) -> None:
@@ -102,7 +102,7 @@ class JobController:
     def _on_quota(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
         """A change in use is left to the back-off: waking every refused job for each pod would be a storm."""
         if old and (new is None or new.status.hard != old.status.hard):
-            for job in self._store.find(_OVER_QUOTA, old.metadata.namespace):
+            for job in self._store.find(OVER_QUOTA, old.metadata.namespace):
                 self._jobs.wake(job.key)
 
     def _wake_soon(self, key: str, seconds: float) -> None:

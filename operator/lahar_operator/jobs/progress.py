@@ -52,6 +52,13 @@ class Progress:
         self._count()
         self._announce_delays()
 
+    def give_back_pods(self) -> None:
+        """They have not started, so this is no restart. The new version tells them from their replacements."""
+        if self.attempt.pods:
+            self.attempt.tear_down(keep_finished=True)
+            self._set(version=self.status.version + 1)
+            self._count()
+
     @property
     def next_deadline(self) -> float | None:
         deadlines = [*(alarm.due.timestamp() for alarm in self.alarms), self._out_of_time_at]

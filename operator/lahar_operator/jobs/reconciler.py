@@ -17,7 +17,7 @@ from lahar_api.replicas import group_name
 from lahar_api.run_times import max_run_time
 from lahar_kube.changes import After, Change, Delete, Event, Patch, difference
 from lahar_kube.store import Store
-from lahar_operator.jobs import commands, reasons, shared_objects
+from lahar_operator.jobs import commands, quotas, reasons, shared_objects
 from lahar_operator.jobs.attempt import is_stopped, survey
 from lahar_operator.jobs.intake import flaw_of, with_defaults
 from lahar_operator.jobs.phases import FINAL
@@ -31,6 +31,8 @@ from lahar_operator.workflows.records import is_awaited
 FIRST_STATUS_SECONDS = 2.0
 # Nothing ties somebody else's pod to the job whose name it has taken, so the job has to look again.
 NAME_TAKEN_SECONDS = 2.0
+# Nor is a job that gives way woken by each change in a quota's use.
+GIVING_WAY_SECONDS = 5.0
 # An expired job stays until its CronJob or JobFlow has recorded how it ended, or it would be run again.
 AWAITED_SECONDS = 0.5
 
@@ -71,7 +73,9 @@ def reconcile(
 
 def _keep_going(progress: Progress, context: Context) -> Outcome:
     job, group, plugins = progress.job, progress.group, JobPlugins(progress.job)
-    supply = Supply(job, progress.attempt, group, plugins, context)
+    if giving_way := quotas.cause_to_give_way(job, progress.attempt, context.store):
+        progress.give_back_pods()
+    supply = Supply(job, progress.attempt, group, plugins, context, blocked=giving_way)
     supply.plan()
     cause = reasons.cause_of(progress, supply)
     status = replace(
@@ -92,6 +96,8 @@ def _keep_going(progress: Progress, context: Context) -> Outcome:
     wake_at = context.now if supply.creates_pods else None  # To put the new pods on record.
     if cause.reason == "NameTaken" and supply.blocked:
         wake_at = wake_at or context.now + NAME_TAKEN_SECONDS
+    if giving_way:
+        wake_at = context.now + GIVING_WAY_SECONDS
     first_status_at = job.metadata.created + FIRST_STATUS_SECONDS
     has_news = cause.reason or commands.has_any(job, context.store)
     if is_new and not has_news and (supply.creates_pods or context.now < first_status_at):
