@@ -23,6 +23,7 @@ Action = Literal[
     "CompleteJob",
     "ResumeJob",
 ]
+PARTIAL_RESTARTS = ("RestartTask", "RestartPod", "RestartPartition")
 Trigger = Literal[
     "*",
     "PodPending",
@@ -123,6 +124,12 @@ class JobSpec(Model, frozen=True):
     def minimum(self) -> int:
         """`minAvailable`, or its default."""
         return self.min_available or sum(task.minimum for task in self.tasks)
+
+    @property
+    def restarts_in_part(self) -> bool:
+        """Whether any policy replaces some pods while the others run on."""
+        policies = (*self.policies, *(policy for task in self.tasks for policy in task.policies))
+        return any(policy.action in PARTIAL_RESTARTS for policy in policies)
 
 
 class Job(Object, frozen=True):

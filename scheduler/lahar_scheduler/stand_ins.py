@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from lahar_api.dependencies import stranded_tasks
 from lahar_api.indexes import parse_indexes
 from lahar_api.job import Job, Task
 from lahar_api.job_status import CANNOT_CREATE, TaskRecord
@@ -82,7 +83,7 @@ def watch_arrivals(cluster: Cluster, gang: Gang) -> None:
 
 def _wanted(cluster: Cluster, gang: Gang) -> Iterator[tuple[Pod, State, bool]]:
     job = gang.job
-    gang.all_replicas = {}
+    gang.all_replicas, gang.stranded = {}, 0
     if job is None or job.spec.replicas > MAX_REPLICAS or len(job.spec.tasks) > MAX_TASKS:
         return
     templates = {task.name: _template(cluster, job, task) for task in job.spec.tasks}
@@ -90,6 +91,7 @@ def _wanted(cluster: Cluster, gang: Gang) -> Iterator[tuple[Pod, State, bool]]:
     present = {
         member.name for member in gang.members if member.real and (member.state.counts or not member.state.bound)
     }
+    stranded = stranded_tasks(job)
     for task in job.spec.tasks:
         template, record = templates[task.name], job.status.task_records.get(task.name, TaskRecord())
         add_to(gang.all_replicas, cluster.shape_of(template).requests, task.replicas)
@@ -104,7 +106,9 @@ def _wanted(cluster: Cluster, gang: Gang) -> Iterator[tuple[Pod, State, bool]]:
                 meta = ObjectMeta(
                     name, job.metadata.namespace, labels=labels, annotations=template.metadata.annotations
                 )
-                yield Pod(meta, template.spec), state, bool(task.dependencies)
+                is_stranded = state is PENDING and task.name in stranded
+                gang.stranded += is_stranded
+                yield Pod(meta, template.spec), SPENT if is_stranded else state, bool(task.dependencies)
 
 
 def _template(cluster: Cluster, job: Job, task: Task) -> Pod:

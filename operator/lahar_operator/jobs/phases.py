@@ -7,8 +7,8 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
+from lahar_api.dependencies import awaited_tasks
 from lahar_api.job import JobSpec
-from lahar_operator.jobs.dependencies import awaited_tasks
 
 FINAL = ("Completed", "Failed", "Terminated")
 

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from lahar_api.durations import parse_duration
 from lahar_api.indexes import format_indexes, parse_indexes
-from lahar_api.job import Job, LifecyclePolicy, Task, Trigger
+from lahar_api.job import PARTIAL_RESTARTS, Job, LifecyclePolicy, Task, Trigger
 from lahar_api.job_status import PendingAction
 from lahar_api.pod import Pod
 from lahar_api.replicas import pod_name
 from lahar_operator.jobs.attempt import Attempt, Happening, Replica, finish_time
 
-PARTIAL_RESTARTS = ("RestartTask", "RestartPod", "RestartPartition")
 _WHOLE_JOB = Replica("", 0)
 # Kubernetes cuts times to the second. Adding it back keeps a timeout from ending early.
 _ROUNDING = 1.0

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from lahar_api.command import Command
 from lahar_api.durations import format_duration
-from lahar_api.job import Job
+from lahar_api.job import PARTIAL_RESTARTS, Job
 from lahar_api.job_status import JobCondition, JobState, JobStatus, TaskCounts
 from lahar_api.kinds import JOB
 from lahar_api.meta import timestamp
@@ -17,7 +17,7 @@ from lahar_api.replicas import pod_name
 from lahar_kube.changes import Event
 from lahar_operator.jobs.attempt import Attempt, Replica, is_stopped, release_mark
 from lahar_operator.jobs.phases import ON_ACTION, Effect, Facts, Row, next_step
-from lahar_operator.jobs.policies import PARTIAL_RESTARTS, Alarm, alarms_of, failure_of, pending_actions, scope_of
+from lahar_operator.jobs.policies import Alarm, alarms_of, failure_of, pending_actions, scope_of
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lahar_api.dependencies import awaited_tasks, needs_only_one
 from lahar_api.job import Job, Task
 from lahar_api.kinds import CLAIM, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE
 from lahar_api.meta import key_of, to_json
@@ -17,7 +18,6 @@ from lahar_api.replicas import gang_replicas, pod_name
 from lahar_kube.changes import After, Change, ConfirmAlive, Create, Patch, difference
 from lahar_operator.jobs import documents, shared_objects
 from lahar_operator.jobs.attempt import Attempt, Replica
-from lahar_operator.jobs.dependencies import awaited_tasks, needs_only_one
 from lahar_operator.plugins.pipeline import JobPlugins
 from lahar_operator.reconciling import Context
 

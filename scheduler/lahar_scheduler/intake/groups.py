@@ -155,4 +155,5 @@ def _expectations(job: Job) -> object:
         stand_ins.expects_pods(job),
         stand_ins.is_refused(job),
         job.is_under_way,
+        bool(job.status.pending_actions),
     )

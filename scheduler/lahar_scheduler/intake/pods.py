@@ -78,6 +78,9 @@ class Pods:
         if pod.status.phase == "Succeeded":
             return members.SUCCEEDED if grouped else None
         if pod.status.phase == "Failed":
+            job = self._cluster.jobs.get(meta.controller.uid) if meta.controller else None
+            if job and job.spec.restarts_in_part:
+                return None  # A stand-in keeps its room, until the Job's record shows that no policy replaces it.
             failed = members.SPENT if JOB.is_target_of(meta.controller) else members.FAILED
             return failed if grouped and not meta.deleting else None
         if spec.node_name and meta.deletion_timestamp:

@@ -86,6 +86,7 @@ class Gang:
         self.members: dict[Member, None] = {}
         self.pending: dict[Member, None] = {}
         self.stand_ins: dict[str, Member] = {}
+        self.stranded = 0  # Stand-ins that count as spent because their pods can never come.
         self.subgroups: dict[tuple[int, tuple[str, ...]], Subgroup] = {}
         self.holds: list[Hold] = []
         self.states: Counter[State] = Counter()

@@ -50,7 +50,7 @@ def status_of(cluster: Cluster, gang: Gang, before: PodGroupStatus) -> PodGroupS
         conditions=tuple(conditions.values()),
         running=states[RUNNING],
         succeeded=states[SUCCEEDED],
-        failed=states[FAILED] + states[SPENT],
+        failed=max(0, states[FAILED] + states[SPENT] - gang.stranded),
         waiting=gang.wait,
     )
 
