@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 from lahar_api.errors import UserError
 
@@ -21,11 +22,21 @@ class Credentials:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self._paths = kubeconfig or os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
         self._context = context
+        # A pod's service account must not stand in for a cluster that was asked for by name.
+        self._may_use_pod = "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or context)
         self._lock = asyncio.Lock()
         self._load()
         self.server: str = self._configuration.host.rstrip("/")
         self.server_name: str | None = self._configuration.tls_server_name
-        self.proxy: str | None = self._configuration.proxy
+
+    @property
+    def proxy(self) -> str | None:
+        """The kubeconfig's proxy-url, or else the environment's, which spares loopback and NO_PROXY as kubectl does."""
+        from kubernetes.client.rest import should_bypass_proxies
+
+        proxies = getproxies()
+        direct = self.on_loopback or should_bypass_proxies(self.server, proxies.get("no", ""))
+        return self._configuration.proxy or (None if direct else proxies.get(urlsplit(self.server).scheme))
 
     @property
     def on_loopback(self) -> bool:
@@ -53,16 +64,18 @@ class Credentials:
         from kubernetes import client, config  # Slow to import.
 
         self._loaded_at = time.monotonic()
-        configuration = client.Configuration()
+        configuration = client.Configuration(proxy="")
         has_file = any(Path(path).exists() for path in self._paths.split(os.pathsep) if path)
-        if not has_file and "KUBERNETES_SERVICE_HOST" not in os.environ:
+        if not (has_file or self._may_use_pod):
             raise UserError(f"no kubeconfig at {self._paths}: set KUBECONFIG, or start a sandbox with `lahar up`")
         try:
             if has_file:
-                config.load_kube_config(self._paths, self._context, configuration, persist_config=False)
-                contexts, current = config.list_kube_config_contexts(self._paths)
-                chosen = next((entry for entry in contexts if entry["name"] == self._context), current)
-                self.namespace: str = chosen["context"].get("namespace") or "default"
+                merged = config.kube_config.KubeConfigMerger(self._paths).config
+                loader = config.kube_config.KubeConfigLoader(merged, self._context, config_base_path=None)
+                loader.load_and_set(configuration)
+                # If the current context changes later, another cluster's token must not be sent to this one.
+                self._context = loader.current_context["name"]
+                self.namespace: str = loader.current_context["context"].get("namespace") or "default"
             else:
                 config.load_incluster_config(configuration)
                 self.namespace = SERVICE_ACCOUNT_NAMESPACE.read_text().strip()

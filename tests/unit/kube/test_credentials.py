@@ -1,9 +1,12 @@
-"""In a pod, the credentials are its service account's."""
+"""Credentials come from a kubeconfig, read as kubectl reads it, or in a pod from its service account."""
 
 import asyncio
 
+import pytest
+import yaml
 from kubernetes.config import incluster_config
 
+from lahar_api.errors import UserError
 from lahar_kube import credentials
 from lahar_webhooks.certificates import issue_certificate
 
@@ -29,3 +32,53 @@ def test_the_token_is_sent_and_read_again_after_a_rejection(tmp_path, monkeypatc
     who = credentials.Credentials()
     assert (who.server, who.namespace) == ("https://api.invalid:443", "lahar-system")
     assert asyncio.run(headers(who)) == ["bearer first", "bearer second"]
+
+
+def kubeconfig(folder, current="a", **cluster):
+    config = {
+        "clusters": [{"name": name, "cluster": {"server": f"https://{name}.invalid"} | cluster} for name in "ab"],
+        "users": [{"name": name, "user": {"token": name}} for name in "ab"],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": name}} for name in "ab"],
+    }
+    (folder / "config").write_text(yaml.safe_dump(config | ({"current-context": current} if current else {})))
+    return str(folder / "config")
+
+
+@pytest.mark.parametrize("current", ["a", "deleted", None])
+def test_a_named_context_needs_no_current_one(tmp_path, current):
+    who = credentials.Credentials(kubeconfig(tmp_path, current), "b")
+    assert (who.server, who.namespace) == ("https://b.invalid", "b")
+
+
+def test_a_switch_of_context_does_not_bring_another_clusters_token(tmp_path):
+    who = credentials.Credentials(kubeconfig(tmp_path, "a"))
+    kubeconfig(tmp_path, "b")
+    who._loaded_at -= 1
+    asyncio.run(who.rejected())
+    assert (who.server, asyncio.run(who.authorization())) == ("https://a.invalid", "Bearer a")
+
+
+@pytest.mark.parametrize("asked", [{"kubeconfig": "mistyped"}, {"context": "prod"}])
+def test_a_pods_own_cluster_does_not_stand_in_for_a_named_one(tmp_path, monkeypatch, asked):
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "api.invalid")
+    with pytest.raises(UserError, match="no kubeconfig at"):
+        credentials.Credentials(**asked)
+
+
+PROXY, OWN_PROXY = "http://proxy.invalid", "http://own.invalid"
+PROXIES = {
+    "the environment's": ({}, PROXY),
+    "a name in NO_PROXY": ({"server": "https://api.inside.invalid:6443"}, None),
+    "a range in NO_PROXY": ({"server": "https://192.0.2.1"}, None),
+    "loopback, as the sandbox is": ({"server": "https://127.0.0.1:6443"}, None),
+    "the kubeconfig's always holds": ({"server": "https://127.0.0.1:6443", "proxy-url": OWN_PROXY}, OWN_PROXY),
+}
+
+
+@pytest.mark.parametrize(("cluster", "proxy"), PROXIES.values(), ids=PROXIES)
+def test_which_proxy_is_used(tmp_path, monkeypatch, cluster, proxy):
+    monkeypatch.setenv("https_proxy", PROXY)
+    monkeypatch.setenv("no_proxy", ".inside.invalid,192.0.2.0/24")
+    assert credentials.Credentials(kubeconfig(tmp_path, **cluster)).proxy == proxy
