@@ -4,6 +4,7 @@ import json
 import math
 import re
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ _MOST_VALUES = 500_000  # In one object. The API server stores none that large, 
 
 _TAG = "tag:yaml.org,2002:"
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
+_NEXT_JSON_OBJECT = re.compile(rb"(\}\s*\n)(?=\{)")  # As jq prints them.
 _JSON_ESCAPE = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 _HINTS = {
@@ -104,7 +106,9 @@ def read_file(file: str) -> list[Document]:
 
 def parse_manifests(content: bytes, file: str) -> list[Document]:
     """Return each mapping, whatever its kind, with the items of a List in its place."""
-    if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+    content = content.replace(b"\n" + BOM_UTF8, b"\n")  # Files that were joined keep one each.
+    if content.lstrip(BOM_UTF8 + b" \t\r\n").startswith(b"{"):
+        content = _NEXT_JSON_OBJECT.sub(rb"\1--- ", content)
         # JSON is YAML, except for how it escapes a character such as an emoji.
         content = _JSON_ESCAPE.sub(lambda each: json.loads(b'"%s"' % each[0]).encode() if each[1] else each[0], content)
     try:

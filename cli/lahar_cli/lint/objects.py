@@ -6,11 +6,13 @@ from dataclasses import replace
 from lahar_api import kinds
 from lahar_api.crds import RESOURCES
 from lahar_api.hypernode import HyperNode
+from lahar_api.jobflow import JobFlow
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object, without_nulls
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
+from lahar_api.steps import DIRECTIVE
 from lahar_cli.lint.schemas import MISSING, schema_findings, suggestion
 from lahar_cli.manifests import Document
 from lahar_webhooks.findings import Finding, judge, readable
@@ -50,6 +52,8 @@ def object_findings(kind: Kind[Object], body: Json) -> list[Finding]:
     findings = schema_findings(kind, body)
     if kind is kinds.JOB_TEMPLATE:  # A step's patch may bring what its pod templates lack.
         findings = [replace(each, warning=each.message == MISSING and ".template." in each.path) for each in findings]
+    if kind is kinds.JOB_FLOW:
+        findings += _in_patched_templates(body)
     if isinstance(body["metadata"], dict) and "name" not in body["metadata"]:
         findings.append(Finding("metadata.name", MISSING))
     reported = {_spelling(finding.path) for finding in findings}
@@ -81,11 +85,27 @@ def identity_findings(body: Json) -> Iterator[Finding]:
         return
     version = str(version)
     if namesake := next((kind for kind in _KINDS if kind.name == name), None):
-        has_tasks = isinstance(spec := body.get("spec"), dict) and "tasks" in spec
-        if "volcano" in version or suggestion(version, [namesake.api_version]) or (version == "batch/v1" and has_tasks):
+        misspelt = "k8s.io" not in version and suggestion(version, [namesake.api_version])
+        if "volcano" in version or misspelt or (version == "batch/v1" and _has_tasks(body)):
             yield Finding("apiVersion", f"{version} has no such {name}; did you mean {namesake.api_version}?")
     elif served := [kind.name for kind in _KINDS if kind.api_version == version]:
         yield Finding("kind", f"{version} has no kind {name}{suggestion(name, served)}")
+
+
+def _has_tasks(body: Json) -> bool:
+    match body:
+        case {"spec": {"tasks": _} | {"jobTemplate": {"spec": {"tasks": _}}}}:
+            return True
+    return False
+
+
+def _in_patched_templates(body: Json) -> Iterator[Finding]:
+    """The flow's own rules leave pod templates alone, and a mistake there would show only when its step is due."""
+    flow = readable(body, JobFlow)
+    for position, step in enumerate(flow.spec.flows if flow else ()):
+        for each in schema_findings(kinds.JOB, {"spec": step.patch.job_spec}):
+            if ".template." in each.path and each.message != MISSING and DIRECTIVE not in each.path + each.message:
+                yield replace(each, path=f"spec.flows[{position}].patch.jobSpec{each.path.removeprefix('spec')}")
 
 
 def _as_stored(body: Json) -> Json:

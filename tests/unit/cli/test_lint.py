@@ -87,12 +87,25 @@ OTHER_KINDS = {
     "a schedule": ([cron_job("a", "61 * * * *")], "spec.schedule"),
     "a template": ([job_template("a", maxRetrys=1)], "spec.maxRetrys"),
     "a flow": ([job_flow("a", step("b", "c"))], "spec.flows[0].dependsOn.targets[0]"),
+    "Lahar's CronJob under Kubernetes' version": ([cron_job("a", "@daily") | {"apiVersion": "batch/v1"}], "apiVersion"),
 }
 
 
 @pytest.mark.parametrize(("objects", "field"), OTHER_KINDS.values(), ids=OTHER_KINDS)
 def test_each_kind_meets_its_rules(lint, objects, field):
     assert [(each.severity, each.field) for each in lint(yaml.safe_dump_all(objects))] == [("error", field)]
+
+
+def test_the_pod_templates_in_a_patch_are_checked_though_they_are_partial(lint):
+    containers = [{"name": "c", "resouces": {}, "args": [{"$patch": "replace"}]}, {"name": "d", "$patch": "delete"}]
+    patch = {"jobSpec": {"tasks": [{"name": "w", "template": {"spec": {"containers": containers}}}]}}
+    [finding] = lint(yaml.safe_dump(job_flow("f", {"name": "a", "patch": patch})))
+    assert finding.field == "spec.flows[0].patch.jobSpec.tasks[0].template.spec.containers[0].resouces"
+    assert finding.message == "unknown field; did you mean resources?"
+
+
+def test_a_namesake_in_one_of_kubernetes_own_groups_is_skipped(lint):
+    assert lint("apiVersion: scheduling.k8s.io/v1beta1\nkind: PodGroup\nmetadata: {name: a}\n") == []
 
 
 @pytest.mark.parametrize("junk", ["null", "[]", "[null]", "7", "text", "{a: b}", "true"])

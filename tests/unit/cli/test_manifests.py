@@ -14,6 +14,8 @@ AS_SAVED = {
     "UTF-16, as PowerShell writes": CLEAN.encode("utf-16"),
     "comments and empty documents": f"# top\n---\n---\n{CLEAN}---\n# end\n".encode(),
     "a JSON List with tabs": json.dumps({"kind": "List", "items": BODIES}, indent="\t").encode(),
+    "joined files, each with a BOM": CLEAN.replace("---\n", "\ufeff---\n").encode("utf-8-sig"),
+    "JSON objects one after another": "\r\n".join(json.dumps(body, indent=2) for body in BODIES).encode(),
     "anchors and a merge": (
         "kind: List\nitems:\n- kind: A\n  spec:\n    <<: &size {size: 2}\n    note: caf\u00e9 \U0001f680\n"
         "- {kind: B, spec: *size}\n"
