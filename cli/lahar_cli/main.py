@@ -9,7 +9,7 @@ from lahar_api.errors import UserError
 from lahar_cli.dashboard.command import dashboard
 from lahar_cli.jobs import commands as jobs
 from lahar_cli.lint.command import lint
-from lahar_cli.options import command_first
+from lahar_cli.options import command_first, help_if_bare, respelt
 from lahar_cli.queues.commands import queue, queues
 from lahar_cli.run import run
 from lahar_cli.sandbox.commands import down, up
@@ -25,7 +25,7 @@ app = typer.Typer(
 for command in (jobs.explain, jobs.jobs, jobs.submit, jobs.wait, jobs.logs, jobs.suspend, jobs.resume, jobs.delete):
     app.command()(command)
 app.command()(queues)
-app.add_typer(queue, name="queue")
+app.add_typer(queue, name="queue", callback=help_if_bare, invoke_without_command=True)
 app.command()(lint)
 app.command()(dashboard)
 app.command()(plan)
@@ -46,14 +46,16 @@ def _root(
 
         print(f"lahar {metadata.version('lahar')}")
         raise typer.Exit
-    if context.invoked_subcommand is None:
-        print(context.get_help())
+    help_if_bare(context)
 
 
 def invoke(commands: typer.Typer, program: str) -> NoReturn:
     """Run a command line. An expected error becomes one line on stderr: exit code 2 for wrong usage, else 1."""
+    arguments = command_first(list(respelt(sys.argv[1:])))
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
     try:
-        sys.exit(commands(prog_name=program, standalone_mode=False))
+        sys.exit(commands(arguments, prog_name=program, standalone_mode=False))
     except typer.TyperException as error:
         message, code = error.format_message(), error.exit_code
         if message.startswith("Usage:"):  # A group of commands was named, and none of them.
@@ -68,5 +70,4 @@ def invoke(commands: typer.Typer, program: str) -> NoReturn:
 
 
 def main() -> NoReturn:
-    sys.argv[1:] = command_first(sys.argv[1:])
     invoke(app, "lahar")

@@ -1,5 +1,7 @@
 """The options that commands share, named as kubectl names them."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated
@@ -24,6 +26,8 @@ Output = Annotated[Format | None, typer.Option("--output", "-o", help="Print for
 Watch = Annotated[bool, typer.Option("--watch", "-w", help="Go on to print each change.")]
 
 _BEFORE_THE_COMMAND = ("--kubeconfig", "--context", "--namespace", "-n")
+_SHORT_WITH_VALUE = re.compile(r"(-[A-Za-z])=(.*)|(-n)(.+)", re.DOTALL)
+_SWITCH_WITH_VALUE = re.compile(r"(--all-namespaces|--watch|--follow)=(true|false)")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,19 @@ class Target:
     server: str | None = None  # In place of the context's.
 
 
+def respelt(arguments: list[str]) -> Iterator[str]:
+    """Go programs also take `-o=json` and `--watch=true`. Left as it is, `-n=team` would name the namespace `=team`."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    for argument in arguments[:end]:
+        if short := _SHORT_WITH_VALUE.fullmatch(argument):
+            yield from (part for part in short.groups() if part is not None)
+        elif not (switch := _SWITCH_WITH_VALUE.fullmatch(argument)):
+            yield argument
+        elif switch[2] == "true":
+            yield switch[1]
+    yield from arguments[end:]
+
+
 def command_first(arguments: list[str]) -> list[str]:
     """kubectl also takes its options before the command, and aliases such as `lahar --context prod` rely on that."""
     taken = 0
@@ -44,3 +61,8 @@ def command_first(arguments: list[str]) -> list[str]:
         taken += 1 if flag[1] else 2
     end = arguments.index("--") if "--" in arguments[taken:] else len(arguments)
     return [*arguments[taken:end], *arguments[:taken], *arguments[end:]] if taken < end else arguments
+
+
+def help_if_bare(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        print(context.get_help())

@@ -21,6 +21,9 @@ def queues(
     ] = None,
     watch: Watch = False,
     output: Output = None,
+    # Queues have no namespace. kubectl takes these all the same, and an alias may always pass them.
+    _namespace: Annotated[str, typer.Option("--namespace", "-n", hidden=True)] = "",
+    _all_namespaces: Annotated[bool, typer.Option("--all-namespaces", "-A", hidden=True)] = False,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:

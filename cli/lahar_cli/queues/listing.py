@@ -12,7 +12,7 @@ from lahar_cli.connection import Connection
 from lahar_cli.options import Format
 from lahar_cli.printing import note, print_change, print_data, print_table, say
 from lahar_cli.queues.drawing import LEGEND, tree_rows
-from lahar_cli.views.queue_tree import QueueView, queue_tree
+from lahar_cli.views.queue_tree import QueueView, queue_tree, resources_in
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
@@ -64,6 +64,10 @@ class Listing:
             note("No queues found. Lahar makes root and default when it starts.")
             return
         print_table(tree_rows(views, self.resources))
+        known = resources_in(views)
+        for name in self.resources:
+            if not any(name in amounts for view in views for amounts in (view.used, view.deserved, view.limit)):
+                note(f"warning: none of these queues has any {name}; try {' or '.join(known)}")
         if sys.stdout.isatty():
             say()
             say(LEGEND)

@@ -5,6 +5,7 @@ from typing import NoReturn
 import typer
 
 from lahar_cli.main import invoke
+from lahar_cli.options import help_if_bare
 from lahar_cli.vcctl import flows, jobs, pods, queues
 
 app = typer.Typer(
@@ -14,12 +15,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
+    callback=help_if_bare,
+    invoke_without_command=True,
 )
-app.add_typer(jobs.app, name="job")
-app.add_typer(queues.app, name="queue")
-app.add_typer(pods.app, name="pod")
-app.add_typer(flows.commands_for("JobFlow"), name="jobflow")
-app.add_typer(flows.commands_for("JobTemplate"), name="jobtemplate")
+_NOUNS = {
+    "job": jobs.app,
+    "queue": queues.app,
+    "pod": pods.app,
+    "jobflow": flows.commands_for("JobFlow"),
+    "jobtemplate": flows.commands_for("JobTemplate"),
+}
+for noun, commands in _NOUNS.items():
+    app.add_typer(commands, name=noun, callback=help_if_bare, invoke_without_command=True)
 
 
 @app.command()

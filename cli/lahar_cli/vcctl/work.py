@@ -9,7 +9,7 @@ from lahar_api import keys
 from lahar_api.errors import UserError
 from lahar_api.kinds import EVENT, JOB, POD, QUEUE, Kind
 from lahar_api.meta import Json, Object, key_of
-from lahar_cli.connection import Connection, if_allowed
+from lahar_cli.connection import Connection, if_allowed, in_words
 from lahar_cli.jobs.actions import check_namespaces
 from lahar_cli.manifests import Document, ManifestError, read_manifests
 from lahar_cli.options import Format
@@ -17,6 +17,7 @@ from lahar_cli.printing import print_data, say
 from lahar_cli.steering import create, create_all, send_command
 from lahar_cli.vcctl.describing import describe
 from lahar_kube.client import path_of
+from lahar_kube.errors import ApiError
 
 _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 
@@ -59,6 +60,10 @@ async def delete_from_file(connection: Connection, kind: Kind[Object], file: str
             await delete_named(replace(connection, namespace=namespace), kind, document.name)
         except UserError as error:
             failures.append(str(error))
+        except ApiError as error:
+            if error.transient:
+                raise
+            failures.append(in_words(error))
         else:
             say(f"Deleted {kind.name}: {key_of(namespace, document.name)}")
     if failures:
