@@ -1,5 +1,6 @@
 """Requests to the API server. Nothing here retries; every failure is an `ApiError`."""
 
+import os
 import random
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
@@ -228,8 +229,16 @@ class Client:
                     raise _refusal(response.status, await response.read(), response.headers.get("Retry-After", ""))
                 yield response
         except (aiohttp.ClientError, OSError) as error:
-            cause = str(error) or "it did not answer in time"
-            raise ApiError(NO_REPLY, "NoReply", f"no reply from {credentials.server}: {cause}") from error
+            raise ApiError(NO_REPLY, "NoReply", f"no reply from {credentials.server}: {why_no_reply(error)}") from error
+
+
+def why_no_reply(error: Exception) -> str:
+    """aiohttp's own words for a failed connection include the address of an SSLContext in memory."""
+    if not isinstance(error, aiohttp.ClientConnectorError):
+        return str(error) or "it did not answer in time"
+    cause = error.certificate_error if isinstance(error, aiohttp.ClientConnectorCertificateError) else error.os_error
+    words = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
+    return f"cannot connect to {error.host}:{error.port}: {words or 'the connection was closed'}"
 
 
 def typed(kind: Kind[Object], body: Json) -> Json:

@@ -16,7 +16,7 @@ import msgspec
 
 from lahar_api.kinds import COMMAND, CRON_JOB, JOB, JOB_FLOW, JOB_TEMPLATE, QUEUE, Kind
 from lahar_api.meta import Object
-from lahar_kube.client import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Client, path_of
+from lahar_kube.client import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Client, path_of, why_no_reply
 from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError
 from lahar_kube.mirror import Feed
@@ -135,7 +135,7 @@ class Handlers:
                 raise aiohttp.ClientConnectionError(f"{response.status} {response.reason}")
         except aiohttp.ClientError as error:
             if feed:
-                feed.note(str(error))
+                feed.note(why_no_reply(error))
             raise
         if feed and response.ok:
             feed.note()
