@@ -4,6 +4,8 @@ from typing import Annotated
 
 from lahar_api.meta import Object, OwnerReference, doc
 
+OPEN_QUEUE, CLOSE_QUEUE = "OpenQueue", "CloseQueue"
+
 
 class Command(Object, frozen=True):
     """An action on a Job or a Queue. It takes effect once and is then deleted."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from lahar_api.job_status import JobStatus
+from lahar_api.job_status import FINAL, JobStatus
 from lahar_api.keys import DEFAULT_QUEUE
 from lahar_api.meta import Count, Int32, Label, Model, Object, OpenObject, Positive, Subdomain, doc
 from lahar_api.podgroup import NetworkTopology
@@ -145,3 +145,7 @@ class Job(Object, frozen=True):
             return False
         turns = [each.status for each in self.status.conditions if each.status in ("Running", "Aborting")]
         return turns[-1:] == ["Running"]
+
+    @property
+    def finished(self) -> bool:
+        return self.status.state.phase in FINAL

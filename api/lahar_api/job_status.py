@@ -5,6 +5,11 @@ from typing import Annotated
 
 from lahar_api.meta import Count, Int32, Model, doc
 
+# Values of `state.phase`. An Aborted job is at rest, but can be resumed.
+UNDER_WAY = ("", "Pending", "Running", "Restarting")
+FINAL = ("Completed", "Failed", "Terminated")
+AT_REST = (*FINAL, "Aborted")
+
 # Values of `state.reason`.
 REFUSED = ("QuotaExceeded", "NameTaken", "CreateRefused")
 CANNOT_CREATE = (*REFUSED, "ClaimMissing", "InvalidJob")

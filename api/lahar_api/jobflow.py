@@ -9,6 +9,7 @@ from lahar_api.job import JobSpec
 from lahar_api.job_status import TaskCounts
 from lahar_api.meta import Int32, Model, Object, OpenObject, doc
 
+FINAL_PHASES = ("Succeed", "Failed")
 PROBE_PHASES = ("Running", "Succeeded", "Completed")
 
 Port = Annotated[int, Meta(ge=0, le=65535), doc("The port.")]

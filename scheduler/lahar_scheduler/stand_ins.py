@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from lahar_api.dependencies import stranded_tasks
 from lahar_api.indexes import parse_indexes
 from lahar_api.job import Job, Task
-from lahar_api.job_status import CANNOT_CREATE, TaskRecord
+from lahar_api.job_status import CANNOT_CREATE, UNDER_WAY, TaskRecord
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.limits import MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import ObjectMeta
@@ -31,7 +31,7 @@ def is_refused(job: Job) -> bool:
 
 
 def expects_pods(job: Job) -> bool:
-    return job.status.state.phase in ("", "Pending", "Running", "Restarting") and not job.metadata.deleting
+    return job.status.state.phase in UNDER_WAY and not job.metadata.deleting
 
 
 def refresh(cluster: Cluster, gang: Gang) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lahar_api.errors import UserError
 from lahar_api.job import Job
+from lahar_api.job_status import UNDER_WAY
 from lahar_api.kinds import JOB, Kind
 from lahar_api.meta import Object
 from lahar_cli.connection import Connection
@@ -13,7 +14,6 @@ from lahar_cli.printing import note, say
 from lahar_cli.steering import create_all, send_command, until_handled
 
 _SUSPENDED = ("Aborting", "Aborted")
-_ACTIVE = ("", "Pending", "Running", "Restarting")
 
 
 def check_namespaces(documents: Sequence[Document], namespace: str) -> None:
@@ -40,7 +40,7 @@ async def suspend_all(connection: Connection, names: Sequence[str]) -> None:
 
 
 async def resume_all(connection: Connection, names: Sequence[str]) -> None:
-    await _steer(connection, names, "ResumeJob", "resumed", _ACTIVE)
+    await _steer(connection, names, "ResumeJob", "resumed", UNDER_WAY)
 
 
 async def delete_all(connection: Connection, names: Sequence[str]) -> None:
@@ -53,7 +53,7 @@ async def _steer(connection: Connection, names: Sequence[str], action: str, done
     """Return once the change shows, so that a `wait` that follows does not see the old phase."""
     jobs = await jobs_named(connection, names)
     for job in jobs:
-        _check(job, done, (*_ACTIVE, *_SUSPENDED))
+        _check(job, done, (*UNDER_WAY, *_SUSPENDED))
     for job in jobs:
         if job.status.state.phase in goals:
             say(f"job/{job.metadata.name} unchanged: it is {job.status.state.phase or 'Pending'}")

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from lahar_api import keys
 from lahar_api.errors import UserError
 from lahar_api.job import Job
+from lahar_api.job_status import AT_REST
 from lahar_api.kinds import JOB, POD
 from lahar_api.pod import Pod, pod_from_template
 from lahar_cli.connection import Connection, in_words
 from lahar_cli.following import follow
 from lahar_cli.jobs.finding import explained, jobs_named, owns, pod_selector, pods_of
-from lahar_cli.jobs.waiting import STOPPED
 from lahar_cli.jobs.wording import in_short
 from lahar_cli.printing import note
 from lahar_kube.client import path_of
@@ -94,7 +94,7 @@ async def _follow(connection: Connection, job: Job, request: Request) -> list[bo
                 async for store in stores:
                     begin(pod for pod in store.all(POD) if owns(job, pod))
                     now = store.get(JOB, job.key)
-                    if now is None or now.metadata.uid != job.metadata.uid or now.status.state.phase in STOPPED:
+                    if now is None or now.metadata.uid != job.metadata.uid or now.status.state.phase in AT_REST:
                         break
             begin(await pods_of(connection, job))  # The job's end may be seen before its last pods.
     except ExceptionGroup as errors:

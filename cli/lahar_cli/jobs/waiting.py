@@ -6,6 +6,7 @@ from contextlib import aclosing
 
 from lahar_api.errors import UserError
 from lahar_api.job import Job
+from lahar_api.job_status import AT_REST
 from lahar_api.kinds import JOB
 from lahar_cli.connection import Connection
 from lahar_cli.following import follow
@@ -13,8 +14,6 @@ from lahar_cli.jobs.finding import explained, jobs_named
 from lahar_cli.jobs.wording import in_short
 from lahar_cli.printing import say
 from lahar_cli.views.explanations import explain_job
-
-STOPPED = ("Completed", "Failed", "Terminated", "Aborted")
 
 
 async def wait_for(connection: Connection, names: Sequence[str], goal: str, seconds: float | None) -> None:
@@ -44,6 +43,6 @@ def _arrived(job: Job, goal: str) -> bool:
     if phase in (goal, "Completed"):
         say(f"job/{job.metadata.name} is {phase}")
         return True
-    if phase in STOPPED:
+    if phase in AT_REST:
         raise UserError(in_short(explain_job(job, None)))
     return False

@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from lahar_api import keys
+from lahar_api.command import CLOSE_QUEUE
 from lahar_api.errors import UserError
 from lahar_api.kinds import EVENT, JOB, POD, QUEUE, Kind
 from lahar_api.meta import Json, Object, key_of
@@ -40,7 +41,7 @@ async def create_from_file(connection: Connection, kind: Kind[Object], file: str
 async def create_queue(connection: Connection, name: str, weight: int, *, closed: bool) -> None:
     queue = await create(connection, QUEUE, {"metadata": {"name": name}, "spec": {"weight": weight}})
     if closed:
-        await send_command(connection, QUEUE, queue, "CloseQueue")
+        await send_command(connection, QUEUE, queue, CLOSE_QUEUE)
 
 
 async def command_named(connection: Connection, kind: Kind[Object], name: str, action: str) -> None:

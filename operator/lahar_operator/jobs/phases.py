@@ -10,8 +10,6 @@ from typing import NamedTuple
 from lahar_api.dependencies import awaited_tasks
 from lahar_api.job import JobSpec
 
-FINAL = ("Completed", "Failed", "Terminated")
-
 Effect = Enum("Effect", "NONE STOP RESTART_ALL RESTART_PART")
 """STOP deletes the unfinished pods, the PodGroup and the plugins' objects. RESTART_ALL deletes finished pods too."""
 

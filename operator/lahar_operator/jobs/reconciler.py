@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from lahar_api import keys
 from lahar_api.job import Job
-from lahar_api.job_status import JobState, JobStatus, TaskRecord
+from lahar_api.job_status import FINAL, JobState, JobStatus, TaskRecord
 from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
 from lahar_api.meta import key_of, timestamp, to_json
 from lahar_api.plugins.checks import plugin_problems
@@ -20,7 +20,6 @@ from lahar_kube.store import Store
 from lahar_operator.jobs import commands, quotas, reasons, shared_objects
 from lahar_operator.jobs.attempt import is_stopped, survey
 from lahar_operator.jobs.intake import flaw_of, with_defaults
-from lahar_operator.jobs.phases import FINAL
 from lahar_operator.jobs.progress import Progress
 from lahar_operator.jobs.supply import PODS_PER_RUN, Supply
 from lahar_operator.plugins.pipeline import JobPlugins
@@ -113,7 +112,7 @@ def _wind_down(progress: Progress) -> Outcome:
         status = replace(status, controlled_resources=kept)
         if objects and not is_stopped(job.status):
             status = replace(status, plugin_revision=shared_objects.OUTDATED)
-    if job.status.state.phase in FINAL and not job.status.task_records:
+    if job.finished and not job.status.task_records:
         # It finished under Volcano. Its pods may be long gone, and its counters are all that is left of them.
         status = replace(job.status, last_command=status.last_command)
     deletions = _deletions(progress)

@@ -6,14 +6,12 @@ when the last has been deleted, so one that is repeated after a crash finds its 
 
 from collections.abc import Mapping
 
-from lahar_api.command import Command
+from lahar_api.command import CLOSE_QUEUE, OPEN_QUEUE, Command
 from lahar_api.keys import ROOT_QUEUE
 from lahar_api.kinds import COMMAND, QUEUE
 from lahar_api.queue import Queue
 from lahar_kube.store import Index, Store, version_of
 from lahar_operator.queues.states import lineage
-
-OPEN_QUEUE, CLOSE_QUEUE = "OpenQueue", "CloseQueue"
 
 
 def is_for_queue(command: Command) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lahar_api.command import Command
+from lahar_api.command import CLOSE_QUEUE, Command
 from lahar_api.keys import DEFAULT_QUEUE, ROOT_QUEUE
 from lahar_api.kinds import COMMAND, JOB, POD_GROUP, QUEUE
 from lahar_api.meta import Json
@@ -10,7 +10,7 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_kube.changes import After, Change, ConfirmGone, Create, Delete, Event, Patch
 from lahar_kube.store import Index, Store
-from lahar_operator.queues.commands import CLOSE_QUEUE, next_command, objection
+from lahar_operator.queues.commands import next_command, objection
 from lahar_operator.queues.states import CLOSED_BY_PARENT, OPEN, State, closed_by_hand, state_of, wanted_states
 from lahar_operator.reconciling import Context, Outcome, Refusal
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from lahar_api.job import Job
-from lahar_api.jobflow import JobTemplate
+from lahar_api.jobflow import FINAL_PHASES, JobTemplate
 from lahar_api.kinds import CRON_JOB, JOB, JOB_FLOW, JOB_TEMPLATE, Kind
 from lahar_api.meta import Object, key_of
 from lahar_kube.store import Index
 from lahar_operator.reconciling import Context, Host, Outcome
 from lahar_operator.workflows import cronjobs, flows, templates
-from lahar_operator.workflows.records import is_awaited, is_finished
+from lahar_operator.workflows.records import is_awaited
 
 # How long a change that only moves counters or lists may wait for others.
 REPORT_SECONDS = 0.5
@@ -19,7 +19,7 @@ _BY_TEMPLATE = Index(
     lambda flow: (
         key_of(flow.metadata.namespace, step.name)
         for step in flow.spec.flows
-        if flow.status.state.phase not in flows.ENDED
+        if flow.status.state.phase not in FINAL_PHASES
     ),
 )
 
@@ -68,7 +68,7 @@ class _Owners:
 
     def _on_job(self, old: Job | None, new: Job | None) -> None:
         before, after = self._owner_key(old), self._owner_key(new)
-        if old and before and new is None and is_finished(old):
+        if old and before and new is None and old.finished:
             self._departed.setdefault(before, []).append(old)
         if old and new and before == after and old.status.state.phase == new.status.state.phase:
             if after and self._reads_counters:

@@ -11,7 +11,7 @@ from lahar_api.meta import Json, to_json
 from lahar_api.schedules import Schedule, latest_due, parse_schedule, parse_zone
 from lahar_kube.changes import After, Change, ConfirmAlive, Create, Delete, Event
 from lahar_operator.reconciling import Context, Outcome
-from lahar_operator.workflows.records import cron_record, is_finished, status_patch
+from lahar_operator.workflows.records import cron_record, status_patch
 
 MANY_MISSED = 100
 
@@ -93,7 +93,7 @@ def _replaced(cron: CronJob, job: Job, when: str) -> Change:
 
 
 def _pruning(cron: CronJob, oldest_first: Sequence[Job]) -> Iterator[Change]:
-    finished = [job for job in oldest_first if is_finished(job) and not job.metadata.deleting]
+    finished = [job for job in oldest_first if job.finished and not job.metadata.deleting]
     limits = {True: cron.spec.successful_jobs_history_limit, False: cron.spec.failed_jobs_history_limit}
     for succeeded, limit in limits.items():
         history = [job for job in finished if (job.status.state.phase == "Completed") == succeeded]
@@ -120,7 +120,7 @@ def _warnings(cron: CronJob, jobs: Sequence[Job], context: Context) -> Iterator[
             yield _warning(cron, reason, refusal.message)
     listed = {each.uid for each in cron.status.active}
     for job in jobs:
-        if not is_finished(job) and job.metadata.uid not in listed:
+        if not job.finished and job.metadata.uid not in listed:
             message = f"Job {job.metadata.name} was not made by the schedule, and does not count as active"
             yield _warning(cron, "OrphanedJob", message)
 

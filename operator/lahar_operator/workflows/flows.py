@@ -6,15 +6,14 @@ from msgspec.structs import replace
 
 from lahar_api import keys
 from lahar_api.job import Job, Task
-from lahar_api.jobflow import FlowState, JobFlow, JobFlowStatus, JobTemplate, Step, TaskProbe
+from lahar_api.jobflow import FINAL_PHASES, FlowState, JobFlow, JobFlowStatus, JobTemplate, Step, TaskProbe
 from lahar_api.kinds import JOB, JOB_FLOW, JOB_TEMPLATE
 from lahar_api.meta import Json, key_of, to_json
 from lahar_api.steps import patched
 from lahar_kube.changes import After, Change, ConfirmAlive, Create, Delete, Event
 from lahar_operator.reconciling import Context, Outcome
-from lahar_operator.workflows.records import flow_record, is_finished, status_patch
+from lahar_operator.workflows.records import flow_record, status_patch
 
-ENDED = ("Succeed", "Failed")
 _LONGEST_LABEL = 63
 
 
@@ -29,7 +28,7 @@ def reconcile(key: str, context: Context, departed: Sequence[Job] = ()) -> Outco
     status = flow_record(flow, jobs)
     state = _state(flow, status)
     changes: list[Change] = []
-    if state.phase not in ENDED:
+    if state.phase not in FINAL_PHASES:
         ready = [step for step in flow.spec.flows if _is_ready(flow, step, status, jobs)]
         templates = {step.name: store.get(JOB_TEMPLATE, key_of(flow.metadata.namespace, step.name)) for step in ready}
         if starts := [_start(flow, step, template) for step in ready if (template := templates[step.name])]:
@@ -46,7 +45,7 @@ def reconcile(key: str, context: Context, departed: Sequence[Job] = ()) -> Outco
 
 
 def _state(flow: JobFlow, status: JobFlowStatus) -> FlowState:
-    if status.state.phase in ENDED:
+    if status.state.phase in FINAL_PHASES:
         return status.state
     if failed := (*status.failed_jobs, *status.terminated_jobs):
         return FlowState("Failed", "JobFailed", f"Job {failed[0]} is {status.conditions[failed[0]].phase}")
@@ -123,5 +122,5 @@ def _obstacles(
             yield "JobAborted", f"Job {name} is Aborted; resume it, or delete it to run the step again"
     if not flow.spec.flows:
         yield "NoSteps", "The flow has no steps"
-    elif not ready and all(map(is_finished, jobs.values())):
+    elif not ready and all(job.finished for job in jobs.values()):
         yield "InvalidFlow", "No step can start: those that are left wait for each other, or for unknown steps"

@@ -8,18 +8,14 @@ from msgspec.structs import replace
 from lahar_api import keys
 from lahar_api.cronjob import CronJob, CronJobStatus, ObjectReference
 from lahar_api.job import Job
+from lahar_api.job_status import FINAL
 from lahar_api.jobflow import JobFlow, JobFlowStatus, StepCondition, StepStatus, Stretch
 from lahar_api.kinds import CRON_JOB, JOB, JOB_FLOW, Kind
 from lahar_api.meta import Model, Object, key_of, timestamp, to_json
 from lahar_kube.changes import Patch, difference
 from lahar_kube.store import Store
-from lahar_operator.jobs.phases import FINAL
 
 KEPT_STRETCHES = 10
-
-
-def is_finished(job: Job) -> bool:
-    return job.status.state.phase in FINAL
 
 
 def is_awaited(job: Job, store: Store) -> bool:
@@ -64,7 +60,7 @@ def cron_record(cron: CronJob, jobs: Iterable[Job]) -> CronJobStatus:
         scheduled.append(due)
         if state.phase == "Completed":
             succeeded.append(state.last_transition_time)
-        if not is_finished(job) and (due or meta.uid in listed):
+        if not job.finished and (due or meta.uid in listed):
             active.append(ObjectReference(JOB.api_version, JOB.name, meta.namespace, meta.name, meta.uid))
     return CronJobStatus(tuple(active), _latest(scheduled), _latest(succeeded))
 
@@ -109,5 +105,5 @@ def _course(job: Job, history: tuple[Stretch, ...]) -> StepStatus:
     if phase and not (history and history[-1].state == phase):
         ended = [replace(stretch, end_timestamp=since) for stretch in history[-1:]]
         history = (*history[:-1], *ended, Stretch(phase, since))[-KEPT_STRETCHES:]
-    end = since if is_finished(job) else None
+    end = since if job.finished else None
     return StepStatus(job.metadata.name, phase, job.metadata.creation_timestamp, end, job.status.retry_count, history)

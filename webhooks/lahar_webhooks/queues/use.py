@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from lahar_api.job import Job
+from lahar_api.job_status import AT_REST
 from lahar_api.keys import DEFAULT_QUEUE, ROOT_QUEUE
 from lahar_api.kinds import JOB
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import PODS, parse_amount
 from lahar_api.queue import Queue
 from lahar_webhooks.findings import Finding, some_of
-
-_AT_REST = ("Completed", "Failed", "Terminated", "Aborted")
 
 
 def job_submission_findings(name: str, lineage: Sequence[Queue], children: Sequence[str]) -> Iterator[Finding]:
@@ -44,7 +43,7 @@ def deletion_findings(
     if children:
         message = f"queue {name} can not be deleted because it has {len(children)} child queues: {some_of(children)}"
         yield Finding("", f"{message}; delete or move them first")
-    work = [f"job {job.key}" for job in jobs if not job.metadata.deleting and job.status.state.phase not in _AT_REST]
+    work = [f"job {job.key}" for job in jobs if not job.metadata.deleting and job.status.state.phase not in AT_REST]
     work += [f"PodGroup {group.key}" for group in groups if _unfinished_on_its_own(group)]
     if work:
         cause = "cannot be deleted because it has allocated Pods"

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from lahar_api.jobflow import PROBE_PHASES, JobFlow, JobTemplate, Step
+from lahar_api.jobflow import FINAL_PHASES, PROBE_PHASES, JobFlow, JobTemplate, Step
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.limits import MAX_STEPS
 from lahar_api.meta import DNS_SUBDOMAIN, Json, to_json
@@ -35,7 +35,7 @@ def flow_warnings(document: Json, stored: Json | None, templates: Iterable[JobTe
     flow, before = readable(document, JobFlow), readable(stored, JobFlow)
     if not flow or len(flow.spec.flows) > MAX_STEPS:
         return
-    if before and before.status.state.phase in ("Succeed", "Failed"):
+    if before and before.status.state.phase in FINAL_PHASES:
         if before.spec.flows != flow.spec.flows:
             message = "the flow has ended, and starts nothing more; to run it again, delete it and create it again"
             yield Finding("spec.flows", message, warning=True)
