@@ -9,7 +9,7 @@ from lahar_api.cronjob import CronJob
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
 from lahar_api.jobflow import JobFlow, JobTemplate
-from lahar_api.meta import Object, OwnerReference
+from lahar_api.meta import Json, Object, OwnerReference, key_of, to_json
 from lahar_api.node import Node
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
@@ -50,6 +50,16 @@ class Kind(Generic[T_co]):
 
     def is_target_of(self, reference: OwnerReference | None) -> bool:
         return reference is not None and (reference.api_version, reference.kind) == (self.api_version, self.name)
+
+    def controller_key(self, owned: Object | None) -> str | None:
+        """Return the key of the object's controller, if that is of this kind."""
+        owner = owned.metadata.controller if owned else None
+        return key_of(owned.metadata.namespace, owner.name) if owned and owner and self.is_target_of(owner) else None
+
+    def metadata_under(self, owner: Object, name: str) -> Json:
+        """Return the metadata of a new object that an object of this kind controls."""
+        references = [to_json(self.as_controller(owner))]
+        return {"name": name, "namespace": owner.metadata.namespace, "ownerReferences": references}
 
     def as_controller(self, owner: Object) -> OwnerReference:
         """Return the reference by which an object of this kind owns what it creates."""

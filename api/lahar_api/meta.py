@@ -60,6 +60,11 @@ class ObjectMeta(Model, frozen=True):
         return None
 
     @property
+    def controller_uid(self) -> str:
+        """Empty if nothing controls it."""
+        return owner.uid if (owner := self.controller) else ""
+
+    @property
     def created(self) -> float:
         return self.creation_timestamp.timestamp() if self.creation_timestamp else 0.0
 

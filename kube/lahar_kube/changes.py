@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from lahar_api.kinds import POD, Kind
-from lahar_api.meta import Json, Object, key_of
+from lahar_api.meta import Json, Model, Object, key_of, to_json
 from lahar_api.pod import Pod
 
 
@@ -130,3 +130,8 @@ def difference(old: Json, new: Json) -> Json:
             both_maps = isinstance(before, dict) and isinstance(value, dict)
             patch[name] = difference(old[name], value) if both_maps else value
     return patch
+
+
+def status_patch(kind: Kind[Object], target: Object, old: Model, new: Model) -> Patch:
+    """The write fails if the target has changed, so a decision taken on an old view has no effect."""
+    return Patch(kind, target, {"status": difference(to_json(old), to_json(new))}, status=True, if_unchanged=True)

@@ -48,7 +48,7 @@ class Sender:
                 await self._ensure(change)
             case DeleteOwned(kind, key, owner_uid):
                 live = await self._refresh(kind, key)
-                if live and _owner_uid(live) == owner_uid:
+                if live and live.metadata.controller_uid == owner_uid:
                     await self._delete(Delete(kind, live))
             case ConfirmAlive(kind, target):
                 live = await self._refresh(kind, target.key)
@@ -91,7 +91,7 @@ class Sender:
             if live is None and error.reason == "AlreadyExists":
                 raise Outdated(error.message) from error
             wanted = next((ref["uid"] for ref in metadata.get("ownerReferences", ()) if ref.get("controller")), "")
-            if live is None or live.metadata.deleting or _owner_uid(live) != wanted:
+            if live is None or live.metadata.deleting or live.metadata.controller_uid != wanted:
                 raise
 
     async def _ensure(self, change: Ensure) -> None:
@@ -99,7 +99,7 @@ class Sender:
         live = await self._refresh(kind, change.key)
         if live is None:
             await self._create(Create(kind, await asyncio.to_thread(change.body)))
-        elif live.metadata.deleting or _owner_uid(live) != change.owner_uid:
+        elif live.metadata.deleting or live.metadata.controller_uid != change.owner_uid:
             why = "is being deleted" if live.metadata.deleting else "belongs to something else"
             raise ApiError(409, "AlreadyExists", f'{kind.name} "{live.metadata.name}" already exists, and {why}')
         elif change.update:
@@ -171,8 +171,3 @@ class Sender:
 
 def _is(live: Object | None, target: Object) -> bool:
     return live is not None and target.metadata.uid in ("", live.metadata.uid)
-
-
-def _owner_uid(obj: Object) -> str:
-    owner = obj.metadata.controller
-    return owner.uid if owner else ""

@@ -30,8 +30,7 @@ def pod_selector(job: Job) -> str:
 
 def owns(job: Job, pod: Pod) -> bool:
     """Pods of an earlier job of that name may still be on their way out."""
-    owner = pod.metadata.controller
-    return owner is not None and owner.uid == job.metadata.uid
+    return pod.metadata.controller_uid == job.metadata.uid
 
 
 async def pods_of(connection: Connection, job: Job) -> list[Pod]:

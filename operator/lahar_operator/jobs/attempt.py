@@ -150,8 +150,7 @@ def unrecorded(job: Job, finished: Collection[Pod]) -> list[Pod]:
     return [
         pod
         for pod in finished
-        if (owner := pod.metadata.controller)
-        and owner.uid == job.metadata.uid
+        if pod.metadata.controller_uid == job.metadata.uid
         and (replica := _replica_of(job, pod.metadata.name, sizes))
         and replica.number < sizes[replica.task]
         and not ledgers[replica.task].has_finished(replica.number)

@@ -5,7 +5,7 @@ from lahar_api.cluster import ResourceQuota
 from lahar_api.command import Command
 from lahar_api.job import Job
 from lahar_api.kinds import CLAIM, COMMAND, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, RESOURCE_QUOTA
-from lahar_api.meta import Object, key_of
+from lahar_api.meta import key_of
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
@@ -65,8 +65,8 @@ class JobController:
             self._jobs.wake(job.key)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        key = _job_key(new or old)
-        if old and (former := _job_key(old)) and former != key:
+        key = JOB.controller_key(new or old)
+        if old and (former := JOB.controller_key(old)) and former != key:
             self._jobs.wake(former)
         if key is None or (old and new and _progress(old) == _progress(new)):
             return
@@ -76,7 +76,7 @@ class JobController:
         self._wake_soon(key, ENDED_SECONDS if is_leaving or (new and new.finished) else COUNTER_SECONDS)
 
     def _on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
-        if (key := _job_key(new or old)) is None:
+        if (key := JOB.controller_key(new or old)) is None:
             return
         if new is None or new.admitted != (old is not None and old.admitted):
             self._jobs.wake(key)
@@ -108,11 +108,6 @@ class JobController:
     def _wake_soon(self, key: str, seconds: float) -> None:
         job = self._store.get(JOB, key)
         self._jobs.wake(key, min(seconds + SECONDS_PER_REPLICA * (job.spec.replicas if job else 0), LONGEST_SECONDS))
-
-
-def _job_key(owned: Object | None) -> str | None:
-    owner = owned.metadata.controller if owned else None
-    return key_of(owned.metadata.namespace, owner.name) if owned and owner and JOB.is_target_of(owner) else None
 
 
 def _run_time_rules(queue: Queue) -> object:

@@ -54,7 +54,7 @@ def group_spec(job: Job, gang: dict[str, int]) -> PodGroupSpec:
 
 def group_document(job: Job, spec: PodGroupSpec) -> Json:
     annotations = {key: value for key, value in job.metadata.annotations.items() if key not in _NOT_FOR_THE_GROUP}
-    metadata = _owned(job, group_name(job)) | {"labels": job.metadata.labels, "annotations": annotations}
+    metadata = JOB.metadata_under(job, group_name(job)) | {"labels": job.metadata.labels, "annotations": annotations}
     return {"metadata": metadata, "spec": to_json(spec)}
 
 
@@ -68,7 +68,10 @@ def own_claim_name(job: Job, position: int) -> str:
 
 
 def claim_document(job: Job, position: int) -> Json:
-    return {"metadata": _owned(job, own_claim_name(job, position)), "spec": job.spec.volumes[position].volume_claim}
+    return {
+        "metadata": JOB.metadata_under(job, own_claim_name(job, position)),
+        "spec": job.spec.volumes[position].volume_claim,
+    }
 
 
 def pod_maker(job: Job, task: Task, group: str, *, forwarded: bool) -> Callable[[int], Json]:
@@ -92,7 +95,7 @@ def pod_maker(job: Job, task: Task, group: str, *, forwarded: bool) -> Callable[
         RETRY_COUNT: str(job.status.retry_count),
         _TEMPLATE_UID: f"{meta.name}-{task.name}",
     }
-    shared = _pick(given, "finalizers") | _owned(job, "")
+    shared = _pick(given, "finalizers") | JOB.metadata_under(job, "")
 
     def make(index: int) -> Json:
         metadata = shared | {
@@ -127,10 +130,6 @@ def _pod_spec(job: Job, given: Json) -> Json:
             for container in spec.get("containers", ())
         ]
     return spec
-
-
-def _owned(job: Job, name: str) -> Json:
-    return {"name": name, "namespace": job.metadata.namespace, "ownerReferences": [to_json(JOB.as_controller(job))]}
 
 
 def _pick(source: Json, *names: str) -> Json:

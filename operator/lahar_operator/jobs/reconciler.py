@@ -8,14 +8,14 @@ from lahar_api import keys
 from lahar_api.job import Job
 from lahar_api.job_status import FINAL, JobState, JobStatus, TaskRecord
 from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
-from lahar_api.meta import key_of, timestamp, to_json
+from lahar_api.meta import key_of, timestamp
 from lahar_api.plugins.checks import plugin_problems
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.replicas import group_name
 from lahar_api.run_times import max_run_time
-from lahar_kube.changes import After, Change, Delete, Event, Patch, difference
+from lahar_kube.changes import After, Change, Delete, Event, status_patch
 from lahar_kube.store import Store
 from lahar_operator.jobs import commands, quotas, reasons, shared_objects
 from lahar_operator.jobs.attempt import is_stopped, survey
@@ -134,12 +134,9 @@ def _commitments(status: JobStatus) -> object:
 
 
 def _write(job: Job, status: JobStatus, then: Collection[Change]) -> list[Change]:
-    """The write fails if the job has changed, so a decision taken on an old view has no effect."""
     if status == job.status:
         return []
-    patch = Patch(
-        JOB, job, {"status": difference(to_json(job.status), to_json(status))}, status=True, if_unchanged=True
-    )
+    patch = status_patch(JOB, job, job.status, status)
     return [After([patch], list(then))] if then else [patch]
 
 
@@ -159,7 +156,7 @@ def _group_of(job: Job, store: Store) -> PodGroup | None:
     """Early versions of Volcano named the group like the job."""
     for name in (group_name(job), job.metadata.name):
         group = store.get(POD_GROUP, key_of(job.metadata.namespace, name))
-        if group and (owner := group.metadata.controller) and owner.uid == job.metadata.uid:
+        if group and group.metadata.controller_uid == job.metadata.uid:
             return group
     return None
 

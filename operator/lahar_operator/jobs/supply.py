@@ -139,8 +139,7 @@ class Supply:
     def _is_free(self, replica: Replica) -> bool:
         name = pod_name(self.job.metadata.name, *replica)
         holder = self.context.store.latest(POD, self._key(name))
-        owner = holder.metadata.controller if holder else None
-        if holder and not (owner and owner.uid == self.job.metadata.uid):
+        if holder and holder.metadata.controller_uid != self.job.metadata.uid:
             self.blocked = self.blocked or Cause("NameTaken", f"Pod {name} already exists, and is not this job's")
         return holder is None
 

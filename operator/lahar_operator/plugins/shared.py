@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lahar_api import keys
 from lahar_api.job import Job
 from lahar_api.kinds import JOB, Kind
-from lahar_api.meta import Json, Object, to_json
+from lahar_api.meta import Json, Object
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,7 @@ class SharedObject:
     rescaled: Callable[[], Json] | None = None
 
     def document(self) -> Json:
-        owner = to_json(JOB.as_controller(self.job))
-        metadata = {"name": self.name, "namespace": self.job.metadata.namespace, "ownerReferences": [owner]}
+        metadata = JOB.metadata_under(self.job, self.name)
         return {"apiVersion": self.kind.api_version, "kind": self.kind.name, "metadata": metadata, **self.content()}
 
 

@@ -67,7 +67,7 @@ class _Owners:
         return self._reconcile(key, context, departed)
 
     def _on_job(self, old: Job | None, new: Job | None) -> None:
-        before, after = self._owner_key(old), self._owner_key(new)
+        before, after = self._kind.controller_key(old), self._kind.controller_key(new)
         if old and before and new is None and old.finished:
             self._departed.setdefault(before, []).append(old)
         if old and new and before == after and old.status.state.phase == new.status.state.phase:
@@ -76,7 +76,3 @@ class _Owners:
             return
         for key in filter(None, (before, after)):
             self.wake(key)
-
-    def _owner_key(self, job: Job | None) -> str | None:
-        owner = job.metadata.controller if job else None
-        return key_of(job.metadata.namespace, owner.name) if job and owner and self._kind.is_target_of(owner) else None

@@ -9,9 +9,9 @@ from lahar_api.job import Job
 from lahar_api.kinds import CRON_JOB, JOB
 from lahar_api.meta import Json, to_json
 from lahar_api.schedules import Schedule, latest_due, parse_schedule, parse_zone
-from lahar_kube.changes import After, Change, ConfirmAlive, Create, Delete, Event
+from lahar_kube.changes import After, Change, ConfirmAlive, Create, Delete, Event, status_patch
 from lahar_operator.reconciling import Context, Outcome
-from lahar_operator.workflows.records import cron_record, status_patch
+from lahar_operator.workflows.records import cron_record
 
 MANY_MISSED = 100
 
@@ -73,12 +73,9 @@ def _missed_many(schedule: Schedule, origin: int, moment: int, due: int) -> bool
 
 def _job(cron: CronJob, due: int, when: str) -> Json:
     template = cron.spec.job_template
-    metadata = {
-        "name": cron.job_name(due),
-        "namespace": cron.metadata.namespace,
+    metadata = CRON_JOB.metadata_under(cron, cron.job_name(due)) | {
         "labels": template.metadata.labels,
         "annotations": template.metadata.annotations | {keys.SCHEDULED_AT: when},
-        "ownerReferences": [to_json(CRON_JOB.as_controller(cron))],
     }
     return {"metadata": metadata, "spec": to_json(template.spec)}
 

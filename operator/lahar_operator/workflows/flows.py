@@ -8,11 +8,11 @@ from lahar_api import keys
 from lahar_api.job import Job, Task
 from lahar_api.jobflow import FINAL_PHASES, FlowState, JobFlow, JobFlowStatus, JobTemplate, Step, TaskProbe
 from lahar_api.kinds import JOB, JOB_FLOW, JOB_TEMPLATE
-from lahar_api.meta import Json, key_of, to_json
+from lahar_api.meta import Json, key_of
 from lahar_api.steps import patched
-from lahar_kube.changes import After, Change, ConfirmAlive, Create, Delete, Event
+from lahar_kube.changes import After, Change, ConfirmAlive, Create, Delete, Event, status_patch
 from lahar_operator.reconciling import Context, Outcome
-from lahar_operator.workflows.records import flow_record, status_patch
+from lahar_operator.workflows.records import flow_record
 
 _LONGEST_LABEL = 63
 
@@ -93,12 +93,9 @@ def _job(flow: JobFlow, step: Step, template: JobTemplate) -> Json:
         keys.CREATED_BY_FLOW: f"{namespace}.{flow.metadata.name}",
         keys.CREATED_BY_TEMPLATE: f"{namespace}.{step.name}",
     }
-    metadata = {
-        "name": flow.job_name(step.name),
-        "namespace": namespace,
+    metadata = JOB_FLOW.metadata_under(flow, flow.job_name(step.name)) | {
         "labels": {key: value for key, value in origin.items() if len(value) <= _LONGEST_LABEL},
         "annotations": origin,
-        "ownerReferences": [to_json(JOB_FLOW.as_controller(flow))],
     }
     return {"metadata": metadata, "spec": patched(template.spec, step.patch.job_spec)}
 

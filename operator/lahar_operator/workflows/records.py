@@ -10,9 +10,8 @@ from lahar_api.cronjob import CronJob, CronJobStatus, ObjectReference
 from lahar_api.job import Job
 from lahar_api.job_status import FINAL
 from lahar_api.jobflow import JobFlow, JobFlowStatus, StepCondition, StepStatus, Stretch
-from lahar_api.kinds import CRON_JOB, JOB, JOB_FLOW, Kind
-from lahar_api.meta import Model, Object, key_of, timestamp, to_json
-from lahar_kube.changes import Patch, difference
+from lahar_api.kinds import CRON_JOB, JOB, JOB_FLOW
+from lahar_api.meta import Object, key_of, timestamp
 from lahar_kube.store import Store
 
 KEPT_STRETCHES = 10
@@ -35,11 +34,6 @@ def is_awaited(job: Job, store: Store) -> bool:
 
 def _is_live(owner: Object, uid: str) -> bool:
     return owner.metadata.uid == uid and not owner.metadata.deleting
-
-
-def status_patch(kind: Kind[Object], target: Object, old: Model, new: Model) -> Patch:
-    """The write fails if the target has changed, so a decision taken on an old view has no effect."""
-    return Patch(kind, target, {"status": difference(to_json(old), to_json(new))}, status=True, if_unchanged=True)
 
 
 def due_time(cron: CronJob, job: Job) -> datetime | None:

@@ -5,9 +5,9 @@ from lahar_api.job import Job
 from lahar_api.jobflow import JobTemplateStatus
 from lahar_api.kinds import JOB, JOB_TEMPLATE
 from lahar_api.meta import key_of
+from lahar_kube.changes import status_patch
 from lahar_kube.store import Index
 from lahar_operator.reconciling import Context, Outcome
-from lahar_operator.workflows.records import status_patch
 
 MOST_LISTED = 1000
 
