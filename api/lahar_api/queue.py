@@ -1,5 +1,6 @@
 """Queue: a share of the cluster, in a tree of shares."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -88,3 +89,11 @@ class Queue(Object, frozen=True):
     @property
     def parent(self) -> str | None:
         return None if self.metadata.name == ROOT_QUEUE else self.spec.parent or ROOT_QUEUE
+
+
+def lineage(name: str | None, find: Callable[[str], Queue | None]) -> dict[str, Queue]:
+    """Return the queue and then its ancestors, by name, up to a missing one or a cycle."""
+    queues: dict[str, Queue] = {}
+    while name and name not in queues and (queue := find(name)):
+        queues[name], name = queue, queue.parent
+    return queues

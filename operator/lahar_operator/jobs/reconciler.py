@@ -1,6 +1,7 @@
 """From a job and what it owns to the changes that it needs. Pure: `Context` holds the time and the objects."""
 
 from collections.abc import Collection
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from lahar_api.meta import key_of, timestamp
 from lahar_api.plugins.checks import plugin_problems
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
-from lahar_api.queue import Queue
+from lahar_api.queue import lineage
 from lahar_api.replicas import group_name
 from lahar_api.run_times import max_run_time
 from lahar_kube.changes import After, Change, Delete, Event, status_patch
@@ -55,9 +56,10 @@ def reconcile(
     if flaw := flaw_of(job.spec):
         return Outcome(_set_aside(job, flaw, context.now), expiry)
     uid, group, inbox = job.metadata.uid, _group_of(job, store), commands.inbox_of(job, store)
+    queues = lineage(job.spec.queue, partial(store.get, QUEUE))
     try:
         attempt = survey(job, store.owned_by(POD, uid), group, cleaned_up)
-        progress = Progress(job, attempt, group, context.now, max_run_time(job, _lineage(job.spec.queue, store)))
+        progress = Progress(job, attempt, group, context.now, max_run_time(job, list(queues.values())))
         progress.advance(inbox.next)
     except ValueError as error:
         return Outcome(_set_aside(job, f"its status is malformed: {error}", context.now), expiry)
@@ -159,13 +161,6 @@ def _group_of(job: Job, store: Store) -> PodGroup | None:
         if group and group.metadata.controller_uid == job.metadata.uid:
             return group
     return None
-
-
-def _lineage(name: str | None, store: Store) -> list[Queue]:
-    queues: dict[str, Queue] = {}
-    while name and name not in queues and (queue := store.get(QUEUE, name)):
-        queues[name], name = queue, queue.parent
-    return list(queues.values())
 
 
 def _expiry(status: JobStatus, ttl: int | None) -> float | None:

@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from lahar_api.command import CLOSE_QUEUE, OPEN_QUEUE, Command
 from lahar_api.keys import ROOT_QUEUE
 from lahar_api.kinds import COMMAND, QUEUE
-from lahar_api.queue import Queue
+from lahar_api.queue import Queue, lineage
 from lahar_kube.store import Index, Store, version_of
-from lahar_operator.queues.states import lineage
 
 
 def is_for_queue(command: Command) -> bool:
@@ -33,5 +32,5 @@ def objection(action: str, name: str, queues: Mapping[str, Queue], closed: set[s
         return f"a queue takes only {OPEN_QUEUE} and {CLOSE_QUEUE}"
     if action == CLOSE_QUEUE:
         return "the root queue is always open" if name == ROOT_QUEUE else None
-    closed_above = [above for above in lineage(name, queues) if above != name and above in closed]
+    closed_above = [above for above in lineage(name, queues.get) if above != name and above in closed]
     return f"queue {closed_above[-1]} above it is closed; open that first" if closed_above else None

@@ -4,11 +4,11 @@ A queue is closed by hand if it is Closing or Closed and not marked as closed by
 that and from the PodGroups, so nothing has to be remembered, and queues that Volcano closed are read rightly.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from lahar_api.keys import ROOT_QUEUE
-from lahar_api.queue import Queue
+from lahar_api.queue import Queue, lineage
 
 OPEN, CLOSING, CLOSED = "Open", "Closing", "Closed"
 CLOSED_BY_PARENT = "volcano.sh/closed-by-parent"
@@ -31,19 +31,10 @@ def closed_by_hand(queues: Mapping[str, Queue]) -> set[str]:
     }
 
 
-def lineage(name: str, queues: Mapping[str, Queue]) -> Iterator[str]:
-    """Yield the queue and then its ancestors, up to a missing one or a cycle."""
-    seen = set()
-    while name in queues and name not in seen:
-        yield name
-        seen.add(name)
-        name = queues[name].parent or ""
-
-
 def wanted_states(queues: Mapping[str, Queue], closed: set[str], has_work: Callable[[str], bool]) -> dict[str, State]:
     """`closed` names the queues that are closed by hand; `has_work` tells whether admitted work is unfinished."""
-    shut = {name for name in queues if not closed.isdisjoint(lineage(name, queues))}
-    draining = {above for name in shut if has_work(name) for above in lineage(name, queues)}
+    shut = {name for name in queues if not closed.isdisjoint(lineage(name, queues.get))}
+    draining = {above for name in shut if has_work(name) for above in lineage(name, queues.get)}
     return {
         name: State(CLOSING if name in draining else CLOSED, name not in closed) if name in shut else State(OPEN)
         for name in queues

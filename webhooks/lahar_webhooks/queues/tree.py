@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from lahar_api.keys import HIERARCHY, ROOT_QUEUE
 from lahar_api.limits import MAX_QUEUE_DEPTH
 from lahar_api.quantities import format_amount, sum_of
-from lahar_api.queue import Queue
+from lahar_api.queue import Queue, lineage
 from lahar_webhooks.findings import Finding, introduced
 from lahar_webhooks.queues.rules import CAPABILITY, DESERVED, GUARANTEE, amounts_at
 from lahar_webhooks.queues.use import allocated_pods
@@ -27,12 +27,8 @@ class _Tree:
 
     def ancestors(self) -> list[Queue]:
         """Nearest first, and without the root, whose amounts limit nothing at admission."""
-        found: dict[str, Queue] = {}
-        name = self.queue.parent
-        while name in self.by_name and name not in found and name not in (ROOT_QUEUE, self.name):
-            found[name] = self.by_name[name]
-            name = found[name].parent
-        return list(found.values())
+        above = list(lineage(self.name, self.by_name.get).values())[1:]
+        return [each for each in above if each.metadata.name != ROOT_QUEUE]
 
     def levels_below(self) -> list[list[Queue]]:
         levels = [[self.queue]]
