@@ -10,6 +10,7 @@ from lahar_api.meta import Count, Int32, Label, Model, Object, OpenObject, Posit
 from lahar_api.podgroup import NetworkTopology
 
 DEFAULT_MAX_RETRY = 3
+HOST_DNS_POLICY = "ClusterFirstWithHostNet"  # The default for a template with hostNetwork.
 # Volumes merge one by one, so the claim names that the controller fills in never conflict with a server-side apply.
 _BY_MOUNT_PATH = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["mountPath"]}
 
@@ -97,6 +98,10 @@ class Task(Model, frozen=True):
     @property
     def dependencies(self) -> tuple[str, ...]:
         return self.depends_on.name if self.depends_on else ()
+
+
+def default_task_name(position: int) -> str:
+    return f"default{position}"
 
 
 class JobSpec(Model, frozen=True):

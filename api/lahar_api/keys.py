@@ -30,5 +30,5 @@ HIERARCHY = "volcano.sh/hierarchy"
 HIERARCHY_WEIGHTS = "volcano.sh/hierarchy-weights"
 ANCHOR = "volcano.sh/job-allocated-hypernode"
 
-# On a PodGroup: UIDs of pods that the scheduler deleted to release a gang that never started. They were not evicted.
+# On a PodGroup: the pods, as name:uid, that the scheduler deleted to release a gang that never started.
 RELEASED_PODS = "lahar.sh/released-pods"

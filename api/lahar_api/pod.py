@@ -6,6 +6,7 @@ import msgspec
 from msgspec import field
 
 from lahar_api.affinity import Affinity, SpreadConstraint
+from lahar_api.keys import GROUP_NAME
 from lahar_api.meta import Json, Model, Object, ObjectMeta, without_nulls
 from lahar_api.node import Toleration
 from lahar_api.quantities import ResourceList
@@ -113,6 +114,11 @@ class PodStatus(Model, frozen=True):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
+    @property
+    def all_containers(self) -> tuple[ContainerStatus, ...]:
+        """In the order in which they start."""
+        return self.init_container_statuses + self.container_statuses
+
 
 class Pod(Object, frozen=True):
     spec: PodSpec = PodSpec()
@@ -121,6 +127,11 @@ class Pod(Object, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def group_name(self) -> str:
+        """Of the PodGroup that it has joined, or empty."""
+        return self.metadata.annotations.get(GROUP_NAME, "")
 
     def condition(self, kind: str) -> PodCondition | None:
         for condition in self.status.conditions:

@@ -72,7 +72,7 @@ def _over_containers(spec: PodSpec, amounts_of: Callable[[Container], Amounts]) 
 def _container_requests(pod: Pod, container: Container) -> Amounts:
     """While a resize is under way, the container holds the larger of what it has and what it asks for."""
     wanted = parse_amounts(container.resources.limits | container.resources.requests)
-    for status in (*pod.status.container_statuses, *pod.status.init_container_statuses):
+    for status in pod.status.all_containers:
         if status.name == container.name and status.resources:
             pending = pod.condition("PodResizePending")
             if pending and pending.reason == "Infeasible":

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lahar_api.job import JobSpec
+from lahar_api.job import JobSpec, default_task_name
 from lahar_api.meta import Json, to_json
 
 DIRECTIVE = "$patch"
@@ -26,7 +26,7 @@ def patched(spec: JobSpec, patch: Json) -> Json:
     """A null is an absent field, as Go clients write it. `$patch: delete` removes, and `$patch: replace` replaces."""
     base = to_json(spec)
     for position, task in enumerate(base.get("tasks", ())):
-        task.setdefault("name", f"default{position}")
+        task.setdefault("name", default_task_name(position))
     return _merged_map(base, patch, _JOB_MERGE_KEYS)
 
 

@@ -5,6 +5,8 @@ from lahar_api.pod import Resources
 from lahar_api.quantities import Quantity, ResourceList
 from lahar_api.selectors import LabelSelector, NodeSelector
 
+SELECTED_NODE = "volume.kubernetes.io/selected-node"  # On a claim: the node to provision its volume for.
+
 
 class ClaimSpec(Model, frozen=True):
     access_modes: tuple[str, ...] = ()

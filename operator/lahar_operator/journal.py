@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 
-from lahar_api import keys
 from lahar_api.job import Job
 from lahar_api.kinds import JOB, POD_GROUP, QUEUE, Kind
-from lahar_api.meta import Object
+from lahar_api.meta import Object, key_of
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
+from lahar_api.wording import plural
 from lahar_operator.reconciling import Host
 from lahar_scheduler.plan import Bind
 
@@ -28,11 +28,11 @@ def tell(kind: Kind[Object], key: str, decision: str, detail: str = "") -> None:
 
 def tell_placed(binds: Sequence[Bind]) -> None:
     """One line for the binds of a step, which are those of one gang."""
-    meta = binds[0].pod.metadata
-    group = f"{meta.namespace}/{meta.annotations.get(keys.GROUP_NAME, '')}"
+    first = binds[0].pod
+    group = key_of(first.metadata.namespace, first.group_name)
     nodes = sorted({bind.node for bind in binds})
     more = f" and {len(nodes) - 3} more" if len(nodes) > 3 else ""
-    tell(POD_GROUP, group, "Placed", f"{len(binds)} pod{'s' * (len(binds) > 1)} on {', '.join(nodes[:3])}{more}")
+    tell(POD_GROUP, group, "Placed", f"{plural(len(binds), 'pod')} on {', '.join(nodes[:3])}{more}")
 
 
 def _job_changed(old: Job | None, new: Job | None) -> None:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import CPU, PODS, counts_bytes, format_amount
+from lahar_api.wording import plural
 from lahar_scheduler.state.members import Member
 
 
@@ -55,10 +56,6 @@ def failure(cause: Cause, message: str, remedy: str) -> Failure:
     """Return a failure that more room would not mend."""
     wait = Wait(cause, message, remedy)
     return Failure(lambda: wait, idle=True)
-
-
-def plural(count: int | str, noun: str) -> str:
-    return f"{count} {noun}" if count in (1, "1") else f"{count} {noun}s"
 
 
 def number(resource: str, amount: float) -> str:

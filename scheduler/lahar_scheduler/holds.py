@@ -2,7 +2,8 @@
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import sum_of
-from lahar_scheduler.causes import Cause, plural
+from lahar_api.wording import plural
+from lahar_scheduler.causes import Cause
 from lahar_scheduler.placement.batches import place
 from lahar_scheduler.placement.domains import within_limits
 from lahar_scheduler.placement.room import View, still_fits

@@ -64,7 +64,3 @@ def refusal(findings: Sequence[Finding]) -> str:
     if len(findings) == 1:
         return str(findings[0])
     return "\n* ".join([f"{len(findings)} problems:", *lines(findings)])
-
-
-def some_of(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")

@@ -7,12 +7,12 @@ from contextlib import suppress
 import msgspec
 
 from lahar_api.job import Job, Task
+from lahar_api.limits import MAX_LABEL_LENGTH
 from lahar_api.meta import DNS_LABEL, Model, without_nulls
 from lahar_api.plugins import names
 from lahar_api.plugins.arguments import Plugins, Problem, Ssh, read_plugins
 from lahar_api.plugins.ssh_keys import public_key_of
 
-_MAX_LABEL = 63
 _MAX_OBJECT_BYTES = 2**20  # Kubernetes' limit for a ConfigMap or a Secret.
 _MAX_VARIABLE_BYTES = 2**17 - 256  # Linux starts no process with a longer variable; its name counts too.
 _SSH_HOST_BYTES = len("Host \n  HostName \n  Port 65535\n")
@@ -93,8 +93,8 @@ def _bad_names(job: Job, plugins: Plugins) -> Iterator[Problem]:
     if plugins.svc and name[0].isdigit():
         yield Problem("metadata.name", f"the svc plugin makes a Service {name!r}; start the name with a letter")
     plugin, kind, longest = derived[-1]
-    if (excess := len(longest) - _MAX_LABEL) > 0:
-        message = f"the {plugin} plugin makes a {kind} {longest!r}, over {_MAX_LABEL} characters"
+    if (excess := len(longest) - MAX_LABEL_LENGTH) > 0:
+        message = f"the {plugin} plugin makes a {kind} {longest!r}, over {MAX_LABEL_LENGTH} characters"
         yield Problem("metadata.name", f"{message}; shorten the job's name by {excess}")
 
 

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import msgspec
 
-from lahar_api import keys
 from lahar_api.job import Job
 from lahar_api.kinds import JOB, POD, POD_GROUP
 from lahar_api.meta import Json, key_of
@@ -25,7 +24,7 @@ _STANDINGS = {
     "Completed": "completed",
     "Failed": "failed",
 }
-_BY_GROUP = Index(POD, lambda pod: [key_of(pod.metadata.namespace, pod.metadata.annotations.get(keys.GROUP_NAME, ""))])
+_BY_GROUP = Index(POD, lambda pod: [key_of(pod.metadata.namespace, pod.group_name)])
 
 
 class Choice(msgspec.Struct, frozen=True):

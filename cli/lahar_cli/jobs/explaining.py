@@ -2,7 +2,6 @@
 
 import time
 
-from lahar_api import keys
 from lahar_api.errors import UserError
 from lahar_api.kinds import JOB, POD, POD_GROUP
 from lahar_api.pod import Pod
@@ -49,13 +48,9 @@ def print_explanation(explanation: Explanation, output: Format | None) -> None:
 
 async def _of_group(connection: Connection, group: PodGroup) -> Explanation:
     pods = await if_allowed(connection.all(POD)) or ()
-    return explain_group(group, [pod for pod in pods if _group_of(pod) == group.metadata.name])
+    return explain_group(group, [pod for pod in pods if pod.group_name == group.metadata.name])
 
 
 async def _of_pod(connection: Connection, pod: Pod) -> Explanation:
-    name = _group_of(pod)
+    name = pod.group_name
     return explain_pod(pod, await if_allowed(connection.find(POD_GROUP, name)) if name else None)
-
-
-def _group_of(pod: Pod) -> str:
-    return pod.metadata.annotations.get(keys.GROUP_NAME, "")

@@ -48,7 +48,7 @@ def sources_in(pods: Iterable[Pod], request: Request) -> Iterator[Source]:
     for pod in sorted(pods, key=lambda pod: (pod.key.rpartition("-")[0], len(pod.key), pod.key)):
         name, several = pod.metadata.name, len(pod.spec.containers) + len(pod.spec.init_containers) > 1
         if request.task in ("", pod.metadata.labels.get(keys.TASK_NAME)):
-            for each in (*pod.status.init_container_statuses, *pod.status.container_statuses):
+            for each in pod.status.all_containers:
                 if request.container in ("", each.name) and (each.restart_count or not each.state.waiting):
                     label = f"{name}/{each.name}" if several else name
                     yield Source(pod.key, pod.metadata.uid, each.name, each.restart_count, label)

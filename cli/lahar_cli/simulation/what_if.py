@@ -9,13 +9,13 @@ import msgspec
 
 from lahar_api.errors import UserError
 from lahar_api.podgroup import Wait
+from lahar_api.wording import plural
 from lahar_cli.manifests import Document, read_manifests
 from lahar_cli.options import Format, Target
 from lahar_cli.printing import Styled, age, print_data, say
 from lahar_cli.simulation.inputs import from_snapshot, policy_of, read_snapshot, with_documents
 from lahar_cli.simulation.replay import Replay
 from lahar_cli.simulation.work import Scenario, Work
-from lahar_scheduler.causes import plural
 from lahar_scheduler.plan import Evict
 from lahar_scheduler.policy import Policy
 

@@ -166,7 +166,7 @@ def _trouble(pod: Pod) -> Trouble | None:
     if pod.metadata.deleting:
         return None
     name, node, status = pod.metadata.name, pod.spec.node_name, pod.status
-    for container in (*status.init_container_statuses, *status.container_statuses):
+    for container in status.all_containers:
         ended, waiting = container.state.terminated, container.state.waiting
         if status.phase == "Failed" and ended and ended.exit_code:
             reason = status.reason or ended.reason or "Error"
@@ -178,6 +178,6 @@ def _trouble(pod: Pod) -> Trouble | None:
 
 
 def _failed_at(pod: Pod) -> float:
-    ends = (each.state.terminated for each in (*pod.status.init_container_statuses, *pod.status.container_statuses))
+    ends = (each.state.terminated for each in pod.status.all_containers)
     times = (end.finished_at.timestamp() for end in ends if end and end.exit_code and end.finished_at)
     return min(times, default=float("inf"))

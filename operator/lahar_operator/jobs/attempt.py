@@ -232,8 +232,7 @@ def _note(job: Job, attempt: Attempt, replica: Replica, pod: Pod) -> None:
 
 
 def finish_time(pod: Pod) -> float | None:
-    statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
-    ends = [end.finished_at for status in statuses if (end := status.state.terminated)]
+    ends = [end.finished_at for status in pod.status.all_containers if (end := status.state.terminated)]
     return max((end.timestamp() for end in ends if end), default=None)
 
 

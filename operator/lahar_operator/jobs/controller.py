@@ -121,8 +121,7 @@ def _course(job: Job) -> object:
 
 def _progress(pod: Pod) -> object:
     """What the reconciler reads of a pod. Its binding and its conditions are not part of it."""
-    statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
-    containers = [(status.ready, status.restart_count) for status in statuses]
+    containers = [(status.ready, status.restart_count) for status in pod.status.all_containers]
     return pod.status.phase, pod.metadata.deleting, containers, pod.metadata.controller
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 
 from lahar_api import keys
-from lahar_api.job import Job, Task
+from lahar_api.job import HOST_DNS_POLICY, Job, Task
 from lahar_api.kinds import JOB
 from lahar_api.meta import Json, to_json, without_nulls
 from lahar_api.pod import pod_from_template
@@ -113,7 +113,7 @@ def _pod_spec(job: Job, given: Json) -> Json:
     if job.spec.priority_class_name and not spec.get("priorityClassName"):
         spec["priorityClassName"] = job.spec.priority_class_name
     if spec.get("hostNetwork") and not spec.get("dnsPolicy"):
-        spec["dnsPolicy"] = "ClusterFirstWithHostNet"
+        spec["dnsPolicy"] = HOST_DNS_POLICY
     volumes: dict[str, Json] = {}
     mounts = []
     for position, volume in enumerate(job.spec.volumes):

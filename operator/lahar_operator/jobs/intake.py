@@ -6,7 +6,7 @@ from graphlib import CycleError
 from msgspec.structs import replace
 
 from lahar_api.durations import parse_duration
-from lahar_api.job import DEFAULT_MAX_RETRY, Job, JobSpec
+from lahar_api.job import DEFAULT_MAX_RETRY, Job, JobSpec, default_task_name
 from lahar_api.limits import MAX_REPLICAS, MAX_TASKS
 from lahar_api.pod import pod_from_template
 from lahar_api.replicas import dependency_depths
@@ -16,7 +16,7 @@ from lahar_api.requests import quota_usage
 def with_defaults(job: Job, scheduler_name: str) -> Job:
     spec = job.spec
     tasks = tuple(
-        replace(task, name=task.name or f"default{position}", max_retry=task.max_retry or DEFAULT_MAX_RETRY)
+        replace(task, name=task.name or default_task_name(position), max_retry=task.max_retry or DEFAULT_MAX_RETRY)
         for position, task in enumerate(spec.tasks)
     )
     max_retry = spec.max_retry or DEFAULT_MAX_RETRY

@@ -95,8 +95,7 @@ def pending_actions(alarms: Sequence[Alarm]) -> tuple[PendingAction, ...]:
 
 def failure_of(pod: Pod) -> str:
     """Say how a pod failed, to follow its name."""
-    statuses = (*pod.status.init_container_statuses, *pod.status.container_statuses)
-    for end in (status.state.terminated for status in statuses):
+    for end in (status.state.terminated for status in pod.status.all_containers):
         if end and end.exit_code:
             reason = pod.status.reason or end.reason
             return f"failed with exit code {end.exit_code}" + (f" ({reason})" if reason not in ("", "Error") else "")
@@ -115,7 +114,7 @@ def _crashing_tasks(job: Job, attempt: Attempt) -> Iterator[tuple[str, Replica]]
     restarts: dict[str, dict[Replica, int]] = defaultdict(dict)
     for replica, pod in attempt.pods.items():
         if pod.status.phase in ("Pending", "Running"):
-            for status in (*pod.status.container_statuses, *pod.status.init_container_statuses):
+            for status in pod.status.all_containers:
                 if status.restart_count:
                     restarts[replica.task][replica] = restarts[replica.task].get(replica, 0) + status.restart_count
     for task in job.spec.tasks:

@@ -31,7 +31,7 @@ class AutomaticGroups:
 
     def keys_of(self, pod: Pod) -> tuple[str, ...]:
         """Return the key of the automatic group that a live pod is in or should be in, if there is one."""
-        named = pod.metadata.annotations.get(keys.GROUP_NAME)
+        named = pod.group_name
         if named and not named.startswith(NAME_PREFIX):
             return ()
         if pod.spec.scheduler_name not in self._scheduler_names or pod.finished or pod.metadata.deleting:
@@ -49,7 +49,7 @@ class AutomaticGroups:
 
         # The newest pod shows the owner's latest template.
         sample = max(pods, key=lambda pod: (pod.metadata.created, pod.metadata.name))
-        newcomers = [pod for pod in pods if not pod.metadata.annotations.get(keys.GROUP_NAME)]
+        newcomers = [pod for pod in pods if not pod.group_name]
         name = key.partition("/")[2]
         joins = [
             Patch(POD, pod, {"metadata": {"annotations": {keys.GROUP_NAME: name}}}) for pod in newcomers[:_PODS_PER_RUN]

@@ -12,6 +12,7 @@ from lahar_api.meta import Json, timestamp, to_json
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
+from lahar_api.storage import SELECTED_NODE
 from lahar_kube.changes import After, Change, Delete, Event, Patch, difference
 from lahar_scheduler.plan import (
     Bind,
@@ -26,7 +27,6 @@ from lahar_scheduler.plan import (
     ReportQueue,
 )
 
-SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 
 

@@ -8,13 +8,12 @@ from lahar_api import keys
 from lahar_api.job import Job, Task
 from lahar_api.jobflow import FINAL_PHASES, FlowState, JobFlow, JobFlowStatus, JobTemplate, Step, TaskProbe
 from lahar_api.kinds import JOB, JOB_FLOW, JOB_TEMPLATE
+from lahar_api.limits import MAX_LABEL_LENGTH
 from lahar_api.meta import Json, key_of
 from lahar_api.steps import patched
 from lahar_kube.changes import After, Change, ConfirmAlive, Create, Delete, Event, status_patch
 from lahar_operator.reconciling import Context, Outcome
 from lahar_operator.workflows.records import flow_record
-
-_LONGEST_LABEL = 63
 
 
 def reconcile(key: str, context: Context, departed: Sequence[Job] = ()) -> Outcome:
@@ -94,7 +93,7 @@ def _job(flow: JobFlow, step: Step, template: JobTemplate) -> Json:
         keys.CREATED_BY_TEMPLATE: f"{namespace}.{step.name}",
     }
     metadata = JOB_FLOW.metadata_under(flow, flow.job_name(step.name)) | {
-        "labels": {key: value for key, value in origin.items() if len(value) <= _LONGEST_LABEL},
+        "labels": {key: value for key, value in origin.items() if len(value) <= MAX_LABEL_LENGTH},
         "annotations": origin,
     }
     return {"metadata": metadata, "spec": patched(template.spec, step.patch.job_spec)}

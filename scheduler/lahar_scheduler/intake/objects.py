@@ -11,7 +11,7 @@ from lahar_api.node import Node
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
-from lahar_api.storage import PersistentVolumeClaim
+from lahar_api.storage import SELECTED_NODE, PersistentVolumeClaim
 from lahar_scheduler import holds
 from lahar_scheduler.intake.groups import Groups
 from lahar_scheduler.intake.pods import Pods
@@ -22,7 +22,7 @@ from lahar_scheduler.shares.sizing import set_deserved, size_queues
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import LEAVING
 from lahar_scheduler.state.queues import QueueNode, build_tree
-from lahar_scheduler.state.storage import SELECTED_NODE, StorageObject, is_bound
+from lahar_scheduler.state.storage import StorageObject, is_bound
 
 T = TypeVar("T", bound=Object)
 

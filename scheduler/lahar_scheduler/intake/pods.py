@@ -98,7 +98,7 @@ class Pods:
     def _add(self, pod: Pod, state: State, node: str) -> None:
         cluster, gang = self._cluster, None
         member = Member(pod, cluster.shape_of(pod))
-        if name := pod.metadata.annotations.get(keys.GROUP_NAME):
+        if name := pod.group_name:
             gang = self._groups.gang(key_of(pod.metadata.namespace, name), pod)
         cluster.pods[pod.key] = member
         cluster.add(member, gang)

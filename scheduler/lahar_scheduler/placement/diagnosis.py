@@ -7,7 +7,8 @@ import numpy as np
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import PODS, Amounts, sum_of
-from lahar_scheduler.causes import Cause, number, plural, quantity, subject
+from lahar_api.wording import plural
+from lahar_scheduler.causes import Cause, number, quantity, subject
 from lahar_scheduler.placement.batches import Refusal, Shortfall
 from lahar_scheduler.placement.node_rules import allowed_rows, barring_taints, node_checks, usable_rows
 from lahar_scheduler.placement.room import View, by_shape, free, room_for, slots

@@ -6,7 +6,8 @@ import numpy as np
 
 from lahar_api.keys import PARTITION_ID
 from lahar_api.podgroup import Wait
-from lahar_scheduler.causes import Cause, Failure, number, plural, quantity
+from lahar_api.wording import plural, some_of
+from lahar_scheduler.causes import Cause, Failure, number, quantity
 from lahar_scheduler.placement.diagnosis import scarcest_first
 from lahar_scheduler.placement.domains import DomainSearch
 from lahar_scheduler.placement.room import View
@@ -16,7 +17,6 @@ from lahar_scheduler.state.nodes import Rows
 
 _WAIT_OR_WIDEN = "Wait for room in one domain, raise the tier limit, or use mode soft."
 _LACK_OF_ROOM = (Cause.RESOURCES, Cause.FRAGMENTATION, Cause.TOO_LARGE)
-_BROKEN_NAMED = 5
 
 
 def explain_domains(search: DomainSearch, nearest: tuple[Domain, Failure] | None) -> Wait:
@@ -25,9 +25,8 @@ def explain_domains(search: DomainSearch, nearest: tuple[Domain, Failure] | None
     broken = sorted(name for name, flaw in search.cluster.network.flaws.items() if not flaw.usable)
     if not broken:
         return wait
-    names = ", ".join(broken[:_BROKEN_NAMED]) + ", ..." * (len(broken) > _BROKEN_NAMED)
     remedy = f"{wait.remedy} The status of a broken HyperNode says what is wrong with it."
-    return Wait(wait.cause, f"{wait.message} (left out as broken: {names})", remedy)
+    return Wait(wait.cause, f"{wait.message} (left out as broken: {some_of(broken)})", remedy)
 
 
 def explain_subgroup(subgroup: Subgroup, fitted: int, wanted: int, explain: Callable[[], Wait]) -> Wait:

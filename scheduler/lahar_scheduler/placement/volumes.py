@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from lahar_api.quantities import parse_amount
-from lahar_api.storage import PersistentVolume, PersistentVolumeClaim
+from lahar_api.storage import SELECTED_NODE, PersistentVolume, PersistentVolumeClaim
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.placement.checks import Check
 from lahar_scheduler.placement.volume_reach import in_zone, provisionable, reach
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.nodes import Floats, Mask, Rows
-from lahar_scheduler.state.storage import SELECTED_NODE, Assumption, Setback, Storage, class_name, is_bound
+from lahar_scheduler.state.storage import Assumption, Setback, Storage, class_name, is_bound
 
 _REST_SECONDS = 2  # After a first setback. It doubles with each further one.
 _LONGEST_REST_SECONDS = 60

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import PODS, Amounts, add_to, sum_of
-from lahar_scheduler.causes import Cause, Failure, number, plural, quantity
+from lahar_api.wording import plural
+from lahar_scheduler.causes import Cause, Failure, number, quantity
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import Member

@@ -74,7 +74,7 @@ def shape_key(pod: Pod) -> bytes:
     spec, affinity = pod.spec, pod.spec.affinity
     parts: list[object] = [spec.containers, spec.init_containers, spec.resources, spec.overhead, spec.host_network]
     parts += [spec.node_selector, affinity, spec.tolerations, bool(spec.resource_claims), _strategy(pod)]
-    if any(status.resources for status in (*pod.status.container_statuses, *pod.status.init_container_statuses)):
+    if any(status.resources for status in pod.status.all_containers):
         parts.append(pod_requests(pod))
     if rules := _pod_rules(pod):
         parts += [spec.topology_spread_constraints, [rule.key for rule in rules]]

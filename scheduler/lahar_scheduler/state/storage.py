@@ -14,7 +14,6 @@ from lahar_api.storage import (
 )
 from lahar_scheduler.state.members import Member
 
-SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
 

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from lahar_api.podgroup import Wait
-from lahar_scheduler.causes import Cause, Failure, failure, plural
+from lahar_api.wording import plural
+from lahar_scheduler.causes import Cause, Failure, failure
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import GATED

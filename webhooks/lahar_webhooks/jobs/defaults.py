@@ -1,13 +1,11 @@
 """What is filled into a new Job, and kept in one that is applied again."""
 
-from lahar_api.job import DEFAULT_MAX_RETRY, Task
+from lahar_api.job import DEFAULT_MAX_RETRY, HOST_DNS_POLICY, Task, default_task_name
 from lahar_api.keys import DEFAULT_QUEUE
 from lahar_api.meta import Json
 from lahar_api.plugins.arguments import with_implied
 from lahar_webhooks.findings import readable
 from lahar_webhooks.jobs.outline import outline_of
-
-_HOST_DNS = "ClusterFirstWithHostNet"
 
 
 def with_defaults(job: Json, scheduler_name: str) -> Json:
@@ -16,7 +14,7 @@ def with_defaults(job: Json, scheduler_name: str) -> Json:
     if not outline or (sizes := _sizes(outline.tasks)) is None:
         return job
     tasks = [
-        _task_with(task, _task_defaults(position), size.minimum, _HOST_DNS)
+        _task_with(task, _task_defaults(position), size.minimum, HOST_DNS_POLICY)
         for position, (task, size) in enumerate(zip(outline.tasks, sizes, strict=True))
     ]
     defaults = {
@@ -43,7 +41,7 @@ def with_kept_defaults(job: Json, stored: Json) -> Json:
     for position, (task, old_task) in enumerate(zip(new.tasks, old.tasks, strict=True)):
         old_minimum = old_sizes[position].min_available
         minimum = None if old_minimum is None else min(old_minimum, sizes[position].replicas)
-        dns_policy = _HOST_DNS if _pod_spec(old_task).get("dnsPolicy") == _HOST_DNS else None
+        dns_policy = HOST_DNS_POLICY if _pod_spec(old_task).get("dnsPolicy") == HOST_DNS_POLICY else None
         tasks.append(_task_with(task, _held_by(old_task, _task_defaults(position)), minimum, dns_policy))
     kept = {
         **_held_by(stored["spec"], {"queue": DEFAULT_QUEUE, "maxRetry": DEFAULT_MAX_RETRY}),
@@ -60,7 +58,7 @@ def with_kept_defaults(job: Json, stored: Json) -> Json:
 
 
 def _task_defaults(position: int) -> Json:
-    return {"name": f"default{position}", "maxRetry": DEFAULT_MAX_RETRY}
+    return {"name": default_task_name(position), "maxRetry": DEFAULT_MAX_RETRY}
 
 
 def _sizes(tasks: tuple[Json, ...]) -> list[Task] | None:

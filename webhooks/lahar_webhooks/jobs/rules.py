@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from graphlib import CycleError
 
 from lahar_api.job import Job, JobSpec, Task
-from lahar_api.limits import MAX_REPLICAS, MAX_TASKS
+from lahar_api.limits import MAX_LABEL_LENGTH, MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import DNS_SUBDOMAIN, Json
 from lahar_api.plugins.checks import plugin_problems, plugin_warnings
 from lahar_api.pod import Pod, pod_from_template
@@ -13,13 +13,13 @@ from lahar_api.quantities import CPU, parse_quantity
 from lahar_api.replicas import dependency_depths, pod_name
 from lahar_api.requests import quota_usage
 from lahar_api.run_times import MAX_RUN_TIME, RUNNING_ESTIMATE
-from lahar_webhooks.findings import Finding, judge, some_of, unreadable
+from lahar_api.wording import some_of
+from lahar_webhooks.findings import Finding, judge, unreadable
 from lahar_webhooks.jobs.outline import Outline, outline_of, without_policies
 from lahar_webhooks.jobs.policies import duration_findings, policy_findings
 from lahar_webhooks.run_times import run_time_findings
 from lahar_webhooks.topology import tier_findings
 
-_MAX_LABEL_VALUE = 63
 _NOT_A_DAG = "doesn't form a directed acyclic graph(DAG)"
 
 
@@ -92,9 +92,9 @@ def _minimums(spec: JobSpec, updating: bool) -> Iterator[Finding]:
 def _names(job: Job) -> Iterator[Finding]:
     """The names of the job, its queue and its pods all end up in labels or host names."""
     name = job.metadata.name
-    if len(name) > _MAX_LABEL_VALUE:
+    if len(name) > MAX_LABEL_LENGTH:
         yield Finding("metadata.name", f"create job with name {name} validate failed: {_too_long(name)}")
-    if len(job.spec.queue) > _MAX_LABEL_VALUE:
+    if len(job.spec.queue) > MAX_LABEL_LENGTH:
         yield Finding("spec.queue", f"{job.spec.queue} cannot be a pod's label: {_too_long(job.spec.queue)}")
     positions: dict[str, int] = {}
     for position, task in enumerate(job.spec.tasks):
@@ -102,12 +102,12 @@ def _names(job: Job) -> Iterator[Finding]:
         if (first := positions.setdefault(task.name, position)) != position:
             yield Finding(path, f"duplicated task name {task.name}, also in spec.tasks[{first}]; rename one")
         last_pod = pod_name(name, task.name, max(task.replicas - 1, 0))
-        if len(last_pod) > _MAX_LABEL_VALUE:
+        if len(last_pod) > MAX_LABEL_LENGTH:
             yield Finding(path, f"create pod with name {last_pod} validate failed: {_too_long(last_pod)}")
 
 
 def _too_long(name: str) -> str:
-    return f"must be no more than {_MAX_LABEL_VALUE} characters; shorten it by {len(name) - _MAX_LABEL_VALUE}"
+    return f"must be no more than {MAX_LABEL_LENGTH} characters; shorten it by {len(name) - MAX_LABEL_LENGTH}"
 
 
 def _partitions(task: Task, path: str) -> Iterator[Finding]:

@@ -9,7 +9,8 @@ from lahar_api.kinds import JOB
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import PODS, parse_amount
 from lahar_api.queue import Queue
-from lahar_webhooks.findings import Finding, some_of
+from lahar_api.wording import some_of
+from lahar_webhooks.findings import Finding
 
 
 def job_submission_findings(name: str, lineage: Sequence[Queue], children: Sequence[str]) -> Iterator[Finding]:

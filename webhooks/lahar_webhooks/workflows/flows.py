@@ -10,15 +10,15 @@ from graphlib import CycleError, TopologicalSorter
 
 from lahar_api.jobflow import FINAL_PHASES, PROBE_PHASES, JobFlow, JobTemplate, Step
 from lahar_api.keys import SCHEDULER_NAME
-from lahar_api.limits import MAX_STEPS
+from lahar_api.limits import MAX_LABEL_LENGTH, MAX_STEPS
 from lahar_api.meta import DNS_SUBDOMAIN, Json, to_json
 from lahar_api.steps import patched
-from lahar_webhooks.findings import Finding, judge, readable, some_of
+from lahar_api.wording import some_of
+from lahar_webhooks.findings import Finding, judge, readable
 from lahar_webhooks.jobs.defaults import with_defaults
 from lahar_webhooks.jobs.rules import job_findings
 from lahar_webhooks.workflows.step_patches import patch_findings
 
-_LONGEST_JOB_NAME = 63
 _NOT_A_DAG = "jobflow Flow is not DAG"
 
 
@@ -83,8 +83,8 @@ def _flow(flow: JobFlow) -> Iterator[Finding]:
 def _name(name: str, job_name: str, path: str) -> Iterator[Finding]:
     if not re.fullmatch(DNS_SUBDOMAIN, name):
         yield Finding(path, f"{name!r} cannot be the name of a JobTemplate; use only a-z, 0-9, - and .")
-    elif len(job_name) > _LONGEST_JOB_NAME:
-        message = f"the name of its Job, {job_name}, must be no more than {_LONGEST_JOB_NAME} characters"
+    elif len(job_name) > MAX_LABEL_LENGTH:
+        message = f"the name of its Job, {job_name}, must be no more than {MAX_LABEL_LENGTH} characters"
         yield Finding(path, f"{message}; shorten the name of the step or of the flow")
 
 
