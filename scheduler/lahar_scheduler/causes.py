@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from lahar_api.podgroup import Wait
-from lahar_api.quantities import CPU, PODS, counts_bytes, format_amount
+from lahar_api.quantities import CPU, PODS, Amounts, counts_bytes, format_amount
 from lahar_api.wording import plural
 from lahar_scheduler.state.members import Member
 
@@ -76,3 +76,8 @@ def quantity(resource: str, amount: float) -> str:
 
 def subject(member: Member) -> str:
     return f"task {member.role}" if member.role else f"pod {member.name}"
+
+
+def devices_first(amounts: Amounts) -> list[str]:
+    """Devices are what people ask about, so they are named before CPU and memory."""
+    return sorted(amounts, key=lambda resource: ("/" not in resource, resource))

@@ -29,7 +29,6 @@ tiers:
 
 RECOMMENDED = SHIPPED + "      - name: reservation\n"
 
-STRATEGY_SIGNS = {"MostAllocated": 1, "LeastAllocated": -1}
 
 _WEEK = 7 * 24 * 3600
 _ONLY_WHEN_OVERDUE = policy.Reservations(after_seconds=math.inf, patience_seconds=52 * _WEEK, shortest_first=False)
@@ -292,9 +291,9 @@ def _strategy_fit(arguments: Arguments) -> policy.Packing:
     for name in table.listed():
         entry = table.nested(name)
         strategy = entry.get("type", "LeastAllocated")
-        if strategy not in STRATEGY_SIGNS:
+        if strategy not in policy.STRATEGY_SIGNS:
             entry.warn(f"type is {strategy!r} but must be MostAllocated or LeastAllocated; LeastAllocated is used")
-        resources[name] = STRATEGY_SIGNS.get(strategy, -1) * entry.get("weight", 1.0)
+        resources[name] = policy.STRATEGY_SIGNS.get(strategy, -1) * entry.get("weight", 1.0)
     return policy.Packing(arguments.get("resourceStrategyFitWeight", 10.0), resources or {CPU: -1, MEMORY: -1})
 
 

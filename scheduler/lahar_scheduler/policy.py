@@ -7,6 +7,8 @@ JobOrder = Literal["priority", "gang", "drf", "sla"]
 Vote = Literal["overcommit", "shares", "resourcequota"]
 Protection = Literal["conformance", "pdb", "cdp"]
 
+STRATEGY_SIGNS = {"MostAllocated": 1, "LeastAllocated": -1}  # Of the weights in a `Packing`.
+
 
 @dataclass(frozen=True)
 class Eviction:
@@ -140,3 +142,7 @@ class Policy:
     filters: Filters = field(default_factory=Filters)
     scores: Scores = Scores()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def evicts_across_queues(self) -> bool:
+        return any(each.across_queues for each in self.evictions)

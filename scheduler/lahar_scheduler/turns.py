@@ -178,7 +178,7 @@ class Turn:
             cluster.notify(gang.job or gang.group, "InvalidAnnotation", problem)
         self.placed = True
         cluster.changes += 1
-        reclaims = any(each.across_queues for each in cluster.policy.evictions)
+        reclaims = cluster.policy.evicts_across_queues
         if allocation.victims or reclaims or any(member.selections for member in allocation.members):
             cluster.wake()
         for member in allocation.members if allocation.victims else ():

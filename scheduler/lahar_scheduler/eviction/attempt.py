@@ -67,9 +67,9 @@ def _may_evict(cluster: Cluster, gang: Gang, members: list[Member]) -> bool:
 
 def _shares_may_mislead(cluster: Cluster) -> bool:
     """Shares by weight follow what gangs ask for, so they are sound only once the new ones have had a turn."""
-    shares, evictions = cluster.policy.shares, cluster.policy.evictions
+    shares = cluster.policy.shares
     by_weight = shares is not None and shares.kind == "proportion"
-    return cluster.has_newcomers and by_weight and any(each.across_queues for each in evictions)
+    return cluster.has_newcomers and by_weight and cluster.policy.evicts_across_queues
 
 
 @dataclass(frozen=True)

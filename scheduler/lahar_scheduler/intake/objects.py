@@ -123,7 +123,7 @@ class Intake:
         cluster.network_changed()
         cluster.wake()
         for gang in cluster.gangs.values():
-            if gang.topology or any(each.network_topology for each in gang.spec.sub_group_policy):
+            if gang.has_any_topology:
                 cluster.needing_report[gang] = None
                 for hold in list(gang.holds):
                     holds.drop(cluster, gang, hold)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lahar_api.podgroup import Wait
-from lahar_api.quantities import PODS, Amounts, sum_of
+from lahar_api.quantities import PODS, sum_of
 from lahar_api.wording import plural
-from lahar_scheduler.causes import Cause, number, quantity, subject
+from lahar_scheduler.causes import Cause, devices_first, number, quantity, subject
 from lahar_scheduler.placement.batches import Refusal, Shortfall
 from lahar_scheduler.placement.node_rules import allowed_rows, barring_taints, node_checks, usable_rows
 from lahar_scheduler.placement.room import View, by_shape, free, room_for, slots
@@ -59,11 +59,6 @@ def never_fits(cluster: Cluster, members: Sequence[Member]) -> Wait | None:
         if room < len(batch):
             return explain_shortfall(cluster, Shortfall(batch, room), members, rows, view)
     return _not_enough(cluster, members, usable_rows(cluster, members, rows), view) if len(batches) > 1 else None
-
-
-def scarcest_first(amounts: Amounts) -> list[str]:
-    """Devices are what people ask about, so they are named before CPU and memory."""
-    return sorted(amounts, key=lambda resource: ("/" not in resource, resource))
 
 
 def _progress(member: Member, fitted: int, wanted: int) -> str:
@@ -133,14 +128,14 @@ def _too_large(cluster: Cluster, member: Member, allowed: Rows) -> Wait | None:
         f"no node{'' if len(allowed) == len(cluster.nodes.rows) else ' that it may use'} can ever fit {subject(member)}"
     )
     remedy = "Ask for less in each pod, or add a larger node."
-    for resource in scarcest_first(requests):
+    for resource in devices_first(requests):
         largest = int(free(cluster, resource, allowed, View.EMPTY).max(initial=0))
         if largest < requests[resource]:
             sizes = (
                 f"it asks for {quantity(resource, requests[resource])} and the largest has {number(resource, largest)}"
             )
             return Wait(Cause.TOO_LARGE, f"{never}: {sizes} (Insufficient {resource})", remedy)
-    asked = " and ".join(quantity(each, requests[each]) for each in scarcest_first(requests) if each != PODS)
+    asked = " and ".join(quantity(each, requests[each]) for each in devices_first(requests) if each != PODS)
     return Wait(Cause.TOO_LARGE, f"{never}: none has {asked} together", remedy)
 
 
@@ -150,7 +145,7 @@ def _not_enough(cluster: Cluster, members: Sequence[Member], rows: Rows, view: V
     if len(rows) < len(cluster.nodes.rows):
         place = f"the {len(rows)} nodes that it may use have" if len(rows) > 1 else "the one node that it may use has"
     for each in dict.fromkeys((View.EMPTY, view)):
-        for resource in scarcest_first(needed):
+        for resource in devices_first(needed):
             amount, room = needed[resource], int(free(cluster, resource, rows, each).sum())
             if room >= amount:
                 continue
@@ -177,7 +172,7 @@ def _kept_for_devices(cluster: Cluster, shortfall: Shortfall, allowed: Rows, vie
 def _fragmented(cluster: Cluster, shortfall: Shortfall, allowed: Rows, view: View) -> Wait:
     member, wanted = shortfall.members[0], len(shortfall.members)
     requests = member.shape.requests
-    rooms = {name: room_for(cluster, member.shape, name, allowed, view) for name in scarcest_first(requests)}
+    rooms = {name: room_for(cluster, member.shape, name, allowed, view) for name in devices_first(requests)}
     fitting = {name: int((room // requests[name]).sum()) for name, room in rooms.items()}
     resource = min(fitting, key=fitting.__getitem__)
     room, progress = rooms[resource], _progress(member, shortfall.fitted, wanted)

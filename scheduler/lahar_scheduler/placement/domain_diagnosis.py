@@ -7,8 +7,7 @@ import numpy as np
 from lahar_api.keys import PARTITION_ID
 from lahar_api.podgroup import Wait
 from lahar_api.wording import plural, some_of
-from lahar_scheduler.causes import Cause, Failure, number, quantity
-from lahar_scheduler.placement.diagnosis import scarcest_first
+from lahar_scheduler.causes import Cause, Failure, devices_first, number, quantity
 from lahar_scheduler.placement.domains import DomainSearch
 from lahar_scheduler.placement.room import View
 from lahar_scheduler.state.gangs import Subgroup
@@ -75,7 +74,7 @@ def _too_little(search: DomainSearch, numbers: Rows, where: str) -> Wait:
         if covered[best] >= 1:
             continue
         domain = search.cluster.network.domains[numbers[best]]
-        resource = next(each for each in scarcest_first(needed) if room[each][best] < needed[each])
+        resource = next(each for each in devices_first(needed) if room[each][best] < needed[each])
         noun = _tier_name(search, domain)
         name = f"{'largest' if view is View.EMPTY else 'best'}{f' {noun}' if noun else ''}, {domain.name},"
         amount = f"{number(resource, room[resource][best])} {'in all' if view is View.EMPTY else 'free'}"
@@ -83,7 +82,7 @@ def _too_little(search: DomainSearch, numbers: Rows, where: str) -> Wait:
         remedy = "Ask for less, raise the tier limit, or use mode soft." if view is View.EMPTY else _WAIT_OR_WIDEN
         wanted = f"needs {quantity(resource, needed[resource])} {where}"
         return Wait(Cause.TOPOLOGY, f"{wanted}; the {name} has {amount}{on}", remedy)
-    resource = scarcest_first(needed)[0]
+    resource = devices_first(needed)[0]
     message = f"needs {quantity(resource, needed[resource])} {where}, and the gang's other pods leave no such room"
     return Wait(Cause.TOPOLOGY, message, _WAIT_OR_WIDEN)
 

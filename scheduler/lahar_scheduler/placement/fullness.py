@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from lahar_api.quantities import CPU, MEMORY, PODS
-from lahar_scheduler.configuration import STRATEGY_SIGNS
-from lahar_scheduler.policy import Packing, Scores
+from lahar_scheduler.policy import STRATEGY_SIGNS, Packing, Scores
 from lahar_scheduler.state.nodes import NodeTable, Rows
 from lahar_scheduler.state.shapes import STRATEGY_TYPE, STRATEGY_WEIGHTS, Shape
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import PODS, Amounts, add_to, format_amount, parse_amounts, sum_of
 from lahar_api.requests import quota_usage
-from lahar_scheduler.causes import Cause, Failure, failure, number, quantity
-from lahar_scheduler.placement.diagnosis import scarcest_first
+from lahar_scheduler.causes import Cause, Failure, devices_first, failure, number, quantity
 from lahar_scheduler.policy import Vote
 from lahar_scheduler.shares.limits import Limit, capabilities, explain_limit, limits_of
 from lahar_scheduler.state.cluster import Cluster
@@ -80,7 +79,7 @@ def _votes(cluster: Cluster, gang: Gang) -> frozenset[Vote]:
 
 def _claims(cluster: Cluster, gang: Gang, queue: QueueNode, votes: frozenset[Vote]) -> Iterator[_Claim]:
     policy, root = cluster.policy, queue.path[-1]
-    resources = scarcest_first(gang.min_resources)
+    resources = devices_first(gang.min_resources)
     evictable = _evictable(cluster, gang, queue)
     # A capability holds with any plugins, so it has a say whenever there is a vote.
     limits = limits_of(cluster, queue, with_share=False) if "shares" in votes else []
@@ -114,7 +113,7 @@ def _evictable(cluster: Cluster, gang: Gang, queue: QueueNode) -> dict[QueueNode
         for level in queue.path:
             add_to(freed[level], sum_of(lower))
         add_to(freed[queue.path[-1]], spare)
-    if any(each.across_queues for each in policy.evictions):
+    if policy.evicts_across_queues:
         for other in cluster.queues.values():
             held = other.usage.allocated
             borrows = any(amount > other.deserved.get(name, 0) for name, amount in held.items() if name != PODS)

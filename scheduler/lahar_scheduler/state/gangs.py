@@ -55,7 +55,6 @@ class Hold:
     members: dict[Member, None]
     since: float
     for_minimum: bool
-    victims: int = 0
     claims_asked: bool = False
     suspect: bool = False  # One of its nodes has changed.
 
@@ -129,6 +128,11 @@ class Gang:
     @property
     def topology(self) -> NetworkTopology | None:
         return self.spec.network_topology
+
+    @property
+    def has_any_topology(self) -> bool:
+        """For the whole gang, or for some of its subgroups."""
+        return bool(self.topology) or any(each.network_topology for each in self.spec.sub_group_policy)
 
     @property
     def ready(self) -> bool:

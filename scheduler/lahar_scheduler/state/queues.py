@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import msgspec
 
-from lahar_api.keys import ROOT_QUEUE
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, ResourceList, add_to, parse_amounts
 from lahar_api.queue import Queue
 from lahar_scheduler.state.gangs import Gang, Usage
@@ -71,10 +70,6 @@ class QueueNode:
     def state(self) -> str:
         """A queue with no state yet has its parent's."""
         return next((level.queue.status.state for level in self.path if level.queue.status.state), "Open")
-
-    @property
-    def is_root(self) -> bool:
-        return self.name == ROOT_QUEUE
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,7 +66,7 @@ def gang_message(gang: Gang) -> str:
 
 def anchor_of(cluster: Cluster, gang: Gang) -> str:
     """Return the lowest HyperNode that holds all the gang's placed pods, if it cares about the network."""
-    if not (gang.topology or any(each.network_topology for each in gang.spec.sub_group_policy)):
+    if not gang.has_any_topology:
         return ""
     rows = {member.row for member in gang.members if member.state.bound and member.state.counts}
     common = cluster.network.holding_all(rows) if rows else []
