@@ -11,7 +11,7 @@ from lahar_cli.jobs import commands as jobs
 from lahar_cli.lint.command import lint
 from lahar_cli.options import command_first, help_if_bare, respelt
 from lahar_cli.queues.commands import queue, queues
-from lahar_cli.run import run
+from lahar_cli.running.command import run
 from lahar_cli.sandbox.commands import down, up
 from lahar_cli.simulation.commands import plan, simulate, snapshot
 

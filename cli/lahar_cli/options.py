@@ -25,6 +25,8 @@ AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Loo
 Output = Annotated[Format | None, typer.Option("--output", "-o", help="Print for programs.")]
 Watch = Annotated[bool, typer.Option("--watch", "-w", help="Go on to print each change.")]
 
+LOOPBACK = "127.0.0.1"
+
 _BEFORE_THE_COMMAND = ("--kubeconfig", "--context", "--namespace", "-n")
 _SHORT_WITH_VALUE = re.compile(r"(-[A-Za-z])=(.*)|(-n)(.+)", re.DOTALL)
 _SWITCH_WITH_VALUE = re.compile(r"(--all-namespaces|--watch|--follow)=(true|false)")

@@ -13,8 +13,8 @@ from lahar_kube.backoff import backoff
 from lahar_kube.changes import After, BindPod, Change, Event, Request
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.events import Recorder
+from lahar_kube.lanes import Lane, Lanes
 from lahar_kube.strain import Strain
-from lahar_kube.turns import Lane, Turns
 from lahar_kube.window import Window
 
 log = logging.getLogger(__name__)
@@ -51,13 +51,13 @@ class Writer:
         self._not_before = 0.0
         self._next_slot = 0.0
         self._active_at = time.monotonic()
-        self._turns = Turns[tuple[Request, _Batch]]()
+        self._lanes = Lanes[tuple[Request, _Batch]]()
         self._waiting = asyncio.Semaphore(0)
         self._pacing = asyncio.Lock()
         self._window = Window(IN_FLIGHT)
         self._strain = Strain()
         self._events = Recorder(self._send_event)
-        WAITING.set_function(self._turns.__len__)
+        WAITING.set_function(self._lanes.__len__)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -68,7 +68,7 @@ class Writer:
     @property
     def stuck(self) -> bool:
         """Whether changes wait, and yet none has been tried for a long time."""
-        return len(self._turns) > 0 and time.monotonic() - self._active_at > STUCK_AFTER_SECONDS
+        return len(self._lanes) > 0 and time.monotonic() - self._active_at > STUCK_AFTER_SECONDS
 
     def record(self, event: Event) -> None:
         self._events.record(event)
@@ -98,9 +98,9 @@ class Writer:
         if lane >= Lane.REPORTS and (delay := self._strain.delay(lane, time.monotonic())):
             await asyncio.sleep(delay)
         batch = _Batch(len(requests), asyncio.get_running_loop().create_future())
-        if not len(self._turns):
+        if not len(self._lanes):
             self._active_at = time.monotonic()
-        self._turns.add(lane, ((request, batch) for request in requests))
+        self._lanes.add(lane, ((request, batch) for request in requests))
         for _ in requests:
             self._waiting.release()
         await batch.done
@@ -113,7 +113,7 @@ class Writer:
         while True:
             await self._waiting.acquire()
             await self._wait_for_turn()  # Before choosing, so that what is urgent by then goes first.
-            request, batch = self._turns.take()
+            request, batch = self._lanes.take()
             if error := await self._deliver(request):
                 batch.failures.append(Failure(request, error))
             batch.left -= 1

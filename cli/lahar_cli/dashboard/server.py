@@ -12,8 +12,7 @@ from aiohttp.typedefs import Handler
 
 from lahar_cli.dashboard.jobs import Choice
 from lahar_cli.dashboard.state import State
-
-LOOPBACK = "127.0.0.1"
+from lahar_cli.options import LOOPBACK
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {

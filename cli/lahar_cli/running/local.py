@@ -9,6 +9,7 @@ from lahar_api.errors import UserError
 from lahar_api.keys import DEFAULT_QUEUE, ROOT_QUEUE
 from lahar_api.kinds import QUEUE, Kind
 from lahar_api.meta import Json, Object
+from lahar_cli.options import LOOPBACK
 from lahar_cli.running.operating import Operator, open_operator
 from lahar_cli.running.probes import serve_probes
 from lahar_cli.running.process import Launch, naming_port
@@ -22,7 +23,6 @@ from lahar_webhooks.server import serve
 
 log = logging.getLogger(__name__)
 
-LOOPBACK = "127.0.0.1"
 INSTALL_ATTEMPTS = 10
 
 

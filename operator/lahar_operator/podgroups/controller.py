@@ -4,7 +4,7 @@ from lahar_api.kinds import POD, POD_GROUP
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.workload import Workload
-from lahar_operator.podgroups.reconcile import NAME_PREFIX, WORKLOADS, AutomaticGroups, group_key
+from lahar_operator.podgroups.reconciler import NAME_PREFIX, WORKLOADS, AutomaticGroups, group_key
 from lahar_operator.reconciling import Host
 
 LEAVING_SECONDS = 1.0

@@ -6,7 +6,7 @@ from lahar_api.kinds import COMMAND, JOB, POD_GROUP, QUEUE
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_operator.queues.commands import is_for_queue
-from lahar_operator.queues.reconcile import counted_as, reconcile
+from lahar_operator.queues.reconciler import counted_as, reconcile
 from lahar_operator.queues.states import state_of
 from lahar_operator.reconciling import Host
 

@@ -14,8 +14,8 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_kube.backoff import backoff
 from lahar_kube.changes import BindPod, Change, ConfirmAlive, Event
+from lahar_kube.lanes import Lane
 from lahar_kube.store import Store
-from lahar_kube.turns import Lane
 from lahar_kube.writer import Writer
 from lahar_operator import journal
 from lahar_operator.scheduling import writes

@@ -10,8 +10,8 @@ from lahar_api.meta import Object
 from lahar_kube.backoff import backoff
 from lahar_kube.changes import Change, ConfirmAlive
 from lahar_kube.errors import Outdated
+from lahar_kube.lanes import Lane
 from lahar_kube.store import Store
-from lahar_kube.turns import Lane
 from lahar_kube.writer import Writer
 from lahar_operator.wakeups import Wakeups
 

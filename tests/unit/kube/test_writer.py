@@ -9,8 +9,8 @@ from lahar_api.meta import Object, ObjectMeta
 from lahar_kube.changes import After, Delete, Event
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.events import BACKLOGS, Recorder
+from lahar_kube.lanes import TURN, Lane, Lanes
 from lahar_kube.strain import Strain
-from lahar_kube.turns import TURN, Lane, Turns
 from lahar_kube.writer import IN_FLIGHT, SERVER_ERROR_ATTEMPTS, Writer
 
 
@@ -24,7 +24,7 @@ def drain(turns):
 
 @pytest.mark.parametrize(("jobs", "pods"), [(1, 10_000), (500, 20), (20, 500)])
 def test_a_small_job_is_not_stuck_behind_ten_thousand_writes(jobs, pods):
-    turns = Turns()
+    turns = Lanes()
     for _ in range(jobs):
         turns.add(Lane.NORMAL, ["big"] * pods)
     turns.take()
@@ -35,7 +35,7 @@ def test_a_small_job_is_not_stuck_behind_ten_thousand_writes(jobs, pods):
 
 
 def test_a_stream_of_small_jobs_does_not_starve_a_big_one():
-    turns, sent = Turns(), []
+    turns, sent = Lanes(), []
     turns.add(Lane.NORMAL, ["big"] * 100)
     for _ in range(1000):
         turns.add(Lane.NORMAL, ["small"])
@@ -44,7 +44,7 @@ def test_a_stream_of_small_jobs_does_not_starve_a_big_one():
 
 
 def test_urgent_writes_go_first_and_no_lane_starves():
-    turns = Turns()
+    turns = Lanes()
     for lane in reversed(Lane):
         turns.add(lane, [lane] * 1000)
     first = drain(turns)[:1000]

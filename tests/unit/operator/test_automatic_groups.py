@@ -6,7 +6,7 @@ from lahar_api.podgroup import NetworkTopology
 from lahar_kube.changes import After, ConfirmAlive, ConfirmGone, Create, Delete, Event, Patch
 from lahar_kube.store import Store
 from lahar_operator.podgroups.blueprint import MIN_MEMBER, TOPOLOGY_MODE, TOPOLOGY_TIER, blueprint
-from lahar_operator.podgroups.reconcile import AutomaticGroups
+from lahar_operator.podgroups.reconciler import AutomaticGroups
 from lahar_operator.reconciling import Context, Refusal
 
 JOINED = {"scheduling.k8s.io/group-name": "podgroup-o"}

@@ -6,8 +6,8 @@ from lahar_api.meta import ObjectMeta
 from lahar_api.queue import Queue, QueueStatus
 from lahar_kube.changes import Patch
 from lahar_kube.errors import ApiError
+from lahar_kube.lanes import Lane
 from lahar_kube.store import Store
-from lahar_kube.turns import Lane
 from lahar_kube.writer import Writer
 from lahar_operator.scheduling.backlog import Backlog
 from tests.unit.together.clock import Clock

@@ -7,7 +7,7 @@ from lahar_api.kinds import COMMAND, POD_GROUP, QUEUE
 from lahar_api.meta import to_json, without_nulls
 from lahar_kube.changes import After, Create, Delete, Event, Patch
 from lahar_kube.store import Store
-from lahar_operator.queues.reconcile import reconcile
+from lahar_operator.queues.reconciler import reconcile
 from lahar_operator.reconciling import Context, Refusal
 
 

@@ -63,7 +63,7 @@ class _Batches(Generic[T]):
         self._left_in_turn = TURN
 
 
-class Turns(Generic[T]):
+class Lanes(Generic[T]):
     """Urgent lanes first, without starving the others; within a lane, no batch holds up a small one."""
 
     def __init__(self) -> None:

@@ -8,8 +8,7 @@ import typer
 
 from lahar_api.errors import UserError
 from lahar_api.keys import SCHEDULER_NAME
-
-LOOPBACK = "127.0.0.1"
+from lahar_cli.options import LOOPBACK
 
 
 def _port(purpose: str) -> typer.models.OptionInfo:
