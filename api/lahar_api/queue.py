@@ -94,6 +94,6 @@ class Queue(Object, frozen=True):
 def lineage(name: str | None, find: Callable[[str], Queue | None]) -> dict[str, Queue]:
     """Return the queue and then its ancestors, by name, up to a missing one or a cycle."""
     queues: dict[str, Queue] = {}
-    while name and name not in queues and (queue := find(name)):
+    while name is not None and name not in queues and (queue := find(name)):
         queues[name], name = queue, queue.parent
     return queues
