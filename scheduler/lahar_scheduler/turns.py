@@ -15,7 +15,8 @@ from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.placement.room import View
 from lahar_scheduler.placement.selection import choose_minimum, choose_spares, in_order
 from lahar_scheduler.plan import Decision, Evict, LiftGate, Nominate
-from lahar_scheduler.planning.backfill import allocate_around
+from lahar_scheduler.planning.backfill import KeptOut, allocate_around
+from lahar_scheduler.planning.earliest import RoomByRow, with_room
 from lahar_scheduler.planning.reservation import Reservation
 from lahar_scheduler.shares.admission import Admission, is_overdue, vote, vote_on_hopeless
 from lahar_scheduler.shares.limits import Limit, limits_of, over_limit
@@ -158,6 +159,7 @@ class Turn:
         transaction = Transaction(cluster)
         if self.reservation and self.reservation.restrains(gang):
             outcome = allocate_around(self.reservation, transaction, gang, candidates, choose, limits)
+            evicts = evicts and (not isinstance(outcome, KeptOut) or self.reservation.yields_to_eviction_by(gang))
         else:
             outcome = allocate(transaction, gang, candidates, choose, limits)
         evicts = evicts and bool(cluster.policy.evictions) and gang.admitted and not self.may_borrow
@@ -220,11 +222,16 @@ class Turn:
             transaction = Transaction(cluster)
             for member in members:
                 transaction.move(member, PENDING)
-            if Placer(transaction, gang, View.NOW).place(members):
+            with with_room(cluster, self._kept_from_it(), -1):
+                no_room = Placer(transaction, gang, View.NOW).place(members)
+            if no_room:
                 transaction.undo()
                 failed.add(likeness)
             else:
                 cluster.wake()
+
+    def _kept_from_it(self) -> RoomByRow:
+        return self.reservation.kept if self.reservation and self.reservation.restrains(self.gang) else {}
 
     def _lift_gates(self, limits: list[Limit]) -> None:
         gang = self.gang

@@ -95,7 +95,9 @@ class Groups:
         cluster = self._cluster
         for gang in self.stale:
             stand_ins.refresh(cluster, gang)
-            gang.estimate = estimate_of(gang)
+            old, gang.estimate = gang.estimate, estimate_of(gang)
+            if gang.placed and gang.estimate != old:
+                cluster.wake()
         self.stale.clear()
         for gang in cluster.needing_turn:
             if gang.group is None and not gang.members:

@@ -11,6 +11,10 @@ from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.transaction import Transaction
 
 
+class KeptOut(Failure):
+    """The gang would fit without the reservation."""
+
+
 def allocate_around(
     reservation: Reservation,
     transaction: Transaction,
@@ -19,7 +23,6 @@ def allocate_around(
     choose: Choice,
     limits: list[Limit],
 ) -> Allocation | Failure | None:
-    """The reservation is named as the cause only if the gang would fit without it."""
     with reservation.in_force(limits) as narrowed:
         outcome = allocate(transaction, gang, candidates, choose, narrowed)
     if not isinstance(outcome, Failure) or (narrowed == limits and not reservation.kept):
@@ -27,4 +30,4 @@ def allocate_around(
     mark = transaction.mark()
     unrestrained = allocate(transaction, gang, candidates, choose, limits)
     transaction.undo(mark)
-    return Failure(partial(reservation.explain, gang)) if isinstance(unrestrained, Allocation) else unrestrained
+    return KeptOut(partial(reservation.explain, gang)) if isinstance(unrestrained, Allocation) else unrestrained

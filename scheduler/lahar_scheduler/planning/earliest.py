@@ -34,11 +34,10 @@ class Start:
 
 def earliest_start(cluster: Cluster, gang: Gang) -> Start | None:
     """Return None if no run of expected endings makes room. Other waiting gangs are left out of account."""
-    members = choose_minimum(gang, in_order(gang, gang.pending, cluster.policy))
-    if not members or gang.queue is None:
+    if not (members := minimum_of(cluster, gang)) or gang.queue is None:
         return None
     needed = sum_of(member.shape.requests for member in members)
-    limits = [limit for limit in limits_of(cluster, gang.queue) if needed.get(limit.resource, 0) > max(0, limit.room)]
+    limits = _limits_in_the_way(cluster, gang, needed)
     ahead = [each for each in endings(cluster) if each.gang is not gang]
     if (count := _enough_by_sums(cluster, ahead, needed, limits)) is None:
         return None
@@ -57,6 +56,14 @@ def earliest_start(cluster: Cluster, gang: Gang) -> Start | None:
     return Start(time, any(each.guessed for each in awaited), needed, rows, admissible=not limits)
 
 
+def minimum_of(cluster: Cluster, gang: Gang) -> list[Member]:
+    return choose_minimum(gang, in_order(gang, gang.pending, cluster.policy)) or []
+
+
+def queue_has_room(cluster: Cluster, gang: Gang) -> bool:
+    return not _limits_in_the_way(cluster, gang, sum_of(member.shape.requests for member in minimum_of(cluster, gang)))
+
+
 @contextmanager
 def with_room(cluster: Cluster, room: Mapping[int, Amounts], sign: int) -> Iterator[None]:
     """Add room to the nodes' future for a moment, or take it away."""
@@ -71,6 +78,11 @@ def with_room(cluster: Cluster, room: Mapping[int, Amounts], sign: int) -> Itera
         yield
     finally:
         shift(-sign)
+
+
+def _limits_in_the_way(cluster: Cluster, gang: Gang, needed: Amounts) -> list[Limit]:
+    assert gang.queue
+    return [limit for limit in limits_of(cluster, gang.queue) if needed.get(limit.resource, 0) > max(0, limit.room)]
 
 
 def _until(ahead: Sequence[Ending], count: int) -> Sequence[Ending]:

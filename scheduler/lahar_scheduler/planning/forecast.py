@@ -7,8 +7,7 @@ from itertools import islice
 
 from lahar_api.meta import timestamp
 from lahar_api.quantities import Amounts, sum_of
-from lahar_scheduler.placement.selection import choose_minimum, in_order
-from lahar_scheduler.planning.earliest import earliest_start
+from lahar_scheduler.planning.earliest import earliest_start, minimum_of
 from lahar_scheduler.planning.endings import endings
 from lahar_scheduler.planning.planner import waits_for_room
 from lahar_scheduler.shares.limits import limits_of
@@ -27,11 +26,11 @@ def estimated_start(cluster: Cluster, gang: Gang, reported: datetime | None) -> 
     """Keep what was reported while it is about right: each change is a write."""
     if (time := _forecast(cluster, gang)) is None:
         return None
-    cluster.alarms.set(("wake", ""), time + 1)  # If the gang still waits by then, the estimate was wrong.
     slack = max(_STEADY_SECONDS, _STEADY_FRACTION * (time - cluster.now))
-    if reported and reported.timestamp() >= cluster.now and abs(reported.timestamp() - time) <= slack:
-        return reported
-    return timestamp(math.ceil(time))
+    if not (reported and reported.timestamp() >= cluster.now and abs(reported.timestamp() - time) <= slack):
+        reported = timestamp(math.ceil(time))
+    cluster.alarms.set(("wake", ""), min(time, reported.timestamp()) + 1)  # If it still waits then, this was wrong.
+    return reported
 
 
 def _forecast(cluster: Cluster, gang: Gang) -> float | None:
@@ -99,8 +98,7 @@ class _Calendar:
         return start
 
     def _needed(self, gang: Gang) -> Amounts:
-        members = choose_minimum(gang, in_order(gang, gang.pending, self._cluster.policy))
-        return sum_of(member.shape.requests for member in members or ())
+        return sum_of(member.shape.requests for member in minimum_of(self._cluster, gang))
 
     def _split(self, time: float) -> int:
         position = bisect_left(self._times, time)

@@ -4,7 +4,7 @@ import math
 from itertools import islice
 
 from lahar_scheduler.causes import Cause
-from lahar_scheduler.planning.earliest import earliest_start
+from lahar_scheduler.planning.earliest import earliest_start, queue_has_room
 from lahar_scheduler.planning.reservation import Reservation, goes_before
 from lahar_scheduler.shares.order import first_queue
 from lahar_scheduler.state.cluster import Cluster
@@ -14,7 +14,7 @@ from lahar_scheduler.state.queues import QueueNode
 # An old plan is still safe, only perhaps too late, so a busy cluster need not pay for a new one at every change.
 _REPLAN_SECONDS = 1.0
 _GANGS_CONSIDERED = 32  # In each queue.
-_PLANS_TRIED = 4
+_FAILED_PLANS = 4  # After so many, the search for a gang that has a plan pauses for _REPLAN_SECONDS.
 
 _MENDED_BY_TIME = {
     *(Cause.RESOURCES, Cause.FRAGMENTATION, Cause.TOPOLOGY, Cause.QUEUE_LIMIT, Cause.FAIR_SHARE, Cause.RESERVED),
@@ -37,6 +37,7 @@ class Planner:
         self._stale = False
         self._settled = True
         self._unplannable: set[Gang] = set()
+        self._failed_plans = 0
 
     def begin_round(self) -> None:
         cluster = self._cluster
@@ -44,8 +45,10 @@ class Planner:
         if old := self.reservation:
             self.reservation = Reservation(cluster, old.gang, old.start)
         self._stale |= cluster.room_freed or bool(self.reservation and not self.reservation.sound)
-        if self._stale and cluster.now >= self._planned_at + _REPLAN_SECONDS:
-            self._unplannable.clear()
+        if cluster.now >= self._planned_at + _REPLAN_SECONDS:
+            if self._stale and self._failed_plans < _FAILED_PLANS:  # A search that paused goes on where it was.
+                self._unplannable.clear()
+            self._failed_plans = 0
 
     def note_placement(self) -> None:
         if old := self.reservation:
@@ -84,6 +87,7 @@ class Planner:
                 cluster.alarms.set(("wake", ""), start.time + _REPLAN_SECONDS)
         else:
             self._unplannable.add(gang)
+            self._failed_plans += 1
         return bool(old) and not (is_current and old and start == old.start)
 
     def _first_in_line(self) -> Gang | None:
@@ -91,14 +95,19 @@ class Planner:
         cluster = self._cluster
         if cluster.policy.reservations is None:
             return None
-        if self._unplannable and self._stale:
-            cluster.alarms.set(("wake", ""), max(cluster.now, self._planned_at + _REPLAN_SECONDS))
+        paused = self._failed_plans >= _FAILED_PLANS
+        if paused or (self._unplannable and self._stale):
+            cluster.alarms.set(("plan", ""), max(cluster.now, self._planned_at + _REPLAN_SECONDS))
         heads = {queue: gang for queue in cluster.queues.values() if (gang := self._first_of(queue))}
         holder = self.reservation.gang if self.reservation and waits_for_room(self.reservation.gang) else None
         rivals = {queue: gang for queue, gang in heads.items() if holder is None or goes_before(gang, holder)}
-        if rivals and len(self._unplannable) < _PLANS_TRIED:
-            return rivals[first_queue(cluster, rivals)]
-        return holder
+        if len(heads) > 1:
+            # A gang that waits for its own queue keeps no nodes, so it must not displace one that needs them kept.
+            if holder and queue_has_room(cluster, holder):
+                rivals = {q: gang for q, gang in rivals.items() if q is holder.queue or queue_has_room(cluster, gang)}
+            else:
+                rivals = {queue: gang for queue, gang in heads.items() if queue_has_room(cluster, gang)} or rivals
+        return rivals[first_queue(cluster, rivals)] if rivals and not paused else holder
 
     def _first_of(self, queue: QueueNode) -> Gang | None:
         cluster = self._cluster

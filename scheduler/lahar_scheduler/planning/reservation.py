@@ -29,6 +29,11 @@ class Reservation:
         in_time = not ending.guessed and ending.time <= self.start.time
         return not (gang is self.gang or in_time or goes_before(gang, self.gang))
 
+    def yields_to_eviction_by(self, gang: Gang) -> bool:
+        """Another queue may reclaim its due. Having somebody to preempt is no claim to the kept room."""
+        reclaims = any(each.across_queues for each in self._cluster.policy.evictions)
+        return reclaims and gang.queue is not self.gang.queue
+
     @cached_property
     def kept(self) -> RoomByRow:
         """What the plan needs of the room that is free now: the rest of it is held by gangs that will have ended."""

@@ -5,7 +5,7 @@ import pytest
 from lahar_api.run_times import MAX_RUN_TIME, RUNNING_ESTIMATE
 from lahar_scheduler import plan
 from lahar_scheduler.configuration import RECOMMENDED, SHIPPED, parse_configuration
-from tests.e2e.support.objects import job, node, pod, pod_group, priority_class, queue, task
+from tests.e2e.support.objects import job, node, pod, pod_group, priority_class, queue, scheduler_conf, task
 from tests.unit.scheduler.world import World
 
 MINUTE, HOUR = 60, 3600
@@ -146,3 +146,48 @@ def test_a_wrong_argument_is_named():
     policy = parse_configuration(RECOMMENDED + "        arguments: {reservation.after: soon}\n")
     assert policy.reservations.after_seconds == 10 * MINUTE
     assert "reservation.after: 'soon' is not a duration" in policy.warnings[0]
+
+
+def test_a_job_does_not_get_the_kept_room_by_having_somebody_that_it_could_preempt():
+    conf = scheduler_conf("enqueue, allocate, preempt", ["priority", "gang"], ["predicates", "reservation"])
+    high = {"priorityClassName": "high"}
+    world = four_nodes(priority_class("high", 9), sized("low", 1, "1h"), sized("old", 1, "1h", **high), conf=conf)
+    world.run(sized("wide", 4, **high)).wait(11 * MINUTE).run(sized("new", 1, "9h", **high))
+    assert (world.counts, world.evicted) == ({"low": 1, "old": 1}, [])
+    assert world.waiting("new").cause == "Reserved"
+
+
+def test_many_jobs_without_a_plan_do_not_hide_the_next_that_has_one():
+    world = four_nodes(pod("other", nodeName="n0", schedulerName="other"), sized("old", 2, "1h"))
+    world.run(*(sized(f"stuck{n}", 4) for n in range(10)), sized("wide", 3)).wait(11 * MINUTE).run(sized("new", 1))
+    assert world.waiting("new").cause == "Reserved"
+    assert world.finish("old").run().counts == {"other": 1, "wide": 3}
+
+
+@pytest.mark.parametrize("count", [3, 4, 5, 8])
+def test_the_search_for_a_job_that_has_a_plan_ends(count):
+    world = four_nodes(pod("other", nodeName="n0", schedulerName="other"))
+    world.run(*(sized(f"stuck{n}", 4) for n in range(count))).wait(11 * MINUTE)
+    assert world.scheduler.next_deadline() is None
+
+
+def test_a_job_that_waits_for_its_queue_leaves_the_reservation_to_one_that_waits_for_nodes():
+    conf = scheduler_conf("enqueue, allocate", ["priority", "gang"], ["predicates", "reservation"])
+    world = four_nodes(queue("q", capability={"cpu": "1"}), sized("long", 1, "99h", queue="q"), conf=conf)
+    world.run(sized("old", 2, "1h"), sized("capped", 1, queue="q")).wait(11 * MINUTE)
+    world.run(sized("wide", 3)).wait(11 * MINUTE).run(sized("new", 1))
+    assert world.waiting("new").cause == "Reserved"
+
+
+def test_a_changed_estimate_of_a_running_job_moves_the_estimated_start():
+    world = wide_one_waits()
+    before = world.waiting("wide").estimated_start
+    world.patch("Job", "old", {"spec": {"runningEstimate": "3h"}}).wait(5)
+    assert (world.waiting("wide").estimated_start - before).total_seconds() == 2 * HOUR
+
+
+def test_an_estimated_start_that_was_kept_steady_is_renewed_once_it_has_passed():
+    world = four_nodes(sized("old", 4, "10h")).run(sized("wide", 4)).wait(5)
+    world.patch("Job", "old", {"spec": {"runningEstimate": "10h30m"}}).run(node("tiny", cpu=0)).wait(5)
+    world.restart().wait(10 * HOUR + MINUTE)
+    assert world.waiting("wide").estimated_start.timestamp() > world.now
