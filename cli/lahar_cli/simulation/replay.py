@@ -2,20 +2,25 @@
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from lahar_api import keys
+from lahar_api.meta import ObjectMeta
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroupStatus
-from lahar_api.quantities import Amounts, add_to
+from lahar_api.quantities import Amounts, add_to, sum_of
+from lahar_api.replicas import pod_name
 from lahar_api.requests import pod_requests
-from lahar_cli.simulation.work import Scenario, Work
+from lahar_api.storage import ClaimReference, PersistentVolume
+from lahar_cli.simulation.work import Scenario, Work, succeeded_in
 from lahar_scheduler import plan
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.scheduler import Scheduler
+from lahar_scheduler.state.storage import BIND_COMPLETED
 
 _MOST_ROUNDS_AT_ONCE = 100_000
 
@@ -33,16 +38,21 @@ class Run:
     pods: dict[str, Pod] = field(default_factory=dict)
     placed: set[str] = field(default_factory=set)
     held_back: list[Pod] = field(default_factory=list)
+    cleaned_up: Counter[str] = field(default_factory=Counter)  # By task: pods that succeeded, and are gone.
+
+    @property
+    def has_minimum(self) -> bool:
+        return bool(self.placed) and len(self.placed) + self.cleaned_up.total() >= self.work.group.spec.min_member
 
 
 class Replay:
     def __init__(self, scenario: Scenario, policy: Policy, *, explains: bool = False) -> None:
-        self.now = scenario.start
+        self.now = max(scenario.start, min((work.submitted for work in scenario.work), default=0))
         self.runs: list[Run] = []
         self.in_use: Amounts = {}
         self.history: list[tuple[float, Amounts, int]] = []  # From each time on: what is in use, and how many wait.
         self.on_eviction: Callable[[plan.Evict], None] = lambda decision: None
-        self._scheduler = Scheduler(policy, explains=explains)
+        self._scheduler = Scheduler(policy, scenario.scheduler_names, explains=explains)
         self._coming = sorted(scenario.work, key=lambda work: work.submitted)[::-1]
         self._active: dict[str, Run] = {}  # By the key of the PodGroup.
         self._running = 0
@@ -100,11 +110,14 @@ class Replay:
                 run.held_back.append(pod)
             else:
                 self._put(run, pod)
-        if run.placed:
-            since = next(
-                (each.last_transition_time for each in run.status.conditions if each.type == "Scheduled"), None
-            )
-            self._note_start(run, since.timestamp() if since else self.now)
+        if job := work.job:
+            for task in job.spec.tasks:
+                names = (pod_name(job.key, task.name, index) for index in succeeded_in(job, task))
+                run.cleaned_up[task.name] = sum(name not in run.pods for name in names)
+        self._release_dependents(run)
+        since = next((each.last_transition_time for each in run.status.conditions if each.type == "Scheduled"), None)
+        if run.has_minimum or (run.placed and run.status.phase == "Running"):
+            self._start(run, since.timestamp() if since else self.now)
         return run
 
     def _apply(self, decision: plan.Decision) -> None:
@@ -112,7 +125,11 @@ class Replay:
             case plan.Bind(pod, node):
                 run = self._active[f"{pod.metadata.namespace}/{pod.metadata.annotations[keys.GROUP_NAME]}"]
                 self._put(run, replace(pod, spec=replace(pod.spec, node_name=node)))
-                self._note_start(run, self.now)
+                self._release_dependents(run)
+                if run.started is None and run.has_minimum:
+                    self._start(run, self.now)
+            case plan.BindClaim():
+                self._bind_claim(decision)
             case plan.Evict(pod, group):
                 self.on_eviction(decision)
                 self._active[group.key].evicted += 1
@@ -133,32 +150,42 @@ class Replay:
             run.placed.add(pod.key)
             add_to(self.in_use, self._requests_of(pod))
 
-    def _note_start(self, run: Run, when: float) -> None:
+    def _bind_claim(self, decision: plan.BindClaim) -> None:
+        """A volume is provisioned in no time, and reaches every node."""
+        claim = decision.claim
+        volume = decision.volume or PersistentVolume(ObjectMeta(f"for-{claim.metadata.uid}", uid=claim.metadata.uid))
+        owner = ClaimReference(claim.metadata.namespace, claim.metadata.name, claim.metadata.uid)
+        self._scheduler.observe(replace(volume, spec=replace(volume.spec, claim_ref=owner)))
+        meta = replace(claim.metadata, annotations=claim.metadata.annotations | {BIND_COMPLETED: "yes"})
+        self._scheduler.observe(replace(claim, metadata=meta, spec=replace(claim.spec, volume_name=volume.key)))
+
+    def _release_dependents(self, run: Run) -> None:
         """Dependencies are ready as soon as they are placed."""
         job = run.work.job
         if run.held_back and job:
-            roles = [run.pods[key].metadata.labels.get(keys.TASK_NAME) for key in run.placed]
-            ready = {task.name for task in job.spec.tasks if roles.count(task.name) >= task.minimum}
+            roles = run.cleaned_up + Counter(
+                run.pods[key].metadata.labels.get(keys.TASK_NAME, "") for key in run.placed
+            )
+            ready = {task.name for task in job.spec.tasks if roles[task.name] >= task.minimum}
             for task in job.spec.tasks:
                 test = any if task.depends_on and task.depends_on.iteration == "any" else all
                 if test(name in ready for name in task.dependencies):
                     for pod in [each for each in run.held_back if each.metadata.labels[keys.TASK_NAME] == task.name]:
                         run.held_back.remove(pod)
                         self._put(run, pod)
-        if run.started is None and len(run.placed) >= run.work.group.spec.min_member:
-            run.started, run.size = when, {}
-            self._running += 1
-            for key in run.placed:
-                add_to(run.size, self._requests_of(run.pods[key]))
-            if run.work.run_time is not None:
-                heapq.heappush(self._ends, (when + run.work.run_time, when, run.work.group.key))
+
+    def _start(self, run: Run, when: float) -> None:
+        run.started, run.size = when, sum_of(self._requests_of(run.pods[key]) for key in run.placed)
+        self._running += 1
+        if run.work.run_time is not None:
+            heapq.heappush(self._ends, (when + run.work.run_time, when, run.work.group.key))
 
     def _remake(self, run: Run, pods: Iterable[Pod]) -> None:
         for pod in pods:
             self._remove(run, run.pods[pod.key])
             meta = replace(pod.metadata, uid=f"{pod.metadata.uid}'")
             self._put(run, Pod(meta, replace(pod.spec, node_name="")))
-        if run.started is not None and len(run.placed) < run.work.group.spec.min_member:
+        if run.started is not None and not run.has_minimum:
             run.started = None
             self._running -= 1
 

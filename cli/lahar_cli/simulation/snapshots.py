@@ -3,13 +3,17 @@
 from datetime import datetime
 
 import msgspec
+import yaml
 from msgspec.structs import replace
 
 from lahar_api.errors import UserError
 from lahar_api.job import Job
 from lahar_api.job_status import JobState, JobStatus
 from lahar_api.meta import Json, Object, to_json
+from lahar_api.node import Node
 from lahar_api.pod import Pod, pod_from_template
+from lahar_api.quantities import parse_amounts
+from lahar_api.requests import pod_requests
 from lahar_scheduler.scheduler import OBSERVED_KINDS
 
 FORMAT = "lahar-snapshot"
@@ -20,6 +24,7 @@ _KNOWN_ANNOTATIONS = (
     *("volcano.sh/", "scheduling.volcano.sh/", "scheduling.k8s.io/", "lahar.sh/", "sla-waiting-time"),
     *("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"),
 )
+_SECRET_SETTINGS = ("metrics", "extender.")
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -43,7 +48,8 @@ def encode(snapshot: Snapshot) -> bytes:
     objects = {
         name: [redacted(obj) for obj in snapshot.objects if type(obj) is kind.model] for name, kind in _KINDS.items()
     }
-    header = {"format": FORMAT, "version": VERSION, "time": snapshot.time, "configuration": snapshot.configuration}
+    configuration = _without_credentials(snapshot.configuration) if snapshot.configuration else snapshot.configuration
+    header = {"format": FORMAT, "version": VERSION, "time": snapshot.time, "configuration": configuration}
     return msgspec.json.encode(header | {"objects": objects}) + b"\n"
 
 
@@ -68,7 +74,21 @@ def decode(text: str, file: str) -> Snapshot:
         ]
     except msgspec.DecodeError as error:
         raise UserError(f"{file} is not a whole snapshot: {error}") from error
+    if flaw := next(filter(None, map(flaw_in_amounts, objects)), None):
+        raise UserError(f"{file}: {flaw}")
     return Snapshot(stored.time, stored.configuration, objects)
+
+
+def flaw_in_amounts(obj: Object) -> str:
+    """The API server stores no such Node or Pod, but a file may hold one."""
+    try:
+        if isinstance(obj, Node):
+            parse_amounts(obj.status.allocatable)
+        elif isinstance(obj, Pod):
+            pod_requests(obj)
+    except ValueError as error:
+        return f"{type(obj).__name__} {obj.key}: {error}"
+    return ""
 
 
 def redacted(obj: Object) -> Object:
@@ -83,6 +103,20 @@ def redacted(obj: Object) -> Object:
         status = JobStatus(state, task_records=obj.status.task_records)
         return replace(obj, spec=replace(obj.spec, tasks=tasks, plugins={}, volumes=()), status=status)
     return obj
+
+
+def _without_credentials(configuration: str) -> str | None:
+    """Volcano's `metrics` section and its extender's arguments hold passwords and addresses. Lahar reads neither."""
+
+    def cleaned(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: cleaned(each) for key, each in value.items() if not str(key).startswith(_SECRET_SETTINGS)}
+        return [cleaned(each) for each in value] if isinstance(value, list) else value
+
+    try:
+        return yaml.safe_dump(cleaned(yaml.safe_load(configuration)), sort_keys=False)
+    except yaml.YAMLError:
+        return None
 
 
 def _template(template: Json) -> Json:

@@ -12,10 +12,10 @@ from lahar_api.podgroup import Wait
 from lahar_api.wording import plural
 from lahar_cli.manifests import Document, read_manifests
 from lahar_cli.options import Format, Target
-from lahar_cli.printing import Styled, age, print_data, say
+from lahar_cli.printing import Styled, age, note, print_data, say
 from lahar_cli.simulation.inputs import from_snapshot, policy_of, read_snapshot, with_documents
 from lahar_cli.simulation.replay import Replay
-from lahar_cli.simulation.work import Scenario, Work
+from lahar_cli.simulation.work import KUBERNETES_SCHEDULER, Scenario, Work
 from lahar_scheduler.plan import Evict
 from lahar_scheduler.policy import Policy
 
@@ -26,7 +26,7 @@ class Victim(msgspec.Struct, frozen=True):
     action: str
 
 
-class Forecast(msgspec.Struct, frozen=True):
+class Forecast(msgspec.Struct, frozen=True, rename="camel"):
     job: str
     configuration: str
     starts: bool
@@ -64,6 +64,8 @@ def forecasts_for(
         replace(extended, work=[replace(each, run_time=None) for each in scenario.work]), policy, explains=True
     )
     replay.settle()
+    for unseen in sorted(extended.scheduler_names - scenario.scheduler_names):
+        note(f"No job in the cluster names the scheduler {unseen}; this plan holds only if Lahar answers to that name.")
     return [_forecast(replay, work, name) for work in extended.work[len(scenario.work) :]]
 
 
@@ -73,6 +75,8 @@ def _forecast(replay: Replay, work: Work, configuration: str) -> Forecast:
     run = replay.submit(work)
     replay.settle()
     wait = run.status.waiting or Wait()
+    if any(pod.spec.scheduler_name == KUBERNETES_SCHEDULER for pod in work.pods):
+        raise UserError(f"job {work.name} has pods for {KUBERNETES_SCHEDULER}, which Lahar does not place")
     return Forecast(
         work.name,
         configuration,

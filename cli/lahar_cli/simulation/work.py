@@ -11,7 +11,7 @@ from lahar_api.cluster import PriorityClass
 from lahar_api.indexes import parse_indexes
 from lahar_api.job import Job, Task
 from lahar_api.meta import Object, key_of, timestamp
-from lahar_api.pod import Pod, pod_from_template
+from lahar_api.pod import Pod, PodSpec, pod_from_template
 from lahar_api.podgroup import PodGroup
 from lahar_api.replicas import gang_replicas, group_name
 from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, parse_run_time
@@ -21,6 +21,8 @@ from lahar_operator.jobs.intake import flaw_of, with_defaults
 from lahar_scheduler.stand_ins import expects_pods
 
 Classes = Mapping[str, PriorityClass]
+
+KUBERNETES_SCHEDULER = "default-scheduler"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +42,22 @@ class Scenario:
     work: list[Work]
     configuration: str | None = None
     left_out: int = 0
+    scheduler_names: frozenset[str] = frozenset({keys.SCHEDULER_NAME})
 
 
 def classes_among(objects: Iterable[Object]) -> Classes:
     return {obj.key: obj for obj in objects if isinstance(obj, PriorityClass)}
+
+
+def schedulers_of(work: Iterable[Work]) -> frozenset[str]:
+    """No object says which names Lahar answers to, so every name that a gang uses is taken for one of them."""
+    names = {pod.spec.scheduler_name for each in work for pod in each.pods}
+    return frozenset(names - {KUBERNETES_SCHEDULER} | {keys.SCHEDULER_NAME})
+
+
+def succeeded_in(job: Job, task: Task) -> set[int]:
+    record = job.status.task_records.get(task.name)
+    return set(parse_indexes(record.succeeded)) if record else set()
 
 
 def work_of_job(job: Job, submitted: float, classes: Classes) -> Work:
@@ -72,7 +86,8 @@ def scenario_of(objects: list[Object], now: float, configuration: str | None) ->
     for obj in objects:
         own = key_of(obj.metadata.namespace, obj.metadata.annotations.get(keys.GROUP_NAME, ""))
         if isinstance(obj, Pod) and own in groups and not obj.metadata.deleting:
-            pods[own][obj.key] = obj
+            gates = tuple(gate for gate in obj.spec.scheduling_gates if gate.name != keys.QUEUE_GATE)
+            pods[own][obj.key] = replace(obj, spec=replace(obj.spec, scheduling_gates=gates))
         elif isinstance(obj, Job):
             job = with_defaults(obj, keys.SCHEDULER_NAME)
             if expects_pods(job) and not flaw_of(job.spec):
@@ -83,13 +98,13 @@ def scenario_of(objects: list[Object], now: float, configuration: str | None) ->
     for key, group in groups.items():
         owner = group.metadata.controller
         its_job = jobs.pop(owner.uid, None) if owner else None
-        all_pods = list(
-            ({pod.key: pod for pod in _pods_of(its_job, group, classes)} | pods[key] if its_job else pods[key]).values()
-        )
+        to_come = {pod.key: pod for pod in _pods_of(its_job, group, classes)} if its_job else {}
+        all_pods = list((to_come | pods[key]).values())
         run_time = run_time_of(group, its_job, all_pods)
         work.append(Work((its_job or group).key, group.metadata.created, run_time, group, all_pods, its_job))
     work += [work_of_job(job, job.metadata.created, classes) for job in jobs.values()]
-    return Scenario(now, setting, work, configuration)
+    now = max([now, *(each.submitted for each in work)])  # The clock that took the snapshot may be behind.
+    return Scenario(now, setting, work, configuration, scheduler_names=schedulers_of(work))
 
 
 def run_time_of(group: PodGroup, job: Job | None, pods: list[Pod]) -> float | None:
@@ -110,7 +125,16 @@ def _pods_of(job: Job, group: PodGroup, classes: Classes) -> Iterator[Pod]:
         finished = parse_indexes(record.succeeded) | parse_indexes(record.failed) if record else set()
         for index in sorted(set(range(task.replicas)) - finished):
             pod = msgspec.convert(make(index), Pod)
-            spec = replace(pod.spec, priority=0)
+            spec = replace(_without_new_claims(pod.spec, job), priority=0)
             if found := classes.get(spec.priority_class_name, default):
                 spec = replace(spec, priority=found.value, preemption_policy=found.preemption_policy)
             yield Pod(replace(pod.metadata, uid=pod.key), spec)
+
+
+def _without_new_claims(spec: PodSpec, job: Job) -> PodSpec:
+    """Claims that are made along with the job or the pod do not exist yet, and are taken to fit anywhere."""
+    made = {documents.claim_name(job, position) for position, each in enumerate(job.spec.volumes) if each.volume_claim}
+    claimed = (
+        each for each in spec.volumes if (source := each.persistent_volume_claim) and source.claim_name not in made
+    )
+    return replace(spec, volumes=tuple(claimed))

@@ -14,7 +14,7 @@ from lahar_api.storage import (
 )
 from lahar_scheduler.state.members import Member
 
-_BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
 
 StorageObject = PersistentVolumeClaim | PersistentVolume | StorageClass | CsiNode | CsiDriver | CsiStorageCapacity
@@ -81,7 +81,7 @@ class Storage:
 
 
 def is_bound(claim: PersistentVolumeClaim) -> bool:
-    return bool(claim.spec.volume_name) and _BIND_COMPLETED in claim.metadata.annotations
+    return bool(claim.spec.volume_name) and BIND_COMPLETED in claim.metadata.annotations
 
 
 def class_name(obj: PersistentVolumeClaim | PersistentVolume) -> str:

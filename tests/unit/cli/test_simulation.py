@@ -7,13 +7,16 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from lahar_api import keys
 from lahar_api.meta import timestamp
+from lahar_api.run_times import MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_cli.main import main
 from lahar_cli.simulation import snapshots
 from lahar_cli.simulation.inputs import SUBMIT_AFTER
 from lahar_scheduler.configuration import RECOMMENDED, SHIPPED
 from lahar_scheduler.scheduler import OBSERVED_KINDS
-from tests.e2e.support.objects import container, job, node, priority_class, scheduler_conf, task
+from tests.e2e.support.objects import container, job, node, pod, pod_group, priority_class, queue, scheduler_conf, task
+from tests.unit.scheduler.placement.builders import claim, storage_class
 from tests.unit.scheduler.world import World
 
 HOUR = 3600
@@ -89,6 +92,9 @@ BAD = {
         {"j_yaml": [job("j", task("w"), minAvailable=2)]},
         "j.yaml:6: spec.minAvailable",
     ),
+    "a wrong node": ("j.yaml", {"j_yaml": [node("n", cpu="lots"), job("j", task("w"))]}, "Node n: 'lots'"),
+    "a wrong queue": ("j.yaml", {"j_yaml": [queue("q", capability={"cpu": "lots"})]}, "spec.capability[cpu]"),
+    "wrong metadata": ("j.yaml", {"j_yaml": [job("j", task("w")) | {"metadata": "j"}]}, "j.yaml:3: metadata"),
     "a later snapshot": ("s.json", {"s_json": '{"format": "lahar-snapshot", "version": 2}'}, "of version 2"),
 }
 
@@ -129,7 +135,7 @@ def test_plan_says_where_when_and_at_whose_cost(lahar, busy):
     first, second = lahar(command, s_json=saved, j_yaml=[job("j", task("w", 2)), job("k", task("w"))])
     assert (first["starts"], first["nodes"], first["evicts"]) == (True, {"j-w-0": "b", "j-w-1": "b"}, [])
     assert (second["starts"], second["cause"]) == (False, "NodeResources")
-    assert second["estimated_start"] == f"{timestamp(busy.now + HOUR):%Y-%m-%dT%H:%M:%SZ}"
+    assert second["estimatedStart"] == f"{timestamp(busy.now + HOUR):%Y-%m-%dT%H:%M:%SZ}"
     urgent = [job("j", task("w", 3), priorityClassName="high")]
     (forecast,) = lahar(command, s_json=snapshot_of(busy, PREEMPTING), j_yaml=urgent)
     assert forecast["evicts"] == [{"pod": "ns/old-w-0", "node": "a", "action": "preempt"}]
@@ -150,3 +156,76 @@ def test_a_snapshot_holds_no_secret():
     saved = snapshot_of(world)
     assert b"hunter2" not in saved
     assert len(snapshots.decode(saved.decode(), "s").objects) == 6
+
+
+def test_a_snapshot_holds_no_password_of_the_configuration():
+    conf = RECOMMENDED + "      - name: extender\n        arguments: {extender.urlPrefix: 'https://me:hunter2@host'}\n"
+    saved = snapshot_of(World(), conf + "metrics:\n  elasticsearch.password: hunter2\n")
+    assert b"hunter2" not in saved
+    assert "reservation" in snapshots.decode(saved.decode(), "s").configuration
+
+
+def test_a_job_is_cut_short_at_its_maximum_run_time(lahar):
+    limited = queue("default", annotations={MAX_RUN_TIME_CEILING: "2h"})
+    given = [limited, job("a", task("w"), runningEstimate="9h"), job("b", task("w"), annotations={MAX_RUN_TIME: "1h"})]
+    assert lahar("simulate j.yaml --nodes 1 -o json", j_yaml=given)["span_hours"] == 3
+
+
+def test_a_snapshot_of_a_scheduler_with_another_name(lahar):
+    jobs = (job(name, task("w"), runningEstimate="1h", schedulerName="lahar") for name in "ab")
+    world = World(node("n", cpu=1), *jobs, names=frozenset({"lahar"})).run()
+    assert lahar("simulate s.json -o json", s_json=snapshot_of(world))["span_hours"] == 2
+
+
+@pytest.mark.parametrize("cleaned_up", [False, True])
+def test_a_gang_with_finished_pods_ends_and_makes_room(lahar, cleaned_up):
+    world = World(node("n", cpu=2), job("a", task("w", 2), runningEstimate="1h")).run().finish("a-w-0").run()
+    world.run(job("b", task("w", 2), runningEstimate="1h"))
+    if cleaned_up:
+        world.delete("Pod", "a-w-0").run()
+    figures = lahar("simulate s.json -o json", s_json=snapshot_of(world))
+    assert (figures["never_started"], figures["span_hours"]) == (0, 2)
+
+
+def test_a_snapshot_with_terminating_gated_and_partly_placed_gangs(lahar):
+    timed = {"lahar.sh/running-estimate": "1h"}
+    world = World(node("n", cpu=4), job("a", task("w", 2), runningEstimate="1h")).run().delete("Pod", "a-w-0")
+    world.add(pod_group("g", minMember=2, annotations=timed), pod("g0", group="g", nodeName="n"))
+    world.add(pod("g1", group="g", schedulingGates=[{"name": keys.QUEUE_GATE}]))
+    figures = lahar("simulate s.json -o json", s_json=snapshot_of(world))
+    assert (figures["jobs"], figures["never_started"], figures["use"]["cpu"] > 0.99) == (2, 0, True)
+
+
+def test_plan_sees_jobs_that_are_younger_than_the_snapshot_s_clock(lahar, busy):
+    busy.now -= 60
+    command = "plan -f j.yaml --snapshot s.json -o json"
+    assert not lahar(command, s_json=snapshot_of(busy), j_yaml=[job("j", task("w", 4))])[0]["starts"]
+
+
+NEW_CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+VOLUMES = {"made with the job": {"volumeClaim": NEW_CLAIM}, "bound for its first pod": {"volumeClaimName": "data"}}
+
+
+@pytest.mark.parametrize("source", VOLUMES.values(), ids=VOLUMES)
+def test_plan_does_not_wait_for_a_volume_that_would_come(lahar, busy, source):
+    busy.run(storage_class("disks", "disks.example.com"), claim("data", "disks"))
+    given = [job("j", task("w"), volumes=[{"mountPath": "/data", **source}])]
+    assert lahar("plan -f j.yaml --snapshot s.json -n ns -o json", s_json=snapshot_of(busy), j_yaml=given)[0]["starts"]
+
+
+REFUSED = {
+    "an unknown class": ({"priorityClassName": "hihg"}, "there is no PriorityClass hihg"),
+    "past a ceiling": ({"annotations": {MAX_RUN_TIME: "3h"}}, "above the ceiling of queue default"),
+    "not Lahar's": ({"schedulerName": "default-scheduler"}, "which Lahar does not place"),
+}
+
+
+@pytest.mark.parametrize(("fields", "cause"), REFUSED.values(), ids=REFUSED)
+def test_plan_promises_nothing_for_a_job_that_would_not_reach_the_scheduler(lahar, busy, fields, cause):
+    given = [queue("default", annotations={MAX_RUN_TIME_CEILING: "2h"}), job("j", task("w"), **fields)]
+    assert cause in lahar("plan -f j.yaml --snapshot s.json", s_json=snapshot_of(busy), j_yaml=given)
+
+
+def test_the_time_before_the_first_job_of_a_log_is_not_counted_as_idle(lahar):
+    figures = lahar("simulate a.swf --nodes 1 -o json", a_swf=line(99 * HOUR, HOUR, 1, HOUR))
+    assert (figures["span_hours"], figures["use"]) == (1, {"cpu": 1})
