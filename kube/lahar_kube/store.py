@@ -14,8 +14,11 @@ from msgspec import structs
 
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
+from lahar_kube.internal_errors import error_counter
 
 log = logging.getLogger(__name__)
+
+_ERRORS = error_counter("store")
 
 T = TypeVar("T", bound=Object)
 
@@ -172,6 +175,7 @@ class Store:
             except Exception:
                 # One surprising object must not stop the watch that all others come through.
                 log.exception("A change to %s could not be handled", key)
+                _ERRORS.inc()
 
 
 def _reindex(index: Index[T], entries: dict[str, dict[str, T]], key: str, old: T | None, new: T | None) -> None:

@@ -15,10 +15,12 @@ class Window:
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     async def enter(self) -> None:
-        while self._open >= self.width:
+        """First come, first served: a request that is sent again must not wait for the backlog to end."""
+        if self._open < self.width:
+            self._open += 1
+        else:
             self._waiting.append(asyncio.get_running_loop().create_future())
             await self._waiting[-1]
-        self._open += 1
 
     def leave(self, *, too_many: bool) -> bool:
         """Return whether even one request at a time is too many."""
@@ -29,7 +31,8 @@ class Window:
         elif self._successes % SUCCESSES_TO_WIDEN == 0:
             self.width = min(self._widest, self.width + 1 + self._successes // (4 * SUCCESSES_TO_WIDEN))
         self._open -= 1
-        for _ in range(min(len(self._waiting), self.width - self._open)):
+        while self._waiting and self._open < self.width:
             if not (waiter := self._waiting.popleft()).done():
+                self._open += 1  # Here, or whoever has just left would take the place again.
                 waiter.set_result(None)
         return too_many and alone

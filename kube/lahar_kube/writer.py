@@ -13,6 +13,7 @@ from lahar_kube.backoff import backoff
 from lahar_kube.changes import After, BindPod, Change, Event, Request
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.events import Recorder
+from lahar_kube.internal_errors import error_counter
 from lahar_kube.lanes import Lane, Lanes
 from lahar_kube.strain import Strain
 from lahar_kube.window import Window
@@ -23,6 +24,7 @@ WRITES = Counter(
     "lahar_writes", "Changes sent to the API server. Code 0 means no reply.", ["resource", "change", "code"]
 )
 WAITING = Gauge("lahar_writes_waiting", "Changes that wait for their turn.")
+_ERRORS = error_counter("writer")
 
 IN_FLIGHT = 32
 # A 5xx can be particular to one object, such as a broken webhook's. Its sender must not keep a slot for ever.
@@ -144,6 +146,7 @@ class Writer:
             return error
         except Exception as error:
             log.exception("A change to %s (%s) could not be sent", *labels)
+            _ERRORS.inc()
             return ApiError(400, "InternalError", f"Lahar could not send the request: {error!r}")
         WRITES.labels(*labels, 200).inc()
         if isinstance(request, BindPod):

@@ -5,21 +5,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from prometheus_client import Counter
-
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
 from lahar_kube.backoff import backoff
 from lahar_kube.changes import Event
 from lahar_kube.errors import Outdated
+from lahar_kube.internal_errors import error_counter
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.reconciling import Context, Reconciler, Refusal
 from lahar_operator.wakeups import Wakeups
 
 log = logging.getLogger(__name__)
-
-ERRORS = Counter("lahar_internal_errors", "Unexpected errors, each logged with its traceback.", ["part"])
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +29,7 @@ class _Setback:
 class Controller:
     def __init__(self, name: str, kind: Kind[Object], reconcile: Reconciler, store: Store, writer: Writer) -> None:
         self._name = name
+        self._errors = error_counter(name)
         self._kind = kind
         self._reconcile = reconcile
         self._store = store
@@ -52,7 +50,7 @@ class Controller:
         except Exception as error:
             if not last.failures:
                 log.exception("%s: cannot reconcile %s", self._name, key)
-            ERRORS.labels(self._name).inc()
+            self._errors.inc()
             if subject:
                 message = f"Lahar cannot handle this object, and will try again: {error!r}"
                 self._writer.record(Event(self._kind, subject, "ReconcileError", message, warning=True))

@@ -16,6 +16,7 @@ from lahar_api.limits import MAX_REVIEW_BYTES
 from lahar_api.meta import Json, key_of
 from lahar_kube.client import Client
 from lahar_kube.errors import ApiError
+from lahar_kube.internal_errors import error_counter
 from lahar_webhooks.admission import Admission
 from lahar_webhooks.certificates import Certificate
 from lahar_webhooks.findings import Finding, unreadable
@@ -31,6 +32,7 @@ REVIEWS = Histogram(
     ["resource", "webhook", "result"],
     buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, TIMEOUT_SECONDS),
 )
+_ERRORS = error_counter("webhooks")
 # While a change of options rolls out, a replica is asked for what only the others have registered.
 _EVERYTHING = Options(namespace_queues=True, pods=True, queue_gate=True)
 
@@ -63,7 +65,8 @@ async def _respond(admission: Admission, webhook: Webhook, http: web.Request) ->
     except (ValueError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f"not an AdmissionReview: {error}") from error
     started = time.monotonic()
-    review = await _review(admission, webhook, request)
+    with _ERRORS.count_exceptions():
+        review = await _review(admission, webhook, request)
     code = review["response"].get("status", {}).get("code")
     result = "allowed" if code is None else "failed" if code == 429 else "refused"
     REVIEWS.labels(webhook.kind.resource, webhook.verb, result).observe(time.monotonic() - started)

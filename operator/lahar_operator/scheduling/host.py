@@ -9,7 +9,7 @@ from pathlib import Path
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_kube.backoff import backoff
-from lahar_operator.controlling import ERRORS
+from lahar_kube.internal_errors import error_counter
 from lahar_operator.followed_file import FollowedFile
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.applying import Applier
@@ -19,6 +19,8 @@ from lahar_scheduler.policy import Policy
 from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
 
 log = logging.getLogger(__name__)
+
+_ERRORS = error_counter("scheduler")
 
 
 class SchedulerHost:
@@ -53,7 +55,7 @@ class SchedulerHost:
                     await self._schedule(tasks)
                 except Exception:
                     log.exception("The scheduler failed. It starts again from the cluster's objects")
-                    ERRORS.labels("scheduler").inc()
+                    _ERRORS.inc()
             failures = failures + 1 if time.monotonic() - started < 60 else 1
             await asyncio.sleep(backoff(failures, first=1, longest=15))
             self._scheduler = self._from_store()

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from prometheus_client import REGISTRY
 
 from lahar_api.kinds import JOB, POD
 from lahar_api.meta import Object, ObjectMeta
@@ -11,6 +12,7 @@ from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.events import BACKLOGS, Recorder
 from lahar_kube.lanes import TURN, Lane, Lanes
 from lahar_kube.strain import Strain
+from lahar_kube.window import Window
 from lahar_kube.writer import IN_FLIGHT, SERVER_ERROR_ATTEMPTS, Writer
 
 
@@ -117,6 +119,41 @@ def test_a_server_with_few_seats_is_kept_busy_and_seldom_has_to_refuse():
     assert asyncio.run(main()) == []
     assert answers.count(200) == 500
     assert 0 < answers.count(429) < 50
+
+
+def test_whoever_waits_for_the_window_goes_before_whoever_has_just_left_it():
+    window, order = Window(1), []
+
+    async def send(name, times):
+        for _ in range(times):
+            await window.enter()
+            order.append(name)
+            await asyncio.sleep(0)
+            window.leave(too_many=False)
+
+    async def main():
+        await asyncio.gather(send("backlog", 100), send("retry", 1))
+
+    asyncio.run(main())
+    assert order.index("retry") == 1
+
+
+def test_the_first_internal_error_is_a_rise_that_an_alert_can_see():
+    def counted():
+        return REGISTRY.get_sample_value("lahar_internal_errors_total", {"part": "writer"})
+
+    async def send(change):
+        raise KeyError("a fault of Lahar's")
+
+    async def main():
+        writer = Writer(send)
+        running = asyncio.create_task(writer.run())
+        await writer.apply([A])
+        running.cancel()
+
+    before = counted()
+    asyncio.run(main())
+    assert counted() == before + 1
 
 
 def test_requests_in_flight_are_bounded():
