@@ -1,6 +1,7 @@
 """The queues as they are now. A cache would miss those that the same file created a moment ago."""
 
 import asyncio
+import re
 import time
 
 import msgspec
@@ -59,15 +60,24 @@ class LiveQueues:
         return list(found.values())
 
     async def work_in(self, name: str) -> tuple[list[Job], list[PodGroup]]:
-        fields = f"spec.queue={name}"
+        fields = _field_is("spec.queue", name)
         return await asyncio.gather(self._client.list(JOB, fields=fields), self._client.list(POD_GROUP, fields=fields))
 
     async def _list_children(self, name: str) -> list[str]:
         """Every job asks this. While the tree is still, the API server may answer from its own watch cache.
 
-        A consistent list can wait 100 ms for etcd to confirm that this cache is current.
+        A consistent list can wait 100 ms for etcd to confirm that this cache is current. A refusal is worth that:
+        the child may have just been deleted through another replica.
         """
-        version = "0" if time.monotonic() > self._settled_at else ""
-        params = {"fieldSelector": f"spec.parent={name}", "resourceVersion": version}
+        if time.monotonic() > self._settled_at and not await self._children_at(name, version="0"):
+            return []
+        return await self._children_at(name, version="")
+
+    async def _children_at(self, name: str, *, version: str) -> list[str]:
+        params = {"fieldSelector": _field_is("spec.parent", name), "resourceVersion": version}
         listed = msgspec.json.decode(await self._client.request("GET", path_of(QUEUE), params=params), type=_Listed)
         return [child.metadata.name for child in listed.items]
+
+
+def _field_is(field: str, value: str) -> str:
+    return field + "=" + re.sub(r"[\\,=]", r"\\\g<0>", value)
