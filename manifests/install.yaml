@@ -2337,6 +2337,21 @@ spec:
                 description: Stored, never written.
             description: Its state and use.
 ---
+# Some clusters, GKE among them, admit a pod of this priority only where a quota names it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: lahar
+  namespace: "lahar-system"
+  labels:
+    app.kubernetes.io/name: lahar
+    app.kubernetes.io/component: operator
+spec:
+  hard: {pods: 1G}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

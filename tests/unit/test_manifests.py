@@ -66,6 +66,14 @@ def test_every_value_at_once(tmp_path):
     assert objects["ConfigMap", "lahar-dashboard"]["metadata"]["labels"]["release"] == "watch"
 
 
+def test_a_quota_names_the_priority_of_the_pods():
+    objects = by_name(INSTALL.read_text())
+    [scope] = objects["ResourceQuota", "lahar"]["spec"]["scopeSelector"]["matchExpressions"]
+    for part in ("operator", "webhooks"):
+        pod = objects["Deployment", f"lahar-{part}"]["spec"]["template"]["spec"]
+        assert scope["values"] == [pod["priorityClassName"]]
+
+
 def test_a_misspelt_value_is_refused():
     with pytest.raises(RuntimeError, match="certSecret"):
         render("--set=webhooks.certSecret=given")
