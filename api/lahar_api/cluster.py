@@ -32,6 +32,11 @@ class ResourceQuota(Object, frozen=True):
     spec: QuotaSpec = QuotaSpec()
     status: QuotaStatus = QuotaStatus()
 
+    @property
+    def covers_all_pods(self) -> bool:
+        """One with scopes may not apply to a given pod, so it is left to the API server."""
+        return not (self.spec.scopes or self.spec.scope_selector)
+
 
 class BudgetSpec(Model, frozen=True):
     selector: LabelSelector | None = None

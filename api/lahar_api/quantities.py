@@ -57,6 +57,11 @@ def format_amount(resource: str, amount: int) -> str:
     return str(amount)
 
 
+def format_cores(millicores: int) -> str:
+    """Write CPU as people say it: 1.5, not 1500m."""
+    return f"{millicores / 1000:.3f}".rstrip("0").rstrip(".")
+
+
 def format_amounts(amounts: Mapping[str, int]) -> ResourceList:
     return {resource: format_amount(resource, amount) for resource, amount in sorted(amounts.items())}
 

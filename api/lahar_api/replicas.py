@@ -5,10 +5,15 @@ from graphlib import TopologicalSorter
 
 from lahar_api import keys
 from lahar_api.job import Job, JobSpec, Task
+from lahar_api.meta import key_of
 
 
 def group_name(job: Job) -> str:
     return f"{job.metadata.name}-{job.metadata.uid}"
+
+
+def group_key(job: Job) -> str:
+    return key_of(job.metadata.namespace, group_name(job))
 
 
 def pod_name(job_name: str, task_name: str, index: int) -> str:

@@ -20,6 +20,14 @@ _PATIENCE_SECONDS = 15
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
 
 
+def check_namespaces(documents: Sequence[Document], namespace: str) -> None:
+    for document in documents:
+        match document.body:
+            case {"metadata": {"namespace": str(own)}} if own and own != namespace:
+                line = document.line_of("metadata.namespace")
+                raise ManifestError(document.file, line, f"it names the namespace {own}, but -n names {namespace}")
+
+
 async def create(connection: Connection, kind: Kind[Object], body: Json, *, dry_run: bool = False) -> Object:
     """Unknown fields are refused. A copy saved by `kubectl get` makes a new object."""
     metadata = {name: value for name, value in body["metadata"].items() if name not in _SET_BY_THE_SERVER}

@@ -11,7 +11,7 @@ from lahar_api.kinds import JOB, POD, POD_GROUP
 from lahar_api.meta import Json, key_of
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
-from lahar_api.replicas import group_name
+from lahar_api.replicas import group_key
 from lahar_cli.views.explanations import Explanation, explain_group, explain_job
 from lahar_cli.views.queue_tree import QueueView
 from lahar_kube.store import Index, Store
@@ -50,7 +50,7 @@ def explain(store: Store, subject: Job | PodGroup) -> Explanation:
     pods = pods_of(store, subject)
     if isinstance(subject, PodGroup):
         return explain_group(subject, pods)
-    return explain_job(subject, store.get(POD_GROUP, key_of(subject.metadata.namespace, group_name(subject))), pods)
+    return explain_job(subject, store.get(POD_GROUP, group_key(subject)), pods)
 
 
 def pods_of(store: Store, subject: Job | PodGroup) -> list[Pod]:

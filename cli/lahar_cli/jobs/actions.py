@@ -9,19 +9,11 @@ from lahar_api.kinds import JOB, Kind
 from lahar_api.meta import Object
 from lahar_cli.connection import Connection
 from lahar_cli.jobs.finding import jobs_named
-from lahar_cli.manifests import Document, ManifestError
+from lahar_cli.manifests import Document
 from lahar_cli.printing import note, say
 from lahar_cli.steering import create_all, send_command, until_handled
 
 _SUSPENDED = ("Aborting", "Aborted")
-
-
-def check_namespaces(documents: Sequence[Document], namespace: str) -> None:
-    for document in documents:
-        match document.body:
-            case {"metadata": {"namespace": str(own)}} if own and own != namespace:
-                line = document.line_of("metadata.namespace")
-                raise ManifestError(document.file, line, f"it names the namespace {own}, but -n names {namespace}")
 
 
 async def submit_all(connection: Connection, documents: Sequence[Document], *, dry_run: bool) -> bool:

@@ -67,8 +67,9 @@ def submit(
 ) -> None:
     """Create the jobs in files, and whatever else the files hold."""
     from lahar_cli.connection import run
-    from lahar_cli.jobs.actions import check_namespaces, submit_all
+    from lahar_cli.jobs.actions import submit_all
     from lahar_cli.manifests import read_manifests
+    from lahar_cli.steering import check_namespaces
 
     if not (files or more_files):
         raise typer.BadParameter("name a file, or - for standard input")

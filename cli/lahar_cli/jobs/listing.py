@@ -11,7 +11,7 @@ from lahar_api.job import Job
 from lahar_api.kinds import JOB, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Object, key_of
 from lahar_api.podgroup import PodGroup
-from lahar_api.replicas import group_name
+from lahar_api.replicas import group_key
 from lahar_cli.connection import Connection, if_allowed
 from lahar_cli.jobs.finding import bare_name
 from lahar_cli.jobs.wording import HEADER, list_row
@@ -77,7 +77,7 @@ class Listing:
             job for job in jobs if self.queue in ("", job.spec.queue) and (not names or job.metadata.name in names)
         ]
         chosen.sort(key=lambda job: (job.metadata.namespace, job.metadata.name))
-        return [explain_job(job, by_key.get(key_of(job.metadata.namespace, group_name(job)))) for job in chosen]
+        return [explain_job(job, by_key.get(group_key(job))) for job in chosen]
 
 
 def _deleted(view: Explanation) -> Explanation:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from lahar_api.quantities import CPU, counts_bytes
+from lahar_api.quantities import CPU, counts_bytes, format_cores
 from lahar_cli.printing import Row, Styled
 from lahar_cli.views.queue_tree import QueueView, resources_in
 
@@ -64,6 +64,6 @@ def _number(resource: str, amount: int | None) -> str:
     if amount is None:
         return "-"
     if resource == CPU:
-        return f"{amount / 1000:.3f}".rstrip("0").rstrip(".")
+        return format_cores(amount)
     size, unit = next((each for each in _BINARY if counts_bytes(resource) and amount >= each[0]), (1, ""))
     return f"{amount / size:.1f}".removesuffix(".0") + unit

@@ -31,7 +31,6 @@ class Run:
 
     work: Work
     started: float | None = None
-    ended: float | None = None
     evicted: int = 0
     size: Amounts = field(default_factory=dict)  # Of the pods that it started with.
     status: PodGroupStatus = field(default_factory=PodGroupStatus)
@@ -195,7 +194,7 @@ class Replay:
             self._remove(run, pod)
         for obj in filter(None, (work.group, work.job)):
             self._scheduler.forget(obj)
-        run.ended, run.pods, run.placed = self.now, {}, set()
+        run.pods, run.placed = {}, set()
         self._running -= 1
         del self._active[work.group.key]
 

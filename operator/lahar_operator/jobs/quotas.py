@@ -2,9 +2,8 @@
 
 from lahar_api.job import Job
 from lahar_api.kinds import JOB, POD_GROUP, RESOURCE_QUOTA
-from lahar_api.meta import key_of
 from lahar_api.quantities import Amounts, add_to, format_amount, parse_amounts
-from lahar_api.replicas import group_name
+from lahar_api.replicas import group_key
 from lahar_api.requests import quota_usage
 from lahar_kube.store import Index, Store
 from lahar_operator.jobs.attempt import Attempt
@@ -13,10 +12,7 @@ from lahar_operator.jobs.supply import Cause
 QUOTA_EXCEEDED = "QuotaExceeded"
 
 OVER_QUOTA = Index(JOB, lambda job: (job.metadata.namespace,) if job.status.state.reason == QUOTA_EXCEEDED else ())
-# A quota with scopes may not apply to a job's pods.
-_UNSCOPED = Index(
-    RESOURCE_QUOTA, lambda quota: () if quota.spec.scopes or quota.spec.scope_selector else (quota.metadata.namespace,)
-)
+_UNSCOPED = Index(RESOURCE_QUOTA, lambda quota: (quota.metadata.namespace,) if quota.covers_all_pods else ())
 
 
 def cause_to_give_way(job: Job, attempt: Attempt, store: Store) -> Cause | None:
@@ -54,7 +50,7 @@ def _could_fit(job: Job, store: Store) -> bool:
 
 
 def _minimum(job: Job, store: Store) -> Amounts:
-    group = store.get(POD_GROUP, key_of(job.metadata.namespace, group_name(job)))
+    group = store.get(POD_GROUP, group_key(job))
     return parse_amounts(group.spec.min_resources) if group else {}
 
 

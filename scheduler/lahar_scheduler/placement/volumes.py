@@ -90,9 +90,8 @@ def _problem(cluster: Cluster, member: Member, key: str, *, with_leaving: bool) 
         return f'persistentvolumeclaim "{name}" not found'
     if claim.metadata.deleting:
         return f'persistentvolumeclaim "{name}" is being deleted'
-    owner = claim.metadata.controller
     ephemeral = any(each.ephemeral and name == f"{member.name}-{each.name}" for each in member.pod.spec.volumes)
-    if ephemeral and not (owner and owner.uid == member.pod.metadata.uid):
+    if ephemeral and claim.metadata.controller_uid != member.pod.metadata.uid:
         return f'persistentvolumeclaim "{name}" was not created for this pod'
     users = storage.users.get(key, ()) if "ReadWriteOncePod" in claim.spec.access_modes else ()
     if any(with_leaving or user.state.stays for user in users):

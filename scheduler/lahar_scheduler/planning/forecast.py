@@ -37,7 +37,7 @@ def _forecast(cluster: Cluster, gang: Gang) -> float | None:
     """Book the gangs ahead by sums, in order. The gang itself must also find nodes, where sums can mislead."""
     if not (cluster.policy.reservations and gang.queue and waits_for_room(gang)):
         return None
-    rank = (-gang.priority, gang.created, gang.key)
+    rank = gang.waiting_rank
     if sum(queue.waiting.ahead_of(rank) for queue in cluster.queues.values()) >= _GANGS_FORECAST:
         return None
     known = [each for each in endings(cluster) if not each.guessed]

@@ -142,13 +142,8 @@ def _explain(cluster: Cluster, gang: Gang, claim: _Claim) -> Wait:
 
 
 def _over_quota(cluster: Cluster, gang: Gang) -> Failure | None:
-    """Scoped quotas may not apply to these pods, so they are left to the API server."""
     namespace = gang.key.partition("/")[0]
-    quotas = [
-        each
-        for each in cluster.quotas.get(namespace, {}).values()
-        if not (each.spec.scopes or each.spec.scope_selector)
-    ]
+    quotas = [each for each in cluster.quotas.get(namespace, {}).values() if each.covers_all_pods]
     if not quotas:
         return None
     needed = _still_to_create(gang)

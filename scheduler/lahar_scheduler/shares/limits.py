@@ -101,7 +101,7 @@ def _over_share(gang: Gang, limit: Limit, needed: int, message: str) -> Wait:
 
 
 def _ahead(gang: Gang) -> str:
-    ahead = gang.queue.waiting.ahead_of((-gang.priority, gang.created, gang.key)) if gang.queue else 0
+    ahead = gang.queue.waiting.ahead_of(gang.waiting_rank) if gang.queue else 0
     if ahead > _MOST_COUNTED_AHEAD:
         return f"; more than {_MOST_COUNTED_AHEAD} jobs are ahead"
     return f"; {plural(ahead, 'job')} {'is' if ahead == 1 else 'are'} ahead" if ahead else ""

@@ -126,6 +126,11 @@ class Gang:
         return self.group.metadata.created if self.group else 0.0
 
     @property
+    def waiting_rank(self) -> tuple[int, float, str]:
+        """Its place in `QueueNode.waiting`."""
+        return -self.priority, self.created, self.key
+
+    @property
     def topology(self) -> NetworkTopology | None:
         return self.spec.network_topology
 
