@@ -11,7 +11,7 @@ from lahar_cli.connection import Connection
 from lahar_cli.jobs.finding import jobs_named
 from lahar_cli.manifests import Document
 from lahar_cli.printing import note, say
-from lahar_cli.steering import create_all, send_command, until_handled
+from lahar_cli.writes import create_all, send_command, until_handled
 
 _SUSPENDED = ("Aborting", "Aborted")
 

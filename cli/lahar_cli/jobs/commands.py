@@ -69,7 +69,7 @@ def submit(
     from lahar_cli.connection import run
     from lahar_cli.jobs.actions import submit_all
     from lahar_cli.manifests import read_manifests
-    from lahar_cli.steering import check_namespaces
+    from lahar_cli.writes import check_namespaces
 
     if not (files or more_files):
         raise typer.BadParameter("name a file, or - for standard input")

@@ -91,7 +91,7 @@ def run(
     from lahar_cli.running.local import run_locally
     from lahar_cli.running.parts import run_operator, run_webhooks
     from lahar_cli.running.process import Launch, run_process
-    from lahar_operator.subjects import Settings
+    from lahar_operator.assembly import Settings
     from lahar_webhooks.options import Options
 
     names = tuple(scheduler_name or [SCHEDULER_NAME])

@@ -10,8 +10,8 @@ from lahar_cli.running.process import Launch, race
 from lahar_kube.client import Client
 from lahar_kube.credentials import Credentials
 from lahar_kube.election import LEADER, Election
+from lahar_operator.assembly import assemble
 from lahar_operator.runtime import Runtime
-from lahar_operator.subjects import assemble
 
 
 class Operator:

@@ -7,7 +7,7 @@ from lahar_cli.running.probes import serve_probes
 from lahar_cli.running.process import Launch, naming_port, race
 from lahar_kube.client import Client
 from lahar_kube.credentials import Credentials
-from lahar_webhooks.keeping import Keeper
+from lahar_webhooks.certificate_keeper import Keeper
 from lahar_webhooks.registration import SERVICE_NAME, Service, Url
 from lahar_webhooks.server import serve
 

@@ -13,8 +13,8 @@ from prometheus_client import disable_created_metrics
 
 from lahar_api.errors import UserError
 from lahar_cli.running.logs import start_logging
+from lahar_operator.assembly import Settings
 from lahar_operator.handlers import stop_on_signals
-from lahar_operator.subjects import Settings
 from lahar_webhooks.options import Options
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from lahar_api import kinds
 from lahar_kube.client import Client
 from lahar_kube.decoding import convert
 from lahar_kube.errors import NO_REPLY, ApiError
+from lahar_operator.assembly import SUBJECTS
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.host import SchedulerHost
-from lahar_operator.subjects import SUBJECTS
 from tests.unit.together.objects import key_in
 
 _KINDS = {kind.resource: kind for kind in vars(kinds).values() if isinstance(kind, kinds.Kind)}
