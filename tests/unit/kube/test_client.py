@@ -21,9 +21,7 @@ async def failure_at(port, folder):
         "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}],
     }
     (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
-    credentials = Credentials(str(folder / "kubeconfig"))
-    credentials.proxy = None
-    async with Client(credentials) as client:
+    async with Client(Credentials(str(folder / "kubeconfig"))) as client:
         with pytest.raises(ApiError) as raised:
             await client.request("GET", "/version")
     return raised.value.message
