@@ -16,6 +16,8 @@ from lahar_kube.errors import ApiError, Outdated
 from lahar_kube.store import Store
 
 STATUS_ATTEMPTS = 5
+# By default the API server searches each body for unknown fields, to warn of them. Admission has refused those.
+_QUICK = {"fieldValidation": "Ignore"}
 
 
 class _Remains(msgspec.Struct, rename="camel"):
@@ -70,7 +72,7 @@ class Sender:
             "target": {"kind": "Node", "name": change.node},
         }
         try:
-            await self._client.request("POST", f"{path_of(POD, change.pod.key)}/binding", binding)
+            await self._client.request("POST", f"{path_of(POD, change.pod.key)}/binding", binding, params=_QUICK)
         except ApiError as error:
             if error.status not in (404, 409):
                 raise
@@ -82,7 +84,7 @@ class Sender:
         kind, metadata = change.kind, change.body["metadata"]
         path = path_of(kind, namespace=metadata.get("namespace", ""))
         try:
-            self._keep(kind, await self._client.request("POST", path, typed(kind, change.body)))
+            self._keep(kind, await self._client.request("POST", path, typed(kind, change.body), params=_QUICK))
         except ApiError as error:
             # Admission runs before the name is checked: a quota can refuse the repeat of a create that happened.
             if error.reason not in ("AlreadyExists", "Forbidden") or "name" not in metadata:
@@ -119,7 +121,9 @@ class Sender:
                 guard["resourceVersion"] = base.metadata.resource_version
             body = {**change.body, "metadata": {**change.body.get("metadata", {}), **guard}}
             try:
-                self._keep(kind, await self._client.request("PATCH", path, body, content_type=content_type))
+                self._keep(
+                    kind, await self._client.request("PATCH", path, body, params=_QUICK, content_type=content_type)
+                )
                 return
             except ApiError as error:
                 if error.status not in (404, 409, 422):

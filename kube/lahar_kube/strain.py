@@ -24,9 +24,13 @@ class Strain:
                 self._since = now
             self._last = now
 
+    def lasts(self, now: float) -> bool:
+        """One gang's binds are over too soon to count."""
+        return now - self._last <= LULL_SECONDS < self._last - self._since
+
     def delay(self, lane: int, now: float) -> float:
-        """Return how long the lane's next write should wait. One gang's binds are over too soon to count."""
-        if now - self._last > LULL_SECONDS or not LULL_SECONDS < self._last - self._since < LONGEST_SECONDS:
+        """Return how long the lane's next write should wait."""
+        if not self.lasts(now) or self._last - self._since >= LONGEST_SECONDS:
             return 0
         turn = max(now, self._next_turn.get(lane, now))
         self._next_turn[lane] = turn + SPACING_SECONDS

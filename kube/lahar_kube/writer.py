@@ -57,7 +57,7 @@ class Writer:
         self._waiting = asyncio.Semaphore(0)
         self._pacing = asyncio.Lock()
         self._window = Window(IN_FLIGHT)
-        self._strain = Strain()
+        self.strain = Strain()
         self._events = Recorder(self._send_event)
         WAITING.set_function(self._lanes.__len__)
 
@@ -97,7 +97,7 @@ class Writer:
     async def _side_by_side(self, requests: Sequence[Request], lane: Lane) -> list[Failure]:
         if not requests:
             return []
-        if lane >= Lane.REPORTS and (delay := self._strain.delay(lane, time.monotonic())):
+        if lane >= Lane.REPORTS and (delay := self.strain.delay(lane, time.monotonic())):
             await asyncio.sleep(delay)
         batch = _Batch(len(requests), asyncio.get_running_loop().create_future())
         if not len(self._lanes):
@@ -150,7 +150,7 @@ class Writer:
             return ApiError(400, "InternalError", f"Lahar could not send the request: {error!r}")
         WRITES.labels(*labels, 200).inc()
         if isinstance(request, BindPod):
-            self._strain.note(time.monotonic() - started, time.monotonic())
+            self.strain.note(time.monotonic() - started, time.monotonic())
         return None
 
     async def _wait_for_turn(self) -> None:
