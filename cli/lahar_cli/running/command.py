@@ -71,7 +71,10 @@ def run(
     admission_conf: Annotated[Path | None, _file("Resource groups, by which pods are steered to nodes.")] = None,
     root_protection: Annotated[bool, typer.Option(help="Refuse changes to the amounts of the root queue.")] = True,
 ) -> None:
-    """Run the operator, the scheduler and the webhooks against the cluster in KUBECONFIG."""
+    """Run the operator, the scheduler and the webhooks.
+
+    The cluster is the one in KUBECONFIG or, inside a pod, its own.
+    """
     if local == bool(only):
         raise UserError("`lahar run` needs --local, for a cluster on this machine, or else --only")
     for flag, given, needed, holds in (

@@ -24,7 +24,10 @@ def plan(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Say whether a job would start now, where, and at whose cost; or else when and why not. Changes nothing."""
+    """Say what would become of a job, and change nothing.
+
+    Whether it would start now, where, and at whose cost; or else when, and why not.
+    """
     from lahar_cli.simulation import what_if
 
     what_if.plan(file, scheduler_conf, snapshot, Target(kubeconfig, context, namespace), output)
@@ -35,7 +38,10 @@ def snapshot(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Save what the scheduler sees, without secrets, commands or environment values."""
+    """Save what the scheduler sees.
+
+    Secrets, commands and environment values are left out.
+    """
     from lahar_cli.simulation import capture
 
     capture.save(Target(kubeconfig, context), file)
@@ -54,7 +60,10 @@ def simulate(
     chart: Annotated[Path | None, typer.Option(dir_okay=False, metavar="FILE.svg", help="Draw use and waits.")] = None,
     output: Output = None,
 ) -> None:
-    """Replay snapshots, files of jobs or Standard Workload Format logs through the scheduler, in virtual time."""
+    """Replay jobs through the scheduler, in virtual time.
+
+    It takes snapshots, files of jobs, and logs in the Standard Workload Format.
+    """
     from lahar_cli.simulation import comparison
 
     comparison.simulate(files, nodes, node_size, scheduler_conf or [], chart, output)
