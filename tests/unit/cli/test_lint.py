@@ -162,3 +162,9 @@ def test_the_command(tmp_path):
 def test_of_the_examples_only_the_one_that_is_meant_to_be_is_wrong():
     report = lint_files([str(Path(__file__).parents[3] / "examples")])
     assert {Path(each.file).name for each in report.findings if each.severity == "error"} == {"refused.yaml"}
+
+
+def test_a_nameless_queue_below_another_is_told_only_that(tmp_path):
+    file = tmp_path / "queues.yaml"
+    file.write_text(yaml.safe_dump_all([queue("research"), queue("vision", parent="research") | {"metadata": {}}]))
+    assert [finding.field for finding in lint_files([str(file)]).findings] == ["metadata.name"]
