@@ -6,3 +6,4 @@ MAX_STEPS = 500  # For each JobFlow. Its status has a record of each, and must f
 MAX_QUEUE_DEPTH = 5  # A child of `root` has depth 1.
 MAX_LABEL_LENGTH = 63  # Kubernetes' limit for a label's value and a DNS label.
 MAX_REVIEW_BYTES = 16 * 2**20  # An object and its old version, each of up to 3 MiB, with room for escapes.
+MAX_YAML_DEPTH = 100

@@ -1,6 +1,7 @@
-"""Counts and lists, as messages write them."""
+"""Counts, lists and hints, as messages write them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 _MOST_NAMED = 5
 
@@ -11,3 +12,10 @@ def plural(count: int | str, noun: str) -> str:
 
 def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
+
+
+def did_you_mean(word: object, choices: Iterable[str], *, likeness: float = 0.7) -> str:
+    """Return the end of a message that names the closest other choice, or nothing if none is alike enough."""
+    by_lower_case = {choice.lower(): choice for choice in choices if choice != word}
+    near = get_close_matches(str(word).lower(), by_lower_case, n=1, cutoff=likeness)
+    return f"; did you mean {by_lower_case[near[0]]}?" if near else ""

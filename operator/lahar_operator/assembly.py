@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lahar_kube.client import Client
+from lahar_kube.followed_file import FollowedFile
 from lahar_operator import journal
-from lahar_operator.followed_file import FollowedFile
 from lahar_operator.hypernodes.controller import Discovery
 from lahar_operator.hypernodes.settings import read_settings
 from lahar_operator.jobs import controller as jobs

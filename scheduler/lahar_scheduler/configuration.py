@@ -45,7 +45,7 @@ def parse_configuration(text: str | bytes) -> policy.Policy:
     overcommit = settings.plugin("overcommit")
     factor = overcommit.arguments.get("overcommit-factor", 1.2) if overcommit else 1.2
     if overcommit and factor < 1:
-        overcommit.arguments.warn(f"overcommit-factor is {factor}, below 1; 1.2 is used")
+        overcommit.arguments.warn("overcommit-factor", f"overcommit-factor is {factor}, below 1; 1.2 is used")
     sla = _sla(settings, voters)
     parsed = policy.Policy(
         allocates="allocate" in settings.actions,
@@ -79,30 +79,30 @@ def parse_configuration(text: str | bytes) -> policy.Policy:
 
 def _check_actions(settings: Settings) -> None:
     if not settings.actions:
-        raise ConfigurationError("actions: none is listed; the usual ones are 'enqueue, allocate, backfill'")
+        raise ConfigurationError("actions", "none is listed; the usual ones are 'enqueue, allocate, backfill'")
     for action in settings.actions:
         if action not in _ACTIONS:
-            raise ConfigurationError(f"actions: {action!r} is unknown; the actions are {', '.join(_ACTIONS)}")
+            raise ConfigurationError("actions", f"{action!r} is unknown; the actions are {', '.join(_ACTIONS)}")
         # Verdicts are always shared between equal pods, and exactly so.
         settings.arguments_of(action).get("predicateErrorCacheEnable", True)
     if "allocate" not in settings.actions:
-        settings.warnings.append("allocate is not among the actions, so no pod that asks for resources is placed")
+        settings.warn("actions", "allocate is not among the actions, so no pod that asks for resources is placed")
     if "shuffle" in settings.actions:
-        settings.warnings.append("action shuffle is not implemented and has no effect")
+        settings.warn("actions", "action shuffle is not implemented and has no effect")
 
 
 def _check_entitlements(settings: Settings, parsed: policy.Policy) -> None:
     for eviction in parsed.evictions:
         if eviction.across_queues and not (parsed.shares or parsed.drf_tree):
-            settings.warnings.append(f"action {eviction.action} needs proportion, capacity or hierarchical drf")
+            settings.warn("actions", f"action {eviction.action} needs proportion, capacity or hierarchical drf")
         if not eviction.across_queues and not (parsed.preemption.by_priority or parsed.preemption.by_share):
-            settings.warnings.append(f"action {eviction.action} needs priority or drf, with enablePreemptable")
+            settings.warn("actions", f"action {eviction.action} needs priority or drf, with enablePreemptable")
 
 
 def _shares(settings: Settings) -> policy.Shares | None:
     capacity, proportion = settings.plugin("capacity"), settings.plugin("proportion")
     if capacity and proportion:
-        settings.warnings.append("plugins capacity and proportion exclude each other; capacity is used")
+        settings.warn(proportion.path, "plugins capacity and proportion exclude each other; capacity is used")
     if not (plugin := capacity or proportion):
         return None
     return policy.Shares(
@@ -119,7 +119,7 @@ def _drf_tree(settings: Settings) -> policy.DrfTree | None:
     if not (drf := settings.plugin("drf", "enableHierarchy")):
         return None
     if (proportion := settings.plugin("proportion")) and proportion.tier == drf.tier:
-        raise ConfigurationError("proportion and drf with enableHierarchy conflict in one tier; remove one of them")
+        raise ConfigurationError("", "proportion and drf with enableHierarchy conflict in one tier; remove one of them")
     return policy.DrfTree(orders=drf.on("enableQueueOrder"), reclaims=drf.on("enableReclaimable"))
 
 
@@ -139,7 +139,7 @@ def _sla(settings: Settings, voters: dict[policy.Vote, int]) -> policy.Sla | Non
         try:
             seconds = parse_duration(text)
         except ValueError as error:
-            sla.arguments.warn(f"sla-waiting-time: {error}")
+            sla.arguments.warn("sla-waiting-time", f"sla-waiting-time: {error}")
     gang = settings.plugin("gang", "enableJobPipelined")
     admits = sla.on("enableJobEnqueued")
     return policy.Sla(
@@ -169,7 +169,7 @@ def _seconds(arguments: Arguments, name: str, default: float) -> float:
     try:
         return max(0, parse_duration(arguments.get(name, format_duration(default))))
     except ValueError as error:
-        arguments.warn(f"{name}: {error}; {format_duration(default)} is used")
+        arguments.warn(name, f"{name}: {error}; {format_duration(default)} is used")
         return default
 
 
@@ -292,7 +292,9 @@ def _strategy_fit(arguments: Arguments) -> policy.Packing:
         entry = table.nested(name)
         strategy = entry.get("type", "LeastAllocated")
         if strategy not in policy.STRATEGY_SIGNS:
-            entry.warn(f"type is {strategy!r} but must be MostAllocated or LeastAllocated; LeastAllocated is used")
+            entry.warn(
+                "type", f"type is {strategy!r} but must be MostAllocated or LeastAllocated; LeastAllocated is used"
+            )
         resources[name] = policy.STRATEGY_SIGNS.get(strategy, -1) * entry.get("weight", 1.0)
     return policy.Packing(arguments.get("resourceStrategyFitWeight", 10.0), resources or {CPU: -1, MEMORY: -1})
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from lahar_api.findings import Finding
+
 JobOrder = Literal["priority", "gang", "drf", "sla"]
 Vote = Literal["overcommit", "shares", "resourcequota"]
 Protection = Literal["conformance", "pdb", "cdp"]
@@ -141,7 +143,7 @@ class Policy:
     preemption: Preemption = Preemption()
     filters: Filters = field(default_factory=Filters)
     scores: Scores = Scores()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Finding, ...] = ()
 
     @property
     def evicts_across_queues(self) -> bool:

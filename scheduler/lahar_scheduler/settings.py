@@ -1,15 +1,17 @@
 """The form of Volcano's configuration file: actions, tiers of plugins, their switches and arguments."""
 
 import math
-from collections.abc import Iterator
-from difflib import get_close_matches
-from itertools import cycle
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import jsonschema
-import yaml
+
+from lahar_api.findings import Finding
+from lahar_api.wording import did_you_mean
+from lahar_api.yaml_text import repeated_keys, yaml_documents
 
 T = TypeVar("T", bool, float, str, dict[str, Any])
+Warn = Callable[[str, str], None]  # Takes a path in the file, and a message.
 
 _NAMED = {
     "type": "object",
@@ -18,16 +20,12 @@ _NAMED = {
     "patternProperties": {"^enable": {"type": ["boolean", "null"]}},
 }
 _LIST_OF_NAMED = {"type": ["array", "null"], "items": _NAMED}
-_SCHEMA = {
-    "type": "object",
-    "required": ["actions"],
-    "properties": {
-        "actions": {"type": "string"},
-        "tiers": {"type": ["array", "null"], "items": {"type": "object", "properties": {"plugins": _LIST_OF_NAMED}}},
-        "configurations": _LIST_OF_NAMED,
-    },
-    "propertyNames": {"type": "string"},
+_SECTIONS = {
+    "actions": {"type": "string"},
+    "tiers": {"type": ["array", "null"], "items": {"type": "object", "properties": {"plugins": _LIST_OF_NAMED}}},
+    "configurations": _LIST_OF_NAMED,
 }
+_SCHEMA = {"type": "object", "required": ["actions"], "properties": _SECTIONS, "propertyNames": {"type": "string"}}
 _SWITCHES = {
     *(f"enable{name}" for name in ("JobOrder", "TaskOrder", "QueueOrder", "NodeOrder", "Predicate", "Hierarchy")),
     *(f"enable{name}" for name in ("JobReady", "JobPipelined", "JobStarving", "JobEnqueued")),
@@ -36,24 +34,30 @@ _SWITCHES = {
     *(f"enabled{name}" for name in ("Victim", "Overused", "Allocatable", "HyperNodeOrder", "HyperNodeGradient")),
     *(f"enabled{name}" for name in ("SubJobReady", "SubJobPipelined", "SubJobOrder", "ClusterOrder")),
 }
-_DEEPEST = 32
+# Many names that Lahar lacks are right, and only resemble one that it has.
+_LIKENESS = 0.85
 _TYPE_NAMES = {bool: "true or false", str: "text", dict: "a map"}
 
 
 class ConfigurationError(ValueError):
     """The file cannot be used. The message is one line."""
 
+    def __init__(self, path: str, message: str) -> None:
+        self.finding = Finding(path, message)
+        super().__init__(str(self.finding))
+
 
 class Arguments:
     """A map that remembers what was read from it, so that the rest can be reported."""
 
-    def __init__(self, owner: str, values: dict[str, Any] | None, warnings: list[str]) -> None:
-        self.owner = owner
+    def __init__(self, owner: str, path: str, values: dict[str, Any] | None, warn: Warn) -> None:
+        self._owner = owner
+        self._path = path
         self._values = values or {}
         self._unread = dict.fromkeys(self._values)
         self._known: set[str] = set()
         self._nested: list[Arguments] = []
-        self._warnings = warnings
+        self._warn = warn
 
     def get(self, name: str, default: T) -> T:
         self._unread.pop(name, None)
@@ -68,7 +72,7 @@ class Arguments:
             valid = type(value) in (int, float) and 0 <= value < math.inf
         if not valid:
             wanted = _TYPE_NAMES.get(kind, "a number that is not negative")
-            self.warn(f"{name} is {value!r} but must be {wanted}; {default!r} is used")
+            self.warn(name, f"{name} is {value!r} but must be {wanted}; {default!r} is used")
         checked: T = value if valid else default
         return checked
 
@@ -76,27 +80,31 @@ class Arguments:
         return [part.strip() for part in self.get(name, "").split(",") if part.strip()]
 
     def nested(self, name: str) -> "Arguments":
-        self._nested.append(Arguments(f"{self.owner}, {name}", self.get(name, {}), self._warnings))
+        self._nested.append(
+            Arguments(f"{self._owner}, {name}", f"{self._path}[{name}]", self.get(name, {}), self._warn)
+        )
         return self._nested[-1]
 
     def listed(self) -> list[str]:
         return [name for name in self._values if isinstance(name, str)]
 
-    def warn(self, text: str) -> None:
-        self._warnings.append(f"{self.owner}: {text}")
+    def warn(self, name: str, message: str) -> None:
+        self._warn(f"{self._path}[{name}]", f"{self._owner}: {message}")
 
     def report_unread(self) -> None:
         for name in self._unread:
-            self.warn(f"{name} is not implemented and has no effect{_near(name, self._known)}")
+            self.warn(name, _not_implemented(name, self._known))
         for nested in self._nested:
             nested.report_unread()
 
 
 class Plugin:
-    def __init__(self, entry: dict[str, Any], tier: int, warnings: list[str]) -> None:
+    def __init__(self, entry: dict[str, Any], tier: int, path: str, warn: Warn) -> None:
         self.name: str = entry["name"]
         self.tier = tier
-        self.arguments = Arguments(f"plugin {self.name}", entry.get("arguments"), warnings)
+        self.path = path
+        self.arguments = Arguments(f"plugin {self.name}", f"{path}.arguments", entry.get("arguments"), warn)
+        self._warn = warn
         self._switches = {key: value for key, value in entry.items() if key not in ("name", "arguments")}
         self._read: set[str] = set()
 
@@ -108,35 +116,36 @@ class Plugin:
     def report_unread(self) -> None:
         self.arguments.report_unread()
         for switch, value in self._switches.items():
+            path, subject = f"{self.path}.{switch}", f"plugin {self.name}: {switch}"
             if switch not in _SWITCHES:
-                self.arguments.warn(f"{switch} is not a switch and has no effect{_near(switch, _SWITCHES)}")
+                hint = did_you_mean(switch, _SWITCHES, likeness=_LIKENESS)
+                self._warn(path, f"{subject} is not a switch and has no effect{hint}")
             elif switch not in self._read and value is (switch == "enableHierarchy"):
-                self.arguments.warn(f"{switch} has no effect on this plugin")
+                self._warn(path, f"{subject} has no effect on this plugin")
 
 
 class Settings:
     """A well-formed file. A plugin that nobody asks for is one that Lahar lacks."""
 
     def __init__(self, text: str | bytes) -> None:
-        document, self.warnings = _load(text)
-        self.warnings += [
-            f"{key} is not implemented and has no effect"
-            for key in document
-            if key not in ("actions", "tiers", "configurations")
-        ]
+        document = _load(text)
+        self.warnings: list[Finding] = []
+        for line, key in repeated_keys(text):
+            self.warn("", f"line {line}: {key} is given twice; the last is used")
+        for key in document:
+            if key not in _SECTIONS:
+                self.warn(key, f"{key} is not implemented and has no effect{did_you_mean(key, _SECTIONS)}")
         self.actions = [name.strip() for name in document["actions"].split(",") if name.strip()]
         self._plugins: dict[str, Plugin] = {}
         self._asked: set[str] = set()
-        for tier, listed in enumerate(document.get("tiers") or ()):
-            self.warnings += [f"tier {tier + 1}: {key} is not a key of a tier" for key in listed if key != "plugins"]
-            for entry in listed.get("plugins") or ():
-                if entry["name"] in self._plugins:
-                    self.warnings.append(f"plugin {entry['name']} is listed twice; the first is used")
-                else:
-                    self._plugins[entry["name"]] = Plugin(entry, tier, self.warnings)
+        for tier, entry in enumerate(document.get("tiers") or ()):
+            self._add_tier(tier, entry)
         self._action_arguments: dict[str, Arguments] = {}
-        for entry in document.get("configurations") or ():
-            self._add_action_arguments(entry)
+        for position, entry in enumerate(document.get("configurations") or ()):
+            self._add_action_arguments(f"configurations[{position}]", entry)
+
+    def warn(self, path: str, message: str) -> None:
+        self.warnings.append(Finding(path, message, warning=True))
 
     def plugin(self, name: str, switch: str | None = None) -> Plugin | None:
         """Return the plugin if it is listed, with that switch on."""
@@ -148,76 +157,70 @@ class Settings:
         return iter(self._plugins)
 
     def arguments_of(self, action: str) -> Arguments:
-        return self._action_arguments.get(action) or Arguments(action, None, self.warnings)
+        return self._action_arguments.get(action) or Arguments(action, "configurations", None, self.warn)
 
     def report_unread(self) -> None:
         for name, plugin in self._plugins.items():
             if name in self._asked:
                 plugin.report_unread()
             else:
-                self.warnings.append(f"plugin {name} is not implemented and has no effect{_near(name, self._asked)}")
+                self.warn(plugin.path, f"plugin {_not_implemented(name, self._asked)}")
         for arguments in self._action_arguments.values():
             arguments.report_unread()
 
-    def _add_action_arguments(self, entry: dict[str, Any]) -> None:
+    def _add_tier(self, tier: int, entry: dict[str, Any]) -> None:
+        for key in entry:
+            if key != "plugins":
+                self.warn(f"tiers[{tier}].{key}", f"tier {tier + 1}: {key} is not a key of a tier")
+        for position, plugin in enumerate(entry.get("plugins") or ()):
+            name, path = plugin["name"], f"tiers[{tier}].plugins[{position}]"
+            if name in self._plugins:
+                self.warn(path, f"plugin {name} is listed twice; the first is used")
+            else:
+                self._plugins[name] = Plugin(plugin, tier, path, self.warn)
+
+    def _add_action_arguments(self, path: str, entry: dict[str, Any]) -> None:
         name = entry["name"]
         if name not in self.actions:
-            self.warnings.append(f"configurations: {name} is not among the actions, so its arguments have no effect")
+            self.warn(path, f"configurations: {name} is not among the actions, so its arguments have no effect")
         elif name in self._action_arguments:
-            self.warnings.append(f"configurations: {name} is listed twice; the first is used")
+            self.warn(path, f"configurations: {name} is listed twice; the first is used")
         else:
-            arguments = self._action_arguments[name] = Arguments(
-                f"action {name}", entry.get("arguments"), self.warnings
-            )
+            owner = f"action {name}"
+            self._action_arguments[name] = Arguments(owner, f"{path}.arguments", entry.get("arguments"), self.warn)
             for key in entry:
                 if key not in ("name", "arguments"):
-                    arguments.warn(f"{key} is not a key of a configuration")
+                    self.warn(f"{path}.{key}", f"{owner}: {key} is not a key of a configuration")
 
 
-def _near(name: object, known: set[str]) -> str:
-    near = get_close_matches(str(name), known - {name}, n=1, cutoff=0.85)
-    return f"; did you mean {near[0]}?" if near else ""
+def _not_implemented(name: str, known: Iterable[str]) -> str:
+    return f"{name} is not implemented and has no effect{did_you_mean(name, known, likeness=_LIKENESS)}"
 
 
-def _load(text: str | bytes) -> tuple[dict[str, Any], list[str]]:
-    """Return the well-formed document, and warnings."""
+def _load(text: str | bytes) -> dict[str, Any]:
     try:
-        warnings = list(_repeated_keys(text))
-        documents = [document for document in yaml.load_all(text, yaml.CSafeLoader) if document is not None]
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
-        lines = (text if isinstance(text, str) else text.decode(errors="replace")).splitlines()
-        # Quoted, so that a tab or a no-break space shows. The cause may be a line before its effect.
-        near = "\n".join(lines[max(0, line - 1) : line + 1])[-120:]
-        raise ConfigurationError(f"line {line + 1}: not valid YAML: {error.problem}, near {near!r}") from error
-    except (yaml.YAMLError, ValueError) as error:
-        raise ConfigurationError(f"not valid YAML: {' '.join(str(error).split())}") from error
+        documents = yaml_documents(text)
+    except ValueError as error:
+        raise ConfigurationError("", str(error)) from error
     if len(documents) != 1:
-        raise ConfigurationError(f"holds {len(documents)} YAML documents; it must hold one, with actions and tiers")
+        raise ConfigurationError("", f"holds {len(documents)} YAML documents; it must hold one, with actions and tiers")
     document: dict[str, Any] = documents[0]
-    if isinstance(document, dict) and document.get("kind") == "ConfigMap":
-        raise ConfigurationError("this is a ConfigMap; give the text of its key volcano-scheduler.conf")
+    if isinstance(document, dict) and "actions" not in document:
+        _refuse_mistaken(document)
     try:
         jsonschema.validate(document, _SCHEMA)
     except jsonschema.ValidationError as error:
-        place = error.json_path.removeprefix("$").lstrip(".") or "the file"
-        raise ConfigurationError(f"{place}: {error.message}") from error
+        path = error.json_path.removeprefix("$").lstrip(".")
+        raise ConfigurationError(path, error.message if path else f"the file: {error.message}") from error
     except TypeError as error:
-        raise ConfigurationError("a key of a plugin is not text; quote it") from error
-    return document, warnings
+        raise ConfigurationError("", "a key of a plugin is not text; quote it") from error
+    return document
 
 
-def _repeated_keys(text: str | bytes) -> Iterator[str]:
-    """Also refuse a depth that would overflow the loader's stack."""
-    levels: list[tuple[Iterator[bool], set[str]]] = []  # Whether each next node is a key, and the keys so far.
-    for event in yaml.parse(text, yaml.CSafeLoader):
-        if isinstance(event, yaml.NodeEvent) and levels and next(levels[-1][0]) and isinstance(event, yaml.ScalarEvent):
-            if event.value in levels[-1][1] and event.start_mark:
-                yield f"line {event.start_mark.line + 1}: {event.value} is given twice; the last is used"
-            levels[-1][1].add(event.value)
-        if isinstance(event, yaml.CollectionStartEvent):
-            levels.append((cycle((isinstance(event, yaml.MappingStartEvent), False)), set()))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            levels.pop()
-        if len(levels) > _DEEPEST:
-            raise ValueError("it is nested too deeply")
+def _refuse_mistaken(document: dict[str, Any]) -> None:
+    """Name the likely reason why a document has no actions."""
+    if document.get("kind") == "ConfigMap":
+        raise ConfigurationError("", "this is a ConfigMap; give the text of its key volcano-scheduler.conf")
+    for key in document:
+        if hint := did_you_mean(key, ["actions"]):
+            raise ConfigurationError(str(key), f"is not a key of the file{hint}")

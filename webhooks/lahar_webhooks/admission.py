@@ -5,6 +5,7 @@ import asyncio
 import msgspec
 
 from lahar_api.cronjob import CronJob
+from lahar_api.findings import Finding, introduced, judge, readable
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
 from lahar_api.keys import DEFAULT_QUEUE, QUEUE_OF_POD
@@ -14,8 +15,8 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.run_times import MAX_RUN_TIME
 from lahar_kube.client import Client
+from lahar_kube.followed_file import FollowedFile
 from lahar_webhooks.commands import author_findings
-from lahar_webhooks.findings import Finding, introduced, judge, readable
 from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.dry_runs import DryRuns
 from lahar_webhooks.jobs.outline import without_policies
@@ -24,7 +25,7 @@ from lahar_webhooks.jobs.updates import update_findings
 from lahar_webhooks.options import Options
 from lahar_webhooks.podgroups import pod_group_findings
 from lahar_webhooks.pods.defaults import in_resource_group, with_queue_gate
-from lahar_webhooks.pods.resource_groups import ResourceGroupFile
+from lahar_webhooks.pods.resource_groups import read_resource_groups
 from lahar_webhooks.pods.rules import pod_findings
 from lahar_webhooks.queues import defaults as queue_defaults
 from lahar_webhooks.queues.live import LiveQueues
@@ -46,7 +47,8 @@ class Admission:
         self._options = options
         self._queues = LiveQueues(client)
         self._dry_runs = DryRuns(client)
-        self._resource_groups = ResourceGroupFile(options.admission_conf) if options.admission_conf else None
+        file = options.admission_conf
+        self._resource_groups = FollowedFile("admission", file, read_resource_groups) if file else None
 
     async def mutate_job(self, request: Request) -> Verdict:
         if request.old_object:
@@ -151,7 +153,7 @@ class Admission:
         )
         spec = msgspec.convert(pod.get("spec"), Json)
         if self._resource_groups:
-            spec = in_resource_group(spec, meta, self._resource_groups.groups())
+            spec = in_resource_group(spec, meta, self._resource_groups.latest())
         if self._options.queue_gate:
             spec = with_queue_gate(spec, meta, self._options.scheduler_names)
         return Verdict(mutated={**pod, "spec": spec})

@@ -3,10 +3,10 @@
 import msgspec
 
 from lahar_api.command import Command
+from lahar_api.findings import Finding
 from lahar_api.kinds import JOB, QUEUE
 from lahar_api.meta import Json, to_json
 from lahar_kube.client import Client
-from lahar_webhooks.findings import Finding
 from lahar_webhooks.reviews import Request
 
 TARGETS = (JOB, QUEUE)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from lahar_api.findings import Finding
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import parse_quantity
 from lahar_api.run_times import RUNNING_ESTIMATE
-from lahar_webhooks.findings import Finding
 from lahar_webhooks.run_times import run_time_findings
 from lahar_webhooks.topology import selector_findings, tier_findings
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import msgspec
 
+from lahar_api.findings import Finding, lines, refusal
 from lahar_api.meta import Json, Model
-from lahar_webhooks.findings import Finding, lines, refusal
 from lahar_webhooks.patches import patch_between
 
 API_VERSION = "admission.k8s.io/v1"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from lahar_api.durations import format_duration
+from lahar_api.findings import Finding
 from lahar_api.meta import Object
 from lahar_api.queue import Queue
 from lahar_api.run_times import MAX_RUN_TIME, annotated_seconds, ceiling_of, parse_run_time
-from lahar_webhooks.findings import Finding
 
 
 def run_time_findings(obj: Object, *keys: str) -> Iterator[Finding]:

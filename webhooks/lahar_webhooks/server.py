@@ -12,6 +12,7 @@ import msgspec
 from aiohttp import web
 from prometheus_client import Histogram
 
+from lahar_api.findings import Finding, unreadable
 from lahar_api.limits import MAX_REVIEW_BYTES
 from lahar_api.meta import Json, key_of
 from lahar_kube.client import Client
@@ -19,7 +20,6 @@ from lahar_kube.errors import ApiError
 from lahar_kube.internal_errors import error_counter
 from lahar_webhooks.admission import Admission
 from lahar_webhooks.certificates import Certificate
-from lahar_webhooks.findings import Finding, unreadable
 from lahar_webhooks.options import Options
 from lahar_webhooks.registration import TIMEOUT_SECONDS, Webhook, webhooks
 from lahar_webhooks.reviews import Request, Review, Verdict, answer, try_again

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import re2
 
+from lahar_api.findings import Finding
 from lahar_api.hypernode import HyperNode, Member
 from lahar_api.podgroup import NetworkTopology
 from lahar_api.selectors import LabelSelector
-from lahar_webhooks.findings import Finding
 
 
 def tier_findings(topology: NetworkTopology | None, path: str) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lahar_api import kinds
 from lahar_api.crds import RESOURCES
+from lahar_api.findings import Finding, judge, readable
 from lahar_api.hypernode import HyperNode
 from lahar_api.jobflow import JobFlow
 from lahar_api.keys import SCHEDULER_NAME
@@ -15,7 +16,6 @@ from lahar_api.queue import Queue
 from lahar_api.steps import DIRECTIVE
 from lahar_cli.lint.schemas import MISSING, schema_findings, suggestion
 from lahar_cli.manifests import Document
-from lahar_webhooks.findings import Finding, judge, readable
 from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.rules import job_findings, limit_findings
 from lahar_webhooks.podgroups import pod_group_findings

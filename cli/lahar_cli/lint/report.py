@@ -5,10 +5,10 @@ from typing import Literal
 
 import msgspec
 
+from lahar_api.findings import Finding
 from lahar_cli.lint.configurations import configuration_findings, configurations_in
 from lahar_cli.lint.objects import identity_findings, kind_of, object_findings, queue_tree_findings
 from lahar_cli.manifests import Document, ManifestError, files_in, read_file
-from lahar_webhooks.findings import Finding
 
 
 class Located(msgspec.Struct, frozen=True):

@@ -10,10 +10,10 @@ from jsonschema import Draft4Validator, ValidationError
 from kubernetes import client
 
 from lahar_api.crds import schema_of
+from lahar_api.findings import Finding
 from lahar_api.kinds import Kind
 from lahar_api.meta import DNS_LABEL, DNS_SUBDOMAIN, INT32_MAX, Json, Object
 from lahar_api.quantities import QUANTITY_PATTERN
-from lahar_webhooks.findings import Finding
 
 MISSING = "required, but missing"
 

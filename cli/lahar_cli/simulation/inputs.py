@@ -11,6 +11,7 @@ import msgspec
 from lahar_api import keys
 from lahar_api.durations import parse_duration
 from lahar_api.errors import UserError
+from lahar_api.findings import Finding, unreadable
 from lahar_api.job import Job
 from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Object, ObjectMeta, without_nulls
@@ -35,7 +36,6 @@ from lahar_operator.jobs.intake import flaw_of
 from lahar_scheduler.configuration import RECOMMENDED, ConfigurationError, parse_configuration
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.scheduler import OBSERVED_KINDS
-from lahar_webhooks.findings import Finding, unreadable
 from lahar_webhooks.jobs.defaults import with_defaults
 from lahar_webhooks.jobs.rules import job_findings
 from lahar_webhooks.queues import defaults as queue_defaults
@@ -132,7 +132,7 @@ def policy_of(file: Path | None, scenario: Scenario) -> tuple[str, Policy]:
     except ConfigurationError as error:
         raise UserError(f"{file or 'the configuration in the cluster'}: {error}") from error
     for warning in policy.warnings:
-        note(f"{name}: {warning}")
+        note(f"{name}: {warning.message}")
     return name, policy
 
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 import msgspec
-import yaml
 
-from lahar_api.meta import Json, Model, without_nulls
+from lahar_api.meta import Json, Model
+from lahar_api.yaml_text import yaml_document
 
 LABEL_SOURCE = "label"
 MAX_TYPE_NAME = 20
@@ -42,12 +42,7 @@ class _LabelConfig(Model, frozen=True):
 
 def read_settings(text: str | bytes) -> Settings:
     """Raise ValueError, with the place and the cause, if the file is wrong."""
-    try:
-        document = without_nulls(yaml.load(text, yaml.CSafeLoader) or {})
-    except yaml.YAMLError as error:
-        raise ValueError(" ".join(str(error).split())) from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply, or contains itself") from None
+    document = yaml_document(text)
     sources = msgspec.convert(document, _File).network_topology_discovery
     warnings = _unknown(document, "networkTopologyDiscovery")
     for written in document.get("networkTopologyDiscovery", ()):

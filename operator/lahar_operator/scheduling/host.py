@@ -9,8 +9,8 @@ from pathlib import Path
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_kube.backoff import backoff
+from lahar_kube.followed_file import FollowedFile
 from lahar_kube.internal_errors import error_counter
-from lahar_operator.followed_file import FollowedFile
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.applying import Applier
 from lahar_operator.scheduling.metrics import ROUNDS, SchedulerMetrics
@@ -105,4 +105,4 @@ class SchedulerHost:
 
     def _log_warnings(self) -> None:
         for warning in self._policy.warnings:
-            log.warning("Scheduler configuration: %s", warning)
+            log.warning("Scheduler configuration: %s", warning.message)

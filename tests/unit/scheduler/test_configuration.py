@@ -173,6 +173,7 @@ WARNINGS = {
     "plugin tdm is not implemented": with_plugins("tdm"),
     "action shuffle is not implemented": "actions: allocate, shuffle",
     "metrics is not implemented": "{actions: allocate, metrics: {type: prometheus}}",
+    "tires is not implemented and has no effect; did you mean tiers?": "{actions: allocate, tires: []}",
     "tier 1: plugin is not a key of a tier": "{actions: allocate, tiers: [{plugin: []}]}",
     "plugin gang is listed twice": with_plugins("gang", "gang"),
     "plugin gang: enableJobReddy is not a switch": with_plugins(plugin("gang", enableJobReddy=False)),
@@ -206,7 +207,23 @@ WARNINGS = {
 @pytest.mark.parametrize(("words", "text"), WARNINGS.items(), ids=WARNINGS)
 def test_what_has_no_effect_is_one_warning(words, text):
     [warning] = parse_configuration(text).warnings
-    assert words in warning
+    assert words in warning.message
+
+
+PATHS = {
+    "tiers[0].plugins[1]": with_plugins("gang", "gang"),
+    "tiers[0].plugins[0].enableJobReddy": with_plugins(plugin("gang", enableJobReddy=False)),
+    "tiers[0].plugins[0].arguments[binpack.cpu]": with_plugins(plugin("binpack", {"binpack.cpu": -1})),
+    "tiers[0].plugins[0].arguments[sra][on]": with_plugins(plugin("resource-strategy-fit", {"sra": {"on": True}})),
+    "tiers[1].plugin": "{actions: allocate, tiers: [{}, {plugin: []}]}",
+    "configurations[1]": scheduler_conf("allocate", configurations=[{"name": "allocate"}] * 2),
+    "actions": "actions: allocate, shuffle",
+}
+
+
+@pytest.mark.parametrize(("path", "text"), PATHS.items(), ids=PATHS)
+def test_a_warning_knows_its_place(path, text):
+    assert [warning.path for warning in parse_configuration(text).warnings] == [path]
 
 
 REFUSED = {
@@ -217,6 +234,7 @@ REFUSED = {
     "line 1: not valid YAML": "```yaml\nactions: allocate\n```\n",
     "is not of type 'object'": "- allocate",
     "'actions' is a required property": "tiers: []",
+    "action: is not a key of the file; did you mean actions?": "action: allocate",
     "this is a ConfigMap": "{apiVersion: v1, kind: ConfigMap, data: {volcano-scheduler.conf: 'actions: allocate'}}",
     "actions: none is listed": "actions: ' , '",
     "actions: 'alocate' is unknown": "actions: enqueue, alocate",

@@ -145,7 +145,7 @@ def test_an_estimate_that_moves_a_little_is_not_written_again():
 def test_a_wrong_argument_is_named():
     policy = parse_configuration(RECOMMENDED + "        arguments: {reservation.after: soon}\n")
     assert policy.reservations.after_seconds == 10 * MINUTE
-    assert "reservation.after: 'soon' is not a duration" in policy.warnings[0]
+    assert "reservation.after: 'soon' is not a duration" in policy.warnings[0].message
 
 
 def test_a_job_does_not_get_the_kept_room_by_having_somebody_that_it_could_preempt():

@@ -1,6 +1,6 @@
 import pytest
 
-from lahar_webhooks.findings import refusal
+from lahar_api.findings import refusal
 from lahar_webhooks.jobs.defaults import with_defaults
 from lahar_webhooks.jobs.rules import hidden_by_schema, job_findings
 from tests.e2e.support.objects import container, job, task

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 
+from lahar_api.findings import judge, readable
 from lahar_api.queue import Queue
-from lahar_webhooks.findings import judge, readable
 from lahar_webhooks.jobs.defaults import with_defaults, with_kept_defaults
 from lahar_webhooks.jobs.rules import hidden_by_schema, job_findings
 from lahar_webhooks.jobs.updates import update_findings

@@ -1,10 +1,9 @@
 import pytest
 
-from lahar_api.errors import UserError
 from lahar_api.keys import JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE, QUEUE_GATE
 from lahar_api.meta import Object, ObjectMeta
 from lahar_webhooks.pods.defaults import in_resource_group, with_queue_gate
-from lahar_webhooks.pods.resource_groups import RESOURCE_GROUP, ResourceGroupFile
+from lahar_webhooks.pods.resource_groups import RESOURCE_GROUP, read_resource_groups
 from lahar_webhooks.pods.rules import pod_findings
 from tests.unit.webhooks.expecting import expect
 
@@ -20,13 +19,6 @@ resourceGroups:
   labels: {pool: gpu}
   tolerations:
 """
-
-
-@pytest.fixture
-def conf(tmp_path):
-    path = tmp_path / "admission.conf"
-    path.write_text(CONF)
-    return path
 
 
 @pytest.mark.parametrize(
@@ -66,16 +58,14 @@ GROUPS = {
 
 
 @pytest.mark.parametrize(("meta", "before", "after"), GROUPS.values(), ids=GROUPS)
-def test_resource_groups(conf, meta, before, after):
-    groups = ResourceGroupFile(conf).groups()
+def test_resource_groups(meta, before, after):
+    groups = read_resource_groups(CONF.encode())
     assert in_resource_group(before, meta, groups) == in_resource_group(after, meta, groups) == after
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_on_windows_reads_the_same(conf, encoding):
-    clean = ResourceGroupFile(conf).groups()
-    conf.write_text(CONF, encoding=encoding, newline="\r\n")
-    assert ResourceGroupFile(conf).groups() == clean
+def test_a_file_saved_on_windows_reads_the_same(encoding):
+    assert read_resource_groups(CONF.replace("\n", "\r\n").encode(encoding)) == read_resource_groups(CONF.encode())
 
 
 @pytest.mark.parametrize(
@@ -87,15 +77,9 @@ def test_a_file_saved_on_windows_reads_the_same(conf, encoding):
         ("resourceGroups: [{object: {key: label}}]", "'label'"),
     ],
 )
-def test_a_bad_file_stops_a_start_but_not_a_running_server(conf, caplog, text, cause):
-    running = ResourceGroupFile(conf)
-    conf.write_text(text)
-    with pytest.raises(UserError, match=cause):
-        ResourceGroupFile(conf)
-    assert len(running.groups()) == len(running.groups()) == 3
-    assert [cause in message for message in caplog.messages] == [True]
-    conf.write_text("")
-    assert running.groups() == ()
+def test_a_bad_file_is_refused(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_resource_groups(text.encode())
 
 
 def test_the_queue_gate_goes_once_on_pods_that_lahar_schedules():

@@ -2,9 +2,9 @@
 
 import pytest
 
+from lahar_api.findings import judge
 from lahar_api.hypernode import HyperNode
 from lahar_api.podgroup import PodGroup
-from lahar_webhooks.findings import judge
 from lahar_webhooks.podgroups import pod_group_findings
 from lahar_webhooks.topology import hyper_node_findings
 from tests.e2e.support.objects import pod_group

@@ -1,10 +1,10 @@
 """What is filled into a new Job, and kept in one that is applied again."""
 
+from lahar_api.findings import readable
 from lahar_api.job import DEFAULT_MAX_RETRY, HOST_DNS_POLICY, Task, default_task_name
 from lahar_api.keys import DEFAULT_QUEUE
 from lahar_api.meta import Json
 from lahar_api.plugins.arguments import with_implied
-from lahar_webhooks.findings import readable
 from lahar_webhooks.jobs.outline import outline_of
 
 

@@ -10,12 +10,12 @@ from collections import OrderedDict
 
 import msgspec
 
+from lahar_api.findings import Finding
 from lahar_api.job import JobSpec
 from lahar_api.kinds import POD_TEMPLATE
 from lahar_api.meta import Json
 from lahar_kube.client import Client, path_of, typed
 from lahar_kube.errors import ApiError
-from lahar_webhooks.findings import Finding
 
 _REMEMBERED = 4096
 _AT_ONCE = 16

@@ -1,7 +1,7 @@
 """The shape of a Job's spec, for the steps that come before the API server has applied the schema."""
 
+from lahar_api.findings import readable
 from lahar_api.meta import Count, Json, Model
-from lahar_webhooks.findings import readable
 
 
 class Outline(Model, frozen=True):

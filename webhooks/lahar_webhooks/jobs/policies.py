@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import get_args
 
 from lahar_api.durations import parse_duration
+from lahar_api.findings import Finding, judge
 from lahar_api.job import Action, Trigger
 from lahar_api.meta import Json, Model
-from lahar_webhooks.findings import Finding, judge
 
 ACTIONS: tuple[str, ...] = get_args(Action)
 EVENTS = tuple(event for event in get_args(Trigger) if event not in ("PodRunning", "OutOfSync", "CommandIssued"))

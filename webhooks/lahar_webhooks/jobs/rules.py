@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from graphlib import CycleError
 
+from lahar_api.findings import Finding, judge, unreadable
 from lahar_api.job import Job, JobSpec, Task
 from lahar_api.limits import MAX_LABEL_LENGTH, MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import DNS_SUBDOMAIN, Json
@@ -14,7 +15,6 @@ from lahar_api.replicas import dependency_depths, pod_name
 from lahar_api.requests import quota_usage
 from lahar_api.run_times import MAX_RUN_TIME, RUNNING_ESTIMATE
 from lahar_api.wording import some_of
-from lahar_webhooks.findings import Finding, judge, unreadable
 from lahar_webhooks.jobs.outline import Outline, outline_of, without_policies
 from lahar_webhooks.jobs.policies import duration_findings, policy_findings
 from lahar_webhooks.run_times import run_time_findings

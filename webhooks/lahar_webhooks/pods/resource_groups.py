@@ -1,20 +1,15 @@
 """The admission configuration file, whose resource groups steer pods to nodes."""
 
-import logging
-from pathlib import Path
 from typing import Literal
 
 import msgspec
-import yaml
 
 from lahar_api.affinity import Affinity
-from lahar_api.errors import UserError
-from lahar_api.meta import Json, Model, ObjectMeta, without_nulls
+from lahar_api.meta import Json, Model, ObjectMeta
 from lahar_api.node import Toleration
+from lahar_api.yaml_text import yaml_document
 
 RESOURCE_GROUP = "volcano.sh/resource-group"
-
-log = logging.getLogger(__name__)
 
 
 class Match(Model, frozen=True, forbid_unknown_fields=True):
@@ -56,27 +51,6 @@ class _Configuration(Model, frozen=True, forbid_unknown_fields=True):
     resource_groups: tuple[ResourceGroup, ...] = ()
 
 
-class ResourceGroupFile:
-    """A bad file stops Lahar from starting. A bad edit is logged, and the groups from before it hold."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._text = path.read_bytes()
-        self._groups = self._parse(self._text)
-
-    def groups(self) -> tuple[ResourceGroup, ...]:
-        try:
-            if (text := self._path.read_bytes()) != self._text:
-                self._text = text
-                self._groups = self._parse(text)
-                log.info("Reloaded %s", self._path)
-        except (OSError, UserError) as error:
-            log.error("Keeping the previous resource groups: %s", error)
-        return self._groups
-
-    def _parse(self, text: bytes) -> tuple[ResourceGroup, ...]:
-        try:
-            document = without_nulls(yaml.load(text, yaml.CSafeLoader))
-            return msgspec.convert(document or {}, _Configuration).resource_groups
-        except (yaml.YAMLError, ValueError) as error:
-            raise UserError(f"{self._path}: {' '.join(str(error).split())}") from error
+def read_resource_groups(text: bytes) -> tuple[ResourceGroup, ...]:
+    """Raise ValueError, with the place and the cause, if the file is wrong."""
+    return msgspec.convert(yaml_document(text), _Configuration).resource_groups

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from lahar_api.findings import Finding
 from lahar_api.keys import JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE
 from lahar_api.meta import Object
-from lahar_webhooks.findings import Finding
 
 
 def pod_findings(pod: Object) -> Iterator[Finding]:

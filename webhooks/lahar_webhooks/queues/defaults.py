@@ -1,9 +1,9 @@
 """What is filled into a Queue. An update gets the same, so that applying a file again changes nothing."""
 
+from lahar_api.findings import readable
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, ROOT_QUEUE
 from lahar_api.meta import Json
 from lahar_api.queue import Queue
-from lahar_webhooks.findings import readable
 
 
 def with_defaults(document: Json) -> Json:

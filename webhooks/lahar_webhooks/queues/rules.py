@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 
+from lahar_api.findings import Finding
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, ROOT_QUEUE
 from lahar_api.quantities import PODS, Amounts, ResourceList, format_amount, is_extended, parse_amount, parse_quantity
 from lahar_api.queue import Queue
 from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING
-from lahar_webhooks.findings import Finding
 from lahar_webhooks.run_times import ceiling_findings, run_time_findings
 
 CAPABILITY, DESERVED, GUARANTEE = "spec.capability", "spec.deserved", "spec.guarantee.resource"

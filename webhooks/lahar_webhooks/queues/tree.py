@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from lahar_api.findings import Finding, introduced
 from lahar_api.keys import HIERARCHY, ROOT_QUEUE
 from lahar_api.limits import MAX_QUEUE_DEPTH
 from lahar_api.quantities import format_amount, sum_of
 from lahar_api.queue import Queue, lineage
-from lahar_webhooks.findings import Finding, introduced
 from lahar_webhooks.queues.rules import CAPABILITY, DESERVED, GUARANTEE, amounts_at
 from lahar_webhooks.queues.use import allocated_pods
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from lahar_api.findings import Finding
 from lahar_api.job import Job
 from lahar_api.job_status import AT_REST
 from lahar_api.keys import DEFAULT_QUEUE, ROOT_QUEUE
@@ -10,7 +11,6 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import PODS, parse_amount
 from lahar_api.queue import Queue
 from lahar_api.wording import some_of
-from lahar_webhooks.findings import Finding
 
 
 def job_submission_findings(name: str, lineage: Sequence[Queue], children: Sequence[str]) -> Iterator[Finding]:

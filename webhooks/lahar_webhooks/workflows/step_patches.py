@@ -6,11 +6,11 @@ from functools import cache
 from jsonschema import Draft4Validator
 
 from lahar_api.crds import schema_of
+from lahar_api.findings import Finding
 from lahar_api.job import JobSpec
 from lahar_api.kinds import JOB
 from lahar_api.meta import Json
 from lahar_api.steps import DIRECTIVE, patched
-from lahar_webhooks.findings import Finding
 
 
 def patch_findings(patch: Json, path: str) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""What a rule finds wrong with an object, and how a refusal words it."""
+"""What a rule finds wrong with an object or a configuration, and how a refusal words it."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -20,7 +20,7 @@ _LOCATED = re.compile(r"(.*) - at `\$\.?(.*)`", re.DOTALL)
 class Finding:
     path: str  # Such as spec.tasks[0].replicas or metadata.annotations[volcano.sh/hierarchy].
     message: str
-    warning: bool = False  # The object is stored all the same, and its author is told.
+    warning: bool = False  # It is used all the same, and its author is told.
 
     def __str__(self) -> str:
         line = f"{self.path}: {self.message}" if self.path else self.message

@@ -38,18 +38,28 @@ class FollowedFile(Generic[T]):
             await asyncio.sleep(POLL_SECONDS)
             before, seen = seen, self._read()
             # Only what has stood still for a moment: an editor empties a file before it fills it.
-            if seen != before or seen == self._content:
-                continue
-            self._content = seen
-            try:
-                self.value = self._understand(seen)
-            except UserError as error:
-                log.error("%s; the last good version stays in force", error)
-                VALID.labels(self._name).set(0)
-            else:
-                log.info("Loaded the %s configuration from %s", self._name, self._path)
-                VALID.labels(self._name).set(1)
+            if seen == before and self._take_up(seen):
                 on_change(self.value)
+
+    def latest(self) -> T:
+        """Look now, for a user that does not follow."""
+        self._take_up(self._read())
+        return self.value
+
+    def _take_up(self, content: bytes | str) -> bool:
+        """Tell whether there is a new value."""
+        if content == self._content:
+            return False
+        self._content = content
+        try:
+            self.value = self._understand(content)
+        except UserError as error:
+            log.error("%s; the last good version stays in force", error)
+            VALID.labels(self._name).set(0)
+            return False
+        log.info("Loaded the %s configuration from %s", self._name, self._path)
+        VALID.labels(self._name).set(1)
+        return True
 
     def _read(self) -> bytes | str:
         """Return the content, or why there is none."""
