@@ -10,7 +10,10 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
+import yaml
+
 from lahar_api.errors import UserError
+from lahar_api.meta import Json
 
 SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 RECHECK_SECONDS = 10.0
@@ -65,23 +68,24 @@ class Credentials:
 
         self._loaded_at = time.monotonic()
         configuration = client.Configuration(proxy="")
-        has_file = any(Path(path).exists() for path in self._paths.split(os.pathsep) if path)
-        if not (has_file or self._may_use_pod):
-            raise UserError(f"no kubeconfig at {self._paths}: set KUBECONFIG, or start a sandbox with `lahar up`")
+        source = f"the kubeconfig {self._paths}"
         try:
-            if has_file:
-                merged = config.kube_config.KubeConfigMerger(self._paths).config
-                loader = config.kube_config.KubeConfigLoader(merged, self._context, config_base_path=None)
+            if files := _read_files(self._paths):
+                loader = config.kube_config.KubeConfigLoader(_merged(files), self._context, config_base_path=None)
                 loader.load_and_set(configuration)
                 # If the current context changes later, another cluster's token must not be sent to this one.
                 self._context = loader.current_context["name"]
                 self.namespace: str = loader.current_context["context"].get("namespace") or "default"
-            else:
+            elif self._may_use_pod:
+                source = "the pod's service account"
                 config.load_incluster_config(configuration)
                 self.namespace = SERVICE_ACCOUNT_NAMESPACE.read_text().strip()
+            else:
+                raise UserError(f"no kubeconfig at {self._paths}: set KUBECONFIG, or start a sandbox with `lahar up`")
             self.tls = _tls_context(configuration)
+        except UserError:
+            raise
         except Exception as error:  # The loader lets through whatever a malformed file happens to cause.
-            source = f"the kubeconfig {self._paths}" if has_file else "the pod's service account"
             raise UserError(f"cannot use {source}: {error}") from error
         if urlsplit(configuration.host).scheme not in ("http", "https"):
             raise UserError(f"cannot use the kubeconfig {self._paths}: server {configuration.host!r} is not a URL")
@@ -91,6 +95,30 @@ class Credentials:
     def _renew(self) -> None:
         self._header: str | None = self._configuration.auth_settings().get("BearerToken", {}).get("value")
         self._recheck_at = time.monotonic() + RECHECK_SECONDS
+
+
+def _read_files(paths: str) -> dict[Path, Json]:
+    """A file that is missing or empty is passed over, as kubectl does."""
+    files = (Path(path).expanduser() for path in paths.split(os.pathsep) if path)
+    read = {file: yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in files if file.exists()}
+    return {file: content for file, content in read.items() if content}
+
+
+def _merged(files: dict[Path, Json]) -> Json:
+    """The first file to set a thing holds. The library's own merger would take the last file's current context."""
+    from kubernetes.config.kube_config import ConfigNode
+
+    merged: Json = {
+        "current-context": next(filter(None, (each.get("current-context") for each in files.values())), None)
+    }
+    for section in ("clusters", "contexts", "users"):
+        entries: Json = {}
+        for file, content in files.items():
+            for entry in content.get(section) or ():
+                # The node remembers its file, against which relative paths are resolved.
+                entries.setdefault(entry["name"], ConfigNode(f"{section}/{entry['name']}", entry, str(file)))
+        merged[section] = list(entries.values())
+    return merged
 
 
 def _tls_context(configuration: Any) -> ssl.SSLContext:

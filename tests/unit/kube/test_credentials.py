@@ -50,6 +50,40 @@ def test_a_named_context_needs_no_current_one(tmp_path, current):
     assert (who.server, who.namespace) == ("https://b.invalid", "b")
 
 
+LISTS = {
+    "an empty file": ["", None],
+    "only a comment": ["# none yet\n", None],
+    "an empty file last": [None, ""],
+    "the first current context holds": [None, "current-context: b"],
+    "an empty current context is none": ['{current-context: "", clusters: null}', None],
+    "the first user of a name holds": [None, "users: [{name: a, user: {token: other}}]"],
+}
+
+
+@pytest.mark.parametrize("texts", LISTS.values(), ids=LISTS)
+def test_a_list_of_files_is_merged_as_kubectl_does(tmp_path, monkeypatch, texts):
+    """None stands for a whole kubeconfig."""
+    (tmp_path / "other").write_text(next(text for text in texts if text is not None))
+    paths = [kubeconfig(tmp_path) if text is None else str(tmp_path / "other") for text in texts]
+    monkeypatch.setenv("KUBECONFIG", ":".join([str(tmp_path / "absent"), *paths]))
+    who = credentials.Credentials()
+    assert (who.server, asyncio.run(who.authorization())) == ("https://a.invalid", "Bearer a")
+
+
+def test_a_relative_path_is_beside_the_file_that_names_it(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/user").write_text("users: [{name: a, user: {tokenFile: token}}]")
+    (tmp_path / "mine/token").write_text("beside")
+    who = credentials.Credentials(f"{tmp_path}/mine/user:{kubeconfig(tmp_path)}")
+    assert asyncio.run(who.authorization()) == "Bearer beside"
+
+
+def test_an_empty_file_alone_is_no_kubeconfig(tmp_path):
+    (tmp_path / "empty").touch()
+    with pytest.raises(UserError, match=r"^no kubeconfig at"):
+        credentials.Credentials(str(tmp_path / "empty"))
+
+
 def test_a_switch_of_context_does_not_bring_another_clusters_token(tmp_path):
     who = credentials.Credentials(kubeconfig(tmp_path, "a"))
     kubeconfig(tmp_path, "b")
