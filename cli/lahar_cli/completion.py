@@ -5,7 +5,7 @@ from typing import Literal
 import typer
 
 from lahar_api.errors import UserError
-from lahar_cli.options import Target
+from lahar_cli.target import Target
 
 _PATIENCE_SECONDS = 2
 
@@ -22,12 +22,11 @@ def _names(kind: Literal["JOB", "QUEUE"], context: typer.Context, start: str) ->
     import asyncio
 
     from lahar_api import kinds
-    from lahar_cli.connection import run
 
     given = context.params
     target = Target(given.get("kubeconfig"), given.get("context"), given.get("namespace"))
     try:
-        found = run(target, lambda each: asyncio.wait_for(each.all(getattr(kinds, kind)), _PATIENCE_SECONDS))
+        found = target.run(lambda each: asyncio.wait_for(each.all(getattr(kinds, kind)), _PATIENCE_SECONDS))
     except (UserError, TimeoutError):
         return []
     return [each.metadata.name for each in found if each.metadata.name.startswith(start)]

@@ -1,9 +1,7 @@
-"""A command's way to the cluster, with the user's own credentials. It is slow to import: do so inside the command."""
+"""A command's requests to the cluster, and their errors in the user's terms. It is slow to import."""
 
-import asyncio
-import gc
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -12,9 +10,8 @@ from typing import TypeVar
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object, key_of
-from lahar_cli.options import Target
 from lahar_cli.printing import note
-from lahar_kube.client import Client
+from lahar_kube.client import Client, path_of
 from lahar_kube.credentials import Credentials
 from lahar_kube.errors import NO_REPLY, ApiError
 
@@ -35,40 +32,33 @@ class Connection:
             return found
         raise await self.not_found(kind, name)
 
-    async def all(self, kind: Kind[T], *, labels: str = "", fields: str = "") -> list[T]:
-        return await self.client.list(kind, namespace=self.namespace, labels=labels, fields=fields)
+    async def all(self, kind: Kind[T], *, labels: str = "") -> list[T]:
+        return await self.client.list(kind, namespace=self.namespace, labels=labels)
+
+    async def check_listable(self, kind: Kind[Object], *, labels: str = "") -> bool:
+        """Raise the ApiError that listing would, at little cost. It returns True, for `if_allowed`."""
+        path = path_of(kind, namespace=self.namespace)
+        await self.client.request("GET", path, params={"limit": "1", "labelSelector": labels})
+        return True
 
     async def not_found(self, kind: Kind[Object], name: str) -> UserError:
         """Return the error for a missing object, with the names that may have been meant."""
         names = [each.metadata.name for each in await if_allowed(self.all(kind)) or ()]
-        place = f" in namespace {self.namespace}" if kind.namespaced else ""
+        place = f" in namespace {self.namespace}" if kind.namespaced and self.namespace else ""
         near = get_close_matches(name, names) or [each for each in names if name in each][:3]
         hint = f"; did you mean {' or '.join(near)}?" if near else ""
         return UserError(f'{kind.name.lower()} "{name}" not found{place}{hint}')
 
 
 @asynccontextmanager
-async def connect(target: Target) -> AsyncIterator[Connection]:
+async def connect(credentials: Credentials, namespace: str) -> AsyncIterator[Connection]:
     """An ApiError that nothing inside handles comes out as a UserError of one line."""
-    credentials = Credentials(target.kubeconfig, target.context)
-    if target.server:
-        credentials.server = (target.server if "://" in target.server else f"https://{target.server}").rstrip("/")
-    namespace = "" if target.all_namespaces else target.namespace or credentials.namespace
     try:
         async with Client(credentials) as client:
             client.on_warning = _show_warning
             yield Connection(client, namespace)
     except ApiError as error:
         raise UserError(in_words(error)) from error
-
-
-def run(target: Target, work: Callable[[Connection], Awaitable[R]]) -> R:
-    async def connected() -> R:
-        async with connect(target) as connection:
-            gc.freeze()  # The imports are done. Searching them for garbage at exit would take a tenth of a second.
-            return await work(connection)
-
-    return asyncio.run(connected())
 
 
 async def if_allowed(request: Awaitable[R]) -> R | None:

@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator, Mapping
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
 from lahar_cli.connection import Connection
-from lahar_kube.client import path_of
 from lahar_kube.mirror import Mirror
 from lahar_kube.store import Store
 
@@ -18,8 +17,7 @@ async def follow(connection: Connection, labels: Mapping[Kind[Object], str]) -> 
     client, namespace = connection.client, connection.namespace
     for kind in labels:
         # A mirror tries for ever, so what no retry would mend has to show first.
-        path = path_of(kind, namespace=namespace)
-        await client.request("GET", path, params={"limit": "1", "labelSelector": labels[kind]})
+        await connection.check_listable(kind, labels=labels[kind])
     store, changed = Store(), asyncio.Event()
     mirrors = [Mirror(client, store, kind, namespace=namespace, labels=labels[kind]) for kind in labels]
     for kind in labels:

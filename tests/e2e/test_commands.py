@@ -15,8 +15,7 @@ import yaml
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
-from lahar_cli import connection
-from lahar_cli.options import Target
+from lahar_cli.target import Target
 from lahar_webhooks.certificates import issue_certificate
 from tests.e2e.support.commands import lahar, vcctl
 from tests.e2e.support.objects import job, node, queue, simulated, task
@@ -109,6 +108,22 @@ def test_watching(cluster, tmp_path):
         eventually(lambda: "Deleted" in jobs(), "the deletion is printed")
 
 
+UNKNOWN = {
+    "a job": (["trian"], 'job "trian" not found in namespace {namespace}; did you mean train?'),
+    "a job in any namespace": (["trian", "-A"], 'job "trian" not found; did you mean train?'),
+    "a queue": (["-q", "defualt"], 'queue "defualt" not found; did you mean default?'),
+}
+
+
+@pytest.mark.parametrize(("arguments", "message"), UNKNOWN.values(), ids=UNKNOWN)
+def test_a_watch_ends_at_once_on_an_unknown_name(cluster, tmp_path, arguments, message):
+    cluster.create(job("train", task("w")))
+    line = f"lahar: {message.format(namespace=cluster.namespace)}\n"
+    assert lahar(cluster, "jobs", *arguments) == (1, "", line)
+    with started(cluster, tmp_path, "jobs", *arguments, "-n", cluster.namespace, "--watch") as (watcher, printed):
+        assert (watcher.wait(20), printed()) == (1, line)
+
+
 def test_opening_and_closing_queues(cluster):
     cluster.create(queue("team"), queue("child", parent="team"))
     assert lahar(cluster, "queue", "close", "team") == (0, "queue/team is Closed\n", "")
@@ -176,7 +191,7 @@ def test_what_keeps_a_command_from_the_cluster_takes_one_line(control_plane, tmp
     unserved = Kind("batch.volcano.sh/v0", "Job", "jobs", Object)
     for ask in (lambda each: each.all(unserved), lambda each: each.require(unserved, "train")):
         with pytest.raises(UserError, match="lacks Lahar's CRDs"):
-            connection.run(Target(str(control_plane.kubeconfig)), ask)
+            Target(str(control_plane.kubeconfig)).run(ask)
 
 
 def test_vcctl_job_and_pod(cluster):

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from lahar_cli.options import AllNamespaces, Context, Kubeconfig, Namespace, Target
+from lahar_cli.options import AllNamespaces, Context, Kubeconfig, Namespace
+from lahar_cli.target import Target
 
 
 def dashboard(
@@ -16,8 +17,7 @@ def dashboard(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Serve a live page of queues, jobs and nodes."""
-    from lahar_cli.connection import run
-    from lahar_cli.dashboard.following import follow_and_serve
+    from lahar_cli.dashboard.mirroring import follow_and_serve
 
     with suppress(KeyboardInterrupt):
-        run(Target(kubeconfig, context, namespace, all_namespaces), lambda found: follow_and_serve(found, port))
+        Target(kubeconfig, context, namespace, all_namespaces).run(follow_and_serve, port)

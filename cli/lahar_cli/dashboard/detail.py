@@ -10,6 +10,7 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_cli.dashboard.events import Event, events_of
 from lahar_cli.dashboard.jobs import explain, pods_of, row_of
+from lahar_cli.views.ordering import natural_order
 from lahar_kube.store import Store
 
 MOST_PODS, MOST_EVENTS = 200, 50
@@ -44,8 +45,7 @@ def _timeline(subject: Job | PodGroup) -> list[tuple[str, datetime]]:
 
 
 def _pod_order(pod: Pod) -> tuple[int, str, int, str]:
-    task, _, index = pod.metadata.name.rpartition("-")
-    return _TELLING_FIRST.get(pod.status.phase, len(_TELLING_FIRST)), task, len(index), index
+    return _TELLING_FIRST.get(pod.status.phase, len(_TELLING_FIRST)), *natural_order(pod.key)
 
 
 def _pod_row(pod: Pod) -> Json:

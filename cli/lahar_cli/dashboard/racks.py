@@ -11,6 +11,7 @@ from lahar_api.node import Node
 from lahar_api.pod import Pod
 from lahar_api.quantities import PODS, Amounts, add_to, parse_amounts
 from lahar_api.requests import pod_requests
+from lahar_cli.views.ordering import natural_order
 from lahar_kube.store import Store
 from lahar_scheduler.state.network import Network
 from lahar_scheduler.state.nodes import NodeTable
@@ -49,7 +50,7 @@ class NodeUse:
 def racks_of(nodes: Iterable[Node], hyper_nodes: Iterable[HyperNode]) -> list[Rack]:
     """A node's rack is the lowest HyperNode that holds it, as the scheduler reads them."""
     table = NodeTable()
-    rows = {table.row(node.key): node for node in sorted(nodes, key=lambda node: _natural(node.key))}
+    rows = {table.row(node.key): node for node in sorted(nodes, key=lambda node: natural_order(node.key))}
     for row, node in rows.items():
         table.put(row, node)
     network = Network({each.key: each for each in hyper_nodes}, table)
@@ -58,12 +59,7 @@ def racks_of(nodes: Iterable[Node], hyper_nodes: Iterable[HyperNode]) -> list[Ra
         name, within, *_ = *(domain.name for domain in network.holding(row)), "", ""
         members[name, within].append(NodeView(node.key, parse_amounts(node.status.allocatable), _barred(node)))
     racks = (Rack(name, within, views) for (name, within), views in members.items())
-    return sorted(racks, key=lambda rack: (not rack.name, _natural(rack.within), _natural(rack.name)))
-
-
-def _natural(name: str) -> tuple[str, int, str]:
-    """Puts r2 before r10."""
-    return name.rstrip("0123456789"), len(name), name
+    return sorted(racks, key=lambda rack: (not rack.name, natural_order(rack.within), natural_order(rack.name)))
 
 
 def _barred(node: Node) -> str:

@@ -7,7 +7,8 @@ import typer
 
 from lahar_api.durations import parse_duration
 from lahar_cli.completion import job_names, queue_names
-from lahar_cli.options import AllNamespaces, Context, Kubeconfig, Namespace, Output, Target, Watch
+from lahar_cli.options import AllNamespaces, Context, Kubeconfig, Namespace, Output, Watch
+from lahar_cli.target import Target
 
 Job = Annotated[str, typer.Argument(metavar="JOB", autocompletion=job_names)]
 Jobs = Annotated[list[str], typer.Argument(metavar="JOB...", autocompletion=job_names)]
@@ -29,10 +30,9 @@ def explain(
 
     It also takes podgroup/NAME and pod/NAME. It needs only the right to read the namespace.
     """
-    from lahar_cli.connection import run
     from lahar_cli.jobs.explaining import explanation_of, print_explanation
 
-    found = run(Target(kubeconfig, context, namespace), lambda connection: explanation_of(connection, name))
+    found = Target(kubeconfig, context, namespace).run(explanation_of, name)
     print_explanation(found, output)
 
 
@@ -50,11 +50,11 @@ def jobs(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """List jobs, with the reason for each wait."""
-    from lahar_cli.connection import run
+    from lahar_cli.jobs.finding import bare_name
     from lahar_cli.jobs.listing import Listing
 
-    listing = Listing(frozenset(names or ()), queue, selector, output)
-    run(Target(kubeconfig, context, namespace, all_namespaces), listing.watch if watch else listing.show)
+    listing = Listing(frozenset(map(bare_name, names or ())), queue, selector, output)
+    Target(kubeconfig, context, namespace, all_namespaces).run(listing.watch if watch else listing.show)
 
 
 def submit(
@@ -66,17 +66,16 @@ def submit(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Create the jobs in files, and whatever else the files hold."""
-    from lahar_cli.connection import run
+    from lahar_cli.creating import check_namespaces
     from lahar_cli.jobs.actions import submit_all
     from lahar_cli.manifests import read_manifests
-    from lahar_cli.writes import check_namespaces
 
     if not (files or more_files):
         raise typer.BadParameter("name a file, or - for standard input")
     documents = read_manifests([*(more_files or ()), *(files or ())])
     if namespace:
         check_namespaces(documents, namespace)
-    if not run(Target(kubeconfig, context, namespace), lambda each: submit_all(each, documents, dry_run=dry_run)):
+    if not Target(kubeconfig, context, namespace).run(submit_all, documents, dry_run=dry_run):
         raise typer.Exit(1)
 
 
@@ -89,14 +88,13 @@ def wait(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Wait until jobs have completed. Exit with 1 as soon as one ends otherwise."""
-    from lahar_cli.connection import run
     from lahar_cli.jobs.waiting import wait_for
 
     try:
         seconds = parse_duration(timeout) if timeout else None
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--timeout") from error
-    run(Target(kubeconfig, context, namespace), lambda each: wait_for(each, names, goal.title(), seconds))
+    Target(kubeconfig, context, namespace).run(wait_for, names, goal.title(), seconds)
 
 
 def logs(
@@ -113,33 +111,29 @@ def logs(
 
     Each line starts with its pod's name.
     """
-    from lahar_cli.connection import run
-    from lahar_cli.jobs.logs import Request, print_logs
+    from lahar_cli.jobs.logs import LogRequest, print_logs
 
-    request = Request(name, task, container, tail, follow)
-    if not run(Target(kubeconfig, context, namespace), lambda connection: print_logs(connection, request)):
+    request = LogRequest(name, task, container, tail, follow)
+    if not Target(kubeconfig, context, namespace).run(print_logs, request):
         raise typer.Exit(1)
 
 
 def suspend(names: Jobs, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
     """Stop jobs and free their room, until they are resumed."""
-    from lahar_cli.connection import run
     from lahar_cli.jobs.actions import suspend_all
 
-    run(Target(kubeconfig, context, namespace), lambda connection: suspend_all(connection, names))
+    Target(kubeconfig, context, namespace).run(suspend_all, names)
 
 
 def resume(names: Jobs, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
     """Put suspended jobs back in their queues."""
-    from lahar_cli.connection import run
     from lahar_cli.jobs.actions import resume_all
 
-    run(Target(kubeconfig, context, namespace), lambda connection: resume_all(connection, names))
+    Target(kubeconfig, context, namespace).run(resume_all, names)
 
 
 def delete(names: Jobs, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
     """Delete jobs, with their pods."""
-    from lahar_cli.connection import run
     from lahar_cli.jobs.actions import delete_all
 
-    run(Target(kubeconfig, context, namespace), lambda connection: delete_all(connection, names))
+    Target(kubeconfig, context, namespace).run(delete_all, names)

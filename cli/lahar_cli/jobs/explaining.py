@@ -2,14 +2,13 @@
 
 import time
 
-from lahar_api.errors import UserError
 from lahar_api.kinds import JOB, POD, POD_GROUP
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_cli.connection import Connection, if_allowed
 from lahar_cli.jobs.finding import JOB_WORDS, explained
 from lahar_cli.jobs.wording import explanation_rows, headline
-from lahar_cli.options import Format
+from lahar_cli.options import Format, WrongUsage
 from lahar_cli.printing import print_data, print_table, say
 from lahar_cli.views.explanations import Explanation, explain_group, explain_pod
 
@@ -28,7 +27,7 @@ async def explanation_of(connection: Connection, typed: str) -> Explanation:
     if word in _POD_WORDS:
         return await _of_pod(connection, await connection.require(POD, name))
     if word:
-        raise UserError(f"cannot explain {typed}: write job/NAME, podgroup/NAME or pod/NAME, and a namespace after -n")
+        raise WrongUsage(f"cannot explain {typed}: write job/NAME, podgroup/NAME or pod/NAME, and a namespace after -n")
     if job := await connection.find(JOB, name):
         return await explained(connection, job)
     if group := await if_allowed(connection.find(POD_GROUP, name)):

@@ -18,6 +18,7 @@ from lahar_cli.following import follow
 from lahar_cli.jobs.finding import explained, jobs_named, owns, pod_selector, pods_of
 from lahar_cli.jobs.wording import in_short
 from lahar_cli.printing import note
+from lahar_cli.views.ordering import natural_order
 from lahar_kube.client import path_of
 from lahar_kube.errors import ApiError
 
@@ -25,7 +26,7 @@ _LONGEST_LINE = 2**16  # A progress bar may never end its line.
 
 
 @dataclass(frozen=True)
-class Request:
+class LogRequest:
     job: str
     task: str
     container: str
@@ -43,9 +44,9 @@ class Source(NamedTuple):
     label: str
 
 
-def sources_in(pods: Iterable[Pod], request: Request) -> Iterator[Source]:
-    """Yield the containers that have started, with pod 2 before pod 10."""
-    for pod in sorted(pods, key=lambda pod: (pod.key.rpartition("-")[0], len(pod.key), pod.key)):
+def sources_in(pods: Iterable[Pod], request: LogRequest) -> Iterator[Source]:
+    """Yield the containers that have started."""
+    for pod in sorted(pods, key=lambda pod: natural_order(pod.key)):
         name, several = pod.metadata.name, len(pod.spec.containers) + len(pod.spec.init_containers) > 1
         if request.task in ("", pod.metadata.labels.get(keys.TASK_NAME)):
             for each in pod.status.all_containers:
@@ -54,7 +55,7 @@ def sources_in(pods: Iterable[Pod], request: Request) -> Iterator[Source]:
                     yield Source(pod.key, pod.metadata.uid, each.name, each.restart_count, label)
 
 
-async def print_logs(connection: Connection, request: Request) -> bool:
+async def print_logs(connection: Connection, request: LogRequest) -> bool:
     """Return whether every log could be read."""
     (job,) = await jobs_named(connection, [request.job])
     _check_names(job, request)
@@ -68,7 +69,7 @@ async def print_logs(connection: Connection, request: Request) -> bool:
     return all(results)
 
 
-def _check_names(job: Job, request: Request) -> None:
+def _check_names(job: Job, request: LogRequest) -> None:
     tasks = [task for task in job.spec.tasks if request.task in ("", task.name)]
     if not tasks:
         names = ", ".join(task.name for task in job.spec.tasks)
@@ -80,7 +81,7 @@ def _check_names(job: Job, request: Request) -> None:
             note(f"warning: the job's templates have no {request.container}, only {', '.join(sorted(containers))}")
 
 
-async def _follow(connection: Connection, job: Job, request: Request) -> list[bool]:
+async def _follow(connection: Connection, job: Job, request: LogRequest) -> list[bool]:
     copies: dict[Source, asyncio.Task[bool]] = {}
 
     def begin(pods: Iterable[Pod]) -> None:
@@ -102,7 +103,7 @@ async def _follow(connection: Connection, job: Job, request: Request) -> list[bo
     return [copy.result() for copy in copies.values()]
 
 
-async def _copy(connection: Connection, source: Source, request: Request) -> bool:
+async def _copy(connection: Connection, source: Source, request: LogRequest) -> bool:
     params = {
         "container": source.container,
         "follow": "true" if request.follow else "",

@@ -5,7 +5,7 @@ from lahar_api.errors import UserError
 from lahar_api.kinds import QUEUE
 from lahar_cli.connection import Connection, if_allowed
 from lahar_cli.printing import say
-from lahar_cli.writes import send_command, until_handled
+from lahar_cli.steering import send_command, until_handled
 from lahar_operator.queues.commands import objection
 from lahar_operator.queues.states import closed_by_hand
 

@@ -5,9 +5,11 @@ from typing import Annotated
 import typer
 
 from lahar_cli.completion import queue_names
-from lahar_cli.options import Context, Kubeconfig, Namespace, Output, Target, Watch
+from lahar_cli.invocation import command_group
+from lahar_cli.options import Context, Kubeconfig, Namespace, Output, Watch
+from lahar_cli.target import Target
 
-queue = typer.Typer(help="Open or close a queue.", rich_markup_mode=None, no_args_is_help=True)
+queue = command_group("queue", "Open or close a queue.")
 
 Queue = Annotated[str, typer.Argument(metavar="QUEUE", autocompletion=queue_names)]
 
@@ -28,11 +30,10 @@ def queues(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Show the tree of queues, with used, deserved and limit."""
-    from lahar_cli.connection import run
     from lahar_cli.queues.listing import Listing
 
     listing = Listing(name, tuple(resources or ()), output)
-    run(Target(kubeconfig, context), listing.watch if watch else listing.show)
+    Target(kubeconfig, context).run(listing.watch if watch else listing.show)
 
 
 @queue.command("open")
@@ -40,10 +41,9 @@ def open_queue(
     name: Queue, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None
 ) -> None:
     """Let a queue take jobs again."""
-    from lahar_cli.connection import run
     from lahar_cli.queues.actions import steer
 
-    run(Target(kubeconfig, context, namespace), lambda connection: steer(connection, name, "OpenQueue"))
+    Target(kubeconfig, context, namespace).run(steer, name, "OpenQueue")
 
 
 @queue.command("close")
@@ -51,7 +51,6 @@ def close_queue(
     name: Queue, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None
 ) -> None:
     """Let a queue, and those below it, take no more jobs. Admitted jobs run to their end."""
-    from lahar_cli.connection import run
     from lahar_cli.queues.actions import steer
 
-    run(Target(kubeconfig, context, namespace), lambda connection: steer(connection, name, "CloseQueue"))
+    Target(kubeconfig, context, namespace).run(steer, name, "CloseQueue")

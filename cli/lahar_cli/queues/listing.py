@@ -9,6 +9,7 @@ from itertools import dropwhile, takewhile
 from lahar_api.kinds import QUEUE
 from lahar_api.queue import Queue
 from lahar_cli.connection import Connection
+from lahar_cli.following import follow
 from lahar_cli.options import Format
 from lahar_cli.printing import note, print_change, print_data, print_table, say
 from lahar_cli.queues.drawing import LEGEND, tree_rows
@@ -33,8 +34,6 @@ class Listing:
             self._draw(views)
 
     async def watch(self, connection: Connection) -> None:
-        from lahar_cli.following import follow
-
         if self.top:
             await connection.require(QUEUE, self.top)
         shown = None

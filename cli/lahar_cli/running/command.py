@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from lahar_api.errors import UserError
 from lahar_api.keys import SCHEDULER_NAME
-from lahar_cli.options import LOOPBACK
+from lahar_cli.options import LOOPBACK, WrongUsage
 
 
 def _port(purpose: str) -> typer.models.OptionInfo:
@@ -76,7 +75,7 @@ def run(
     The cluster is the one in KUBECONFIG or, inside a pod, its own.
     """
     if local == bool(only):
-        raise UserError("`lahar run` needs --local, for a cluster on this machine, or else --only")
+        raise WrongUsage("`lahar run` needs --local, for a cluster on this machine, or else --only")
     for flag, given, needed, holds in (
         ("--service-accounts", service_accounts, "--local", local),
         ("--listen", listen != LOOPBACK, "--only", only),
@@ -85,11 +84,11 @@ def run(
         ("--leader-elect", leader_elect, "--local or --only=operator", only != "webhooks"),
     ):
         if given and not holds:
-            raise UserError(f"{flag} needs {needed}")
+            raise WrongUsage(f"{flag} needs {needed}")
     if webhook_url and not re.fullmatch(r"https://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", webhook_url, re.ASCII):
-        raise UserError(f"--webhook-url must look like https://host:port, and {webhook_url!r} does not")
+        raise WrongUsage(f"--webhook-url must look like https://host:port, and {webhook_url!r} does not")
     if webhook_port == http_port:
-        raise UserError(f"--webhook-port and --http-port are both {http_port}; they must differ")
+        raise WrongUsage(f"--webhook-port and --http-port are both {http_port}; they must differ")
 
     from lahar_cli.running.local import run_locally
     from lahar_cli.running.parts import run_operator, run_webhooks

@@ -23,7 +23,7 @@ from lahar_webhooks.server import serve
 
 log = logging.getLogger(__name__)
 
-INSTALL_ATTEMPTS = 10
+_INSTALL_ATTEMPTS = 10
 
 
 async def run_locally(launch: Launch, stop: asyncio.Event) -> None:
@@ -37,22 +37,22 @@ async def run_locally(launch: Launch, stop: asyncio.Event) -> None:
         operator = await stack.enter_async_context(open_operator(credentials, launch))
         installer = await stack.enter_async_context(Client(credentials, fence=operator.fence))
         reviewer = await stack.enter_async_context(Client(credentials, act_as=launch.user("webhooks")))
-        process = _Process(installer, operator)
+        lahar = _LocalLahar(installer, operator)
         certificate = issue_certificate([LOOPBACK])
         # Both ports are taken before anything is registered, so that a second start cannot harm a running one.
         with naming_port("--http-port", launch.http_port):
             await stack.enter_async_context(
-                serve_probes(LOOPBACK, launch.http_port, unready=process.unready, unhealthy=operator.runtime.dead_parts)
+                serve_probes(LOOPBACK, launch.http_port, unready=lahar.unready, unhealthy=operator.runtime.dead_parts)
             )
         with naming_port("--webhook-port", launch.webhook_port):
             admission = serve(reviewer, certificate, host=LOOPBACK, port=launch.webhook_port, options=launch.options)
             await stack.enter_async_context(admission)
         address = Url(f"https://{LOOPBACK}:{launch.webhook_port}")
         documents = [*configurations(address, certificate.authority, launch.options), *crds.definitions()]
-        await operator.lead(lambda: process.run(documents, stop), stop)
+        await operator.lead(lambda: lahar.run(documents, stop), stop)
 
 
-class _Process:
+class _LocalLahar:
     def __init__(self, client: Client, operator: Operator) -> None:
         self._client = client
         self._operator = operator
@@ -88,7 +88,7 @@ class _Process:
         """Give a new CRD a moment, which spares the log a warning. The watches go on waiting if it takes longer."""
         spec = definition["spec"]
         path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
-        for _ in range(INSTALL_ATTEMPTS):
+        for _ in range(_INSTALL_ATTEMPTS):
             with suppress(ApiError):
                 await self._client.request("GET", path, params={"limit": "1"})
                 return
@@ -97,11 +97,11 @@ class _Process:
     async def _install(self, document: Json) -> None:
         kind = Kind(document["apiVersion"], document["kind"], document["kind"].lower() + "s", Object, namespaced=False)
         name = document["metadata"]["name"]
-        for attempt in range(1, INSTALL_ATTEMPTS + 1):
+        for attempt in range(1, _INSTALL_ATTEMPTS + 1):
             try:
                 await self._client.apply(kind, name, document)
                 return
             except ApiError as error:
-                if not error.transient or attempt == INSTALL_ATTEMPTS:
+                if not error.transient or attempt == _INSTALL_ATTEMPTS:
                     raise UserError(f"cannot install the {kind.name} {name}: {error}") from error
                 await asyncio.sleep(max(error.retry_after, 0.3))

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object, timestamp
-from lahar_cli.connection import Connection, if_allowed, run
-from lahar_cli.options import Target
+from lahar_cli.connection import Connection, if_allowed
 from lahar_cli.printing import note
 from lahar_cli.simulation.snapshots import Snapshot, encode
+from lahar_cli.target import Target
 from lahar_scheduler.scheduler import OBSERVED_KINDS
 
 
@@ -32,7 +32,7 @@ async def capture(connection: Connection) -> Snapshot:
 
 
 def save(target: Target, file: str) -> None:
-    snapshot = run(target, capture)
+    snapshot = target.run(capture)
     if file == "-":
         sys.stdout.buffer.write(encode(snapshot))
     else:

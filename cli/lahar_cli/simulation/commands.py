@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from lahar_cli.options import Context, Kubeconfig, Namespace, Output, Target
+from lahar_cli.options import Context, Kubeconfig, Namespace, Output
+from lahar_cli.target import Target
 
 SchedulerConf = Annotated[
     Path | None,

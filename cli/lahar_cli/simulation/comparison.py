@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from lahar_api.errors import UserError
-from lahar_cli.options import Format
+from lahar_cli.options import Format, WrongUsage
 from lahar_cli.printing import note, print_data, print_table
 from lahar_cli.simulation.chart import draw
 from lahar_cli.simulation.figures import Figures, figures_of
@@ -35,7 +34,7 @@ def simulate(
     files: Sequence[Path], nodes: int, node_size: str, confs: Sequence[Path], chart: Path | None, output: Format | None
 ) -> None:
     if chart and (chart.suffix != ".svg" or not chart.parent.is_dir()):
-        raise UserError(f"--chart takes a file that ends in .svg, in a folder that exists; not {chart}")
+        raise WrongUsage(f"--chart takes a file that ends in .svg, in a folder that exists; not {chart}")
     scenario = read_scenario(files, nodes, node_size)
     policies = dict([policy_of(file, scenario) for file in confs] or [policy_of(None, scenario)])
     replays = {name: _replay(name, scenario, policy) for name, policy in policies.items()}

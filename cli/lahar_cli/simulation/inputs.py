@@ -20,6 +20,7 @@ from lahar_api.quantities import PODS, parse_amounts
 from lahar_api.queue import Queue, lineage
 from lahar_api.run_times import MAX_RUN_TIME, max_run_time
 from lahar_cli.manifests import Document, ManifestError, parse_manifests
+from lahar_cli.options import WrongUsage
 from lahar_cli.printing import note
 from lahar_cli.sandbox.pod_life import RUN_TIME
 from lahar_cli.simulation import snapshots, swf
@@ -212,7 +213,7 @@ def _nodes(count: int, size: str) -> list[Node]:
         if min(parse_amounts(room).values()) < 0:
             raise ValueError("an amount is below zero")
     except ValueError as error:
-        raise UserError(f"--node-size takes a list like cpu=64,memory=512Gi: {error}") from error
+        raise WrongUsage(f"--node-size takes a list like cpu=64,memory=512Gi: {error}") from error
     names = (f"node-{number:05}" for number in range(count))
     return [
         Node(ObjectMeta(name, uid=name, labels={"kubernetes.io/hostname": name}), status=NodeStatus(room))

@@ -11,11 +11,12 @@ from lahar_api.errors import UserError
 from lahar_api.podgroup import Wait
 from lahar_api.wording import plural
 from lahar_cli.manifests import Document, read_manifests
-from lahar_cli.options import Format, Target
+from lahar_cli.options import Format
 from lahar_cli.printing import Styled, age, note, print_data, say
 from lahar_cli.simulation.inputs import from_snapshot, policy_of, read_snapshot, with_documents
 from lahar_cli.simulation.replay import Replay
 from lahar_cli.simulation.work import KUBERNETES_SCHEDULER, Scenario, Work
+from lahar_cli.target import Target
 from lahar_scheduler.plan import Evict
 from lahar_scheduler.policy import Policy
 
@@ -91,13 +92,13 @@ def _forecast(replay: Replay, work: Work, configuration: str) -> Forecast:
 
 
 def _read_cluster(target: Target) -> tuple[Scenario, str]:
-    from lahar_cli.connection import Connection, run
+    from lahar_cli.connection import Connection
     from lahar_cli.simulation.capture import capture
 
     async def read(connection: Connection) -> tuple[Scenario, str]:
         return from_snapshot(await capture(connection)), connection.namespace
 
-    return run(target, read)
+    return target.run(read)
 
 
 def _print(forecast: Forecast, now: float) -> None:

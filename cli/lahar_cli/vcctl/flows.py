@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lahar_cli.options import Format, Target
+from lahar_cli.invocation import command_group
+from lahar_cli.options import Format
 from lahar_cli.vcctl.options import (
     DEFAULT_NAMESPACE,
     AllNamespaces,
@@ -12,8 +13,8 @@ from lahar_cli.vcctl.options import (
     Master,
     Name,
     Namespace,
-    failing_as,
     required,
+    target_of,
 )
 
 if TYPE_CHECKING:
@@ -24,8 +25,7 @@ File = Annotated[str, typer.Option("--file", "-f", help="A manifest, with one do
 
 
 def commands_for(kind_name: str) -> typer.Typer:
-    noun = kind_name.lower()
-    app = typer.Typer(help=f"Create, show and delete {kind_name}s.", rich_markup_mode=None, no_args_is_help=True)
+    app = command_group(kind_name.lower(), f"Create, show and delete {kind_name}s.")
 
     def kind() -> "Kind[Object]":
         from lahar_api.kinds import JOB_FLOW, JOB_TEMPLATE
@@ -34,13 +34,11 @@ def commands_for(kind_name: str) -> typer.Typer:
 
     @app.command(help=f"Create the {kind_name}s in a file.")
     def create(file: File = "", kubeconfig: Kubeconfig = None, master: Master = None) -> None:
-        from lahar_cli.connection import run
-        from lahar_cli.vcctl.work import create_from_file
+        from lahar_cli.vcctl.actions import create_from_file
 
-        with failing_as(f"create {noun}"):
-            file = required(file, "--file")
-            target = Target(kubeconfig, None, DEFAULT_NAMESPACE, server=master)
-            run(target, lambda connection: create_from_file(connection, kind(), file))
+        file = required(file, "--file")
+        target = target_of(kubeconfig, master)
+        target.run(create_from_file, kind(), file)
 
     @app.command("list", help=f"List {kind_name}s.")
     def list_all(
@@ -49,23 +47,19 @@ def commands_for(kind_name: str) -> typer.Typer:
         kubeconfig: Kubeconfig = None,
         master: Master = None,
     ) -> None:
-        from lahar_cli.connection import run
         from lahar_cli.vcctl.tables import flow_table
 
-        with failing_as(f"list {noun}"):
-            target = Target(kubeconfig, None, namespace, all_namespaces, master)
-            print(flow_table(run(target, lambda connection: connection.all(kind()))))
+        target = target_of(kubeconfig, master, namespace, all_namespaces)
+        print(flow_table(target.run(lambda connection: connection.all(kind()))))
 
     @app.command(help=f"Show one {kind_name}.")
     def get(
         name: Name = "", namespace: Namespace = DEFAULT_NAMESPACE, kubeconfig: Kubeconfig = None, master: Master = None
     ) -> None:
-        from lahar_cli.connection import run
         from lahar_cli.vcctl.tables import flow_table
 
-        with failing_as(f"get {noun}"):
-            name, target = required(name, "--name"), Target(kubeconfig, None, namespace, server=master)
-            print(flow_table([run(target, lambda connection: connection.require(kind(), name))]))
+        name, target = required(name, "--name"), target_of(kubeconfig, master, namespace)
+        print(flow_table([target.run(lambda connection: connection.require(kind(), name))]))
 
     @app.command(help=f"Print one {kind_name} whole, or all of them.")
     def describe(
@@ -75,11 +69,9 @@ def commands_for(kind_name: str) -> typer.Typer:
         kubeconfig: Kubeconfig = None,
         master: Master = None,
     ) -> None:
-        from lahar_cli.connection import run
-        from lahar_cli.vcctl.work import print_whole
+        from lahar_cli.vcctl.actions import print_whole
 
-        with failing_as(f"describe {noun}"):
-            run(Target(kubeconfig, None, namespace, server=master), lambda each: print_whole(each, kind(), name, form))
+        target_of(kubeconfig, master, namespace).run(print_whole, kind(), name, form)
 
     @app.command(help=f"Delete a {kind_name}, or those in a file.")
     def delete(
@@ -89,16 +81,14 @@ def commands_for(kind_name: str) -> typer.Typer:
         kubeconfig: Kubeconfig = None,
         master: Master = None,
     ) -> None:
-        from lahar_cli.connection import run
-        from lahar_cli.vcctl.work import delete_from_file, delete_named
+        from lahar_cli.vcctl.actions import delete_from_file, delete_named
 
-        with failing_as(f"delete {noun}"):
-            target = Target(kubeconfig, None, namespace, server=master)
-            if file:
-                run(target, lambda connection: delete_from_file(connection, kind(), file))
-            else:
-                name = required(name, "--name or --file")
-                run(target, lambda connection: delete_named(connection, kind(), name))
-                print(f"Deleted {kind_name}: {namespace}/{name}")
+        target = target_of(kubeconfig, master, namespace)
+        if file:
+            target.run(delete_from_file, kind(), file)
+        else:
+            name = required(name, "--name or --file")
+            target.run(delete_named, kind(), name)
+            print(f"Deleted {kind_name}: {namespace}/{name}")
 
     return app

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from lahar_api.keys import SCHEDULER_NAME
-from lahar_cli.options import Target
+from lahar_cli.invocation import command_group
+from lahar_cli.target import Target
 from lahar_cli.vcctl.options import (
     DEFAULT_NAMESPACE,
     AllNamespaces,
@@ -13,11 +14,11 @@ from lahar_cli.vcctl.options import (
     Master,
     Name,
     Namespace,
-    failing_as,
     required,
+    target_of,
 )
 
-app = typer.Typer(help="Run and steer jobs.", rich_markup_mode=None, no_args_is_help=True)
+app = command_group("job", "Run and steer jobs.")
 
 _SMALL = "cpu=1000m,memory=100Mi"
 
@@ -37,18 +38,16 @@ def run_job(
     master: Master = None,
 ) -> None:
     """Create a job from flags or from a file."""
-    from lahar_cli.connection import run
-    from lahar_cli.vcctl import work
-    from lahar_cli.vcctl.blueprint import job_from_flags
+    from lahar_cli.vcctl import actions
+    from lahar_cli.vcctl.job_flags import job_from_flags
 
-    target = Target(kubeconfig, None, namespace or DEFAULT_NAMESPACE, server=master)
-    with failing_as("run job"):
-        if filename:
-            run(target, lambda connection: work.run_job_file(connection, filename, namespace))
-        else:
-            name = required(name, "--name or --filename")
-            job = job_from_flags(name, image, minimum, replicas, requests, limits, scheduler)
-            run(target, lambda connection: work.run_job(connection, job))
+    target = target_of(kubeconfig, master, namespace or DEFAULT_NAMESPACE)
+    if filename:
+        target.run(actions.run_job_file, filename, namespace)
+    else:
+        name = required(name, "--name or --filename")
+        job = job_from_flags(name, image, minimum, replicas, requests, limits, scheduler)
+        target.run(actions.run_job, job)
 
 
 @app.command("list")
@@ -63,11 +62,9 @@ def list_jobs(
 ) -> None:
     """List jobs."""
     from lahar_api.kinds import JOB
-    from lahar_cli.connection import run
     from lahar_cli.vcctl.tables import job_table
 
-    with failing_as("list job"):
-        jobs = run(Target(kubeconfig, None, namespace, all_namespaces, master), lambda each: each.all(JOB))
+    jobs = target_of(kubeconfig, master, namespace, all_namespaces).run(lambda each: each.all(JOB))
     jobs = [job for job in jobs if queue in ("", job.spec.queue) and scheduler in ("", job.spec.scheduler_name)]
     print(job_table([job for job in jobs if selector in job.metadata.name], all_namespaces=all_namespaces))
 
@@ -77,12 +74,10 @@ def view(
     name: Name = "", namespace: Namespace = DEFAULT_NAMESPACE, kubeconfig: Kubeconfig = None, master: Master = None
 ) -> None:
     """Show a job with its events."""
-    from lahar_cli.connection import run
-    from lahar_cli.vcctl.work import view_job
+    from lahar_cli.vcctl.actions import view_job
 
-    with failing_as("view job"):
-        name = required(name, "--name")
-        run(Target(kubeconfig, None, namespace, server=master), lambda connection: view_job(connection, name))
+    name = required(name, "--name")
+    target_of(kubeconfig, master, namespace).run(view_job, name)
 
 
 @app.command()
@@ -90,7 +85,7 @@ def suspend(
     name: Name = "", namespace: Namespace = DEFAULT_NAMESPACE, kubeconfig: Kubeconfig = None, master: Master = None
 ) -> None:
     """Abort a job, which can then be resumed."""
-    _command("suspend job", "AbortJob", name, Target(kubeconfig, None, namespace, server=master))
+    _command("AbortJob", name, target_of(kubeconfig, master, namespace))
 
 
 @app.command()
@@ -98,7 +93,7 @@ def resume(
     name: Name = "", namespace: Namespace = DEFAULT_NAMESPACE, kubeconfig: Kubeconfig = None, master: Master = None
 ) -> None:
     """Start an aborted job again."""
-    _command("resume job", "ResumeJob", name, Target(kubeconfig, None, namespace, server=master))
+    _command("ResumeJob", name, target_of(kubeconfig, master, namespace))
 
 
 @app.command()
@@ -107,20 +102,16 @@ def delete(
 ) -> None:
     """Delete a job."""
     from lahar_api.kinds import JOB
-    from lahar_cli.connection import run
-    from lahar_cli.vcctl.work import delete_named
+    from lahar_cli.vcctl.actions import delete_named
 
-    with failing_as("delete job"):
-        name = required(name, "--name")
-        run(Target(kubeconfig, None, namespace, server=master), lambda each: delete_named(each, JOB, name))
+    name = required(name, "--name")
+    target_of(kubeconfig, master, namespace).run(delete_named, JOB, name)
     print(f"delete job {name} successfully")
 
 
-def _command(what: str, action: str, name: str, target: Target) -> None:
+def _command(action: str, name: str, target: Target) -> None:
     from lahar_api.kinds import JOB
-    from lahar_cli.connection import run
-    from lahar_cli.vcctl.work import command_named
+    from lahar_cli.vcctl.actions import command_named
 
-    with failing_as(what):
-        name = required(name, "--name")
-        run(target, lambda connection: command_named(connection, JOB, name, action))
+    name = required(name, "--name")
+    target.run(command_named, JOB, name, action)

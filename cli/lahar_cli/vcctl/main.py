@@ -2,31 +2,16 @@
 
 from typing import NoReturn
 
-import typer
-
-from lahar_cli.main import invoke
-from lahar_cli.options import help_if_bare
+from lahar_cli.invocation import Failure, command_group, invoke
+from lahar_cli.printing import say
 from lahar_cli.vcctl import flows, jobs, pods, queues
 
-app = typer.Typer(
-    name="vcctl",
-    help="The commands of Volcano's vcctl, for the scripts that use them. People may prefer `lahar`.",
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    callback=help_if_bare,
-    invoke_without_command=True,
+app = command_group(
+    "vcctl", "The commands of Volcano's vcctl, for the scripts that use them. People may prefer `lahar`."
 )
-_NOUNS = {
-    "job": jobs.app,
-    "queue": queues.app,
-    "pod": pods.app,
-    "jobflow": flows.commands_for("JobFlow"),
-    "jobtemplate": flows.commands_for("JobTemplate"),
-}
-for noun, commands in _NOUNS.items():
-    app.add_typer(commands, name=noun, callback=help_if_bare, invoke_without_command=True)
+_GROUPS = (jobs.app, queues.app, pods.app, flows.commands_for("JobFlow"), flows.commands_for("JobTemplate"))
+for group in _GROUPS:
+    app.add_typer(group)
 
 
 @app.command()
@@ -43,5 +28,13 @@ def version() -> None:
     print(f"Go OS/Arch: {platform.system().lower()}/{platform.machine()}")
 
 
+def _report(failure: Failure) -> int:
+    """Scripts look for this line on standard output, and for this exit code."""
+    noun, verb, *_ = *failure.arguments, "", ""
+    is_command = verb.isalpha() and any(noun == group.info.name for group in _GROUPS)
+    say(f"Failed to {f'{verb} {noun}' if is_command else 'run vcctl'}: {failure.message}")
+    return 255
+
+
 def main() -> NoReturn:
-    invoke(app, "vcctl")
+    invoke(app, _report)

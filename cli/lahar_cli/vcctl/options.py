@@ -1,13 +1,11 @@
-"""What vcctl's commands share: their flags, and how they fail."""
+"""The flags that vcctl's commands share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from lahar_api.errors import UserError
-from lahar_cli.printing import say
+from lahar_cli.target import Target
 
 DEFAULT_NAMESPACE = "default"  # Not the context's.
 
@@ -18,14 +16,10 @@ Namespace = Annotated[str, typer.Option("--namespace", "-n", help="The namespace
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", help="Look in every namespace.")]
 
 
-@contextmanager
-def failing_as(what: str) -> Iterator[None]:
-    """Scripts look for this line on standard output, and for this exit code."""
-    try:
-        yield
-    except UserError as error:
-        say(f"Failed to {what}: {error}")
-        raise typer.Exit(255) from error
+def target_of(
+    kubeconfig: str | None, master: str | None, namespace: str = DEFAULT_NAMESPACE, all_namespaces: bool = False
+) -> Target:
+    return Target(kubeconfig, None, namespace, all_namespaces, master)
 
 
 def required(value: str, flag: str) -> str:

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from lahar_cli.options import Target
-from lahar_cli.vcctl.options import DEFAULT_NAMESPACE, AllNamespaces, Kubeconfig, Master, Namespace, failing_as
+from lahar_cli.invocation import command_group
+from lahar_cli.vcctl.options import DEFAULT_NAMESPACE, AllNamespaces, Kubeconfig, Master, Namespace, target_of
 
-app = typer.Typer(help="List the pods of jobs and queues.", rich_markup_mode=None, no_args_is_help=True)
+app = command_group("pod", "List the pods of jobs and queues.")
 
 
 @app.command("list")
@@ -20,10 +20,8 @@ def list_pods(
     master: Master = None,
 ) -> None:
     """List pods."""
-    from lahar_cli.connection import run
+    from lahar_cli.vcctl.actions import pod_rows
     from lahar_cli.vcctl.tables import pod_table
-    from lahar_cli.vcctl.work import pod_rows
 
-    with failing_as("list pod"):
-        rows = run(Target(kubeconfig, None, namespace, all_namespaces, master), lambda each: pod_rows(each, job, queue))
+    rows = target_of(kubeconfig, master, namespace, all_namespaces).run(pod_rows, job, queue)
     print(pod_table(rows, all_namespaces=all_namespaces))

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import pytest
 
-from lahar_cli import main
-from lahar_cli.vcctl import main as vcctl_main
+from lahar_cli.main import main as lahar_main
+from lahar_cli.vcctl.main import main as vcctl_main
+
+_PROGRAMS = {"lahar": lahar_main, "vcctl": vcctl_main}
 
 
 class Result(NamedTuple):
@@ -22,20 +24,20 @@ class Result(NamedTuple):
         return json.loads(self.out)
 
 
-def call(app, *arguments):
+def call(program, *arguments):
     out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
-        patch.setattr("sys.argv", [app.info.name, *map(str, arguments)])
+        patch.setattr("sys.argv", [program, *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
-            main.invoke(app, app.info.name)
+            _PROGRAMS[program]()
     return Result(ended.value.code or 0, *(each.buffer.getvalue().decode() for each in (out, err)))
 
 
 def lahar(cluster, *arguments, kubeconfig=None):
     """It acts in the test's namespace."""
     namespace = [] if arguments[0] == "queues" else ["-n", cluster.namespace]
-    return call(main.app, *arguments, *namespace, "--kubeconfig", kubeconfig or cluster.kubeconfig)
+    return call("lahar", *arguments, *namespace, "--kubeconfig", kubeconfig or cluster.kubeconfig)
 
 
 def vcctl(cluster, *arguments):
-    return call(vcctl_main.app, *arguments, "-k", cluster.kubeconfig)
+    return call("vcctl", *arguments, "-k", cluster.kubeconfig)

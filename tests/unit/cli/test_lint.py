@@ -4,7 +4,6 @@ import pytest
 import yaml
 
 from lahar_cli.lint.report import lint_files
-from lahar_cli.main import app
 from tests.e2e.support.commands import call
 from tests.e2e.support.objects import hyper_node, pod_group, queue
 from tests.e2e.support.workflows import cron_job, job_flow, job_template, step
@@ -150,9 +149,9 @@ def test_a_configuration_that_cannot_be_used_is_an_error(lint):
 
 def test_the_command(tmp_path):
     (tmp_path / "good.yaml").write_text(f"{JOB}---\napiVersion: batch/v1\nkind: Job\nspec: {{odd: 1}}\n")
-    assert call(app, "lint", tmp_path) == (0, "", "checked: 1, skipped: 1, errors: 0, warnings: 0\n")
+    assert call("lahar", "lint", tmp_path) == (0, "", "checked: 1, skipped: 1, errors: 0, warnings: 0\n")
     (bad := tmp_path / "bad.yaml").write_text(JOB.replace("env", '"e\\e[2Jnv"'))
-    code, out, _ = call(app, "lint", tmp_path / "absent.yaml", bad)
+    code, out, _ = call("lahar", "lint", tmp_path / "absent.yaml", bad)
     assert (code, "\x1b" in out) == (1, False)
     assert out.startswith(
         f"{tmp_path}/absent.yaml: error: cannot be read: No such file or directory\n{bad}:17: error: "

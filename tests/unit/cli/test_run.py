@@ -14,25 +14,25 @@ users: [{name: u, user: {token: t}}]
 """
 
 CASES = {
-    "without --local": ([], None, "needs --local"),
-    "both ways at once": (["--local", "--only=operator"], None, "or else --only"),
-    "a flag of the other part": (["--only=operator", "--certificate-secret=s"], None, "needs --only=webhooks"),
-    "a URL without TLS": (["--only=webhooks", "--webhook-url=http://127.0.0.1:9"], None, "https://host:port"),
-    "a port out of range": (["--local", "--http-port=70000"], None, "--http-port"),
-    "one port for both": (["--local", "--http-port=9", "--webhook-port=9"], None, "must differ"),
-    "no kubeconfig": (["--local"], None, "no kubeconfig at"),
-    "a kubeconfig that is not YAML": (["--local"], "a: [", "cannot use the kubeconfig"),
-    "a cluster elsewhere": (["--local"], REMOTE, "needs an API server on loopback"),
+    "without --local": ([], None, 2, "needs --local"),
+    "both ways at once": (["--local", "--only=operator"], None, 2, "or else --only"),
+    "a flag of the other part": (["--only=operator", "--certificate-secret=s"], None, 2, "needs --only=webhooks"),
+    "a URL without TLS": (["--only=webhooks", "--webhook-url=http://127.0.0.1:9"], None, 2, "https://host:port"),
+    "a port out of range": (["--local", "--http-port=70000"], None, 2, "--http-port"),
+    "one port for both": (["--local", "--http-port=9", "--webhook-port=9"], None, 2, "must differ"),
+    "no kubeconfig": (["--local"], None, 1, "no kubeconfig at"),
+    "a kubeconfig that is not YAML": (["--local"], "a: [", 1, "cannot use the kubeconfig"),
+    "a cluster elsewhere": (["--local"], REMOTE, 1, "needs an API server on loopback"),
 }
 
 
-@pytest.mark.parametrize(("flags", "kubeconfig", "phrase"), CASES.values(), ids=CASES)
-def test_one_line_names_the_cause(flags, kubeconfig, phrase, tmp_path):
+@pytest.mark.parametrize(("flags", "kubeconfig", "code", "phrase"), CASES.values(), ids=CASES)
+def test_one_line_names_the_cause(flags, kubeconfig, code, phrase, tmp_path):
     if kubeconfig:
         (tmp_path / "config").write_text(kubeconfig)
     environment = {"PATH": os.environ["PATH"], "KUBECONFIG": str(tmp_path / "config")}
     command = [sys.executable, "-m", "lahar_cli", "run", *flags]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
-    assert result.returncode != 0
+    assert result.returncode == code
     assert phrase in result.stderr
     assert result.stderr.count("\n") == 1

@@ -1,27 +1,18 @@
-import socket
-
 import msgspec
 import pytest
-import yaml
 
 from lahar_api.job import Job
 from lahar_api.meta import timestamp
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
-from lahar_cli.connection import in_words
 from lahar_cli.jobs.wording import explanation_rows, list_row
-from lahar_cli.main import app
-from lahar_cli.options import command_first, respelt
 from lahar_cli.printing import age, print_table
 from lahar_cli.queues.drawing import bar, tree_rows
 from lahar_cli.queues.listing import Listing
-from lahar_cli.vcctl.main import app as vcctl
 from lahar_cli.vcctl.tables import job_table, queue_table
 from lahar_cli.views.explanations import explain_job
 from lahar_cli.views.queue_tree import queue_tree
-from lahar_kube.errors import ApiError
-from tests.e2e.support.commands import call
 
 
 def make(model, name="train", **fields):
@@ -134,62 +125,7 @@ def test_ages():
     assert " ".join(map(age, (-3, 59, 200, 900, 3600, 9000, 10**6))) == "0s 59s 3m20s 15m 1h 2h30m 11d"
 
 
-ORDERS = {"-n a --context=b jobs -w": "jobs -w -n a --context=b", "-n a logs -- x": "logs -n a -- x", "-n": "-n"}
-
-
-@pytest.mark.parametrize(("typed", "meant"), ORDERS.items())
-def test_options_may_come_before_the_command(typed, meant):
-    assert command_first(typed.split()) == meant.split()
-
-
-SPELLINGS = {
-    "job list -n=team -q=a=b": "job list -n team -q a=b",
-    "-nteam jobs -o=json": "-n team jobs -o json",
-    "jobs --all-namespaces=true --watch=false --queue=true": "jobs --all-namespaces --queue=true",
-    "lint -- -o=json": "lint -- -o=json",
-}
-
-
-@pytest.mark.parametrize(("typed", "meant"), SPELLINGS.items())
-def test_flags_may_be_spelt_as_for_go_programs(typed, meant):
-    assert list(respelt(typed.split())) == meant.split()
-
-
-def test_an_alias_may_pass_a_namespace_to_queues(tmp_path):
-    code, _, err = call(app, "-n=team", "queues", "-A", "-o=json", "--kubeconfig", tmp_path / "absent")
-    assert (code, err.startswith("lahar: no kubeconfig at")) == (1, True)
-
-
-@pytest.mark.parametrize("typed", ["lahar queue", "lahar help logs", "vcctl", "vcctl job", "vcctl help job run"])
-def test_a_group_alone_and_the_word_help_give_help(typed):
-    program, *arguments = typed.split()
-    code, out, _ = call(app if program == "lahar" else vcctl, *arguments)
-    assert (code, out.startswith(f"Usage: {typed.replace(' help', '')} [OPTIONS]")) == (0, True)
-
-
 def test_a_resource_that_no_queue_has_is_not_taken_for_unused(capsys):
     views = queue_tree([queue("root", status={"allocated": {"nvidia.com/gpu": 8}})])
     Listing("", ("gpu", "nvidia.com/gpu"), None)._draw(views)
     assert capsys.readouterr().err == "warning: none of these queues has any gpu; try nvidia.com/gpu\n"
-
-
-@pytest.mark.parametrize(("user", "words"), [("system:anonymous", "log in again"), ("ada", "you lack a right")])
-def test_no_credentials_are_told_from_a_missing_right(user, words):
-    assert words in in_words(ApiError(403, "Forbidden", f'jobs is forbidden: User "{user}" cannot list resource'))
-
-
-def test_no_cluster_takes_one_line(tmp_path):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        cluster = {"name": "c", "cluster": {"server": f"https://127.0.0.1:{closed.getsockname()[1]}"}}
-        contexts = [{"name": "c", "context": {"cluster": "c"}}]
-        config = {"current-context": "c", "clusters": [cluster], "contexts": contexts, "users": []}
-        (tmp_path / "config").write_text(yaml.safe_dump(config))
-        for file, start in (("config", "lahar: cannot reach the cluster"), ("absent", "lahar: no kubeconfig at")):
-            code, out, err = call(app, "jobs", "--kubeconfig", tmp_path / file)
-            assert (code, out, err.count("\n"), err.startswith(start)) == (1, "", 1, True), err
-
-
-def test_a_group_without_a_command_lists_its_commands():
-    code, out, _ = call(app, "queue")
-    assert (code, [line.split()[0] for line in out.splitlines()[-2:]]) == (0, ["open", "close"])

@@ -1,22 +1,19 @@
-"""The writes that `lahar` and `vcctl` share: creating what a file holds, and sending Commands."""
+"""Creates objects, such as those that a file holds."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
 import msgspec
 
-from lahar_api.command import Command
 from lahar_api.crds import RESOURCES
 from lahar_api.errors import UserError
-from lahar_api.kinds import COMMAND, Kind
-from lahar_api.meta import Json, Object, OwnerReference, to_json, without_nulls
-from lahar_cli.connection import Connection, if_allowed, in_words
+from lahar_api.kinds import Kind
+from lahar_api.meta import Json, Object, without_nulls
+from lahar_cli.connection import Connection, in_words
 from lahar_cli.manifests import Document, ManifestError
 from lahar_kube.client import path_of
 from lahar_kube.errors import ApiError
 
-_PATIENCE_SECONDS = 15
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
 
 
@@ -57,29 +54,6 @@ async def create_all(
                 raise
             refusals.append(ManifestError(document.file, document.line, in_words(error)))
     return refusals
-
-
-async def send_command(connection: Connection, kind: Kind[Object], target: Object, action: str) -> Command:
-    name = target.metadata.name
-    reference = to_json(OwnerReference(kind.api_version, kind.name, name, target.metadata.uid, controller=True))
-    metadata = {
-        "generateName": f"{name[:200].rstrip('.-')}-{action.lower()}-",
-        "namespace": target.metadata.namespace or connection.namespace,
-        "ownerReferences": [reference],
-    }
-    return await connection.client.create(COMMAND, {"metadata": metadata, "action": action, "target": reference})
-
-
-async def until_handled(connection: Connection, command: Command) -> None:
-    """A Command is deleted once its effect is written."""
-    for _ in range(10 * _PATIENCE_SECONDS):
-        if not await if_allowed(connection.client.get(COMMAND, command.key)):
-            return
-        await asyncio.sleep(0.1)
-    raise UserError(
-        f"Command {command.key} is stored, but was not handled within {_PATIENCE_SECONDS}s;"
-        " it takes effect once Lahar runs"
-    )
 
 
 async def _kind_of(connection: Connection, document: Document) -> Kind[Object]:

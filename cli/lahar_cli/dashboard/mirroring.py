@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 
 from lahar_api.kinds import HYPER_NODE, JOB, NODE, POD, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Object
@@ -9,7 +10,6 @@ from lahar_cli.connection import Connection, if_allowed
 from lahar_cli.dashboard.events import EVENT
 from lahar_cli.dashboard.server import serve
 from lahar_cli.dashboard.state import Sight, State
-from lahar_kube.client import Client, path_of
 from lahar_kube.mirror import Mirror
 from lahar_kube.store import Store
 
@@ -18,7 +18,7 @@ _EXTRAS = (POD_GROUP, QUEUE, NODE, HYPER_NODE, POD, EVENT)
 
 async def follow_and_serve(connection: Connection, port: int) -> None:
     client, store = connection.client, Store()
-    scopes = await _readable(client, connection.namespace)
+    scopes = await _readable(connection)
     mirrors = [Mirror(client, store, kind, namespace=namespace) for kind, namespace in scopes.items()]
     sight = Sight(
         cluster=client.credentials.server,
@@ -34,14 +34,12 @@ async def follow_and_serve(connection: Connection, port: int) -> None:
         print(f"The dashboard is at {address} (Ctrl-C stops it)", flush=True)
 
 
-async def _readable(client: Client, namespace: str) -> dict[Kind[Object], str]:
+async def _readable(connection: Connection) -> dict[Kind[Object], str]:
     """Return the kinds that the user may list, each with its namespace. Only jobs are a must."""
-
-    async def first_of(kind: Kind[Object], scope: str) -> bytes:
-        return await client.request("GET", path_of(kind, namespace=scope), params={"limit": "1"})
-
-    await first_of(JOB, namespace)
+    namespace = connection.namespace
+    await connection.check_listable(JOB)
     # A node's use counts the pods of every namespace. Of two scopes that are allowed, the later holds.
     wishes: list[tuple[Kind[Object], str]] = [*((kind, namespace) for kind in _EXTRAS), (POD, "")]
-    replies = await asyncio.gather(*(if_allowed(first_of(*wish)) for wish in wishes))
-    return {JOB: namespace, **dict(wish for wish, reply in zip(wishes, replies, strict=True) if reply)}
+    checks = (replace(connection, namespace=scope).check_listable(kind) for kind, scope in wishes)
+    allowed = await asyncio.gather(*map(if_allowed, checks))
+    return {JOB: namespace, **dict(wish for wish, granted in zip(wishes, allowed, strict=True) if granted)}
