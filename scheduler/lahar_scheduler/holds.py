@@ -15,6 +15,8 @@ from lahar_scheduler.state.gangs import Gang, Hold
 from lahar_scheduler.state.members import BINDING, NOMINATED, PENDING, RESERVED, Member
 from lahar_scheduler.state.transaction import Transaction
 
+_ROOM_IS_KEPT = "Wait: the room is kept for this gang."
+
 
 def keep(cluster: Cluster, gang: Gang, members: list[Member], *, for_minimum: bool) -> Hold:
     hold = Hold(dict.fromkeys(members), cluster.now, for_minimum)
@@ -72,7 +74,7 @@ def pass_on(cluster: Cluster, gang: Gang, stand_in: Member, member: Member) -> N
 def settle(cluster: Cluster, gang: Gang) -> tuple[list[Decision], Wait | None]:
     """Bind each hold that nothing stands in the way of. Also return what the first of the others waits for."""
     decisions: list[Decision] = []
-    waits = []
+    first_wait = None
     for hold in list(gang.holds):
         if hold.suspect and not (_sound(cluster, hold) and within_limits(cluster, gang)):
             drop(cluster, gang, hold)
@@ -81,8 +83,11 @@ def settle(cluster: Cluster, gang: Gang) -> tuple[list[Decision], Wait | None]:
         if any(member.awaited for member in hold.members):
             continue
         pods = [member for member in hold.members if member.real]
-        if pods and (wait := _room_not_free(cluster, gang, hold) or _claims_not_bound(cluster, gang, hold, decisions)):
-            waits.append(wait)
+        if pods and (rows := _rows_still_taken(cluster, hold)):
+            first_wait = first_wait or _wait_for_rows(cluster, rows)
+            continue
+        if pods and (wait := _queue_not_free(gang, hold) or _claims_not_bound(cluster, gang, hold, decisions)):
+            first_wait = first_wait or wait
             continue
         hold.for_minimum = False
         if pods and gang.started is None:
@@ -92,7 +97,7 @@ def settle(cluster: Cluster, gang: Gang) -> tuple[list[Decision], Wait | None]:
             member.bound_at = cluster.now
             _leave(cluster, gang, hold, member)
             decisions.append(Bind(member.pod, cluster.nodes.names[member.row]))
-    return decisions, next(iter(waits), None)
+    return decisions, first_wait
 
 
 def forget(cluster: Cluster, gang: Gang, hold: Hold) -> None:
@@ -130,27 +135,39 @@ def _fits_its_row(cluster: Cluster, member: Member, view: View) -> bool:
     return fits
 
 
-def _room_not_free(cluster: Cluster, gang: Gang, hold: Hold) -> Wait | None:
-    assert gang.queue
-    for member in list(hold.members):
-        if member.state is NOMINATED and _fits_its_row(cluster, member, View.NOW):
+def _rows_still_taken(cluster: Cluster, hold: Hold) -> set[int]:
+    """Reserve the room that has come free for nominated members, and return the rows of the others."""
+    rows = set()
+    for member in hold.members:
+        if member.state is not NOMINATED:
+            continue
+        if _has_come_free(cluster, member) and _fits_its_row(cluster, member, View.NOW):
             cluster.move(member, RESERVED, member.row)
-    rows = {member.row for member in hold.members if member.state is NOMINATED}
-    remedy = "Wait: the room is kept for this gang."
-    if rows:
-        leaving = sum(not other.state.stays for row in rows for other in cluster.on_row[row])
-        pods = plural(leaving, "pod") if leaving else "pods"
-        return Wait(
-            Cause.ROOM_COMING,
-            f"has its room on {plural(len(rows), 'node')} once {pods} that are terminating have gone",
-            remedy,
-        )
+        else:
+            rows.add(member.row)
+    return rows
+
+
+def _has_come_free(cluster: Cluster, member: Member) -> bool:
+    """A quick test: a gang may have a hold for each spare pod, and all are looked at in each of its turns."""
+    column, row = cluster.nodes.column, member.row
+    return all(column(name).now[row] >= amount for name, amount in member.shape.requests.items())
+
+
+def _wait_for_rows(cluster: Cluster, rows: set[int]) -> Wait:
+    leaving = sum(not other.state.stays for row in rows for other in cluster.on_row[row])
+    pods = plural(leaving, "pod") if leaving else "pods"
+    message = f"has its room on {plural(len(rows), 'node')} once {pods} that are terminating have gone"
+    return Wait(Cause.ROOM_COMING, message, _ROOM_IS_KEPT)
+
+
+def _queue_not_free(gang: Gang, hold: Hold) -> Wait | None:
+    assert gang.queue
     for limit in capabilities(gang.queue):
         leaving = limit.queue.usage.leaving.get(limit.resource, 0)
         if leaving > max(0, limit.room) and limit.resource in sum_of(each.shape.requests for each in hold.members):
-            return Wait(
-                Cause.ROOM_COMING, f"has its room in queue {limit.queue.name} once terminating pods have gone", remedy
-            )
+            message = f"has its room in queue {limit.queue.name} once terminating pods have gone"
+            return Wait(Cause.ROOM_COMING, message, _ROOM_IS_KEPT)
     return None
 
 

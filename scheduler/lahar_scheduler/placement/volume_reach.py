@@ -1,35 +1,19 @@
-"""The nodes that can mount a volume, or have a new one made."""
+"""The nodes that are in a volume's zone, or can have a new one made."""
 
 from functools import partial
 
 import numpy as np
 
 from lahar_api.quantities import parse_amount
-from lahar_api.selectors import LabelSelector
 from lahar_api.storage import PersistentVolume, StorageClass
 from lahar_scheduler.state.cluster import Cluster
-from lahar_scheduler.state.nodes import Mask, NodeTable, Rows
+from lahar_scheduler.state.nodes import Mask, NodeTable
 
 _CURRENT_NAMES = {
     "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
     "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
 }
 _ZONE_LABELS = (*_CURRENT_NAMES, *_CURRENT_NAMES.values())
-
-
-def reach(nodes: NodeTable, volume: PersistentVolume) -> Rows:
-    if (required := volume.spec.node_affinity.required) is None:
-        return nodes.rows
-
-    def mask() -> Mask:
-        reachable = np.zeros(nodes.size, np.bool_)
-        for term in required.node_selector_terms or ():
-            # Kubernetes compares a volume's affinity with the node's labels alone.
-            if term.match_expressions or term.match_fields:
-                reachable |= nodes.matching(LabelSelector(match_expressions=term.match_expressions))
-        return reachable
-
-    return nodes.remembered(required, mask)
 
 
 def in_zone(nodes: NodeTable, volume: PersistentVolume) -> Mask:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lahar_api.quantities import parse_amount
-from lahar_api.storage import SELECTED_NODE, PersistentVolume, PersistentVolumeClaim
+from lahar_api.storage import SELECTED_NODE, PersistentVolumeClaim
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.placement.checks import Check
-from lahar_scheduler.placement.volume_reach import in_zone, provisionable, reach
+from lahar_scheduler.placement.volume_reach import in_zone, provisionable
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.nodes import Floats, Mask, Rows
-from lahar_scheduler.state.storage import Assumption, Setback, Storage, class_name, is_bound
+from lahar_scheduler.state.storage import Assumption, Setback, Storage, class_name, is_bound, size_of
+from lahar_scheduler.state.volume_stock import reach
 
 _REST_SECONDS = 2  # After a first setback. It doubles with each further one.
 _LONGEST_REST_SECONDS = 60
@@ -113,8 +113,8 @@ def _choices(cluster: Cluster, member: Member, rows: Rows) -> Iterator[tuple[Per
 
     The first name is empty, and stands for a new volume.
     """
-    nodes, storage = cluster.nodes, cluster.storage
-    claims = sorted(unbound_claims(cluster, member), key=_size)
+    nodes, storage, stock = cluster.nodes, cluster.storage, cluster.volume_stock
+    claims = sorted(unbound_claims(cluster, member), key=size_of)
     numbers = {"": 0}
     earlier: list[Rows] = []
     for claim in claims:
@@ -122,42 +122,20 @@ def _choices(cluster: Cluster, member: Member, rows: Rows) -> Iterator[tuple[Per
         node = assumed.node if assumed else claim.metadata.annotations.get(SELECTED_NODE)
         chosen = np.full(nodes.size, -1, np.intp)
         if assumed and assumed.volume:
-            volumes = [storage.volumes[assumed.volume]] if assumed.volume in storage.volumes else []
+            offers = [stock.offer(storage.volumes[assumed.volume])] if assumed.volume in storage.volumes else []
         else:
-            volumes = [] if node else _suitable_volumes(storage, claim)
-            new = provisionable(cluster, storage.classes[class_name(claim)], _size(claim))
+            offers = [] if node else stock.offers_for(claim)
+            new = provisionable(cluster, storage.classes[class_name(claim)], size_of(claim))
             if node and not {"ReadWriteMany", "ReadOnlyMany"}.intersection(claim.spec.access_modes):
                 new &= np.arange(nodes.size) == nodes.row_of.get(node, -1)
             chosen[new] = 0
-        for volume in reversed(volumes):  # So that the smallest is written last.
-            number, where = numbers.setdefault(volume.key, len(numbers)), reach(nodes, volume)
+        for _, volume, where in reversed(offers):  # So that the smallest is written last.
+            number = numbers.setdefault(volume, len(numbers))
             for other in earlier:
                 where = where[other[where] != number]
             chosen[where] = number
         earlier.append(chosen)
         yield claim, list(numbers), chosen[rows]
-
-
-def _suitable_volumes(storage: Storage, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
-    meta, spec, size, wanted_class = claim.metadata, claim.spec, _size(claim), class_name(claim)
-    suitable = []
-    for volume in storage.volumes.values():
-        if class_name(volume) != wanted_class or volume.spec.volume_mode != spec.volume_mode:
-            continue
-        if volume.metadata.deleting or _capacity(volume) < size:
-            continue
-        if owner := volume.spec.claim_ref:
-            if (owner.namespace, owner.name) == (meta.namespace, meta.name) and owner.uid in ("", meta.uid):
-                return [volume]
-        elif (
-            volume.status.phase == "Available"
-            and volume.key not in storage.assumed_volumes
-            and volume.spec.volume_attributes_class_name == spec.volume_attributes_class_name
-            and set(spec.access_modes) <= set(volume.spec.access_modes)
-            and (spec.selector is None or spec.selector.matches(volume.metadata.labels))
-        ):
-            suitable.append(volume)
-    return sorted(suitable, key=lambda volume: (_capacity(volume), volume.key))
 
 
 def _attachable(cluster: Cluster, member: Member, rows: Rows, *, with_leaving: bool) -> Mask:
@@ -187,11 +165,3 @@ def _attachments(storage: Storage, member: Member) -> set[tuple[str, str]]:
         elif storage_class := storage.classes.get(class_name(claim)):
             found.add((storage_class.provisioner, f"claim {claim.key}"))
     return found
-
-
-def _size(claim: PersistentVolumeClaim) -> int:
-    return parse_amount("storage", claim.spec.resources.requests.get("storage", 0))
-
-
-def _capacity(volume: PersistentVolume) -> int:
-    return parse_amount("storage", volume.spec.capacity.get("storage", 0))

@@ -20,6 +20,7 @@ from lahar_scheduler.state.nodes import NodeTable
 from lahar_scheduler.state.queues import QueueNode, entry_for
 from lahar_scheduler.state.shapes import Shape, shape_key
 from lahar_scheduler.state.storage import Storage
+from lahar_scheduler.state.volume_stock import VolumeStock
 
 
 class Cluster:
@@ -31,6 +32,7 @@ class Cluster:
         self.nodes = NodeTable()
         self.neighbours = Neighbours()
         self.storage = Storage()
+        self.volume_stock = VolumeStock(self.storage, self.nodes)
         self.alarms = Alarms()
         self.pods: dict[str, Member] = {}  # By key.
         self.on_row: dict[int, dict[Member, None]] = defaultdict(dict)

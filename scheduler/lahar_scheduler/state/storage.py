@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from lahar_api.meta import Object
+from lahar_api.quantities import parse_amount
 from lahar_api.storage import (
     CsiDriver,
     CsiNode,
@@ -42,6 +43,7 @@ class Storage:
     def __init__(self) -> None:
         self.claims: dict[str, PersistentVolumeClaim] = {}
         self.volumes: dict[str, PersistentVolume] = {}
+        self.volumes_version = 0
         self.classes: dict[str, StorageClass] = {}
         self.csi_nodes: dict[str, CsiNode] = {}
         self.drivers: dict[str, CsiDriver] = {}
@@ -58,6 +60,7 @@ class Storage:
             table[obj.key] = obj
         else:
             table.pop(obj.key, None)
+        self.volumes_version += isinstance(obj, PersistentVolume)
         if isinstance(obj, PersistentVolumeClaim) and (is_bound(obj) or not exists):
             self.setbacks.pop(obj.key, None)
 
@@ -82,6 +85,10 @@ class Storage:
 
 def is_bound(claim: PersistentVolumeClaim) -> bool:
     return bool(claim.spec.volume_name) and BIND_COMPLETED in claim.metadata.annotations
+
+
+def size_of(claim: PersistentVolumeClaim) -> int:
+    return parse_amount("storage", claim.spec.resources.requests.get("storage", 0))
 
 
 def class_name(obj: PersistentVolumeClaim | PersistentVolume) -> str:

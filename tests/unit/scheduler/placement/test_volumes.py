@@ -152,3 +152,11 @@ def test_the_gangs_own_volumes_count_towards_the_attach_limit():
     limits = [{"kind": "CSINode", "metadata": {"name": name}, "spec": drivers} for name in ("n0", "n1")]
     world = start(*limits, claim("a", "cloud"), claim("b", "cloud"), *users("a", "b"), conf=plugins("binpack"))
     assert asked(world) == [("a", None, "n0"), ("b", None, "n1")]
+
+
+@pytest.mark.parametrize("late", [volume("near", "local", "n0"), node("n1")], ids=["volume", "node"])
+def test_a_waiting_claim_sees_what_comes_later(late):
+    world = World(node("n0"), *CLASSES, volume("far", "local", "n1"), claim("c", "local"), *users("c")).run()
+    assert world.made(BindClaim) == []
+    [asked] = world.run(late).made(BindClaim)
+    assert asked.volume.key == ("far" if late["kind"] == "Node" else "near")
