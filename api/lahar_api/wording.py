@@ -14,8 +14,8 @@ def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
 
 
-def did_you_mean(word: object, choices: Iterable[str], *, likeness: float = 0.7) -> str:
-    """Return the end of a message that names the closest other choice, or nothing if none is alike enough."""
+def did_you_mean(word: object, choices: Iterable[str], *, likeness: float = 0.7, most: int = 1) -> str:
+    """Return the end of a message that names the closest other choices, or nothing if none is alike enough."""
     by_lower_case = {choice.lower(): choice for choice in choices if choice != word}
-    near = get_close_matches(str(word).lower(), by_lower_case, n=1, cutoff=likeness)
-    return f"; did you mean {by_lower_case[near[0]]}?" if near else ""
+    near = get_close_matches(str(word).lower(), by_lower_case, n=most, cutoff=likeness)
+    return f"; did you mean {' or '.join(by_lower_case[each] for each in near)}?" if near else ""

@@ -4,12 +4,12 @@ import re
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import TypeVar
 
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object, key_of
+from lahar_api.wording import did_you_mean
 from lahar_cli.printing import note
 from lahar_kube.client import Client, path_of
 from lahar_kube.credentials import Credentials
@@ -45,8 +45,8 @@ class Connection:
         """Return the error for a missing object, with the names that may have been meant."""
         names = [each.metadata.name for each in await if_allowed(self.all(kind)) or ()]
         place = f" in namespace {self.namespace}" if kind.namespaced and self.namespace else ""
-        near = get_close_matches(name, names) or [each for each in names if name in each][:3]
-        hint = f"; did you mean {' or '.join(near)}?" if near else ""
+        longer = [each for each in names if name in each]
+        hint = did_you_mean(name, names, likeness=0.6, most=3) or did_you_mean(name, longer, likeness=0, most=3)
         return UserError(f'{kind.name.lower()} "{name}" not found{place}{hint}')
 
 

@@ -21,8 +21,7 @@ def check_namespaces(documents: Sequence[Document], namespace: str) -> None:
     for document in documents:
         match document.body:
             case {"metadata": {"namespace": str(own)}} if own and own != namespace:
-                line = document.line_of("metadata.namespace")
-                raise ManifestError(document.file, line, f"it names the namespace {own}, but -n names {namespace}")
+                raise document.error(f"it names the namespace {own}, but -n names {namespace}", "metadata.namespace")
 
 
 async def create(connection: Connection, kind: Kind[Object], body: Json, *, dry_run: bool = False) -> Object:
@@ -52,7 +51,7 @@ async def create_all(
         except ApiError as error:
             if error.transient or (error.status == 404 and not error.absent):
                 raise
-            refusals.append(ManifestError(document.file, document.line, in_words(error)))
+            refusals.append(document.error(in_words(error)))
     return refusals
 
 
@@ -60,10 +59,9 @@ async def _kind_of(connection: Connection, document: Document) -> Kind[Object]:
     match document.body:
         case {"apiVersion": str(version), "kind": str(name), "metadata": dict(metadata)} if document.name:
             if not isinstance(metadata.get("namespace") or "", str):
-                line = document.line_of("metadata.namespace")
-                raise ManifestError(document.file, line, "metadata.namespace must be text; quote it")
+                raise document.error("metadata.namespace must be text; quote it", "metadata.namespace")
         case _:
-            raise ManifestError(document.file, document.line, "an object needs apiVersion, kind and metadata.name")
+            raise document.error("an object needs apiVersion, kind and metadata.name")
     if own := next((each.kind for each in RESOURCES if document.is_a(each.kind)), None):
         return own
     try:
@@ -76,4 +74,4 @@ async def _kind_of(connection: Connection, document: Document) -> Kind[Object]:
     for resource in served:
         if resource["kind"] == name and "/" not in resource["name"]:
             return Kind(version, name, resource["name"], Object, resource["namespaced"])
-    raise ManifestError(document.file, document.line_of("kind"), f"the cluster serves no kind {name} in {version}")
+    raise document.error(f"the cluster serves no kind {name} in {version}", "kind")

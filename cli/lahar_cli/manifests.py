@@ -17,10 +17,10 @@ from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object
+from lahar_api.yaml_text import check_depth
 
 STANDARD_INPUT = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
-_DEEPEST = 100
 _MOST_VALUES = 500_000  # In one object. The API server stores none that large, but a few aliases can describe one.
 
 _TAG = "tag:yaml.org,2002:"
@@ -42,7 +42,7 @@ class ManifestError(UserError):
 
 
 class _Flaw(Exception):
-    def __init__(self, node: Node | yaml.Event, message: str) -> None:
+    def __init__(self, node: Node, message: str) -> None:
         self.line, self.message = _line(node), message
 
 
@@ -63,6 +63,9 @@ class Document:
 
     def is_a(self, kind: Kind[Object]) -> bool:
         return (self.body.get("apiVersion"), self.body.get("kind")) == (kind.api_version, kind.name)
+
+    def error(self, message: str, field: str = "") -> ManifestError:
+        return ManifestError(self.file, self.line_of(field), message)
 
     def line_of(self, path: str) -> int:
         """Return the line of a field such as `spec.tasks[0].name`, or of the nearest above it that is written."""
@@ -112,7 +115,7 @@ def parse_manifests(content: bytes, file: str) -> list[Document]:
         # JSON is YAML, except for how it escapes a character such as an emoji.
         content = _JSON_ESCAPE.sub(lambda each: json.loads(b'"%s"' % each[0]).encode() if each[1] else each[0], content)
     try:
-        _check_depth(content)
+        check_depth(content)
         return [each for root in yaml.compose_all(content, yaml.CSafeLoader) for each in _documents(file, root)]
     except _Flaw as flaw:
         raise ManifestError(file, flaw.line, flaw.message) from flaw
@@ -127,15 +130,6 @@ def parse_manifests(content: bytes, file: str) -> list[Document]:
         raise ManifestError(file, line, f"not UTF-8 text: {error.reason}; save the file as UTF-8") from error
     except RecursionError as error:
         raise ManifestError(file, 0, "an anchor contains an alias of itself") from error
-
-
-def _check_depth(content: bytes) -> None:
-    """The C parser would overflow its stack."""
-    depth = 0
-    for event in yaml.parse(content, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > _DEEPEST:
-            raise _Flaw(event, f"nested deeper than {_DEEPEST} levels")
 
 
 def _documents(file: str, node: Node) -> Iterator[Document]:
@@ -192,5 +186,5 @@ def _value(node: Node, budget: Iterator[int]) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _line(node: Node | yaml.Event) -> int:
+def _line(node: Node) -> int:
     return node.start_mark.line + 1 if node.start_mark else 0

@@ -14,7 +14,8 @@ from lahar_api.meta import Json, Object, without_nulls
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.steps import DIRECTIVE
-from lahar_cli.lint.schemas import MISSING, schema_findings, suggestion
+from lahar_api.wording import did_you_mean
+from lahar_cli.lint.schemas import MISSING, schema_findings
 from lahar_cli.manifests import Document
 from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.rules import job_findings, limit_findings
@@ -85,11 +86,11 @@ def identity_findings(body: Json) -> Iterator[Finding]:
         return
     version = str(version)
     if namesake := next((kind for kind in _KINDS if kind.name == name), None):
-        misspelt = "k8s.io" not in version and suggestion(version, [namesake.api_version])
+        misspelt = "k8s.io" not in version and did_you_mean(version, [namesake.api_version])
         if "volcano" in version or misspelt or (version == "batch/v1" and _has_tasks(body)):
             yield Finding("apiVersion", f"{version} has no such {name}; did you mean {namesake.api_version}?")
     elif served := [kind.name for kind in _KINDS if kind.api_version == version]:
-        yield Finding("kind", f"{version} has no kind {name}{suggestion(name, served)}")
+        yield Finding("kind", f"{version} has no kind {name}{did_you_mean(name, served)}")
 
 
 def _has_tasks(body: Json) -> bool:

@@ -1,8 +1,7 @@
 """An object against its CRD, closed to unknown fields, and its pod templates against Kubernetes' own models."""
 
 import json
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -14,6 +13,7 @@ from lahar_api.findings import Finding
 from lahar_api.kinds import Kind
 from lahar_api.meta import DNS_LABEL, DNS_SUBDOMAIN, INT32_MAX, Json, Object
 from lahar_api.quantities import QUANTITY_PATTERN
+from lahar_api.wording import did_you_mean
 
 MISSING = "required, but missing"
 
@@ -51,12 +51,6 @@ _ALSO_REQUIRED = {"V1Container": ["image"], "V1PodTemplateSpec": ["spec"]}
 
 def schema_findings(kind: Kind[Object], body: Json) -> list[Finding]:
     return [finding for error in _validator(kind).iter_errors(body) for finding in _in_words(error)]
-
-
-def suggestion(word: object, choices: Iterable[str]) -> str:
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    near = get_close_matches(str(word).lower(), by_lower_case, n=1, cutoff=0.7)
-    return f"; did you mean {by_lower_case[near[0]]}?" if near else ""
 
 
 @cache
@@ -112,12 +106,12 @@ def _in_words(error: ValidationError) -> Iterator[Finding]:
     match error.validator:
         case "additionalProperties":
             for key in unknown:
-                hint = suggestion(key, schema["properties"]) or _home_of(key, schema)
+                hint = did_you_mean(key, schema["properties"]) or _home_of(key, schema)
                 yield Finding(_path([*steps, key]), f"unknown field{hint}")
         case "required":
             # One that is only misspelt has been reported as that.
             for key in rule:
-                if key not in value and not any(suggestion(other, [key]) for other in unknown):
+                if key not in value and not any(did_you_mean(other, [key]) for other in unknown):
                     yield Finding(_path([*steps, key]), MISSING)
         case "type" | "anyOf":
             types = [each["type"] for each in rule] if error.validator == "anyOf" else rule
@@ -125,7 +119,7 @@ def _in_words(error: ValidationError) -> Iterator[Finding]:
             hint = "; quote it" if "string" in types and not isinstance(value, dict | list | None) else ""
             yield Finding(_path(steps), f"must be {' or '.join(_TYPES[each] for each in types)}, not {shown}{hint}")
         case "enum":
-            hint = suggestion(value, rule) or f"; use one of {', '.join(filter(None, rule))}"
+            hint = did_you_mean(value, rule) or f"; use one of {', '.join(filter(None, rule))}"
             yield Finding(_path(steps), f"{shown} is not allowed{hint}")
         case "pattern" if rule in _PATTERNS:
             yield Finding(_path(steps), f"{shown} is not {_PATTERNS[rule]}")

@@ -14,6 +14,7 @@ from lahar_api.node import Node
 from lahar_api.pod import Pod, pod_from_template
 from lahar_api.quantities import parse_amounts
 from lahar_api.requests import pod_requests
+from lahar_api.yaml_text import yaml_document
 from lahar_scheduler.scheduler import OBSERVED_KINDS
 
 FORMAT = "lahar-snapshot"
@@ -114,8 +115,8 @@ def _without_credentials(configuration: str) -> str | None:
         return [cleaned(each) for each in value] if isinstance(value, list) else value
 
     try:
-        return yaml.safe_dump(cleaned(yaml.safe_load(configuration)), sort_keys=False)
-    except yaml.YAMLError:
+        return yaml.safe_dump(cleaned(yaml_document(configuration)), sort_keys=False)
+    except ValueError:
         return None
 
 

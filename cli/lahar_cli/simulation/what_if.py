@@ -13,7 +13,8 @@ from lahar_api.wording import plural
 from lahar_cli.manifests import Document, read_manifests
 from lahar_cli.options import Format
 from lahar_cli.printing import Styled, age, note, print_data, say
-from lahar_cli.simulation.inputs import from_snapshot, policy_of, read_snapshot, with_documents
+from lahar_cli.simulation.admitting import with_documents
+from lahar_cli.simulation.inputs import from_snapshot, policy_of, read_snapshot
 from lahar_cli.simulation.replay import Replay
 from lahar_cli.simulation.work import KUBERNETES_SCHEDULER, Scenario, Work
 from lahar_cli.target import Target

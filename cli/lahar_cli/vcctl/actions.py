@@ -119,7 +119,7 @@ def _documents(kind: Kind[Object], file: str) -> list[Document]:
         raise ManifestError(file, 0, f"it holds no {kind.name}")
     for document in documents:
         if not (document.is_a(kind) and document.name):
-            raise ManifestError(document.file, document.line, f"not a {kind.name} of {kind.api_version} with a name")
+            raise document.error(f"not a {kind.name} of {kind.api_version} with a name")
     return documents
 
 

@@ -12,7 +12,7 @@ from lahar_api.meta import timestamp
 from lahar_api.run_times import MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_cli.main import main
 from lahar_cli.simulation import snapshots
-from lahar_cli.simulation.inputs import SUBMIT_AFTER
+from lahar_cli.simulation.admitting import SUBMIT_AFTER
 from lahar_scheduler.configuration import RECOMMENDED, SHIPPED
 from lahar_scheduler.scheduler import OBSERVED_KINDS
 from tests.e2e.support.objects import container, job, node, pod, pod_group, priority_class, queue, scheduler_conf, task
@@ -91,6 +91,11 @@ BAD = {
         "j.yaml --nodes 1",
         {"j_yaml": [job("j", task("w"), minAvailable=2)]},
         "j.yaml:6: spec.minAvailable",
+    ),
+    "a wrong delay": (
+        "j.yaml --nodes 1",
+        {"j_yaml": [job("j", task("w"), annotations={SUBMIT_AFTER: "soon"})]},
+        "j.yaml:5: 'soon'",
     ),
     "a wrong node": ("j.yaml", {"j_yaml": [node("n", cpu="lots"), job("j", task("w"))]}, "Node n: 'lots'"),
     "a wrong queue": ("j.yaml", {"j_yaml": [queue("q", capability={"cpu": "lots"})]}, "spec.capability[cpu]"),
