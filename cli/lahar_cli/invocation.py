@@ -1,5 +1,6 @@
 """How `lahar` and `vcctl` read a command line, and how they end."""
 
+import gc
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -40,6 +41,7 @@ def command_group(name: str, summary: str) -> typer.Typer:
 
 def invoke(program: typer.Typer, report: Callable[[Failure], int]) -> NoReturn:
     """Run the process's command line. `report` tells the user of an expected error, and returns the exit code."""
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     arguments = command_first(list(respelt(sys.argv[1:])))
     if arguments[:1] == ["help"]:
         arguments = [*arguments[1:], "--help"]

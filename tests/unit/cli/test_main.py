@@ -10,6 +10,12 @@ def lahar(*arguments, home):
     return subprocess.run(command, env=os.environ | {"XDG_STATE_HOME": str(home)}, capture_output=True, text=True)
 
 
+def modules_after(module):
+    return subprocess.check_output(
+        [sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True
+    ).split()
+
+
 MISTAKES = {
     "an unknown command": (["upp"], "No such command 'upp'"),
     "an unknown flag": (["up", "--gpu-node=1"], "--gpu-nodes"),
@@ -37,7 +43,14 @@ def test_a_folder_that_cannot_be_made_gives_one_line(tmp_path):
     assert str(tmp_path / "file") in line
 
 
+@pytest.mark.parametrize(
+    "module", ["jobs.listing", "jobs.explaining", "jobs.actions", "queues.actions", "vcctl.actions"]
+)
+def test_a_command_for_the_cluster_imports_neither_the_operator_framework_nor_the_scheduler(module):
+    assert {"cryptography", "jsonschema", "kopf", "numpy"}.isdisjoint(modules_after(f"lahar_cli.{module}"))
+
+
 def test_starting_imports_nothing_heavy():
-    script = "import sys, lahar_cli.main; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert {"aiohttp", "cryptography", "kopf", "kubernetes", "numpy", "rattler"}.isdisjoint(loaded)
+    assert {"aiohttp", "cryptography", "kopf", "kubernetes", "numpy", "rattler"}.isdisjoint(
+        modules_after("lahar_cli.main")
+    )
