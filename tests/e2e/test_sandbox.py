@@ -75,7 +75,9 @@ def user(no_cluster, installed, tmp_path):
 
 
 def test_a_sandbox_from_up_to_down(user):
-    said = user.lahar("up", "--cpu-nodes=1", "--gpu-nodes=2")
+    (user.home / "scheduler.yaml").write_text("actions: enqueue, allocate, preempt\n")
+    up = "up", "--cpu-nodes=1", "--gpu-nodes=2", "--scheduler-conf=scheduler.yaml"
+    said = user.lahar(*up)
     assert f"export KUBECONFIG='{user.sandbox}/kubeconfig'" in said
     assert "execute nothing" in said
     assert user.kubectl("get", "nodes", "-o", "name").split() == ["node/cpu-0", "node/gpu-0", "node/gpu-1"]
@@ -83,6 +85,10 @@ def test_a_sandbox_from_up_to_down(user):
     (user.home / "hello.yaml").write_text(hello)
     user.kubectl("apply", "-f", user.home / "hello.yaml")
     user.kubectl("wait", "vcjob/hello", "--for=jsonpath={.status.state.phase}=Completed")
+    there = f"--kubeconfig={user.sandbox}/kubeconfig"
+    [line] = user.lahar("logs", "hello", there, code=1).splitlines()
+    assert "the sandbox, its pods have no logs" in line
+    assert json.loads(user.lahar("snapshot", there))["configuration"] == "actions: enqueue, allocate, preempt\n"
     user.kubectl("delete", "vcjob/hello")
     eventually(lambda: json.loads(user.kubectl("get", "pods", "-o", "json"))["items"], "garbage collected", equals=[])
 
@@ -91,7 +97,7 @@ def test_a_sandbox_from_up_to_down(user):
     assert listening == {"127.0.0.1"}
     assert [path for path in (user.sandbox, *user.sandbox.iterdir()) if path.stat().st_mode & 0o077] == []
 
-    assert "already up" in user.lahar("up", "--cpu-nodes=1", "--gpu-nodes=2")
+    assert "already up" in user.lahar(*up)
     assert "with other options; run `lahar down` first" in user.lahar("up", code=1)
     assert user.processes() == processes
 

@@ -23,6 +23,7 @@ from lahar_kube.client import path_of
 from lahar_kube.errors import ApiError
 
 _LONGEST_LINE = 2**16  # A progress bar may never end its line.
+_NODE_WITHOUT_ADDRESS = "no preferred addresses found"  # The API server's words.
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,10 @@ async def _copy(connection: Connection, source: Source, request: LogRequest) -> 
     except ApiError as error:
         if error.status in (401, 403):
             raise
+        if _NODE_WITHOUT_ADDRESS in error.message:
+            raise UserError(
+                f"pod {source.label} is on a node with no address; if this is the sandbox, its pods have no logs"
+            ) from error
         note(f"lahar: cannot read the log of {source.label}: {in_words(error)}")
         return False
     finally:

@@ -11,9 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+import yaml
 from rich.console import Console
 
 from lahar_api.errors import UserError
+from lahar_api.meta import Json
+from lahar_api.yaml_text import yaml_document
 from lahar_cli.sandbox.cluster import API_SERVER, CONTROLLER_MANAGER, ETCD, KUBELETS, LAHAR, Sandbox
 from lahar_cli.sandbox.nodes import data_centre
 from lahar_cli.sandbox.pod_life import EXIT_CODE, RUN_TIME
@@ -89,6 +92,16 @@ def _recommended_conf(folder: Path) -> Path:
     return file
 
 
+def _config_map(scheduler_conf: Path) -> Json:
+    """Like the chart's, which is where `lahar plan` and `lahar snapshot` look."""
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "lahar", "namespace": "kube-system", "labels": {"app.kubernetes.io/name": "lahar"}},
+        "data": {"scheduler.yaml": yaml.safe_dump(yaml_document(scheduler_conf.read_bytes()), sort_keys=False)},
+    }
+
+
 def _start(sandbox: Sandbox, options: Options) -> None:
     with Console(stderr=True).status("Starting etcd and the API server") as status:
         sandbox.start_control_plane()
@@ -96,6 +109,8 @@ def _start(sandbox: Sandbox, options: Options) -> None:
         sandbox.start_kubelets(f"--run-time={_DEFAULT_RUN_TIME}")
         sandbox.start_lahar(f"--scheduler-conf={options.scheduler_conf or _recommended_conf(sandbox.folder)}")
         sandbox.start_controller_manager()
+        if options.scheduler_conf:
+            sandbox.api.create(_config_map(Path(options.scheduler_conf)))
         status.update("Adding the nodes")
         sandbox.api.create(*data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size))
     sandbox.expect_running(*_PARTS)
