@@ -1,7 +1,7 @@
-"""What a rule finds wrong with an object or a configuration, and how a refusal words it."""
+"""What a rule finds wrong with an object or a configuration."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,7 +11,6 @@ from lahar_api.meta import Json
 
 T = TypeVar("T")
 
-_MOST_SHOWN = 50
 _LONGEST_LINE = 600
 _LOCATED = re.compile(r"(.*) - at `\$\.?(.*)`", re.DOTALL)
 
@@ -53,14 +52,3 @@ def introduced(findings: Iterable[Finding], before: Iterable[Finding]) -> list[F
     """An update answers only for what it breaks, not for flaws that the stored object has already."""
     known = set(before)
     return [finding for finding in findings if finding not in known]
-
-
-def lines(findings: Sequence[Finding]) -> list[str]:
-    shown = [str(finding) for finding in findings[:_MOST_SHOWN]]
-    return [*shown, f"and {len(findings) - len(shown)} more"] if len(findings) > len(shown) else shown
-
-
-def refusal(findings: Sequence[Finding]) -> str:
-    if len(findings) == 1:
-        return str(findings[0])
-    return "\n* ".join([f"{len(findings)} problems:", *lines(findings)])

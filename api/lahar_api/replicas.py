@@ -4,8 +4,10 @@ from collections.abc import Callable
 from graphlib import TopologicalSorter
 
 from lahar_api import keys
+from lahar_api.cluster import PriorityClass
 from lahar_api.job import Job, JobSpec, Task
 from lahar_api.meta import key_of
+from lahar_api.pod import pod_from_template
 
 
 def group_name(job: Job) -> str:
@@ -43,13 +45,18 @@ def dependency_depths(spec: JobSpec) -> dict[str, int]:
     return depths
 
 
-def gang_replicas(spec: JobSpec, priority_of: Callable[[Task], int]) -> dict[str, int]:
+def gang_replicas(spec: JobSpec, find_class: Callable[[str], PriorityClass | None]) -> dict[str, int]:
     """Return how many replicas of each task make up `minAvailable`.
 
     Each task's minimum counts first, then spare replicas; both by dependencies, then priority, then the spec.
     """
     depths = dependency_depths(spec)
-    tasks = sorted(spec.tasks, key=lambda task: (depths[task.name], -priority_of(task)))
+
+    def rank(task: Task) -> tuple[int, int]:
+        own_class = find_class(pod_from_template(task.template).spec.priority_class_name)
+        return depths[task.name], -own_class.value if own_class else 0
+
+    tasks = sorted(spec.tasks, key=rank) if len(spec.tasks) > 1 else spec.tasks
     chosen = dict.fromkeys((task.name for task in tasks), 0)
     missing = spec.minimum
     for task, ceiling in [*((task, task.minimum) for task in tasks), *((task, task.replicas) for task in tasks)]:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from lahar_scheduler.causes import Failure
-from lahar_scheduler.eviction.attempt import Ousted, place_by_evicting
+from lahar_scheduler.eviction.attempt import place_by_evicting
+from lahar_scheduler.eviction.ousting import Ousted
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.placement.room import View
 from lahar_scheduler.shares.limits import Limit, over_limit
@@ -59,7 +60,7 @@ def _first_that_works(
             return outcome
         first_failure = first_failure or outcome
         culprits = set(outcome.culprits or members)
-        shapes = {member.shape for member in culprits} if outcome.general else set()
+        shapes = {member.shape for member in culprits} if outcome.rules_out_shape else set()
         fitted = set(members) - culprits
         candidates = [each for each in candidates if each in fitted or not (each in culprits or each.shape in shapes)]
     return first_failure

@@ -48,14 +48,14 @@ class Failure:
     explain: Callable[[], Wait]
     culprits: Sequence[Member] = ()  # Those that found no room.
     fitted: Sequence[Member] = ()
-    general: bool = True  # Other pods of the culprits' shapes would fare no better.
-    idle: bool = False  # No share of the cluster would help.
+    rules_out_shape: bool = True  # Other pods of the culprits' shapes would fare no better.
+    sidelines: bool = False  # No share of the cluster would help, so the gang is left out of the shares.
 
 
-def failure(cause: Cause, message: str, remedy: str) -> Failure:
+def sideline(cause: Cause, message: str, remedy: str) -> Failure:
     """Return a failure that more room would not mend."""
     wait = Wait(cause, message, remedy)
-    return Failure(lambda: wait, idle=True)
+    return Failure(lambda: wait, sidelines=True)
 
 
 def number(resource: str, amount: float) -> str:

@@ -7,7 +7,7 @@ from typing import cast, get_args
 from lahar_api.durations import format_duration, parse_duration
 from lahar_api.quantities import CPU, MEMORY
 from lahar_scheduler import policy
-from lahar_scheduler.settings import Arguments, ConfigurationError, Settings
+from lahar_scheduler.configuration_file import Arguments, ConfigurationError, ConfigurationFile
 
 __all__ = ["RECOMMENDED", "SHIPPED", "ConfigurationError", "parse_configuration"]
 
@@ -38,71 +38,71 @@ _ACTIONS = ("enqueue", "allocate", "backfill", *_EVICTING, "shuffle")
 
 def parse_configuration(text: str | bytes) -> policy.Policy:
     """Raise ConfigurationError for a file that cannot be used. What Lahar lacks is in the policy's warnings."""
-    settings = Settings(text)
-    _check_actions(settings)
-    shares, drf_tree = _shares(settings), _drf_tree(settings)
-    voters = _voters(settings, shares)
-    overcommit = settings.plugin("overcommit")
+    file = ConfigurationFile(text)
+    _check_actions(file)
+    shares, drf_tree = _shares(file), _drf_tree(file)
+    voters = _voters(file, shares)
+    overcommit = file.plugin("overcommit")
     factor = overcommit.arguments.get("overcommit-factor", 1.2) if overcommit else 1.2
     if overcommit and factor < 1:
         overcommit.arguments.warn("overcommit-factor", f"overcommit-factor is {factor}, below 1; 1.2 is used")
-    sla = _sla(settings, voters)
+    sla = _sla(file, voters)
     parsed = policy.Policy(
-        allocates="allocate" in settings.actions,
-        backfills="backfill" in settings.actions,
-        gangs=bool(settings.plugin("gang", "enableJobReady")),
-        subgroups=bool(settings.plugin("gang", "enabledSubJobReady")),
+        allocates="allocate" in file.actions,
+        backfills="backfill" in file.actions,
+        gangs=bool(file.plugin("gang", "enableJobReady")),
+        subgroups=bool(file.plugin("gang", "enabledSubJobReady")),
         job_order=tuple(
             cast(policy.JobOrder, name)
-            for name in settings.listed_plugins()
-            if name in get_args(policy.JobOrder) and settings.plugin(name, "enableJobOrder")
+            for name in file.listed_plugins()
+            if name in get_args(policy.JobOrder) and file.plugin(name, "enableJobOrder")
         ),
-        pods_by_priority=bool(settings.plugin("priority", "enableTaskOrder")),
-        pods_by_bucket=bool(settings.plugin("task-topology", "enableTaskOrder")),
-        votes=frozenset(voters if "enqueue" in settings.actions else ()),
+        pods_by_priority=bool(file.plugin("priority", "enableTaskOrder")),
+        pods_by_bucket=bool(file.plugin("task-topology", "enableTaskOrder")),
+        votes=frozenset(voters if "enqueue" in file.actions else ()),
         overcommit_factor=factor if factor >= 1 else 1.2,
         shares=shares,
         drf_tree=drf_tree,
         sla=sla,
-        reservations=_reservations(settings) or (_ONLY_WHEN_OVERDUE if sla and sla.keeps_room else None),
-        past_use_half_life=_past_use(settings),
-        node_groups=_node_groups(settings),
-        evictions=_evictions(settings),
-        preemption=_preemption(settings),
-        filters=_filters(settings),
-        scores=_scores(settings),
+        reservations=_reservations(file) or (_ONLY_WHEN_OVERDUE if sla and sla.keeps_room else None),
+        past_use_half_life=_past_use(file),
+        node_groups=_node_groups(file),
+        evictions=_evictions(file),
+        preemption=_preemption(file),
+        filters=_filters(file),
+        scores=_scores(file),
     )
-    _check_entitlements(settings, parsed)
-    settings.report_unread()
-    return replace(parsed, warnings=tuple(settings.warnings))
+    _check_entitlements(file, parsed)
+    file.report_unread()
+    return replace(parsed, warnings=tuple(file.warnings))
 
 
-def _check_actions(settings: Settings) -> None:
-    if not settings.actions:
+def _check_actions(file: ConfigurationFile) -> None:
+    if not file.actions:
         raise ConfigurationError("actions", "none is listed; the usual ones are 'enqueue, allocate, backfill'")
-    for action in settings.actions:
+    for action in file.actions:
         if action not in _ACTIONS:
             raise ConfigurationError("actions", f"{action!r} is unknown; the actions are {', '.join(_ACTIONS)}")
         # Verdicts are always shared between equal pods, and exactly so.
-        settings.arguments_of(action).get("predicateErrorCacheEnable", True)
-    if "allocate" not in settings.actions:
-        settings.warn("actions", "allocate is not among the actions, so no pod that asks for resources is placed")
-    if "shuffle" in settings.actions:
-        settings.warn("actions", "action shuffle is not implemented and has no effect")
+        file.arguments_of(action).get("predicateErrorCacheEnable", True)
+    if "allocate" not in file.actions:
+        file.warn("actions", "allocate is not among the actions, so no pod that asks for resources is placed")
+    if "shuffle" in file.actions:
+        file.warn("actions", "action shuffle is not implemented and has no effect")
 
 
-def _check_entitlements(settings: Settings, parsed: policy.Policy) -> None:
+def _check_entitlements(file: ConfigurationFile, parsed: policy.Policy) -> None:
     for eviction in parsed.evictions:
         if eviction.across_queues and not (parsed.shares or parsed.drf_tree):
-            settings.warn("actions", f"action {eviction.action} needs proportion, capacity or hierarchical drf")
+            file.warn("actions", f"action {eviction.action} needs proportion, capacity or hierarchical drf")
         if not eviction.across_queues and not (parsed.preemption.by_priority or parsed.preemption.by_share):
-            settings.warn("actions", f"action {eviction.action} needs priority or drf, with enablePreemptable")
+            file.warn("actions", f"action {eviction.action} needs priority or drf, with enablePreemptable")
 
 
-def _shares(settings: Settings) -> policy.Shares | None:
-    capacity, proportion = settings.plugin("capacity"), settings.plugin("proportion")
+def _shares(file: ConfigurationFile) -> policy.Shares | None:
+    capacity, proportion = file.plugin("capacity"), file.plugin("proportion")
     if capacity and proportion:
-        settings.warn(proportion.path, "plugins capacity and proportion exclude each other; capacity is used")
+        file.warn(proportion.path, "plugins capacity and proportion exclude each other; capacity is used")
     if not (plugin := capacity or proportion):
         return None
     return policy.Shares(
@@ -115,24 +115,24 @@ def _shares(settings: Settings) -> policy.Shares | None:
     )
 
 
-def _drf_tree(settings: Settings) -> policy.DrfTree | None:
-    if not (drf := settings.plugin("drf", "enableHierarchy")):
+def _drf_tree(file: ConfigurationFile) -> policy.DrfTree | None:
+    if not (drf := file.plugin("drf", "enableHierarchy")):
         return None
-    if (proportion := settings.plugin("proportion")) and proportion.tier == drf.tier:
+    if (proportion := file.plugin("proportion")) and proportion.tier == drf.tier:
         raise ConfigurationError("", "proportion and drf with enableHierarchy conflict in one tier; remove one of them")
     return policy.DrfTree(orders=drf.on("enableQueueOrder"), reclaims=drf.on("enableReclaimable"))
 
 
-def _voters(settings: Settings, shares: policy.Shares | None) -> dict[policy.Vote, int]:
+def _voters(file: ConfigurationFile, shares: policy.Shares | None) -> dict[policy.Vote, int]:
     """Return the tier of each plugin that votes on admission."""
     names: dict[policy.Vote, str] = {"overcommit": "overcommit", "resourcequota": "resourcequota"}
     if shares:
         names["shares"] = shares.kind
-    return {vote: plugin.tier for vote, name in names.items() if (plugin := settings.plugin(name, "enableJobEnqueued"))}
+    return {vote: plugin.tier for vote, name in names.items() if (plugin := file.plugin(name, "enableJobEnqueued"))}
 
 
-def _sla(settings: Settings, voters: dict[policy.Vote, int]) -> policy.Sla | None:
-    if not (sla := settings.plugin("sla")):
+def _sla(file: ConfigurationFile, voters: dict[policy.Vote, int]) -> policy.Sla | None:
+    if not (sla := file.plugin("sla")):
         return None
     seconds = None
     if text := sla.arguments.get("sla-waiting-time", ""):
@@ -140,7 +140,7 @@ def _sla(settings: Settings, voters: dict[policy.Vote, int]) -> policy.Sla | Non
             seconds = parse_duration(text)
         except ValueError as error:
             sla.arguments.warn("sla-waiting-time", f"sla-waiting-time: {error}")
-    gang = settings.plugin("gang", "enableJobPipelined")
+    gang = file.plugin("gang", "enableJobPipelined")
     admits = sla.on("enableJobEnqueued")
     return policy.Sla(
         waiting_seconds=seconds,
@@ -149,8 +149,8 @@ def _sla(settings: Settings, voters: dict[policy.Vote, int]) -> policy.Sla | Non
     )
 
 
-def _reservations(settings: Settings) -> policy.Reservations | None:
-    if not (plugin := settings.plugin("reservation")):
+def _reservations(file: ConfigurationFile) -> policy.Reservations | None:
+    if not (plugin := file.plugin("reservation")):
         return None
     usual = policy.Reservations()
     return policy.Reservations(
@@ -160,8 +160,8 @@ def _reservations(settings: Settings) -> policy.Reservations | None:
     )
 
 
-def _past_use(settings: Settings) -> float | None:
-    plugin = settings.plugin("past-use", "enableQueueOrder")
+def _past_use(file: ConfigurationFile) -> float | None:
+    plugin = file.plugin("past-use", "enableQueueOrder")
     return max(1, _seconds(plugin.arguments, "past-use.half-life", _WEEK)) if plugin else None
 
 
@@ -173,8 +173,8 @@ def _seconds(arguments: Arguments, name: str, default: float) -> float:
         return default
 
 
-def _node_groups(settings: Settings) -> policy.NodeGroupRules | None:
-    if not (plugin := settings.plugin("nodegroup")):
+def _node_groups(file: ConfigurationFile) -> policy.NodeGroupRules | None:
+    if not (plugin := file.plugin("nodegroup")):
         return None
     return policy.NodeGroupRules(
         strict=plugin.arguments.get("strict", True),
@@ -185,17 +185,17 @@ def _node_groups(settings: Settings) -> policy.NodeGroupRules | None:
     )
 
 
-def _evictions(settings: Settings) -> tuple[policy.Eviction, ...]:
+def _evictions(file: ConfigurationFile) -> tuple[policy.Eviction, ...]:
     def protections(switch: str) -> frozenset[policy.Protection]:
         # Gangs are kept whole by preference whatever this switch says, so it is only noted as read.
-        settings.plugin("gang", switch)
-        return frozenset(name for name in get_args(policy.Protection) if settings.plugin(name, switch))
+        file.plugin("gang", switch)
+        return frozenset(name for name in get_args(policy.Protection) if file.plugin(name, switch))
 
     within, across = protections("enablePreemptable"), protections("enableReclaimable")
     evictions = []
-    for action in dict.fromkeys(name for name in settings.actions if name in _EVICTING):
+    for action in dict.fromkeys(name for name in file.actions if name in _EVICTING):
         across_queues, by_gang = action.endswith("reclaim"), action.startswith("gang")
-        arguments = settings.arguments_of(action)
+        arguments = file.arguments_of(action)
         evictions.append(
             policy.Eviction(
                 action,
@@ -209,9 +209,9 @@ def _evictions(settings: Settings) -> tuple[policy.Eviction, ...]:
     return tuple(evictions)
 
 
-def _preemption(settings: Settings) -> policy.Preemption:
-    priority, drf = settings.plugin("priority", "enablePreemptable"), settings.plugin("drf", "enablePreemptable")
-    all_pods, minimum = settings.plugin("priority", "enableJobStarving"), settings.plugin("gang", "enableJobStarving")
+def _preemption(file: ConfigurationFile) -> policy.Preemption:
+    priority, drf = file.plugin("priority", "enablePreemptable"), file.plugin("drf", "enablePreemptable")
+    all_pods, minimum = file.plugin("priority", "enableJobStarving"), file.plugin("gang", "enableJobStarving")
     return policy.Preemption(
         by_priority=bool(priority),
         by_share=bool(drf),
@@ -220,16 +220,16 @@ def _preemption(settings: Settings) -> policy.Preemption:
     )
 
 
-def _filters(settings: Settings) -> policy.Filters:
+def _filters(file: ConfigurationFile) -> policy.Filters:
     kept = {}
-    if fit := settings.plugin("resource-strategy-fit", "enablePredicate"):
+    if fit := file.plugin("resource-strategy-fit", "enablePredicate"):
         proportional = fit.arguments.nested("proportional")
         enabled, ratios = proportional.get("enable", False), proportional.nested("resourceProportion")
         for name in proportional.names("resources"):
             amounts = {CPU: 1000 * ratios.get(f"{name}.cpu", 1.0), MEMORY: 1e9 * ratios.get(f"{name}.memory", 1.0)}
             if enabled:
                 kept[name] = amounts
-    if not (plugin := settings.plugin("predicates", "enablePredicate")):
+    if not (plugin := file.plugin("predicates", "enablePredicate")):
         return policy.Filters(kept_per_idle_unit=kept)
 
     def enabled_filter(name: str) -> bool:
@@ -250,9 +250,9 @@ def _filters(settings: Settings) -> policy.Filters:
     )
 
 
-def _scores(settings: Settings) -> policy.Scores:
+def _scores(file: ConfigurationFile) -> policy.Scores:
     def scoring(name: str) -> Arguments | None:
-        plugin = settings.plugin(name, "enableNodeOrder")
+        plugin = file.plugin(name, "enableNodeOrder")
         return plugin.arguments if plugin else None
 
     node_order, binpack, tasks = scoring("nodeorder"), scoring("binpack"), scoring("task-topology")

@@ -40,6 +40,11 @@ def drop(cluster: Cluster, gang: Gang, hold: Hold) -> None:
     cluster.wake()
 
 
+def drop_all(cluster: Cluster, gang: Gang) -> None:
+    for hold in list(gang.holds):
+        drop(cluster, gang, hold)
+
+
 def suspect_row(cluster: Cluster, row: int) -> None:
     for member in cluster.on_row[row]:
         if member.hold and member.gang:
@@ -98,12 +103,6 @@ def settle(cluster: Cluster, gang: Gang) -> tuple[list[Decision], Wait | None]:
             _leave(cluster, gang, hold, member)
             decisions.append(Bind(member.pod, cluster.nodes.names[member.row]))
     return decisions, first_wait
-
-
-def forget(cluster: Cluster, gang: Gang, hold: Hold) -> None:
-    """End a hold whose members have been given other room."""
-    for member in list(hold.members):
-        _leave(cluster, gang, hold, member)
 
 
 def _leave(cluster: Cluster, gang: Gang, hold: Hold, member: Member) -> None:

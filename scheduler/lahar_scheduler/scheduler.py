@@ -17,9 +17,10 @@ from lahar_scheduler.planning.planner import Planner
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.summaries import SummaryReports
 from lahar_scheduler.turns import Turn
 from lahar_scheduler.waiting.line import Line
-from lahar_scheduler.waiting.reports import SummaryReports, mark_pods, report_gang
+from lahar_scheduler.waiting.reports import mark_pods, report_gang
 
 __all__ = ["OBSERVED_KINDS", "Scheduler"]
 

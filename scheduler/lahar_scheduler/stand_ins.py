@@ -87,7 +87,7 @@ def _wanted(cluster: Cluster, gang: Gang) -> Iterator[tuple[Pod, State, bool]]:
     if job is None or job.spec.replicas > MAX_REPLICAS or len(job.spec.tasks) > MAX_TASKS:
         return
     templates = {task.name: _template(cluster, job, task) for task in job.spec.tasks}
-    minimum = gang_replicas(job.spec, lambda task: _task_priority(cluster, task))
+    minimum = gang_replicas(job.spec, cluster.priority_classes.get)
     present = {
         member.name for member in gang.members if member.real and (member.state.counts or not member.state.bound)
     }
@@ -123,9 +123,3 @@ def _template(cluster: Cluster, job: Job, task: Task) -> Pod:
         scheduler_name=pod.spec.scheduler_name or job.spec.scheduler_name or SCHEDULER_NAME,
     )
     return Pod(pod.metadata, spec)
-
-
-def _task_priority(cluster: Cluster, task: Task) -> int:
-    """Rank tasks as the job controller does for `minResources`: by their own class alone."""
-    priority_class = cluster.priority_classes.get(pod_from_template(task.template).spec.priority_class_name)
-    return priority_class.value if priority_class else 0

@@ -3,23 +3,23 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from lahar_api import keys
 from lahar_api.podgroup import Wait
 from lahar_scheduler import holds, stand_ins
 from lahar_scheduler.allocation import Allocation, Choice, allocate, allocate_by_evicting
 from lahar_scheduler.causes import Failure
-from lahar_scheduler.eviction.protections import budgets_of
+from lahar_scheduler.eviction.ousting import oust
 from lahar_scheduler.placement.annotations import ignored_annotations
+from lahar_scheduler.placement.choosing import choose_minimum, choose_spares, in_order
 from lahar_scheduler.placement.diagnosis import never_fits
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.placement.room import View
-from lahar_scheduler.placement.selection import choose_minimum, choose_spares, in_order
-from lahar_scheduler.plan import Decision, Evict, LiftGate, Nominate
+from lahar_scheduler.plan import Decision, Nominate
 from lahar_scheduler.planning.backfill import KeptOut, allocate_around
 from lahar_scheduler.planning.earliest import RoomByRow, with_room
 from lahar_scheduler.planning.reservation import Reservation
-from lahar_scheduler.shares.admission import Admission, is_overdue, vote, vote_on_hopeless
-from lahar_scheduler.shares.limits import Limit, limits_of, over_limit
+from lahar_scheduler.shares.admission import Ruling, is_overdue, vote, vote_on_hopeless
+from lahar_scheduler.shares.gates import lift_gates
+from lahar_scheduler.shares.limits import Limit, limits_of
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import GATED, NOMINATED, PENDING, Member
@@ -57,8 +57,8 @@ class Turn:
             wait = self._settle()
         if wait and not self.failure:
             self.failure = Failure(lambda: wait)
-        was_idle, gang.idle = gang.idle, bool(self.failure and self.failure.idle)
-        if was_idle and self.failure and not gang.idle:
+        was_sidelined, gang.sidelined = gang.sidelined, bool(self.failure and self.failure.sidelines)
+        if was_sidelined and self.failure and not gang.sidelined:
             cluster.touch(gang)  # It was judged by a share that left out what it asks for.
         stand_ins.watch_arrivals(cluster, gang)
         self.decisions += release_if_stuck(cluster, gang)
@@ -87,7 +87,8 @@ class Turn:
         if not gang.admitted and (refusal := self._seek_admission(gang.queue, candidates)):
             return refusal
         limits = limits_of(cluster, gang.queue, with_share=not self.may_borrow)
-        self._lift_gates(limits)
+        if self.queue_gates and gang.states[GATED]:
+            self.decisions += lift_gates(cluster, gang, limits)
         if self.placed or (gang.ready and not (gang.pending or gang.states[GATED])):
             return None
         if not gang.ready:
@@ -117,10 +118,10 @@ class Turn:
             gang.admitted = refusal is None
             return refusal
         verdict, refusal = vote(cluster, gang, queue)
-        if verdict is Admission.IF_IT_FITS and not gang.ready:
+        if verdict is Ruling.IF_IT_FITS and not gang.ready:
             limits = limits_of(cluster, queue, with_share=not self.may_borrow)
             refusal = self._find_room(candidates, partial(choose_minimum, gang), limits, spares=False) or refusal
-        gang.admitted = verdict is Admission.GRANTED or self.placed
+        gang.admitted = verdict is Ruling.GRANTED or self.placed
         return None if gang.admitted else refusal
 
     def _never_fits(self, candidates: list[Member]) -> Wait | None:
@@ -149,7 +150,7 @@ class Turn:
                 holds.drop(cluster, gang, hold)  # Room for its later tasks is of no use without the first.
         if why := self._never_fits(candidates):
             gang.hopeless = True
-            return Failure(lambda: why, refusal.culprits, refusal.fitted, idle=True)
+            return Failure(lambda: why, refusal.culprits, refusal.fitted, sidelines=True)
         return refusal
 
     def _find_room(
@@ -185,21 +186,7 @@ class Turn:
             cluster.wake()
         for member in allocation.members if allocation.victims else ():
             self._nominate(member, cluster.nodes.names[member.row])
-        for victim in allocation.victims:
-            member, theirs = victim.member, victim.member.gang
-            assert theirs
-            assert theirs.group
-            if member.hold:
-                holds.drop(cluster, theirs, member.hold)
-                theirs.goes_first = False
-            elif member.state.bound:
-                for budget in budgets_of(cluster, member):
-                    cluster.budget_spent.setdefault(budget.key, []).append(member)
-                winner = _public_name(gang, theirs)
-                message = f"Pod is evicted, because of {victim.action}: its room goes to {winner}; {victim.reason}"
-                self.decisions.append(Evict(member.pod, theirs.group, victim.action, message))
-            cluster.touch(theirs)
-            cluster.account(theirs)
+        self.decisions += oust(cluster, gang, allocation.victims)
 
     def _nominate(self, member: Member, node: str) -> None:
         if member.real and member.nominated != node:
@@ -232,22 +219,3 @@ class Turn:
 
     def _kept_from_it(self) -> RoomByRow:
         return self.reservation.kept if self.reservation and self.reservation.restrains(self.gang) else {}
-
-    def _lift_gates(self, limits: list[Limit]) -> None:
-        gang = self.gang
-        if not (self.queue_gates and gang.states[GATED]):
-            return
-        gated = (each for each in gang.members if each.state is GATED and _gates(each) == [keys.QUEUE_GATE])
-        ordered = in_order(gang, gated, self.cluster.policy)
-        refused = over_limit(gang, limits, [*gang.pending, *ordered])
-        culprits = set(refused.culprits if refused else ())
-        self.decisions += [LiftGate(member.pod) for member in ordered if member not in culprits]
-
-
-def _gates(member: Member) -> list[str]:
-    return [gate.name for gate in member.pod.spec.scheduling_gates]
-
-
-def _public_name(winner: Gang, loser: Gang) -> str:
-    name = f"job {winner.job.key}" if winner.job else f"PodGroup {winner.key}"
-    return name if winner.queue is loser.queue else f"{name} of queue {winner.queue_name}"

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import msgspec
 
-from lahar_api.findings import Finding, lines, refusal
+from lahar_api.findings import Finding
 from lahar_api.meta import Json, Model
 from lahar_webhooks.patches import patch_between
 
 API_VERSION = "admission.k8s.io/v1"
+_MOST_SHOWN = 50
 
 
 class UserInfo(Model, frozen=True):
@@ -49,7 +50,7 @@ def answer(request: Request, verdict: Verdict) -> Json:
     errors = [finding for finding in verdict.findings if not finding.warning]
     response: Json = {"allowed": not errors}
     if warnings := [finding for finding in verdict.findings if finding.warning]:
-        response["warnings"] = lines(warnings)
+        response["warnings"] = _lines(warnings)
     if errors:
         response["status"] = {"code": 400, "reason": "BadRequest", "message": refusal(errors)}
     elif verdict.mutated and (patch := list(patch_between(request.object, verdict.mutated))):
@@ -61,6 +62,17 @@ def try_again(request: Request, cause: str) -> Json:
     """Refuse in the way that makes Kubernetes' clients send the request again by themselves."""
     status = {"code": 429, "reason": "TooManyRequests", "details": {"retryAfterSeconds": 1}}
     return _review(request, {"allowed": False, "status": {**status, "message": f"{cause}; try again"}})
+
+
+def _lines(findings: Sequence[Finding]) -> list[str]:
+    shown = [str(finding) for finding in findings[:_MOST_SHOWN]]
+    return [*shown, f"and {len(findings) - len(shown)} more"] if len(findings) > len(shown) else shown
+
+
+def refusal(findings: Sequence[Finding]) -> str:
+    if len(findings) == 1:
+        return str(findings[0])
+    return "\n* ".join([f"{len(findings)} problems:", *_lines(findings)])
 
 
 def _review(request: Request, response: Json) -> Json:

@@ -1,12 +1,20 @@
-"""The rules for the annotations that give run times."""
+"""The rules for durations, and for the annotations that give run times."""
 
 from collections.abc import Iterator, Sequence
 
-from lahar_api.durations import format_duration
+from lahar_api.durations import format_duration, parse_duration
 from lahar_api.findings import Finding
 from lahar_api.meta import Object
 from lahar_api.queue import Queue
 from lahar_api.run_times import MAX_RUN_TIME, annotated_seconds, ceiling_of, parse_run_time
+
+
+def duration_findings(text: str, path: str) -> Iterator[Finding]:
+    try:
+        if text and parse_duration(text) < 0:
+            yield Finding(path, f"{text!r} is negative; write a duration like 90s, 10m or 1h30m")
+    except ValueError as error:
+        yield Finding(path, str(error))
 
 
 def run_time_findings(obj: Object, *keys: str) -> Iterator[Finding]:

@@ -2,11 +2,12 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import Annotated, NamedTuple, get_args
+from typing import Annotated, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field
 
+from lahar_api.findings import Finding
 from lahar_api.meta import Json
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -97,11 +98,6 @@ class Plugins(Struct, frozen=True):
     hcclrank: Hcclrank | None = None
 
 
-class Problem(NamedTuple):
-    path: str
-    message: str
-
-
 _ARGUMENTS: dict[str, type[Arguments]] = {each.name: get_args(each.type)[0] for each in msgspec.structs.fields(Plugins)}
 _FLAGS = {
     plugin: {flag.encode_name: flag for flag in msgspec.structs.fields(arguments)}
@@ -114,20 +110,20 @@ def with_implied(plugins: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str
     return {implied: [] for name in plugins for implied in _IMPLIED.get(name, ())} | dict(plugins)
 
 
-def read_plugins(plugins: Mapping[str, Sequence[str]]) -> tuple[Plugins, list[Problem]]:
+def read_plugins(plugins: Mapping[str, Sequence[str]]) -> tuple[Plugins, list[Finding]]:
     """Read `spec.plugins`. A wrong item is reported and left out; the others hold."""
     read: dict[str, Json] = {}
-    problems: list[Problem] = []
+    findings: list[Finding] = []
     for name, items in with_implied(plugins).items():
         if name in _FLAGS:
-            read[name] = _read_flags(name, items, problems)
+            read[name] = _read_flags(name, items, findings)
         else:
             message = f"unable to find job plugin {name!r}; the plugins are {', '.join(_FLAGS)}"
-            problems.append(Problem(f"spec.plugins.{name}", message))
-    return msgspec.convert(read, Plugins), problems
+            findings.append(Finding(f"spec.plugins.{name}", message))
+    return msgspec.convert(read, Plugins), findings
 
 
-def _read_flags(plugin: str, items: Sequence[str], problems: list[Problem]) -> Json:
+def _read_flags(plugin: str, items: Sequence[str], findings: list[Finding]) -> Json:
     flags = _FLAGS[plugin]
     values: Json = {}
     waiting = deque(enumerate(items))
@@ -148,7 +144,7 @@ def _read_flags(plugin: str, items: Sequence[str], problems: list[Problem]) -> J
                 raise ValueError(f"--{name} has no value; write --{name}=VALUE")
             values[name] = _read_value(flags[name], text)
         except ValueError as error:
-            problems.append(Problem(f"spec.plugins.{plugin}[{position}]", str(error)))
+            findings.append(Finding(f"spec.plugins.{plugin}[{position}]", str(error)))
     return values
 
 

@@ -6,11 +6,12 @@ from contextlib import suppress
 
 import msgspec
 
+from lahar_api.findings import Finding
 from lahar_api.job import Job, Task
 from lahar_api.limits import MAX_LABEL_LENGTH
 from lahar_api.meta import DNS_LABEL, Model, without_nulls
 from lahar_api.plugins import names
-from lahar_api.plugins.arguments import Plugins, Problem, Ssh, read_plugins
+from lahar_api.plugins.arguments import Plugins, Ssh, read_plugins
 from lahar_api.plugins.ssh_keys import public_key_of
 
 _MAX_OBJECT_BYTES = 2**20  # Kubernetes' limit for a ConfigMap or a Secret.
@@ -36,27 +37,27 @@ class _PodSpec(Model, frozen=True):
     volumes: tuple[_Part, ...] = ()
 
 
-def plugin_problems(job: Job) -> list[Problem]:
+def plugin_findings(job: Job) -> list[Finding]:
     """Return the reasons to refuse the job. The cost does not depend on the number of replicas."""
     if not job.spec.plugins:
         return []
-    plugins, problems = read_plugins(job.spec.plugins)
-    problems += [*_missing_tasks(job, plugins), *_bad_names(job, plugins)]
-    problems += [*_clashes(job, plugins), *_too_many_hosts(job, plugins)]
+    plugins, findings = read_plugins(job.spec.plugins)
+    findings += [*_missing_tasks(job, plugins), *_bad_names(job, plugins)]
+    findings += [*_clashes(job, plugins), *_too_many_hosts(job, plugins)]
     if plugins.ssh:
-        problems += _bad_keys(plugins.ssh)
+        findings += _bad_keys(plugins.ssh)
     if (ray := plugins.ray) and len({ray.port, ray.dashboard_port, ray.client_port}) < 3:
-        problems.append(Problem("spec.plugins.ray", "--port, --dashboardPort and --clientPort must all differ"))
-    return problems
+        findings.append(Finding("spec.plugins.ray", "--port, --dashboardPort and --clientPort must all differ"))
+    return findings
 
 
-def plugin_warnings(job: Job) -> list[Problem]:
+def plugin_warnings(job: Job) -> list[Finding]:
     """Return what is allowed but leaves a plugin with no effect."""
     plugins, _ = read_plugins(job.spec.plugins)
     warnings = []
     if plugins.mpi and not names.task_named(job, plugins.mpi.worker):
         message = f"no task is named {plugins.mpi.worker!r}, so MPI_HOST is not set; name one with --worker"
-        warnings.append(Problem("spec.plugins.mpi", message))
+        warnings.append(Finding("spec.plugins.mpi", message, warning=True))
     if ray := plugins.ray:
         for role, name, wanted in (
             ("head", ray.head, ray.head_container),
@@ -65,11 +66,11 @@ def plugin_warnings(job: Job) -> list[Problem]:
             task = names.task_named(job, name)
             if task and all(container.name != wanted for container in _pod_spec(task).containers):
                 message = f"task {name!r} has no container {wanted!r} to start Ray in; name one with --{role}Container"
-                warnings.append(Problem("spec.plugins.ray", message))
+                warnings.append(Finding("spec.plugins.ray", message, warning=True))
     return warnings
 
 
-def _missing_tasks(job: Job, plugins: Plugins) -> Iterator[Problem]:
+def _missing_tasks(job: Job, plugins: Plugins) -> Iterator[Finding]:
     for plugin, role, name in (
         ("mpi", "master", plugins.mpi and plugins.mpi.master),
         ("pytorch", "master", plugins.pytorch and plugins.pytorch.master),
@@ -77,10 +78,10 @@ def _missing_tasks(job: Job, plugins: Plugins) -> Iterator[Problem]:
     ):
         if name and not names.task_named(job, name):
             message = f"the {plugin} {role} task was not found: add a task {name!r}, or name another with --{role}"
-            yield Problem(f"spec.plugins.{plugin}", message)
+            yield Finding(f"spec.plugins.{plugin}", message)
 
 
-def _bad_names(job: Job, plugins: Plugins) -> Iterator[Problem]:
+def _bad_names(job: Job, plugins: Plugins) -> Iterator[Finding]:
     name = job.metadata.name
     derived = [("svc", "volume", names.hosts_name(job))] if plugins.svc else []
     derived += [("ssh", "volume", names.keys_name(job))] if plugins.ssh else []
@@ -89,37 +90,37 @@ def _bad_names(job: Job, plugins: Plugins) -> Iterator[Problem]:
         return
     if not re.fullmatch(DNS_LABEL, name):
         plugin, kind, _ = derived[0]
-        yield Problem("metadata.name", f"the {plugin} plugin names a {kind} after {name!r}; use only a-z, 0-9 and -")
+        yield Finding("metadata.name", f"the {plugin} plugin names a {kind} after {name!r}; use only a-z, 0-9 and -")
     if plugins.svc and name[0].isdigit():
-        yield Problem("metadata.name", f"the svc plugin makes a Service {name!r}; start the name with a letter")
+        yield Finding("metadata.name", f"the svc plugin makes a Service {name!r}; start the name with a letter")
     plugin, kind, longest = derived[-1]
     if (excess := len(longest) - MAX_LABEL_LENGTH) > 0:
         message = f"the {plugin} plugin makes a {kind} {longest!r}, over {MAX_LABEL_LENGTH} characters"
-        yield Problem("metadata.name", f"{message}; shorten the job's name by {excess}")
+        yield Finding("metadata.name", f"{message}; shorten the job's name by {excess}")
 
 
-def _clashes(job: Job, plugins: Plugins) -> Iterator[Problem]:
+def _clashes(job: Job, plugins: Plugins) -> Iterator[Finding]:
     """Kubernetes refuses a pod with two volumes of one name, or two mounts at one path."""
     mounts = [("svc", names.hosts_name(job), names.HOSTS_FOLDER)] if plugins.svc else []
     mounts += [("ssh", names.keys_name(job), plugins.ssh.ssh_key_file_path)] if plugins.ssh else []
     if len({path for _, _, path in mounts}) < len(mounts):
-        yield Problem("spec.plugins.ssh", f"the svc plugin mounts {names.HOSTS_FOLDER}; give another path")
+        yield Finding("spec.plugins.ssh", f"the svc plugin mounts {names.HOSTS_FOLDER}; give another path")
     specs = [_pod_spec(task) for task in job.spec.tasks] if mounts else []
     for plugin, volume, path in mounts:
         taken = f"the {plugin} plugin mounts its own files at {path}; mount yours elsewhere"
         for position, claim in enumerate(job.spec.volumes):
             if claim.mount_path == path:
-                yield Problem(f"spec.volumes[{position}].mountPath", taken)
+                yield Finding(f"spec.volumes[{position}].mountPath", taken)
         for position, spec in enumerate(specs):
             where = f"spec.tasks[{position}].template.spec"
             if any(own.name == volume for own in spec.volumes):
-                yield Problem(f"{where}.volumes", f"the {plugin} plugin adds a volume {volume!r}; rename yours")
+                yield Finding(f"{where}.volumes", f"the {plugin} plugin adds a volume {volume!r}; rename yours")
             containers = (*spec.containers, *spec.init_containers)
             if any(mount.mount_path == path for each in containers for mount in each.volume_mounts):
-                yield Problem(where, taken)
+                yield Finding(where, taken)
 
 
-def _too_many_hosts(job: Job, plugins: Plugins) -> Iterator[Problem]:
+def _too_many_hosts(job: Job, plugins: Plugins) -> Iterator[Finding]:
     """Each task's addresses are counted at the length of its last, plus a separator."""
     longest = {task.name: len(names.address(job, task, max(task.replicas - 1, 0))) + 1 for task in job.spec.tasks}
     listed = {task.name: longest[task.name] * names.address_count(task) for task in job.spec.tasks}
@@ -145,17 +146,17 @@ def _too_many_hosts(job: Job, plugins: Plugins) -> Iterator[Problem]:
     for plugin, place, size, limit, remedy in sizes:
         if size > limit:
             message = f"the host list takes {size:,} bytes in {place}, which holds {limit:,}"
-            yield Problem(f"spec.plugins.{plugin}", f"{message}; use fewer replicas or shorter names{remedy}")
+            yield Finding(f"spec.plugins.{plugin}", f"{message}; use fewer replicas or shorter names{remedy}")
 
 
-def _bad_keys(ssh: Ssh) -> Iterator[Problem]:
+def _bad_keys(ssh: Ssh) -> Iterator[Finding]:
     if ssh.ssh_public_key and not ssh.ssh_private_key:
-        yield Problem("spec.plugins.ssh", "--ssh-public-key needs --ssh-private-key; give both, or neither")
+        yield Finding("spec.plugins.ssh", "--ssh-public-key needs --ssh-private-key; give both, or neither")
     if ssh.ssh_private_key and not ssh.ssh_public_key:
         try:
             public_key_of(ssh.ssh_private_key)
         except ValueError as error:
-            yield Problem("spec.plugins.ssh", str(error))
+            yield Finding("spec.plugins.ssh", str(error))
 
 
 def _pod_spec(task: Task) -> _PodSpec:

@@ -11,7 +11,7 @@ from lahar_api.cluster import PriorityClass
 from lahar_api.indexes import parse_indexes
 from lahar_api.job import Job, Task
 from lahar_api.meta import Object, key_of, timestamp
-from lahar_api.pod import Pod, PodSpec, pod_from_template
+from lahar_api.pod import Pod, PodSpec
 from lahar_api.podgroup import PodGroup
 from lahar_api.replicas import gang_replicas, group_name
 from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, parse_run_time
@@ -63,13 +63,9 @@ def succeeded_in(job: Job, task: Task) -> set[int]:
 def work_of_job(job: Job, submitted: float, classes: Classes) -> Work:
     """Make the PodGroup and the pods that the job controller would."""
 
-    def priority(task: Task) -> int:
-        found = classes.get(pod_from_template(task.template).spec.priority_class_name)
-        return found.value if found else 0
-
     created = timestamp(submitted)
     job = replace(job, metadata=replace(job.metadata, uid=job.metadata.uid or "new", creation_timestamp=created))
-    document = documents.group_document(job, documents.group_spec(job, gang_replicas(job.spec, priority)))
+    document = documents.group_document(job, documents.group_spec(job, gang_replicas(job.spec, classes.get)))
     group = msgspec.convert(document, PodGroup)
     group = replace(group, metadata=replace(group.metadata, uid=group.key, creation_timestamp=created))
     pods = list(_pods_of(job, group, classes))

@@ -10,7 +10,7 @@ from lahar_api.job import Job
 from lahar_api.job_status import FINAL, JobState, JobStatus, TaskRecord
 from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
 from lahar_api.meta import key_of, timestamp
-from lahar_api.plugins.checks import plugin_problems
+from lahar_api.plugins.checks import plugin_findings
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import lineage
@@ -87,7 +87,7 @@ def _keep_going(progress: Progress, context: Context) -> Outcome:
     events = [*progress.events, *reasons.warnings_for(cause, progress, supply)]
     is_new = not job.status.state.phase
     if is_new:
-        problems = plugin_problems(job)
+        problems = plugin_findings(job)
         events += [Event(JOB, job, "PluginError", f"{each.path}: {each.message}", warning=True) for each in problems]
     write = _write(job, status, events)
     if _commitments(status) != _commitments(job.status):

@@ -11,7 +11,6 @@ from lahar_api.dependencies import awaited_tasks, needs_only_one
 from lahar_api.job import Job, Task
 from lahar_api.kinds import CLAIM, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE
 from lahar_api.meta import key_of, to_json
-from lahar_api.pod import pod_from_template
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import parse_amounts
 from lahar_api.replicas import gang_replicas, pod_name
@@ -47,7 +46,7 @@ class Supply:
 
     def plan(self) -> None:
         job, group = self.job, self.group
-        gang = gang_replicas(job.spec, self._priority)
+        gang = gang_replicas(job.spec, lambda name: self.context.store.get(PRIORITY_CLASS, name))
         spec = documents.group_spec(job, gang)
         first, self.changes = shared_objects.set_up(job, self.plugins.objects(), self.context.refusals)
         claims = self._claims()
@@ -90,12 +89,6 @@ class Supply:
 
     def _key(self, name: str) -> str:
         return key_of(self.job.metadata.namespace, name)
-
-    def _priority(self, task: Task) -> int:
-        if len(self.job.spec.tasks) == 1:
-            return 0
-        found = self.context.store.get(PRIORITY_CLASS, pod_from_template(task.template).spec.priority_class_name)
-        return found.value if found else 0
 
     def _is_forwarded(self) -> bool:
         queue = self.context.store.get(QUEUE, self.job.spec.queue)

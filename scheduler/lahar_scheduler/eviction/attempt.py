@@ -12,6 +12,7 @@ from lahar_api.quantities import PODS, Amounts, sum_of
 from lahar_scheduler.eviction.entitlements import Entitlement, entitlement_to, victim_gangs
 from lahar_scheduler.eviction.harm import Damage, Victim, broken_by, coverage
 from lahar_scheduler.eviction.in_a_queue import free_queue
+from lahar_scheduler.eviction.ousting import Ousted
 from lahar_scheduler.eviction.search import VictimSearch
 from lahar_scheduler.eviction.victims import Victims
 from lahar_scheduler.eviction.winners import Winners
@@ -26,13 +27,6 @@ from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.transaction import Transaction
 
 _MOST_GANGS_RETRIED = 6
-
-
-@dataclass(frozen=True, slots=True)
-class Ousted:
-    member: Member
-    action: str
-    reason: str
 
 
 def place_by_evicting(

@@ -1,13 +1,9 @@
 """Making room for one pod on one node."""
 
-import numpy as np
-
 from lahar_api.quantities import Amounts
 from lahar_scheduler.eviction.order import cheapest_first
 from lahar_scheduler.eviction.victims import Victims
-from lahar_scheduler.placement.pod_rules import depends_on_pods
-from lahar_scheduler.placement.room import View, has_room, neighbourly
-from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.placement.room import View, has_room, is_welcome
 from lahar_scheduler.state.members import Member
 
 
@@ -18,14 +14,14 @@ def free_node(victims: Victims, member: Member, row: int, to_come: int) -> bool:
     """
     cluster, mark = victims.transaction.cluster, victims.transaction.mark()
     requests = member.shape.requests
-    unwelcome = not is_welcome(cluster, member, row)
+    unwelcome = not is_welcome(cluster, member, row, View.FUTURE)
 
     def lacking(count: int = 1) -> Amounts:
         gaps = ((name, n * count - int(cluster.nodes.column(name).future[row])) for name, n in requests.items())
         return {name: gap for name, gap in gaps if gap > 0}
 
     def fits() -> bool:
-        return has_room(cluster, member.shape, row, View.FUTURE) and is_welcome(cluster, member, row)
+        return has_room(cluster, member.shape, row, View.FUTURE) and is_welcome(cluster, member, row, View.FUTURE)
 
     def helps(other: Member) -> bool:
         # Where idle scarce resources keep room, the member may not fit although nothing seems to lack.
@@ -41,13 +37,6 @@ def free_node(victims: Victims, member: Member, row: int, to_come: int) -> bool:
     if len(victims.since(mark)) > 1:
         victims.reprieve(mark, lambda _: fits())
     return True
-
-
-def is_welcome(cluster: Cluster, member: Member, row: int) -> bool:
-    """Whether the pods that stay allow the member on the row."""
-    return not depends_on_pods(member) or bool(
-        neighbourly(cluster, member, np.array([row]), View.FUTURE, np.ones(1, np.bool_))[0]
-    )
 
 
 def may_conflict(member: Member) -> bool:

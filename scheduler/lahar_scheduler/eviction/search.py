@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 from lahar_scheduler.eviction.entitlements import victim_gangs
 from lahar_scheduler.eviction.harm import Cost, broken_by
-from lahar_scheduler.eviction.on_a_node import free_node, is_welcome
+from lahar_scheduler.eviction.on_a_node import free_node
 from lahar_scheduler.eviction.victims import Victims
-from lahar_scheduler.placement.room import View, has_room
+from lahar_scheduler.placement.room import View, has_room, is_welcome
 from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.nodes import Rows
 
@@ -67,7 +67,7 @@ class _Hunt:
             mate, mark = self._doomed.pop(), self._transaction.mark()
             row, cluster = mate.row, self._transaction.cluster
             if mate.shape.requests == member.shape.requests and self._victims.take(mate):
-                if has_room(cluster, member.shape, row, View.FUTURE) and is_welcome(cluster, member, row):
+                if has_room(cluster, member.shape, row, View.FUTURE) and is_welcome(cluster, member, row, View.FUTURE):
                     self._changed.add(row)
                     return row
                 self._transaction.undo(mark)

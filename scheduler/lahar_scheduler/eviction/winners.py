@@ -1,10 +1,10 @@
 """Members that have been placed by evicting, and whether they need each of their victims gone."""
 
 from lahar_scheduler.eviction.harm import Victim
-from lahar_scheduler.eviction.on_a_node import is_welcome, may_conflict
+from lahar_scheduler.eviction.on_a_node import may_conflict
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.placement.pod_rules import depends_on_pods
-from lahar_scheduler.placement.room import View
+from lahar_scheduler.placement.room import View, is_welcome
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import PENDING, Member
@@ -40,7 +40,7 @@ class Winners:
     def _still_welcome(self, member: Member) -> bool:
         transaction, mark, row = self._transaction, self._transaction.mark(), member.row
         transaction.move(member, PENDING)
-        welcome = is_welcome(transaction.cluster, member, row)
+        welcome = is_welcome(transaction.cluster, member, row, View.FUTURE)
         transaction.undo(mark)
         return welcome
 

@@ -78,8 +78,7 @@ class Groups:
         """Take in the gang's spec again, after a change to it or to what it refers to."""
         cluster = self._cluster
         if respecified:
-            for hold in list(gang.holds):
-                holds.drop(cluster, gang, hold)
+            holds.drop_all(cluster, gang)
             gang.read_spec(cluster.policy)
         if gang.group:
             gang.queue_name = gang.spec.queue

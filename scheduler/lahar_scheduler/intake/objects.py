@@ -125,8 +125,7 @@ class Intake:
         for gang in cluster.gangs.values():
             if gang.has_any_topology:
                 cluster.needing_report[gang] = None
-                for hold in list(gang.holds):
-                    holds.drop(cluster, gang, hold)
+                holds.drop_all(cluster, gang)
 
     def _queue(self, queue: Queue, *, exists: bool) -> None:
         cluster = self._cluster
@@ -149,8 +148,7 @@ class Intake:
             queue = cluster.queues.get(gang.queue_name)
             if gang.queue_name in changed or queue is None:
                 cluster.touch(gang)
-                for hold in list(gang.holds):
-                    holds.drop(cluster, gang, hold)
+                holds.drop_all(cluster, gang)
             cluster.assign_queue(gang, queue)
             gang.estimate = estimate_of(gang)
         cluster.wake()

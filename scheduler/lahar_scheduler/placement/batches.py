@@ -37,7 +37,7 @@ class Evictor(Protocol):
         """Return the harm done since a mark of the transaction."""
 
 
-class Refusal(NamedTuple):
+class RuledOut(NamedTuple):
     cause: Cause
     text: str
     nodes: int  # That no earlier filter refused.
@@ -49,7 +49,7 @@ class Shortfall:
 
     members: Sequence[Member]
     fitted: int
-    refusals: tuple[Refusal, ...] = ()  # For volumes or other pods, of the nodes that had room.
+    refusals: tuple[RuledOut, ...] = ()  # For volumes or other pods, of the nodes that had room.
     about_the_pod: bool = False
 
 
@@ -130,10 +130,10 @@ def _shortfall(cluster: Cluster, members: Sequence[Member], fitted: int, roomy: 
     for check in pod_checks(cluster, members[fitted], roomy, with_leaving=view is View.NOW):
         if count := int((left & ~check.passes).sum()):
             if check.about_the_pod:
-                return Shortfall(members, fitted, (Refusal(check.cause, check.refusal, count),), about_the_pod=True)
+                return Shortfall(members, fitted, (RuledOut(check.cause, check.refusal, count),), about_the_pod=True)
             refusals[check.cause, check.refusal] = refusals.get((check.cause, check.refusal), 0) + count
             left &= check.passes
-    return Shortfall(members, fitted, tuple(Refusal(*key, count) for key, count in refusals.items()))
+    return Shortfall(members, fitted, tuple(RuledOut(*key, count) for key, count in refusals.items()))
 
 
 def _bucket_scores(cluster: Cluster, member: Member) -> BucketScores | None:

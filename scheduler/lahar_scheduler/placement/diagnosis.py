@@ -9,7 +9,7 @@ from lahar_api.podgroup import Wait
 from lahar_api.quantities import PODS, sum_of
 from lahar_api.wording import plural
 from lahar_scheduler.causes import Cause, devices_first, number, quantity, subject
-from lahar_scheduler.placement.batches import Refusal, Shortfall
+from lahar_scheduler.placement.batches import RuledOut, Shortfall
 from lahar_scheduler.placement.node_rules import allowed_rows, barring_taints, node_checks, usable_rows
 from lahar_scheduler.placement.room import View, by_shape, free, room_for, slots
 from lahar_scheduler.state.cluster import Cluster
@@ -68,7 +68,7 @@ def _progress(member: Member, fitted: int, wanted: int) -> str:
     return f"only {fitted} of {wanted} pods{of_task} {'fits' if fitted == 1 else 'fit'}"
 
 
-def _refused(refusals: Sequence[Refusal], total: int, nodes: str) -> str:
+def _refused(refusals: Sequence[RuledOut], total: int, nodes: str) -> str:
     """Write "of 5 nodes, 1 was unschedulable, 4 had ...". The phrases are Kubernetes' own, which people search for."""
     texts = (f"{count} {text.replace('were ', 'was ', count == 1)}" for _, text, count in refusals)
     return f"of {plural(total, 'node')}{nodes}, {', '.join(texts)}"
@@ -90,7 +90,7 @@ def _barred(cluster: Cluster, member: Member, wanted: int, rows: Rows, allowed: 
     if len(allowed) == len(rows) or fitted >= wanted:
         return None
     size = int(slots(cluster, member.shape, allowed, View.EMPTY).sum())
-    refusals: list[Refusal] = []
+    refusals: list[RuledOut] = []
     offers: dict[Cause, int] = {}  # The pods that would fit on the nodes that each rule refuses.
     left = rows
     for check in node_checks(cluster, member):
@@ -99,7 +99,7 @@ def _barred(cluster: Cluster, member: Member, wanted: int, rows: Rows, allowed: 
         refused, left = left[~check.passes[left]], left[check.passes[left]]
         if len(refused):
             taint = f" {_commonest_taint(cluster, member, refused)}" if check.cause is Cause.TAINT else ""
-            refusals.append(Refusal(check.cause, check.refusal + taint, len(refused)))
+            refusals.append(RuledOut(check.cause, check.refusal + taint, len(refused)))
             # Nodes that it does not select were never meant for it, unless those that it selects cannot do.
             if size < wanted or check.cause not in (Cause.SELECTOR, Cause.NODE_GROUP):
                 offers[check.cause] = int(

@@ -15,7 +15,7 @@ from lahar_scheduler.placement.domain_diagnosis import explain_domains, explain_
 from lahar_scheduler.placement.domains import DomainSearch, occupied_rows
 from lahar_scheduler.placement.node_rules import allowed_rows
 from lahar_scheduler.placement.packing import pack
-from lahar_scheduler.placement.room import Batch, View, by_shape, has_room, neighbourly, slots
+from lahar_scheduler.placement.room import Batch, View, by_shape, has_room, is_welcome, neighbourly, slots
 from lahar_scheduler.placement.ties import confinements
 from lahar_scheduler.state.gangs import Gang, Subgroup
 from lahar_scheduler.state.members import Member
@@ -118,7 +118,9 @@ class Placer:
                 if failure := self._in_a_domain(search, everyone, partial(self._place_shapes, members)):
                     wanted = sum(each is not None for each, _ in parts)
                     explain = partial(explain_subgroup, subgroup, position, wanted, failure.explain)
-                    failure = Failure(explain, members, general=failure.general and not subgroup.counted)
+                    failure = Failure(
+                        explain, members, rules_out_shape=failure.rules_out_shape and not subgroup.counted
+                    )
             else:
                 failure = self._place_shapes(members, rows)
             if failure:
@@ -143,7 +145,7 @@ class Placer:
         explain = partial(explain_shortfall, self._cluster, shortfall, members, rows)
         culprits = shortfall.members[shortfall.fitted :]
         if culprits[0].claims and shortfall.refusals:
-            return Failure(explain, culprits[:1], general=False)
+            return Failure(explain, culprits[:1], rules_out_shape=False)
         earlier = [member for batch in batches[:position] for member in batch.members]
         return Failure(explain, culprits, [*earlier, *shortfall.members[: shortfall.fitted]])
 
@@ -195,8 +197,7 @@ class Placer:
             return False
         for member in (member for batch in batches for member in batch.members):
             row = rows[member]
-            welcome = neighbourly(cluster, member, np.array([row]), view, np.ones(1, np.bool_))[0]
-            if not (welcome and has_room(cluster, member.shape, row, view)):
+            if not (is_welcome(cluster, member, row, view) and has_room(cluster, member.shape, row, view)):
                 self._transaction.undo(mark)
                 return False
             place(self._transaction, member, row, view)

@@ -67,6 +67,13 @@ def neighbourly(cluster: Cluster, member: Member, rows: Rows, view: View, among:
     return passing(pod_checks(cluster, member, rows, with_leaving=view is View.NOW), among)
 
 
+def is_welcome(cluster: Cluster, member: Member, row: int, view: View) -> bool:
+    """Whether the other pods allow the member on the row."""
+    return not depends_on_pods(member) or bool(
+        neighbourly(cluster, member, np.array([row]), view, np.ones(1, np.bool_))[0]
+    )
+
+
 def still_fits(cluster: Cluster, member: Member, row: int, view: View) -> bool:
     """Check a node that was chosen earlier, for a member that is not on it at the moment."""
     rows = allowed_rows(cluster, member, np.array([row]))

@@ -7,12 +7,13 @@ import numpy as np
 
 from lahar_api.storage import SELECTED_NODE, PersistentVolumeClaim
 from lahar_scheduler.causes import Cause
+from lahar_scheduler.placement.attach_limits import attachable
 from lahar_scheduler.placement.checks import Check
 from lahar_scheduler.placement.volume_reach import in_zone, provisionable
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
-from lahar_scheduler.state.nodes import Floats, Mask, Rows
-from lahar_scheduler.state.storage import Assumption, Setback, Storage, class_name, is_bound, size_of
+from lahar_scheduler.state.nodes import Floats, Rows
+from lahar_scheduler.state.storage import Assumption, Setback, class_name, is_bound, size_of
 from lahar_scheduler.state.volume_stock import reach
 
 _REST_SECONDS = 2  # After a first setback. It doubles with each further one.
@@ -25,7 +26,7 @@ def volume_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving:
         if problem := _problem(cluster, member, key, with_leaving=with_leaving):
             yield Check(Cause.VOLUME, problem, np.zeros(len(rows), np.bool_), about_the_pod=True)
             return
-    for claim in _claims(storage, member):
+    for claim in storage.claims_of(member):
         if volume := storage.volumes.get(claim.spec.volume_name):
             name = claim.metadata.name
             if filters.volume_binding:
@@ -40,8 +41,8 @@ def volume_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving:
             refusal = f"didn't find available persistent volumes to bind for claim {claim.metadata.name}"
             yield Check(Cause.VOLUME, refusal, chosen >= 0)
     if filters.volume_limits and storage.csi_nodes:
-        attachable = _attachable(cluster, member, rows, with_leaving=with_leaving)
-        yield Check(Cause.VOLUME, "exceeded max volume count", attachable)
+        within_limit = attachable(cluster, member, rows, with_leaving=with_leaving)
+        yield Check(Cause.VOLUME, "exceeded max volume count", within_limit)
 
 
 def assumptions_for(cluster: Cluster, member: Member, row: int) -> list[Assumption]:
@@ -56,7 +57,7 @@ def assumptions_for(cluster: Cluster, member: Member, row: int) -> list[Assumpti
 
 
 def unbound_claims(cluster: Cluster, member: Member) -> list[PersistentVolumeClaim]:
-    claims = _claims(cluster.storage, member) if cluster.policy.filters.volume_binding else []
+    claims = cluster.storage.claims_of(member) if cluster.policy.filters.volume_binding else []
     return [claim for claim in claims if not is_bound(claim)]
 
 
@@ -77,10 +78,6 @@ def past_failures(cluster: Cluster, member: Member, rows: Rows) -> Floats:
         for node in setback.failures.keys() & cluster.nodes.row_of.keys():
             counts[cluster.nodes.row_of[node]] += setback.failures[node]
     return counts[rows]
-
-
-def _claims(storage: Storage, member: Member) -> list[PersistentVolumeClaim]:
-    return [storage.claims[key] for key in member.claims if key in storage.claims]
 
 
 def _problem(cluster: Cluster, member: Member, key: str, *, with_leaving: bool) -> str:
@@ -136,32 +133,3 @@ def _choices(cluster: Cluster, member: Member, rows: Rows) -> Iterator[tuple[Per
             chosen[where] = number
         earlier.append(chosen)
         yield claim, list(numbers), chosen[rows]
-
-
-def _attachable(cluster: Cluster, member: Member, rows: Rows, *, with_leaving: bool) -> Mask:
-    storage = cluster.storage
-    wanted = _attachments(storage, member)
-    passes = np.ones(len(rows), np.bool_)
-    for position, row in enumerate(rows.tolist() if wanted else ()):
-        csi_node = storage.csi_nodes.get(cluster.nodes.names[row])
-        for driver in (csi_node.spec.drivers or ()) if csi_node else ():
-            limit = driver.allocatable.count
-            if limit is None or storage.mounts[row] + len(wanted) <= limit:
-                continue
-            others = (other for other in cluster.on_row[row] if other.claims and (with_leaving or other.state.stays))
-            attached = {each for other in others for each in _attachments(storage, other) if each[0] == driver.name}
-            added = {each for each in wanted if each[0] == driver.name} - attached
-            passes[position] &= not added or len(attached) + len(added) <= limit
-    return passes
-
-
-def _attachments(storage: Storage, member: Member) -> set[tuple[str, str]]:
-    """Return the driver and the identity of each volume that the member needs attached."""
-    found = set()
-    for claim in _claims(storage, member):
-        if volume := storage.volumes.get(claim.spec.volume_name):
-            if volume.spec.csi:
-                found.add((volume.spec.csi.driver, volume.spec.csi.volume_handle))
-        elif storage_class := storage.classes.get(class_name(claim)):
-            found.add((storage_class.provisioner, f"claim {claim.key}"))
-    return found

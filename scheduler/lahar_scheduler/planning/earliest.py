@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lahar_api.quantities import Amounts, add_to, sum_of
+from lahar_scheduler.placement.choosing import choose_minimum, in_order
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.placement.room import View
-from lahar_scheduler.placement.selection import choose_minimum, in_order
 from lahar_scheduler.planning.endings import Ending, endings
 from lahar_scheduler.shares.limits import Limit, limits_of
 from lahar_scheduler.state.cluster import Cluster

@@ -23,7 +23,7 @@ _MENDED_BY_TIME = {
 
 
 def waits_for_room(gang: Gang) -> bool:
-    short = bool(gang.pending) and not (gang.ready or gang.idle or gang.holds)
+    short = bool(gang.pending) and not (gang.ready or gang.sidelined or gang.holds)
     return short and gang.queue is not None and (gang.wait is None or gang.wait.cause in _MENDED_BY_TIME)
 
 

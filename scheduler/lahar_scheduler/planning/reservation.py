@@ -31,8 +31,7 @@ class Reservation:
 
     def yields_to_eviction_by(self, gang: Gang) -> bool:
         """Another queue may reclaim its due. Having somebody to preempt is no claim to the kept room."""
-        reclaims = any(each.across_queues for each in self._cluster.policy.evictions)
-        return reclaims and gang.queue is not self.gang.queue
+        return self._cluster.policy.evicts_across_queues and gang.queue is not self.gang.queue
 
     @cached_property
     def kept(self) -> RoomByRow:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import PODS, Amounts, add_to, format_amount, parse_amounts, sum_of
 from lahar_api.requests import quota_usage
-from lahar_scheduler.causes import Cause, Failure, devices_first, failure, number, quantity
+from lahar_scheduler.causes import Cause, Failure, devices_first, number, quantity, sideline
 from lahar_scheduler.policy import Vote
 from lahar_scheduler.shares.limits import Limit, capabilities, explain_limit, limits_of
 from lahar_scheduler.state.cluster import Cluster
@@ -18,12 +18,12 @@ from lahar_scheduler.state.queues import QueueNode
 MOST_HOPELESS_ADMITTED = 10  # In each queue. Their pods are what an autoscaler sees.
 
 
-class Admission(Enum):
+class Ruling(Enum):
     GRANTED = auto()
     IF_IT_FITS = auto()  # Only gangs that cannot start stand in its way.
 
 
-class _Claim(NamedTuple):
+class _Account(NamedTuple):
     """What is spoken for out of some amount."""
 
     limit: Limit | None  # None for the cluster itself.
@@ -34,7 +34,7 @@ class _Claim(NamedTuple):
     evictable: float
 
 
-def vote(cluster: Cluster, gang: Gang, queue: QueueNode) -> tuple[Admission | None, Failure | None]:
+def vote(cluster: Cluster, gang: Gang, queue: QueueNode) -> tuple[Ruling | None, Failure | None]:
     """Return the verdict, and what stands against the gang unless it is granted."""
     votes = _votes(cluster, gang)
     if "resourcequota" in votes and (refusal := _over_quota(cluster, gang)):
@@ -42,29 +42,29 @@ def vote(cluster: Cluster, gang: Gang, queue: QueueNode) -> tuple[Admission | No
     needed = gang.min_resources
     short = [
         each
-        for each in _claims(cluster, gang, queue, votes)
+        for each in _accounts(cluster, gang, queue, votes)
         if each.taken + each.hoped + needed[each.resource] > each.amount
     ]
     if not short:
-        return Admission.GRANTED, None
+        return Ruling.GRANTED, None
     decisive = next((each for each in short if each.taken - each.evictable + needed[each.resource] > each.amount), None)
     if decisive is None and any(each.evictable for each in short):
-        return Admission.GRANTED, None
+        return Ruling.GRANTED, None
     refusal = Failure(
-        partial(_explain, cluster, gang, decisive or short[0]), idle=needed[short[0].resource] > short[0].amount
+        partial(_explain, cluster, gang, decisive or short[0]), sidelines=needed[short[0].resource] > short[0].amount
     )
-    return (None if decisive else Admission.IF_IT_FITS), refusal
+    return (None if decisive else Ruling.IF_IT_FITS), refusal
 
 
 def vote_on_hopeless(cluster: Cluster, gang: Gang, queue: QueueNode, why: Wait) -> Failure | None:
     """A gang that cannot fit even the empty cluster holds no quota, so only a few are let in."""
     for limit in capabilities(queue):
         if (needed := gang.min_resources.get(limit.resource, 0)) > limit.amount:
-            return Failure(partial(explain_limit, gang, limit, needed, 0), idle=True)
+            return Failure(partial(explain_limit, gang, limit, needed, 0), sidelines=True)
     if "resourcequota" in _votes(cluster, gang) and (refusal := _over_quota(cluster, gang)):
         return refusal
     if cluster.policy.votes and queue.admitted_hopeless >= MOST_HOPELESS_ADMITTED:
-        return Failure(lambda: why, idle=True)
+        return Failure(lambda: why, sidelines=True)
     return None
 
 
@@ -77,7 +77,7 @@ def _votes(cluster: Cluster, gang: Gang) -> frozenset[Vote]:
     return policy.votes - policy.sla.overrules if policy.sla and is_overdue(cluster, gang) else policy.votes
 
 
-def _claims(cluster: Cluster, gang: Gang, queue: QueueNode, votes: frozenset[Vote]) -> Iterator[_Claim]:
+def _accounts(cluster: Cluster, gang: Gang, queue: QueueNode, votes: frozenset[Vote]) -> Iterator[_Account]:
     policy, root = cluster.policy, queue.path[-1]
     resources = devices_first(gang.min_resources)
     evictable = _evictable(cluster, gang, queue)
@@ -86,19 +86,19 @@ def _claims(cluster: Cluster, gang: Gang, queue: QueueNode, votes: frozenset[Vot
     if votes and not policy.shares:
         limits = list(capabilities(queue))
 
-    def claim(limit: Limit | None, level: QueueNode, resource: str, amount: float, held: float) -> _Claim:
+    def account(limit: Limit | None, level: QueueNode, resource: str, amount: float, held: float) -> _Account:
         taken = held + level.promised.get(resource, 0)
-        return _Claim(limit, resource, amount, taken, level.hoped.get(resource, 0), evictable[level].get(resource, 0))
+        return _Account(limit, resource, amount, taken, level.hoped.get(resource, 0), evictable[level].get(resource, 0))
 
     for limit in limits:
         if limit.resource in gang.min_resources:
-            yield claim(limit, limit.queue, limit.resource, limit.amount, limit.queue.firm.get(limit.resource, 0))
+            yield account(limit, limit.queue, limit.resource, limit.amount, limit.queue.firm.get(limit.resource, 0))
     for resource in resources:
         total = cluster.nodes.total.get(resource, 0)
         if "shares" in votes:
-            yield claim(None, queue, resource, total, queue.firm.get(resource, 0))
+            yield account(None, queue, resource, total, queue.firm.get(resource, 0))
         if "overcommit" in votes:
-            yield claim(None, root, resource, total * policy.overcommit_factor, total - cluster.nodes.free(resource))
+            yield account(None, root, resource, total * policy.overcommit_factor, total - cluster.nodes.free(resource))
 
 
 def _evictable(cluster: Cluster, gang: Gang, queue: QueueNode) -> dict[QueueNode, Amounts]:
@@ -123,10 +123,10 @@ def _evictable(cluster: Cluster, gang: Gang, queue: QueueNode) -> dict[QueueNode
     return freed
 
 
-def _explain(cluster: Cluster, gang: Gang, claim: _Claim) -> Wait:
-    resource, needed = claim.resource, gang.min_resources[claim.resource]
-    if claim.limit:
-        wait = explain_limit(gang, claim.limit, needed, claim.taken + claim.hoped)
+def _explain(cluster: Cluster, gang: Gang, account: _Account) -> Wait:
+    resource, needed = account.resource, gang.min_resources[account.resource]
+    if account.limit:
+        wait = explain_limit(gang, account.limit, needed, account.taken + account.hoped)
         return Wait(
             wait.cause, f"{wait.message} (queue resource quota insufficient: insufficient {resource})", wait.remedy
         )
@@ -162,7 +162,7 @@ def _over_quota(cluster: Cluster, gang: Gang) -> Failure | None:
                     for word, amount in (("requested", needed[name]), ("used", taken), ("limited", hard))
                 )
                 message = f"resource quota insufficient, {sizes}, in ResourceQuota {quota.metadata.name}"
-                return failure(Cause.QUOTA, message, "Wait for pods in the namespace to finish, or raise the quota.")
+                return sideline(Cause.QUOTA, message, "Wait for pods in the namespace to finish, or raise the quota.")
     return None
 
 

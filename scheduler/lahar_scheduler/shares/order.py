@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from lahar_scheduler.planning.past_use import burden
 from lahar_scheduler.shares.dominant import dominant_share, standings
+from lahar_scheduler.shares.past_use import burden
 from lahar_scheduler.shares.sizing import share
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang

@@ -101,7 +101,7 @@ class Gang:
         self.admitted = False
         self.reached_minimum = False
         self.blocked = False  # Its minimum was tried and found no room.
-        self.idle = False  # No share of the cluster would let it start.
+        self.sidelined = False  # No share of the cluster would let it start.
         self.hopeless = False  # Not even the empty cluster would.
         self.completed = False
         self.goes_first = False  # It had room and lost it.

@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 
 LARGEST_AMOUNT = 2**50  # Leaves 64-bit sums over thousands of nodes exact.
 _DERIVED_KEPT = 4096
-_SELECTIONS_KEPT = 65536
+_REMEMBERED_KEPT = 65536
 
 
 class Column:
@@ -54,7 +54,7 @@ class NodeTable:
         self._changed_at = np.zeros(self.size, np.int64)
         self._unused_rows: list[int] = []
         self._derived: dict[Hashable, _Derived] = {}
-        self._selections: dict[Hashable, Rows] = {}
+        self._remembered: dict[Hashable, Rows] = {}
         self._domain_numbers: dict[str, dict[str, int]] = {}
         self._order: tuple[Rows, Floats] | None = None
 
@@ -92,7 +92,7 @@ class NodeTable:
             column.future[row] += growth
             column.reciprocal[row] = 1 / amount if amount else 0
         self.version += 1
-        self._selections.clear()
+        self._remembered.clear()
         self._changed_at[row] = self.version
         if old is None or node is None:
             self._order = None
@@ -126,10 +126,10 @@ class NodeTable:
 
     def remembered(self, key: Hashable, select: Callable[[], Mask]) -> Rows:
         """Return the selected rows, kept until a node changes. This suits many selections of a few nodes each."""
-        if (rows := self._selections.get(key)) is None:
-            if len(self._selections) == _SELECTIONS_KEPT:
-                self._selections.clear()
-            rows = self._selections[key] = np.flatnonzero(select())
+        if (rows := self._remembered.get(key)) is None:
+            if len(self._remembered) == _REMEMBERED_KEPT:
+                self._remembered.clear()
+            rows = self._remembered[key] = np.flatnonzero(select())
         return rows
 
     def domains(self, label: str) -> tuple[Rows, int]:

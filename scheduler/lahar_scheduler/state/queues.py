@@ -111,14 +111,14 @@ def entry_for(gang: Gang) -> Entry | None:
         return None
     allocated = gang.usage.allocated
     request = {resource: amount for resource, amount in allocated.items() if amount}
-    if not gang.idle:
+    if not gang.sidelined:
         add_to(request, gang.asked)
     needed = gang.min_resources
     firm = {name: held for name, amount in needed.items() if (held := min(amount, allocated.get(name, 0)))}
     holds, ready = allocated.get(PODS, 0) > 0, gang.ready
     # A Job's minResources are its pods, so none of it is still to come once they have all had room.
     settled = gang.completed or (ready and gang.counted > 0 and gang.job is not None)
-    expects = gang.admitted and not (gang.idle or gang.stalled or settled)
+    expects = gang.admitted and not (gang.sidelined or gang.stalled or settled)
     return Entry(
         gang.queue,
         gang.priority,
@@ -130,7 +130,7 @@ def entry_for(gang: Gang) -> Entry | None:
         ready=ready,
         holds=holds,
         has_spares=holds and (gang.counted > gang.minimum.pods or not ready),
-        waits=not (ready or gang.idle or gang.completed),
+        waits=not (ready or gang.sidelined or gang.completed),
         admitted_hopeless=gang.admitted and gang.hopeless,
     )
 

@@ -64,6 +64,9 @@ class Storage:
         if isinstance(obj, PersistentVolumeClaim) and (is_bound(obj) or not exists):
             self.setbacks.pop(obj.key, None)
 
+    def claims_of(self, member: Member) -> list[PersistentVolumeClaim]:
+        return [self.claims[key] for key in member.claims if key in self.claims]
+
     def count(self, member: Member, sign: int) -> None:
         self.mounts[member.row] += sign * len(member.claims)
         for claim in member.claims:

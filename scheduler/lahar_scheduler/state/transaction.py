@@ -29,14 +29,12 @@ class Transaction:
         self._log.append(Move(member, member.state, member.row))
         self.cluster.move(member, state, row)
 
-    def evict(self, member: Member) -> Move:
+    def evict(self, member: Member) -> None:
         """Take a member's room. One that was not bound yet simply waits again."""
-        before = Move(member, member.state, member.row)
         if member.state.bound:
             self.move(member, LEAVING, member.row)
         else:
             self.move(member, PENDING)
-        return before
 
     def assume(self, assumption: Assumption) -> None:
         self._log.append(assumption)

@@ -153,7 +153,7 @@ def _likeness(gang: Gang) -> Hashable:
 
 def _least_needed(cluster: Cluster, gang: Gang) -> Amounts:
     """Return what must be free for a turn to be of any use; nothing, if the gang can get on without free room."""
-    if cluster.policy.evictions or gang.holds or gang.idle or not gang.pending or gang.sla_deadline is not None:
+    if cluster.policy.evictions or gang.holds or gang.sidelined or not gang.pending or gang.sla_deadline is not None:
         return {}
     count = max(1, gang.minimum.pods - gang.counted)
     requests = [shape.requests for shape in {member.shape for member in gang.pending}]

@@ -24,8 +24,7 @@ def release_if_stuck(cluster: Cluster, gang: Gang) -> list[Decision]:
     placed = [member for member in gang.members if member.state.bound and member.state.counts]
     if not all(_will_be_remade(cluster, member) for member in placed):
         return []
-    for hold in list(gang.holds):
-        holds.drop(cluster, gang, hold)
+    holds.drop_all(cluster, gang)
     for member in placed:
         cluster.move(member, LEAVING, member.row)
     gang.partial_since = gang.started = None

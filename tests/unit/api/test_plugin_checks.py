@@ -3,7 +3,7 @@ import pytest
 
 from lahar_api.job import Job
 from lahar_api.plugins.arguments import Mpi, Pytorch, Ray, Svc, read_plugins, with_implied
-from lahar_api.plugins.checks import plugin_problems, plugin_warnings
+from lahar_api.plugins.checks import plugin_findings, plugin_warnings
 from lahar_api.plugins.ssh_keys import generate_private_key
 
 PRIVATE_KEY = generate_private_key()
@@ -93,7 +93,7 @@ REFUSED = {
 
 @pytest.mark.parametrize(("wrong", "path", "phrase"), REFUSED.values(), ids=REFUSED)
 def test_refused(wrong, path, phrase):
-    (problem,) = plugin_problems(wrong)
+    (problem,) = plugin_findings(wrong)
     assert problem.path == path
     assert phrase in problem.message
 
@@ -109,11 +109,11 @@ ACCEPTED = {
 
 @pytest.mark.parametrize("right", ACCEPTED.values(), ids=ACCEPTED)
 def test_accepted(right):
-    assert plugin_problems(right) == []
+    assert plugin_findings(right) == []
 
 
 def test_a_refusal_never_repeats_a_key():
-    problems = plugin_problems(job({"ssh": ["--ssh-privat-key", PRIVATE_KEY]}))
+    problems = plugin_findings(job({"ssh": ["--ssh-privat-key", PRIVATE_KEY]}))
     assert len(problems) == 2
     assert PRIVATE_KEY.splitlines()[1][:8] not in str(problems)
 

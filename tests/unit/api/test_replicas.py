@@ -1,13 +1,17 @@
 import pytest
 
 from lahar_api import keys
+from lahar_api.cluster import PriorityClass
 from lahar_api.job import DependsOn, Job, JobSpec, PartitionPolicy, Task
 from lahar_api.meta import ObjectMeta
 from lahar_api.replicas import dependency_depths, gang_replicas, pod_labels
 
+CLASSES = {"urgent": PriorityClass(ObjectMeta("urgent"), 1)}
+
 
 def task(name, replicas=1, minimum=None, after=()):
-    return Task(name, replicas, minimum, depends_on=DependsOn(tuple(after)))
+    template = {"spec": {"priorityClassName": name}}
+    return Task(name, replicas, minimum, template=template, depends_on=DependsOn(tuple(after)))
 
 
 GANGS = {
@@ -24,7 +28,7 @@ GANGS = {
 
 @pytest.mark.parametrize(("minimum", "tasks", "chosen"), GANGS.values(), ids=GANGS)
 def test_the_replicas_that_make_up_the_gang(minimum, tasks, chosen):
-    assert gang_replicas(JobSpec(tuple(tasks), minimum), lambda task: task.name == "urgent") == chosen
+    assert gang_replicas(JobSpec(tuple(tasks), minimum), CLASSES.get) == chosen
 
 
 def test_a_task_is_as_deep_as_its_longest_chain():

@@ -18,7 +18,7 @@ from lahar_api.indexes import format_indexes, parse_indexes
 from lahar_api.job import Job
 from lahar_api.job_status import TaskRecord
 from lahar_api.meta import key_of, timestamp, to_json, without_nulls
-from lahar_api.pod import Pod, PodCondition, pod_from_template
+from lahar_api.pod import Pod, PodCondition
 from lahar_api.podgroup import PodGroup
 from lahar_api.replicas import gang_replicas, group_name, pod_name
 from lahar_operator.jobs import documents
@@ -294,7 +294,7 @@ class World:
     def _control(self, job):
         """Make the PodGroup and, once it is admitted, each pod that is missing and whose dependencies run."""
         if (group := self.group(job.key)) is None:
-            spec = documents.group_spec(job, gang_replicas(job.spec, self._task_priority))
+            spec = documents.group_spec(job, gang_replicas(job.spec, lambda name: self.get("PriorityClass", name)))
             document = documents.group_document(job, spec)
             document["metadata"]["creationTimestamp"] = job.metadata.creation_timestamp
             now = self.now
@@ -321,10 +321,6 @@ class World:
     def _replicas(self, job, task):
         names = (pod_name(job.metadata.name, task.name, index) for index in range(task.replicas))
         return [self._objects[Pod].get(key_of(job.metadata.namespace, name)) for name in names]
-
-    def _task_priority(self, task):
-        found = self.get("PriorityClass", pod_from_template(task.template).spec.priority_class_name)
-        return found.value if found else 0
 
 
 def owner_of(pod):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from lahar_api.durations import parse_duration
 from lahar_api.findings import Finding, judge
 from lahar_api.job import Action, Trigger
 from lahar_api.meta import Json, Model
+from lahar_webhooks.run_times import duration_findings
 
 ACTIONS: tuple[str, ...] = get_args(Action)
 EVENTS = tuple(event for event in get_args(Trigger) if event not in ("PodRunning", "OutOfSync", "CommandIssued"))
@@ -36,14 +36,6 @@ class _Job(Model, frozen=True):
 
 def policy_findings(job: Json) -> list[Finding]:
     return judge(job, _Job, _all_lists)
-
-
-def duration_findings(text: str, path: str) -> Iterator[Finding]:
-    try:
-        if text and parse_duration(text) < 0:
-            yield Finding(path, f"{text!r} is negative; write a duration like 90s, 10m or 1h30m")
-    except ValueError as error:
-        yield Finding(path, str(error))
 
 
 def _all_lists(job: _Job) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from lahar_api.findings import Finding, judge, unreadable
 from lahar_api.job import Job, JobSpec, Task
 from lahar_api.limits import MAX_LABEL_LENGTH, MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import DNS_SUBDOMAIN, Json
-from lahar_api.plugins.checks import plugin_problems, plugin_warnings
+from lahar_api.plugins.checks import plugin_findings, plugin_warnings
 from lahar_api.pod import Pod, pod_from_template
 from lahar_api.quantities import CPU, parse_quantity
 from lahar_api.replicas import dependency_depths, pod_name
@@ -16,8 +16,8 @@ from lahar_api.requests import quota_usage
 from lahar_api.run_times import MAX_RUN_TIME, RUNNING_ESTIMATE
 from lahar_api.wording import some_of
 from lahar_webhooks.jobs.outline import Outline, outline_of, without_policies
-from lahar_webhooks.jobs.policies import duration_findings, policy_findings
-from lahar_webhooks.run_times import run_time_findings
+from lahar_webhooks.jobs.policies import policy_findings
+from lahar_webhooks.run_times import duration_findings, run_time_findings
 from lahar_webhooks.topology import tier_findings
 
 _NOT_A_DAG = "doesn't form a directed acyclic graph(DAG)"
@@ -69,8 +69,8 @@ def _job(job: Job, updating: bool) -> Iterator[Finding]:
     yield from duration_findings(spec.running_estimate, "spec.runningEstimate")
     yield from run_time_findings(job, MAX_RUN_TIME, RUNNING_ESTIMATE)
     if spec.plugins:
-        yield from (Finding(problem.path, problem.message) for problem in plugin_problems(job))
-        yield from (Finding(problem.path, problem.message, warning=True) for problem in plugin_warnings(job))
+        yield from plugin_findings(job)
+        yield from plugin_warnings(job)
 
 
 def _minimums(spec: JobSpec, updating: bool) -> Iterator[Finding]:

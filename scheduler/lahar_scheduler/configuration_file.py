@@ -124,7 +124,7 @@ class Plugin:
                 self._warn(path, f"{subject} has no effect on this plugin")
 
 
-class Settings:
+class ConfigurationFile:
     """A well-formed file. A plugin that nobody asks for is one that Lahar lacks."""
 
     def __init__(self, text: str | bytes) -> None:
