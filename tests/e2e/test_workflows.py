@@ -89,3 +89,14 @@ def test_a_flow_says_what_it_waits_for_and_a_probe_starts_a_step_early(cluster):
     assert cluster.phase("f-server") == "Running"
     cluster.finish("f-server-w-0", exit_code=1)
     expect_flow(cluster, "f", "Failed")
+
+
+def test_a_patch_that_breaks_a_pod_template_is_warned_of(cluster):
+    def warnings(**container):
+        template = {"spec": {"containers": [{"name": "extra", "image": "any", **container}]}}
+        flow = job_flow("f", step("a", patch={"tasks": [{"name": "w", "template": template}]}))
+        return cluster.kubectl("create", "--dry-run=server", "-f", "-", stdin=[flow]).stderr
+
+    cluster.create(job_template("a", QUICK))
+    assert warnings(command=["true"]) == ""
+    assert "step a, spec.tasks[0].template.spec.containers[1].comand: unknown field" in warnings(comand=["true"])

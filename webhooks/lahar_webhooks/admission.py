@@ -1,6 +1,7 @@
 """The webhooks. Each reads what its rules need from the cluster, and leaves the decision to them."""
 
 import asyncio
+from contextlib import suppress
 
 import msgspec
 
@@ -15,6 +16,7 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.run_times import MAX_RUN_TIME
 from lahar_kube.client import Client
+from lahar_kube.errors import ApiError
 from lahar_kube.followed_file import FollowedFile
 from lahar_webhooks.commands import author_findings
 from lahar_webhooks.jobs import defaults as job_defaults
@@ -36,7 +38,9 @@ from lahar_webhooks.reviews import Request, Verdict
 from lahar_webhooks.run_times import ceiling_findings
 from lahar_webhooks.topology import hyper_node_findings
 from lahar_webhooks.workflows.cronjobs import cron_job_findings, in_job_template, sample_job
-from lahar_webhooks.workflows.flows import flow_findings, flow_warnings, template_findings
+from lahar_webhooks.workflows.flows import about_step, flow_findings, flow_warnings, patched_steps, template_findings
+
+_WARNING_SECONDS = 3
 
 
 class Admission:
@@ -99,7 +103,14 @@ class Admission:
         if findings := introduced(flow_findings(request.document), before):
             return Verdict(findings)
         templates = await self._client.list(JOB_TEMPLATE, namespace=request.namespace)
-        return Verdict(list(flow_warnings(request.document, request.old_object, templates)))
+        warnings = list(flow_warnings(request.document, request.old_object, templates))
+        # Warnings are not worth a refusal, so the steps that could not be checked in time go without.
+        with suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(_WARNING_SECONDS):
+                for position, step, spec in patched_steps(request.document, templates):
+                    in_templates = await self._dry_runs.findings(request.namespace, spec)
+                    warnings += (about_step(position, step, each) for each in in_templates)
+        return Verdict(warnings)
 
     async def validate_job_template(self, request: Request) -> Verdict:
         return Verdict(template_findings(request.document))

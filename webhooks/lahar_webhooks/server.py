@@ -74,7 +74,8 @@ async def _respond(admission: Admission, webhook: Webhook, http: web.Request) ->
         # Not why: a refusal may quote the object, and that may hold a secret.
         key = key_of(request.namespace, request.name)
         fields = {"kind": webhook.kind.name, "object": key, "decision": "Refused"}
-        log.info("%s %s: Refused: for %s", webhook.kind.name, key, request.user_info.username, extra={"fields": fields})
+        author = request.user_info.username
+        log.info("%s %s: Refused: a request by %s", webhook.kind.name, key, author, extra={"fields": fields})
     return web.Response(body=msgspec.json.encode(review), content_type="application/json")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from lahar_api.findings import Finding, judge, readable
+from lahar_api.job import JobSpec
 from lahar_api.jobflow import FINAL_PHASES, PROBE_PHASES, JobFlow, JobTemplate, Step
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.limits import MAX_LABEL_LENGTH, MAX_STEPS
@@ -16,7 +17,7 @@ from lahar_api.meta import DNS_SUBDOMAIN, Json, to_json
 from lahar_api.steps import patched
 from lahar_api.wording import some_of
 from lahar_webhooks.jobs.defaults import with_defaults
-from lahar_webhooks.jobs.rules import job_findings
+from lahar_webhooks.jobs.rules import job_findings, limit_findings
 from lahar_webhooks.workflows.step_patches import patch_findings
 
 _NOT_A_DAG = "jobflow Flow is not DAG"
@@ -48,9 +49,24 @@ def flow_warnings(document: Json, stored: Json | None, templates: Iterable[JobTe
         path = f"spec.flows[{position}]"
         if step.name in specs:
             for finding in _in_job(flow.job_name(step.name), specs[step.name]):
-                yield Finding(path, f"in the Job of step {step.name}, {finding}", warning=True)
+                yield about_step(position, step, finding)
         if specs.keys() >= set(step.depends_on.targets):
             yield from _probed_tasks(step, [specs[target] for target in step.depends_on.targets], path)
+
+
+def patched_steps(document: Json, templates: Iterable[JobTemplate]) -> Iterator[tuple[int, Step, JobSpec]]:
+    """Yield the position of each step that patches a known template, the step, and what it would run."""
+    flow, known = readable(document, JobFlow), {template.metadata.name: template.spec for template in templates}
+    for position, step in enumerate(flow.spec.flows[:MAX_STEPS] if flow else ()):
+        if step.patch.job_spec and step.name in known:
+            job = {"spec": patched(known[step.name], step.patch.job_spec)}
+            if not limit_findings(job) and (spec := readable(job["spec"], JobSpec)):
+                yield position, step, spec
+
+
+def about_step(position: int, step: Step, finding: Finding) -> Finding:
+    """Turn a finding about a step's Job into a warning about the flow."""
+    return Finding(f"spec.flows[{position}]", f"in the Job of step {step.name}, {finding}", warning=True)
 
 
 def _template(template: JobTemplate) -> Iterator[Finding]:
