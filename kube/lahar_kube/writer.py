@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from prometheus_client import Counter, Gauge
 
 from lahar_kube.backoff import backoff
-from lahar_kube.changes import After, BindPod, Change, Event, Request
+from lahar_kube.changes import After, BindPod, Change, Create, Event, Patch, Request
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.events import Recorder
 from lahar_kube.internal_errors import error_counter
@@ -149,8 +149,11 @@ class Writer:
             _ERRORS.inc()
             return ApiError(400, "InternalError", f"Lahar could not send the request: {error!r}")
         WRITES.labels(*labels, 200).inc()
+        now = time.monotonic()
         if isinstance(request, BindPod):
-            self.strain.note(time.monotonic() - started, time.monotonic())
+            self.strain.note_bind(now - started, now)
+        elif isinstance(request, Create | Patch):
+            self.strain.note_write(now - started)
         return None
 
     async def _wait_for_turn(self) -> None:

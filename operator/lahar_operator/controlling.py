@@ -1,5 +1,6 @@
 """Runs one reconciler: gives it the store, applies what it returns, and tries again after a failure."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ from lahar_operator.wakeups import Wakeups
 
 log = logging.getLogger(__name__)
 
+CATCH_UP_SECONDS = 0.25
+
 
 @dataclass(frozen=True, slots=True)
 class _Setback:
@@ -35,6 +38,7 @@ class Controller:
         self._store = store
         self._writer = writer
         self._setbacks: dict[str, _Setback] = {}
+        self._put_off: dict[str, None] = {}
         self.wakeups = Wakeups(self._run_once)
 
     async def _run_once(self, key: str) -> None:
@@ -46,7 +50,7 @@ class Controller:
         if last.uid != uid:
             last = _Setback()  # A namesake inherits nothing.
         try:
-            outcome = self._reconcile(key, Context(self._store, time.time(), last.refusals))
+            outcome = self._reconcile(key, Context(self._store, time.time(), last.refusals, self._strained))
         except Exception as error:
             if not last.failures:
                 log.exception("%s: cannot reconcile %s", self._name, key)
@@ -56,6 +60,10 @@ class Controller:
                 self._writer.record(Event(self._kind, subject, "ReconcileError", message, warning=True))
             self._retry(key, _Setback(last.failures + 1, uid))
             return
+        if outcome.put_off:
+            if not self._put_off:
+                asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self._catch_up)
+            self._put_off[key] = None
         if failures := await self._writer.apply(outcome.changes):
             refusals = [
                 Refusal(failure.change, failure.error.status, failure.error.reason, failure.error.message)
@@ -68,6 +76,18 @@ class Controller:
         # After a failure, "go on at once" gives way to the back-off.
         if outcome.wake_at is not None and (not failures or outcome.wake_at > time.time()):
             self.wakeups.wake(key, max(outcome.wake_at - time.time(), 0.001))
+
+    @property
+    def _strained(self) -> bool:
+        return self._writer.strain.holds_reports(time.monotonic())
+
+    def _catch_up(self) -> None:
+        if self._strained:
+            asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self._catch_up)
+            return
+        for key in self._put_off:
+            self.wakeups.wake(key)
+        self._put_off.clear()
 
     def _retry(self, key: str, setback: _Setback) -> None:
         self._setbacks[key] = setback

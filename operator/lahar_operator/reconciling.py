@@ -27,12 +27,14 @@ class Context:
     store: Store  # Holds the result of every write of this key's earlier runs.
     now: float  # Unix seconds.
     refusals: Sequence[Refusal] = ()  # Of this key's last run.
+    strained: bool = False  # The API server is the limit, so a write that only reports may be put off.
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     changes: Sequence[Change] = ()
     wake_at: float | None = None  # Run again at this Unix time, if nothing wakes the key sooner.
+    put_off: bool = False  # A write is left out. Run again once the strain is over.
 
 
 # Also called for a key whose object is gone; never for one that is set aside as malformed.

@@ -75,10 +75,12 @@ class Attempt:
 
     def counts(self) -> dict[str, Counter[str]]:
         """Return each task's pods by phase. Finished replicas count even when their pods are gone."""
-        counts = {
-            task: +Counter(Succeeded=len(ledger.succeeded), Failed=len(ledger.failed))
-            for task, ledger in self.ledgers.items()
-        }
+        counts: dict[str, Counter[str]] = {task: Counter() for task in self.ledgers}
+        for task, ledger in self.ledgers.items():
+            if ledger.succeeded:
+                counts[task]["Succeeded"] = len(ledger.succeeded)
+            if ledger.failed:
+                counts[task]["Failed"] = len(ledger.failed)
         for (task, index), pod in self.pods.items():
             if not self.ledgers[task].has_finished(index):
                 counts[task][pod.status.phase] += 1
@@ -170,7 +172,8 @@ def _sort_in(job: Job, attempt: Attempt, replica: Replica | None, pod: Pod) -> N
         attempt.pods[replica] = pod
     else:
         ledger = attempt.ledgers[replica.task]
-        if replica.number in ledger.created and _finished_before_deletion(pod):
+        is_known = replica.number in ledger.created or not job.status.state.phase  # The first record may be put off.
+        if is_known and _finished_before_deletion(pod):
             _note(job, attempt, replica, pod)
         attempt.leaving += not ledger.has_finished(replica.number)
 

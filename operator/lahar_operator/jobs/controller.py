@@ -42,6 +42,7 @@ class JobController:
         self._scheduler_name = keys.SCHEDULER_NAME if keys.SCHEDULER_NAME in names else min(names)
         # By job: finished pods whose deletion has begun, until the job's record is known to have them.
         self._cleaned_up: dict[str, list[Pod]] = {}
+        self._bereft: set[str] = set()
         self._jobs = host.control("jobs", JOB, self._reconcile, follow=False)
         host.watch(PRIORITY_CLASS)
         host.listen(QUEUE, self._on_queue)
@@ -56,7 +57,9 @@ class JobController:
         cleaned_up, job = self._cleaned_up.pop(key, []), self._store.get(JOB, key)
         if cleaned_up and job and (cleaned_up := unrecorded(with_defaults(job, self._scheduler_name), cleaned_up)):
             self._cleaned_up[key] = cleaned_up  # The write may fail.
-        return reconcile(key, context, cleaned_up if job else (), self._scheduler_name)
+        if not self._is_new(key):
+            self._bereft.discard(key)
+        return reconcile(key, context, cleaned_up if job else (), self._scheduler_name, bereft=key in self._bereft)
 
     def _on_job(self, old: Job | None, new: Job | None) -> None:
         if old and new and _course(old) == _course(new):
@@ -70,7 +73,11 @@ class JobController:
             self._jobs.wake(former)
         if key is None or (old and new and _progress(old) == _progress(new)):
             return
+        if old is None and new and new.status.phase == "Pending" and self._is_new(key):
+            return  # It runs again anyway, to write its first status.
         is_leaving = new is None or new.metadata.deleting
+        if is_leaving:
+            self._bereft.add(key)
         if old and old.finished and not old.metadata.deleting and is_leaving:
             self._cleaned_up.setdefault(key, []).append(old)
         self._wake_soon(key, ENDED_SECONDS if is_leaving or (new and new.finished) else COUNTER_SECONDS)
@@ -78,6 +85,8 @@ class JobController:
     def _on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
         if (key := JOB.controller_key(new or old)) is None:
             return
+        if new is None:
+            self._bereft.add(key)
         if new is None or new.admitted != (old is not None and old.admitted):
             self._jobs.wake(key)
         elif _verdict(old) != _verdict(new) if old else new.status.waiting:
@@ -97,6 +106,8 @@ class JobController:
     def _on_claim(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
         if claim := new or old:
             for job in self._store.find(_BY_CLAIM, claim.key):
+                if new is None:
+                    self._bereft.add(job.key)
                 self._jobs.wake(job.key)
 
     def _on_quota(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
@@ -104,6 +115,10 @@ class JobController:
         if old and (new is None or new.status.hard != old.status.hard):
             for job in self._store.find(OVER_QUOTA, old.metadata.namespace):
                 self._jobs.wake(job.key)
+
+    def _is_new(self, key: str) -> bool:
+        job = self._store.get(JOB, key)
+        return job is not None and not job.status.state.phase
 
     def _wake_soon(self, key: str, seconds: float) -> None:
         job = self._store.get(JOB, key)

@@ -72,6 +72,11 @@ def alarms_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) ->
     return sorted(alarms.values())
 
 
+def heeds_unstarted_pods(job: Job) -> bool:
+    events: tuple[Trigger, ...] = ("PodEvicted", "PodPending")
+    return any(_policy_for(job, task, event, None) for task in job.spec.tasks for event in events)
+
+
 def scope_of(alarm: Alarm, task: Task) -> range:
     """Return the indexes that a partial restart takes."""
     index = alarm.replica.number

@@ -21,6 +21,7 @@ from lahar_kube.store import Store
 from lahar_operator.jobs import commands, quotas, reasons, shared_objects
 from lahar_operator.jobs.attempt import is_stopped, survey
 from lahar_operator.jobs.intake import flaw_of, with_defaults
+from lahar_operator.jobs.policies import heeds_unstarted_pods
 from lahar_operator.jobs.progress import Progress
 from lahar_operator.jobs.supply import PODS_PER_RUN, Supply
 from lahar_operator.plugins.pipeline import JobPlugins
@@ -38,9 +39,17 @@ AWAITED_SECONDS = 0.5
 
 
 def reconcile(
-    key: str, context: Context, cleaned_up: Collection[Pod] = (), scheduler_name: str = keys.SCHEDULER_NAME
+    key: str,
+    context: Context,
+    cleaned_up: Collection[Pod] = (),
+    scheduler_name: str = keys.SCHEDULER_NAME,
+    *,
+    bereft: bool = False,
 ) -> Outcome:
-    """`cleaned_up` are pods that finished and were then deleted, perhaps before the job's record could show it."""
+    """`cleaned_up` are pods that finished and were then deleted, perhaps before the job's record could show it.
+
+    A job is `bereft` if something that it owns was deleted before it had a status.
+    """
     store = context.store
     stored = store.get(JOB, key)
     if stored is None:
@@ -64,20 +73,21 @@ def reconcile(
     except ValueError as error:
         return Outcome(_set_aside(job, f"its status is malformed: {error}", context.now), expiry)
     is_active = progress.status.state.phase in ("Pending", "Running")
-    outcome = _keep_going(progress, context) if is_active else _wind_down(progress)
+    outcome = _keep_going(progress, context, bereft=bereft) if is_active else _wind_down(progress)
     deadlines = (outcome.wake_at, progress.next_deadline, expiry)
     return Outcome(
         [*outcome.changes, *inbox.clean_up, *reasons.other_refusals(job, context.refusals)],
         min((deadline for deadline in deadlines if deadline is not None), default=None),
+        outcome.put_off,
     )
 
 
-def _keep_going(progress: Progress, context: Context) -> Outcome:
+def _keep_going(progress: Progress, context: Context, *, bereft: bool) -> Outcome:
     job, group, plugins = progress.job, progress.group, JobPlugins(progress.job)
     if giving_way := quotas.cause_to_give_way(job, progress.attempt, context.store):
         progress.give_back_pods()
     supply = Supply(job, progress.attempt, group, plugins, context, blocked=giving_way)
-    supply.plan()
+    supply.plan(bereft=bereft)
     cause = reasons.cause_of(progress, supply)
     status = replace(
         progress.status,
@@ -89,21 +99,23 @@ def _keep_going(progress: Progress, context: Context) -> Outcome:
     if is_new:
         problems = plugin_findings(job)
         events += [Event(JOB, job, "PluginError", f"{each.path}: {each.message}", warning=True) for each in problems]
-    write = _write(job, status, events)
-    if _commitments(status) != _commitments(job.status):
+    has_news = bool(cause.reason) or commands.has_any(job, context.store)
+    put_off = context.strained and not (events or (is_new and has_news)) and _only_reports(job, status)
+    write = [] if put_off else _write(job, status, events)
+    if not put_off and _commitments(status) != _commitments(job.status):
         # Nothing may be made or deleted on the strength of a decision that is not yet stored.
         return Outcome(write, context.now if supply.changes or progress.attempt.doomed else None)
 
-    wake_at = context.now if supply.creates_pods else None  # To put the new pods on record.
+    # To put the new pods on record, or to make the next.
+    wake_at = context.now if supply.creates_pods and (supply.has_more or not (put_off and is_new)) else None
     if cause.reason == "NameTaken" and supply.blocked:
         wake_at = wake_at or context.now + NAME_TAKEN_SECONDS
     if giving_way:
         wake_at = context.now + GIVING_WAY_SECONDS
     first_status_at = job.metadata.created + FIRST_STATUS_SECONDS
-    has_news = cause.reason or commands.has_any(job, context.store)
-    if is_new and not has_news and (supply.creates_pods or context.now < first_status_at):
+    if is_new and not (has_news or put_off) and (supply.creates_pods or context.now < first_status_at):
         write, wake_at = [], wake_at or first_status_at
-    return Outcome([*_deletions(progress), *supply.changes, *(write or supply.job_patch())], wake_at)
+    return Outcome([*_deletions(progress), *supply.changes, *(write or supply.job_patch())], wake_at, put_off)
 
 
 def _wind_down(progress: Progress) -> Outcome:
@@ -133,6 +145,17 @@ def _commitments(status: JobStatus) -> object:
     records = {task: record for task, record in status.task_records.items() if record != TaskRecord()}
     phase = status.state.phase or "Pending"
     return phase, records, status.pending_actions, status.last_command, status.last_release, status.group_unknown
+
+
+def _only_reports(job: Job, status: JobStatus) -> bool:
+    """Whether the status is new, and yet every decision would be the same without it."""
+    stored = job.status
+    if stored.state.phase:
+        return status != stored and status.state == stored.state and _commitments(status) == _commitments(stored)
+    # Only a policy treats a pod that has not started, or was evicted, differently from one that was never made.
+    has_begun = status.running or status.succeeded or status.failed or status.unknown or status.terminating
+    rest = replace(status, task_records={})
+    return not (has_begun or heeds_unstarted_pods(job)) and _commitments(rest) == _commitments(stored)
 
 
 def _write(job: Job, status: JobStatus, then: Collection[Change]) -> list[Change]:

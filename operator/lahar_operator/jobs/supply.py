@@ -41,10 +41,11 @@ class Supply:
     changes: list[Change] = field(default_factory=list)
     creates: bool = False  # Whether any of the changes is one that the job waits for.
     creates_pods: bool = False
+    has_more: bool = False  # Pods that are left for the next run.
     blocked: Cause | None = None  # By something outside the job.
     held_back: Cause | None = None  # By its own `dependsOn`.
 
-    def plan(self) -> None:
+    def plan(self, *, bereft: bool) -> None:
         job, group = self.job, self.group
         gang = gang_replicas(job.spec, lambda name: self.context.store.get(PRIORITY_CLASS, name))
         spec = documents.group_spec(job, gang)
@@ -63,7 +64,7 @@ class Supply:
             if group.admitted and not self.blocked:
                 then = self._pods(group, gang)
         steps = _in_order(first, then)
-        if job.status.state.phase and (claims or (group is None and steps)):
+        if (bereft and steps) or (job.status.state.phase and (claims or (group is None and steps))):
             # They may be missing because the job is being deleted. For pods, the write of the record shows that.
             steps = _in_order([ConfirmAlive(JOB, job)], steps)
         self.changes += steps
@@ -123,7 +124,7 @@ class Supply:
             for name in {replica.task for replica in chosen}
         }
         pods = [Create(POD, self.plugins.apply(makers[name](index), tasks[name], index)) for name, index in chosen]
-        self.creates_pods = bool(pods)
+        self.creates_pods, self.has_more = bool(pods), len(missing) > PODS_PER_RUN
         required = sum(index < gang[name] for name, index in chosen)
         probe = len(makers) if self.context.refusals else 0
         cuts = sorted({0, probe, required, *_WAVES, PODS_PER_RUN})

@@ -194,8 +194,17 @@ BINDS = {
 @pytest.mark.parametrize(("each", "lasting", "ago", "waits"), BINDS.values(), ids=BINDS)
 def test_reports_make_way_while_binds_are_slow(each, lasting, ago, waits):
     strain = Strain()
-    strain.note(0.003, now=0)
+    strain.note_write(0.003)
     for step in range(int(lasting * 100)):
-        strain.note(each, now=step / 100)
+        strain.note_bind(each, now=step / 100)
     delays = [strain.delay(Lane.REPORTS, now=lasting + ago) for _ in range(2)]
     assert (delays[0], delays[1] > 0) == (0, waits)
+
+
+@pytest.mark.parametrize(("first", "then", "lasts"), [(0.05, 0.009, True), (0.05, 0.005, False), (0.009, 0.009, False)])
+def test_strain_ends_at_a_quicker_pace_than_it_begins(first, then, lasts):
+    strain = Strain()
+    strain.note_write(0.003)
+    for step in range(400):
+        strain.note_bind(first if step < 200 else then, now=step / 100)
+    assert strain.holds_reports(now=4) == lasts

@@ -64,3 +64,23 @@ def test_a_reconciler_learns_of_a_refusal_and_is_not_held_up_by_another_key_that
         await asyncio.gather(running, return_exceptions=True)
 
     run(scenario)
+
+
+def test_a_key_that_put_a_write_off_runs_again_once_the_strain_is_over():
+    async def scenario():
+        told = asyncio.Queue()
+
+        def reconcile(key, context):
+            told.put_nowait(context.strained)
+            return Outcome(put_off=context.strained)
+
+        writer = Writer(send=None)
+        answers = [True, True, False, False]  # To the first run, to two looks at the strain, and to the second run.
+        writer.strain.holds_reports = lambda now: answers.pop(0)
+        wakeups = Controller("test", POD, reconcile, Store(), writer).wakeups
+        running = asyncio.create_task(wakeups.run())
+        wakeups.wake("a")
+        assert [await told.get(), await told.get(), answers] == [True, False, []]
+        running.cancel()
+
+    run(scenario)

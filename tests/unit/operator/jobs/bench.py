@@ -37,11 +37,12 @@ class Bench:
 
     scheduler_names = frozenset({"volcano"})
 
-    def __init__(self, *tasks, admits=True, starts=True, **spec):
+    def __init__(self, *tasks, admits=True, starts=True, strained=False, **spec):
         self.now, self.admits, self.starts, self.lingers = 1_800_000_000.0, admits, starts, False
         self.documents, self.events, self.writes, self.statuses = {}, [], [], []
         self.refuse = lambda change: None
         self.writes_left = None
+        self.strained, self._put_off = strained, False
         self._numbers = itertools.count(1)
         self.restart()
         if tasks:
@@ -72,12 +73,20 @@ class Bench:
             self._wake_at = self.now
 
     def run_once(self):
-        outcome = self._reconcile(KEY, Context(self.store, self.now, self._refusals))
+        outcome = self._reconcile(KEY, Context(self.store, self.now, self._refusals, self.strained))
+        self._put_off |= outcome.put_off
         self._wake_at, self._refusals = outcome.wake_at, []
         was_refused = not self._apply(outcome.changes)
         if was_refused and self._wake_at == outcome.wake_at:
             self._wake_at = self.now + 1
         return outcome
+
+    def ease(self):
+        """End the strain. Only a run that has put a write off is woken by that."""
+        if self._put_off:
+            self.wake(KEY)
+        self.strained = self._put_off = False
+        return self.settle()
 
     def settle(self, seconds=0):
         self.now += seconds
