@@ -54,12 +54,12 @@ def _run(name: str, subjects: list[str], size: Size, repeats: int) -> results.Re
     row = ROWS[name]
     console.print(f"\n{row.title}: {size}", style="bold")
     runs: dict[str, list[Figures]] = {subject: [] for subject in subjects}
-    for repeat in range(repeats):
-        for subject in subjects:  # In turns, so that a slow spell of the machine falls on all alike.
-            runs[subject].append(figures := row.measure(subject, size))
-            console.print(
-                f"  run {repeat + 1}, {subject}: {results.short(figures[row.chart])} {row.chart}", style="dim"
-            )
+    while any(len(own) < repeats for own in runs.values()):
+        for subject, own in runs.items():  # In turns, so that a slow spell of the machine falls on all alike.
+            for figures in row.measure(subject, size, repeats - len(own)):
+                own.append(figures)
+                value = results.short(figures[row.chart])
+                console.print(f"  run {len(own)}, {subject}: {value} {row.chart}", style="dim")
     result = results.summarize(row, size, runs)
     console.print(results.table(name, result))
     for verdict in result.verdicts:

@@ -3,13 +3,14 @@
 import asyncio
 import statistics
 import time
+from collections import Counter
 from pathlib import Path
 
 import msgspec
 import yaml
 
 from benchmarks import meters, workloads
-from benchmarks.rig import JOBS, PODS, Rig, for_each
+from benchmarks.rig import JOBS, PODS, QUIET_SECONDS, Rig, for_each
 from benchmarks.workloads import Figures, Size
 from lahar_api.errors import UserError
 from lahar_cli.sandbox.cluster import API_SERVER, ETCD, KUBELETS, LAHAR
@@ -36,17 +37,23 @@ async def _start_all(rig: Rig, size: Size) -> Figures:
     cpu, server_cpu = meters.cpu_seconds(sandbox, rig.processes), meters.cpu_seconds(sandbox, server)
     seconds = await rig.run_many(_names(size), size.pods)
     memory = meters.memory_mib(sandbox, rig.processes)
+    last_binding = time.perf_counter()
     writes = await rig.settle() - writes
     del writes["POST jobs"]  # The user's, not the system's.
     figures = {
         "pods_per_s": size.total / seconds,
+        "trailing_writes_s": time.perf_counter() - last_binding - QUIET_SECONDS,
         "writes_per_pod": writes.total() / size.total,
         "api_server_cpu_s": meters.cpu_seconds(sandbox, server) - server_cpu,
     }
     if rig.processes:
         figures["cpu_s"] = meters.cpu_seconds(sandbox, rig.processes) - cpu
         figures["memory_mib"] = max(memory, meters.memory_mib(sandbox, rig.processes))
-    return figures | {f"writes: {request}": count for request, count in sorted(writes.items())}
+    return figures | _by_request(writes)
+
+
+def _by_request(writes: Counter[str]) -> Figures:
+    return {f"writes: {request}": count for request, count in sorted(writes.items())}
 
 
 async def _median_wait_ms(rig: Rig, prefix: str, gangs: int, pods: int) -> float:
@@ -62,11 +69,11 @@ async def idle_gang(rig: Rig, size: Size) -> Figures:
     return {"wait_ms": await _median_wait_ms(rig, "gang", size.jobs, size.pods)}
 
 
-async def past_backlog(rig: Rig, size: Size) -> Figures:
+async def past_backlog(rig: Rig, size: Size, runs: int) -> list[Figures]:
     """Half of the backlog waits in a queue that is at its limit, and half asks for more than any node has."""
     await rig.start()
     gangs = min(_GANGS, size.nodes)
-    idle = await _median_wait_ms(rig, "before", gangs, _GANG_PODS)
+    idle = [await _median_wait_ms(rig, f"before{run}x", gangs, _GANG_PODS) for run in range(runs)]
     rig.sandbox.api.create(workloads.queue("full", capability={"cpu": str(size.pods)}))
     await rig.post(JOBS, workloads.volcano_job("holder", size.pods, queue="full"))
     await rig.until_bound("holder", size.pods)
@@ -74,19 +81,25 @@ async def past_backlog(rig: Rig, size: Size) -> Figures:
     backlog = (workloads.volcano_job(name, size.pods, **causes[n % 2]) for n, name in enumerate(_names(size)))
     await for_each(backlog, lambda job: rig.post(JOBS, job), 8)
 
-    writes = await rig.settle()
-    cpu = meters.cpu_seconds(rig.sandbox, rig.processes)
-    await asyncio.sleep(_IDLE_SECONDS)
-    figures = {
-        "resting_cpu_percent": 100 * (meters.cpu_seconds(rig.sandbox, rig.processes) - cpu) / _IDLE_SECONDS,
-        "resting_writes": (meters.writes(rig.sandbox) - writes).total(),
-        "memory_mib": meters.memory_mib(rig.sandbox, rig.processes),
-        "idle_wait_ms": idle,
-        "wait_ms": await _median_wait_ms(rig, "after", gangs, _GANG_PODS),
-    }
+    figures = []
+    for run in range(runs):
+        at_rest = await _at_rest(rig)
+        wait = await _median_wait_ms(rig, f"after{run}x", gangs, _GANG_PODS)
+        figures.append(at_rest | {"idle_wait_ms": idle[run], "wait_ms": wait})
     if any(rig.bound[name] for name in _names(size)):
         raise UserError("a job of the backlog started")
     return figures
+
+
+async def _at_rest(rig: Rig) -> Figures:
+    writes = await rig.settle()
+    cpu = meters.cpu_seconds(rig.sandbox, rig.processes)
+    await asyncio.sleep(_IDLE_SECONDS)
+    return {
+        "resting_cpu_percent": 100 * (meters.cpu_seconds(rig.sandbox, rig.processes) - cpu) / _IDLE_SECONDS,
+        "resting_writes": (meters.writes(rig.sandbox) - writes).total(),
+        "memory_mib": meters.memory_mib(rig.sandbox, rig.processes),
+    }
 
 
 class _Page(msgspec.Struct):
@@ -106,28 +119,35 @@ async def _list_bare(rig: Rig, path: str) -> int:
         query["continue"] = str(page.metadata["continue"])
 
 
-async def restart(rig: Rig, size: Size) -> Figures:
+async def restart(rig: Rig, size: Size, runs: int) -> list[Figures]:
     sandbox = rig.sandbox
     sandbox.start_kubelets()
     await rig.start()
     await rig.run_many(_names(size), size.pods)
-    writes = await rig.settle()
+    await rig.settle()
     if sandbox.api.call("GET", PODS, fieldSelector="status.phase!=Running", limit="1")["items"]:
         raise UserError("not all pods run")
     sandbox.processes.stop(KUBELETS)
-    sandbox.processes.stop(LAHAR)
+    return [await _restart_once(rig, f"first{run}") for run in range(runs)]
 
+
+async def _restart_once(rig: Rig, gang: str) -> Figures:
+    """A gang is submitted once Lahar says that it is ready, to show how much was then still to do."""
+    sandbox = rig.sandbox
+    sandbox.processes.stop(LAHAR)
+    writes = await rig.settle()
     start = time.perf_counter()
     listed = await _list_bare(rig, "/api/v1/nodes") + await _list_bare(rig, PODS)
     middle = time.perf_counter()
     await asyncio.to_thread(sandbox.start_lahar)
+    ready = time.perf_counter() - middle
     return {
-        "ready_s": time.perf_counter() - middle,
+        "ready_s": ready,
+        "first_gang_s": ready + await rig.run_one(gang, _GANG_PODS),
         "bare_list_s": middle - start,
         "objects_listed": listed,
-        "writes": (await rig.settle() - writes).total(),
         "memory_mib": meters.memory_mib(sandbox, rig.processes),
-    }
+    } | _by_request(await rig.settle() - writes)
 
 
 async def while_busy(rig: Rig, size: Size) -> Figures:

@@ -27,7 +27,7 @@ JOBS = "/apis/batch.volcano.sh/v1alpha1/namespaces/default/jobs"
 _BATCH_JOBS = "/apis/batch/v1/namespaces/default/jobs"
 _SUBMITTERS = 8
 _FLOOR_WRITERS = 32
-_QUIET_SECONDS = 2
+QUIET_SECONDS = 2
 
 
 class _Event(msgspec.Struct):
@@ -95,7 +95,7 @@ class Rig:
         """Wait until nothing writes any more, and return the count of writes."""
         before, now = None, await asyncio.to_thread(meters.writes, self.sandbox)
         while now != before:
-            await asyncio.sleep(_QUIET_SECONDS)
+            await asyncio.sleep(QUIET_SECONDS)
             before, now = now, await asyncio.to_thread(meters.writes, self.sandbox)
         return now
 

@@ -13,7 +13,8 @@ from benchmarks import core, on_cluster
 from benchmarks.rig import Rig, fresh_rig
 from benchmarks.workloads import Figures, Size
 
-Measure = Callable[[str, Size], Figures]
+# Returns one run or, where setting up takes minutes, as many as it is asked for.
+Measure = Callable[[str, Size, int], list[Figures]]
 
 _LIMIT_SECONDS = 1800
 
@@ -38,17 +39,24 @@ class Row:
     targets: tuple[Target, ...] = ()
 
 
-def _on_fresh_cluster(scenario: Callable[[Rig, Size], Awaitable[Figures]]) -> Measure:
-    async def run(system: str, size: Size) -> Figures:
+def _on_one_cluster(scenario: Callable[[Rig, Size, int], Awaitable[list[Figures]]]) -> Measure:
+    async def run(system: str, size: Size, runs: int) -> list[Figures]:
         async with asyncio.timeout(_LIMIT_SECONDS), fresh_rig(system, size.nodes) as rig:
-            return await scenario(rig, size)
+            return await scenario(rig, size, runs)
 
-    return lambda system, size: uvloop.run(run(system, size))
+    return lambda system, size, runs: uvloop.run(run(system, size, runs))
 
 
-def _in_fresh_process(variant: str, size: Size) -> Figures:
+def _on_fresh_cluster(scenario: Callable[[Rig, Size], Awaitable[Figures]]) -> Measure:
+    async def once(rig: Rig, size: Size, _: int) -> list[Figures]:
+        return [await scenario(rig, size)]
+
+    return _on_one_cluster(once)
+
+
+def _in_fresh_process(variant: str, size: Size, _: int) -> list[Figures]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(core.measure, variant, size).result()
+        return [pool.submit(core.measure, variant, size).result()]
 
 
 _ALL, _LAHAR = ("lahar", "kube", "floor"), ("lahar",)
@@ -82,7 +90,7 @@ ROWS = {
     ),
     "backlog": Row(
         "A gang of 8 past a backlog that cannot start",
-        _on_fresh_cluster(on_cluster.past_backlog),
+        _on_one_cluster(on_cluster.past_backlog),
         Size(1000, 10_000, 8),
         _LAHAR,
         "wait_ms",
@@ -106,7 +114,7 @@ ROWS = {
     ),
     "restart": Row(
         "A restart with all pods running",
-        _on_fresh_cluster(on_cluster.restart),
+        _on_one_cluster(on_cluster.restart),
         Size(5000, 2500, 20),
         _LAHAR,
         "ready_s",
