@@ -1,6 +1,7 @@
 """Pods."""
 
 from datetime import datetime
+from functools import lru_cache
 
 import msgspec
 from msgspec import field
@@ -150,7 +151,16 @@ class _Template(Model, frozen=True):
     spec: PodSpec = PodSpec()
 
 
+# Admission, the scheduler and each run of a job's reconciler read the same template, and a sweep's jobs share one.
+TEMPLATES_REMEMBERED = 256
+
+
 def pod_from_template(template: Json) -> Pod:
     """Read a pod template as a pod without a name. Raise ValueError if it is malformed."""
-    read = msgspec.convert(without_nulls(template), _Template)
+    return _pod_from_text(msgspec.json.encode(template))
+
+
+@lru_cache(TEMPLATES_REMEMBERED)
+def _pod_from_text(text: bytes) -> Pod:
+    read = msgspec.convert(without_nulls(msgspec.json.decode(text)), _Template)
     return Pod(ObjectMeta(labels=read.metadata.labels, annotations=read.metadata.annotations), read.spec)

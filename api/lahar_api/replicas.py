@@ -39,6 +39,8 @@ def pod_labels(job: Job, task: Task, index: int) -> dict[str, str]:
 def dependency_depths(spec: JobSpec) -> dict[str, int]:
     """Return for each task the longest chain of tasks that it waits for. Raise ValueError on a cycle."""
     graph = {task.name: task.dependencies for task in spec.tasks}
+    if not any(graph.values()):
+        return dict.fromkeys(graph, 0)
     depths: dict[str, int] = {}
     for name in TopologicalSorter(graph).static_order():
         depths[name] = max((depths[earlier] + 1 for earlier in graph.get(name, ())), default=0)

@@ -1,8 +1,12 @@
 """What a pod takes from a node, and from a ResourceQuota."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 
-from lahar_api.pod import Container, Pod, PodSpec
+import msgspec
+
+from lahar_api.meta import Json
+from lahar_api.pod import TEMPLATES_REMEMBERED, Container, Pod, PodSpec, pod_from_template
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, add_to, parse_amounts, raise_to
 
 _QUOTA_COMPUTE = (CPU, MEMORY, "ephemeral-storage")
@@ -38,6 +42,16 @@ def quota_usage(pod: Pod) -> Amounts:
         usage[resource] = usage[f"requests.{resource}"] = amount
     usage.update({f"limits.{name}": amount for name, amount in pod_limits(pod).items() if name in _QUOTA_COMPUTE})
     return usage
+
+
+def template_usage(template: Json) -> Mapping[str, int]:
+    """Return the `quota_usage` of a template's pod. Raise ValueError if the template is malformed."""
+    return _usage_from_text(msgspec.json.encode(template))
+
+
+@lru_cache(TEMPLATES_REMEMBERED)
+def _usage_from_text(text: bytes) -> Mapping[str, int]:
+    return quota_usage(pod_from_template(msgspec.json.decode(text)))
 
 
 def requests_in(usage: Amounts) -> Amounts:

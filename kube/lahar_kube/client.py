@@ -4,8 +4,9 @@ import os
 import random
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
+from functools import lru_cache
 from typing import Self, TypeVar, cast
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import aiohttp
 import msgspec
@@ -72,6 +73,11 @@ def path_of(kind: Kind[Object], key: str = "", *, namespace: str = "") -> str:
     return f"{path}/{kind.plural}/{_segment(name)}" if key else f"{path}/{kind.plural}"
 
 
+@lru_cache(16)  # Every write has the same.
+def _query(*params: tuple[str, str]) -> str:
+    return "?" + urlencode([(name, value) for name, value in params if value])
+
+
 def _segment(name: str) -> str:
     if name in ("", ".", ".."):
         raise ApiError(404, "NotFound", f"no object can be named {name!r}", details={"name": name})
@@ -91,9 +97,8 @@ class Client:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={**self.headers, "Accept": JSON},
             # Compressing costs both ends more than it saves inside a cluster.
-            skip_auto_headers=["Accept-Encoding"],
+            headers={**self.headers, "Accept-Encoding": "identity"},
             proxy=self.credentials.proxy,
         )
         return self
@@ -212,8 +217,7 @@ class Client:
         try:
             async with self._session.request(
                 method,
-                URL(credentials.server + path, encoded=True),
-                params=params and {name: value for name, value in params.items() if value},
+                URL(credentials.server + path + (_query(*params.items()) if params else ""), encoded=True),
                 data=None if body is None else FencedBody(msgspec.json.encode(body), self._fence),
                 headers=headers,
                 ssl=credentials.tls,

@@ -8,7 +8,7 @@ import itertools
 import logging
 import signal
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 import kopf
@@ -153,7 +153,7 @@ class _NoDiffs(kopf.DiffBaseStorage):
     """Kopf copies each event's object for comparisons that only its other handlers need."""
 
     def build(self, **_: Any) -> kopf.BodyEssence:
-        return {}
+        return cast(kopf.BodyEssence, None)  # Kopf takes that for "nothing to compare".
 
     def fetch(self, **_: Any) -> None:
         return None

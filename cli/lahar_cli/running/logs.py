@@ -29,6 +29,9 @@ def start_logging(*, as_json: bool) -> None:
     handler.setFormatter(JsonFormat() if as_json else TextFormat())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     logging.captureWarnings(capture=True)
+    # Each job is worth a few lines, and no line shows its thread, process or place in the source.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None  # The documented switch.
 
 
 def _time(record: logging.LogRecord) -> str:

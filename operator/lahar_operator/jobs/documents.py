@@ -7,11 +7,10 @@ from lahar_api import keys
 from lahar_api.job import HOST_DNS_POLICY, Job, Task
 from lahar_api.kinds import JOB
 from lahar_api.meta import Json, to_json, without_nulls
-from lahar_api.pod import pod_from_template
 from lahar_api.podgroup import PodGroupSpec, SubGroupPolicy
 from lahar_api.quantities import Amounts, add_to, format_amounts
 from lahar_api.replicas import group_name, pod_labels, pod_name
-from lahar_api.requests import quota_usage
+from lahar_api.requests import template_usage
 from lahar_api.selectors import LabelSelector
 from lahar_operator.jobs.attempt import JOB_VERSION, RETRY_COUNT
 
@@ -28,7 +27,7 @@ def group_spec(job: Job, gang: dict[str, int]) -> PodGroupSpec:
     needed: Amounts = {}
     for task in spec.tasks:
         if gang[task.name]:
-            add_to(needed, quota_usage(pod_from_template(task.template)), gang[task.name])
+            add_to(needed, template_usage(task.template), gang[task.name])
     partitions = tuple(
         SubGroupPolicy(
             name=task.name,

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from lahar_api.durations import parse_duration
 from lahar_api.job import DEFAULT_MAX_RETRY, Job, JobSpec, default_task_name
 from lahar_api.limits import MAX_REPLICAS, MAX_TASKS
-from lahar_api.pod import pod_from_template
 from lahar_api.replicas import dependency_depths
-from lahar_api.requests import quota_usage
+from lahar_api.requests import template_usage
 
 
 def with_defaults(job: Job, scheduler_name: str) -> Job:
     spec = job.spec
+    if spec.max_retry and spec.scheduler_name and all(task.name and task.max_retry for task in spec.tasks):
+        return job
     tasks = tuple(
         replace(task, name=task.name or default_task_name(position), max_retry=task.max_retry or DEFAULT_MAX_RETRY)
         for position, task in enumerate(spec.tasks)
@@ -40,7 +41,7 @@ def flaw_of(spec: JobSpec) -> str:
         if unknown := [name for name in task.dependencies if name not in names]:
             return f"task {task.name} depends on {unknown[0]}, which is not a task"
         try:
-            quota_usage(pod_from_template(task.template))
+            template_usage(task.template)
         except ValueError as error:
             return f"the template of task {task.name} is malformed: {error}"
     try:

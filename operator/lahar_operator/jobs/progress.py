@@ -44,8 +44,8 @@ class Progress:
             self._obey(command)
         elif alarm := next((each for each in due if (self._phase, each.action) in ON_ACTION), None):
             self._act(alarm.action, alarm.event, alarm.describe(self.job), alarm)
-        elif row := next_step(self._phase, self._facts()):
-            self._follow(row)
+        elif row := next_step(self._phase, facts := self._facts()):
+            self._follow(row, facts)
         elif self.limit and (end := self._out_of_time_at) is not None and end <= self.now:
             message = f"It has run for its maximum of {format_duration(self.limit[0])}, set by {self.limit[1]}"
             self._act("TerminateJob", "MaxRunTimeExceeded", message, None)
@@ -116,8 +116,8 @@ class Progress:
             self._tear_down(keep_finished=effect is Effect.STOP)
         self._enter(to, reason, message)
 
-    def _follow(self, row: Row) -> None:
-        state, facts = self.status.state, self._facts()
+    def _follow(self, row: Row, facts: Facts) -> None:
+        state = self.status.state
         message = state.message
         if row.reason == "TooFewSucceeded":
             message = "; ".join(filter(None, (facts.shortfall, first_failure(self.job, self.attempt))))

@@ -95,9 +95,9 @@ def report_group(decision: ReportGroup, group: PodGroup, *, assumed: bool) -> li
     """With `assumed`, the group's status is not the stored one. The patch holds whatever is stored."""
     body: Json = {}
     if assumed or decision.status != group.status:
-        status = {field.encode_name: None for field in structs.fields(decision.status)} | to_json(decision.status)
+        status = dict.fromkeys(decision.status.__struct_encode_fields__) | to_json(decision.status)
         if waiting := decision.status.waiting:
-            status["waiting"] = {field.encode_name: None for field in structs.fields(waiting)} | to_json(waiting)
+            status["waiting"] = dict.fromkeys(waiting.__struct_encode_fields__) | to_json(waiting)
         body["status"] = status
     if decision.anchor != group.metadata.annotations.get(keys.ANCHOR, ""):
         body["metadata"] = {"annotations": {keys.ANCHOR: decision.anchor or None}}

@@ -18,6 +18,10 @@ NODE_GROUP = "volcano.sh/nodegroup-name"
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
+def is_allowed(cluster: Cluster, member: Member, row: int) -> bool:
+    return all(check.passes[row] for check in node_checks(cluster, member))
+
+
 def allowed_rows(cluster: Cluster, member: Member, rows: Rows) -> Rows:
     return usable_rows(cluster, [member], rows)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lahar_scheduler.placement.checks import passing
-from lahar_scheduler.placement.node_rules import allowed_rows
+from lahar_scheduler.placement.node_rules import is_allowed
 from lahar_scheduler.placement.pod_rules import conflict_checks, depends_on_pods, pod_checks
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.members import Member
@@ -76,10 +76,11 @@ def is_welcome(cluster: Cluster, member: Member, row: int, view: View) -> bool:
 
 def still_fits(cluster: Cluster, member: Member, row: int, view: View) -> bool:
     """Check a node that was chosen earlier, for a member that is not on it at the moment."""
-    rows = allowed_rows(cluster, member, np.array([row]))
-    if not (len(rows) and has_room(cluster, member.shape, row, view)):
+    if not (is_allowed(cluster, member, row) and has_room(cluster, member.shape, row, view)):
         return False
-    checks = conflict_checks(cluster, member, rows, with_leaving=view is View.NOW) if depends_on_pods(member) else ()
+    if not depends_on_pods(member):
+        return True
+    checks = conflict_checks(cluster, member, np.array([row]), with_leaving=view is View.NOW)
     return all(check.passes[0] for check in checks)
 
 
