@@ -16,7 +16,7 @@ from lahar_api.errors import UserError
 from lahar_cli.sandbox.cluster import API_SERVER, ETCD, KUBELETS, LAHAR
 
 _GANG_PODS, _GANGS = 8, 21
-_PAUSE_SECONDS = 0.3  # Between gangs, so that each finds the system at rest.
+_PAUSE_SECONDS = 0.4  # Between gangs. The reports on one may still be under way when the next comes.
 _IDLE_SECONDS = 10
 _RATE_CAP = 50
 
@@ -28,6 +28,12 @@ def _names(size: Size) -> list[str]:
 async def throughput(rig: Rig, size: Size) -> Figures:
     await rig.start()
     return await _start_all(rig, size)
+
+
+async def throughput_with_kubelets(rig: Rig, size: Size) -> Figures:
+    """Each pod runs as soon as it is bound, so no status can be left until the burst is over."""
+    rig.sandbox.start_kubelets()
+    return await throughput(rig, size)
 
 
 async def _start_all(rig: Rig, size: Size) -> Figures:
@@ -183,8 +189,9 @@ async def while_busy(rig: Rig, size: Size) -> Figures:
 async def throttled(rig: Rig, size: Size) -> Figures:
     await rig.start(kubeconfig=_throttled_identity(rig))
     figures = await _start_all(rig, size)
-    bound = sum(rig.bound[name] for name in _names(size))
-    return figures | {"answers_429": meters.rejections(rig.sandbox), "pods_bound_percent": 100 * bound / size.total}
+    counted = sum(job.get("status", {}).get("pending", 0) for job in rig.sandbox.api.call("GET", JOBS)["items"])
+    on_record = 100 * counted / (size.total + 1)  # The pod of the warm-up is there too.
+    return figures | {"answers_429": meters.rejections(rig.sandbox), "pods_on_record_percent": on_record}
 
 
 def _throttled_identity(rig: Rig) -> Path:

@@ -65,7 +65,7 @@ class Rig:
         if self.system == "lahar":
             await asyncio.to_thread(self.sandbox.start_lahar, *flags, kubeconfig=kubeconfig)
         elif self.system == "kube":
-            self.sandbox.start_controller_manager("--controllers=job")
+            self.sandbox.start_controller_manager("job")
             self.sandbox.start_kube_scheduler()
         await self.run_one("warmup", 1)
         await self.settle()

@@ -80,6 +80,13 @@ ROWS = {
         "pods_per_s",
         (Target("lahar.pods_per_s", ">=", 0.8, of="kube.pods_per_s"),),
     ),
+    "running": Row(
+        "Submit to bound, with pods that run at once",
+        _on_fresh_cluster(on_cluster.throughput_with_kubelets),
+        Size(1000, 1000, 1),
+        ("lahar", "kube"),
+        "pods_per_s",
+    ),
     "gang": Row(
         "One gang at a time on an idle cluster",
         _on_fresh_cluster(on_cluster.idle_gang),
@@ -134,7 +141,7 @@ ROWS = {
         Size(1000, 50, 20),
         _LAHAR,
         "pods_per_s",
-        (Target("lahar.answers_429", ">=", 1), Target("lahar.pods_bound_percent", ">=", 100)),
+        (Target("lahar.answers_429", ">=", 1), Target("lahar.pods_on_record_percent", ">=", 100)),
     ),
     "capped": Row(
         "With a cap on the request rate",

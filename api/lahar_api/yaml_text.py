@@ -10,8 +10,8 @@ from lahar_api.limits import MAX_YAML_DEPTH
 from lahar_api.meta import without_nulls
 
 
-def yaml_documents(text: str | bytes) -> list[Any]:
-    """Return the documents that are not empty."""
+def yaml_documents(text: str | bytes, *, has_secrets: bool = False) -> list[Any]:
+    """Return the documents that are not empty. An error quotes the text, unless that may hold secrets."""
     try:
         check_depth(text)
         return [document for document in yaml.load_all(text, yaml.CSafeLoader) if document is not None]
@@ -20,14 +20,15 @@ def yaml_documents(text: str | bytes) -> list[Any]:
         lines = (text if isinstance(text, str) else text.decode(errors="replace")).splitlines()
         # Quoted, so that a tab or a no-break space shows. The cause may be a line before its effect.
         near = "\n".join(lines[max(0, line - 1) : line + 1])[-120:]
-        raise ValueError(f"line {line + 1}: not valid YAML: {error.problem}, near {near!r}") from error
+        quote = "" if has_secrets else f", near {near!r}"
+        raise ValueError(f"line {line + 1}: not valid YAML: {error.problem}{quote}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise ValueError(f"not valid YAML: {' '.join(str(error).split())}") from error
 
 
-def yaml_document(text: str | bytes) -> Any:
+def yaml_document(text: str | bytes, *, has_secrets: bool = False) -> Any:
     """Return the only document, without its null fields. An empty file is an empty map."""
-    first, *others = yaml_documents(text) or [{}]
+    first, *others = yaml_documents(text, has_secrets=has_secrets) or [{}]
     if others:
         raise ValueError(f"holds {len(others) + 1} YAML documents; it must hold one")
     try:

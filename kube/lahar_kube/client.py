@@ -15,10 +15,9 @@ from yarl import URL
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object
 from lahar_kube.credentials import Credentials
-from lahar_kube.decoding import decode
+from lahar_kube.decoding import Malformed, decode
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.fence import Fence, FencedBody
-from lahar_kube.store import Malformed
 
 T = TypeVar("T", bound=Object)
 

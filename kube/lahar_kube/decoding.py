@@ -6,7 +6,12 @@ import msgspec
 
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object, without_nulls
-from lahar_kube.store import Malformed
+
+
+class Malformed(Object, frozen=True):
+    """Stands for a stored object that does not fit its model."""
+
+    error: str = ""
 
 
 @cache

@@ -14,6 +14,7 @@ from msgspec import structs
 
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
+from lahar_kube.decoding import Malformed
 from lahar_kube.internal_errors import error_counter
 
 log = logging.getLogger(__name__)
@@ -32,12 +33,6 @@ class Index(Generic[T]):
 
     kind: Kind[T]
     values: Callable[[T], Iterable[str]]
-
-
-class Malformed(Object, frozen=True):
-    """Stands for a stored object that does not fit its model."""
-
-    error: str = ""
 
 
 @dataclass

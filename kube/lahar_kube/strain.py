@@ -2,8 +2,10 @@
 
 import math
 
-# Of a bind's time, against the best write seen. Putting reports off eases the strain, which must not end it at once.
-SLOW_FACTOR, STILL_SLOW_FACTOR = 4, 2
+# Binds are slow if they take this many times as long as the best write seen, and at least so long.
+SLOW_FACTOR, SLOW_SECONDS = 4, 0.02
+GAP_SECONDS = 0.2  # Slow binds that are further apart are single gangs, and no burst.
+ONSET_SECONDS = 0.5  # Of slow binds, before it counts as strain.
 LULL_SECONDS = 0.5  # Without a slow bind for so long, the strain is over.
 LONGEST_SECONDS = 60.0  # Under lasting strain, reports cannot wait for its end.
 SPACING_SECONDS = 0.4  # Between the writes of a lane that makes way.
@@ -23,14 +25,15 @@ class Strain:
     def note_bind(self, seconds: float, now: float) -> None:
         self.note_write(seconds)
         self._usual += (seconds - self._usual) / 8
-        if self._usual > (STILL_SLOW_FACTOR if self.lasts(now) else SLOW_FACTOR) * self._best:
-            if now - self._last > LULL_SECONDS:
+        slow, lasts = max(SLOW_FACTOR * self._best, SLOW_SECONDS), self.lasts(now)
+        # Putting reports off eases the strain, which must not end it at once.
+        if self._usual > (slow / 2 if lasts else slow):
+            if not lasts and now - self._last > GAP_SECONDS:
                 self._since = now
             self._last = now
 
     def lasts(self, now: float) -> bool:
-        """One gang's binds are over too soon to count."""
-        return now - self._last <= LULL_SECONDS < self._last - self._since
+        return now - self._last <= LULL_SECONDS and self._last - self._since > ONSET_SECONDS
 
     def holds_reports(self, now: float) -> bool:
         return self.lasts(now) and self._last - self._since < LONGEST_SECONDS

@@ -34,7 +34,7 @@ STUCK_AFTER_SECONDS = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class FailedWrite:
     change: Request
     error: ApiError
 
@@ -43,7 +43,7 @@ class Failure:
 class _Batch:
     left: int
     done: asyncio.Future[None]
-    failures: list[Failure] = field(default_factory=list)
+    failures: list[FailedWrite] = field(default_factory=list)
 
 
 class Writer:
@@ -75,7 +75,7 @@ class Writer:
     def record(self, event: Event) -> None:
         self._events.record(event)
 
-    async def apply(self, changes: Sequence[Change], lane: Lane = Lane.NORMAL) -> list[Failure]:
+    async def apply(self, changes: Sequence[Change], lane: Lane = Lane.NORMAL) -> list[FailedWrite]:
         """Return once every change is answered, or skipped because one that it comes after has failed."""
         requests: list[Request] = []
         chains = []
@@ -91,10 +91,10 @@ class Writer:
         results = await asyncio.gather(self._side_by_side(requests, lane), *chains)
         return [failure for failures in results for failure in failures]
 
-    async def _in_order(self, chain: After, lane: Lane) -> list[Failure]:
+    async def _in_order(self, chain: After, lane: Lane) -> list[FailedWrite]:
         return await self.apply(chain.first, lane) or await self.apply(chain.then, lane)
 
-    async def _side_by_side(self, requests: Sequence[Request], lane: Lane) -> list[Failure]:
+    async def _side_by_side(self, requests: Sequence[Request], lane: Lane) -> list[FailedWrite]:
         if not requests:
             return []
         if lane >= Lane.REPORTS and (delay := self.strain.delay(lane, time.monotonic())):
@@ -117,7 +117,7 @@ class Writer:
             await self._wait_for_turn()  # Before choosing, so that what is urgent by then goes first.
             request, batch = self._lanes.take()
             if error := await self._deliver(request):
-                batch.failures.append(Failure(request, error))
+                batch.failures.append(FailedWrite(request, error))
             batch.left -= 1
             if not batch.left and not batch.done.done():
                 batch.done.set_result(None)

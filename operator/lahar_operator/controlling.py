@@ -39,10 +39,13 @@ class Controller:
         self._writer = writer
         self._setbacks: dict[str, _Setback] = {}
         self._put_off: dict[str, None] = {}
+        self._overdue: set[str] = set()  # Their next run writes, even if the strain is back by then.
         self.wakeups = Wakeups(self._run_once)
 
     async def _run_once(self, key: str) -> None:
         last = self._setbacks.pop(key, _Setback())
+        strained = self._strained and key not in self._overdue
+        self._overdue.discard(key)
         if self._store.set_aside(self._kind, key):
             return
         subject = self._store.get(self._kind, key)
@@ -50,7 +53,7 @@ class Controller:
         if last.uid != uid:
             last = _Setback()  # A namesake inherits nothing.
         try:
-            outcome = self._reconcile(key, Context(self._store, time.time(), last.refusals, self._strained))
+            outcome = self._reconcile(key, Context(self._store, time.time(), last.refusals, strained))
         except Exception as error:
             if not last.failures:
                 log.exception("%s: cannot reconcile %s", self._name, key)
@@ -87,6 +90,7 @@ class Controller:
             return
         for key in self._put_off:
             self.wakeups.wake(key)
+        self._overdue.update(self._put_off)
         self._put_off.clear()
 
     def _retry(self, key: str, setback: _Setback) -> None:

@@ -12,9 +12,10 @@ from lahar_api.kinds import Kind
 from lahar_api.meta import Object
 from lahar_kube.changes import Event
 from lahar_kube.client import Client
+from lahar_kube.decoding import Malformed
 from lahar_kube.mirror import Mirror
 from lahar_kube.sending import Sender
-from lahar_kube.store import Malformed, Store
+from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.controlling import Controller
 from lahar_operator.handlers import KOPF_KINDS, Handlers, KopfFeed

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lahar_cli.sandbox.cluster import Sandbox
+from lahar_cli.sandbox.cluster import CONTROLLERS, Sandbox
 from lahar_cli.sandbox.programs import find_programs
 from tests.containers import namespaces
 from tests.containers.names import NameServer
@@ -31,7 +31,7 @@ def cluster(tmp_path_factory):
         start_node(sandbox)
         (folder / "scheduler.yaml").write_text(_CONF)
         sandbox.start_lahar("--scheduler-conf=scheduler.yaml")
-        sandbox.start_controller_manager("--controllers=endpointslice")
+        sandbox.start_controller_manager(f"{CONTROLLERS},endpointslice")
         wait_for_node(sandbox)
         with NameServer(sandbox.api) as names:
             threading.Thread(target=names.serve_forever, daemon=True).start()

@@ -26,7 +26,7 @@ LAHAR = "lahar"
 KUBELETS = "kubelets"
 
 # Not the node lifecycle controller: simulated nodes send no heartbeats.
-_CONTROLLERS = (
+CONTROLLERS = (
     "garbagecollector,namespace,podgc,resourcequota,disruption,clusterrole-aggregation,"
     "deployment,replicaset,statefulset,job,cronjob,ttl-after-finished,"
     "persistentvolume-binder,ephemeral-volume,pv-protection,pvc-protection"
@@ -112,10 +112,10 @@ class Sandbox:
         self.processes.start(API_SERVER, [*command, *flags])
         self._wait_until(self._api_server_is_ready, API_SERVER, ETCD)
 
-    def start_controller_manager(self, *flags: str) -> None:
+    def start_controller_manager(self, controllers: str = CONTROLLERS) -> None:
         """Start it after Lahar: its garbage collector looks for new CRDs only every 30 s."""
         command = [self.programs[CONTROLLER_MANAGER], f"--kubeconfig={self.kubeconfig}", *_AS_CLIENT]
-        self.processes.start(CONTROLLER_MANAGER, [*command, f"--controllers={_CONTROLLERS}", *flags])
+        self.processes.start(CONTROLLER_MANAGER, [*command, f"--controllers={controllers}"])
 
     def start_kube_scheduler(self, *flags: str) -> None:
         command = [self.programs[KUBE_SCHEDULER], f"--kubeconfig={self.kubeconfig}", *_AS_CLIENT]

@@ -70,6 +70,7 @@ def explain_job(job: Job, group: PodGroup | None, pods: Sequence[Pod] = ()) -> E
     status, state = job.status, job.status.state
     wait = _wait_of(job, group, pods) if state.phase in _ACTIVE else None
     finding = wait or Wait(state.reason, state.message)
+    pending = status.pending if state.phase else sum(pod.status.phase == "Pending" for pod in pods)
     if state.phase == "Aborted":
         finding = Wait(state.reason, state.message, f"To start it again: lahar resume {job.metadata.name}")
     return Explanation(
@@ -80,9 +81,7 @@ def explain_job(job: Job, group: PodGroup | None, pods: Sequence[Pod] = ()) -> E
         phase=state.phase or "Pending",
         created=job.metadata.creation_timestamp,
         since=state.last_transition_time or job.metadata.creation_timestamp,
-        pods=PodCounts(
-            job.spec.replicas, job.spec.minimum, status.pending, status.running, status.succeeded, status.failed
-        ),
+        pods=PodCounts(job.spec.replicas, job.spec.minimum, pending, status.running, status.succeeded, status.failed),
         retries=status.retry_count,
         waiting=wait is not None,
         cause=finding.cause,
@@ -94,7 +93,7 @@ def explain_job(job: Job, group: PodGroup | None, pods: Sequence[Pod] = ()) -> E
 
 
 def explain_group(group: PodGroup, pods: Sequence[Pod] = ()) -> Explanation:
-    wait = group.status.waiting or (_wait_of_pods(pods) if group.status.phase else _UNSEEN)
+    wait = group.status.waiting or (_wait_of_pods(pods) if group.status.phase or _any_placed(pods) else _UNSEEN)
     phase = group.status.phase or "Pending"
     return _explain_pods(group, phase, group.spec.queue, group.spec.min_member, wait, pods)
 
@@ -113,7 +112,7 @@ def troubles_of(pods: Iterable[Pod]) -> tuple[Trouble, ...]:
 
 def _wait_of(job: Job, group: PodGroup | None, pods: Sequence[Pod]) -> Wait | None:
     state = job.status.state
-    if not state.phase:
+    if not (state.phase or group):  # In a burst, a job gets its group and its pods before its status.
         return _UNSEEN
     if state.reason in _BLOCKS:
         return Wait(state.reason, state.message, _BLOCKS[state.reason])
@@ -121,9 +120,13 @@ def _wait_of(job: Job, group: PodGroup | None, pods: Sequence[Pod]) -> Wait | No
         return group.status.waiting
     if state.reason == _DEPENDENCY:
         return Wait(state.reason, state.message, "Its pods are made as soon as those are ready or have succeeded.")
-    if state.phase == "Pending":
+    if state.phase in ("", "Pending"):
         return _wait_of_pods(pods) or Wait(state.reason or "Starting", state.message or "its pods have not started yet")
     return None
+
+
+def _any_placed(pods: Sequence[Pod]) -> bool:
+    return any(pod.spec.node_name for pod in pods)
 
 
 def _wait_of_pods(pods: Sequence[Pod]) -> Wait | None:

@@ -6,7 +6,7 @@ from lahar_api.hypernode import HyperNode
 from lahar_api.kinds import HYPER_NODE, NODE
 from lahar_api.node import Node
 from lahar_operator.hypernodes.discovery import discover
-from lahar_operator.hypernodes.settings import Settings
+from lahar_operator.hypernodes.settings import DiscoverySettings
 from lahar_operator.reconciling import Context, Host, Outcome
 
 log = logging.getLogger(__name__)
@@ -16,13 +16,13 @@ SETTLE_SECONDS = 0.5  # Nodes join and are labelled in bursts, and each pass rea
 
 
 class Discovery:
-    def __init__(self, host: Host, settings: Settings) -> None:
+    def __init__(self, host: Host, settings: DiscoverySettings) -> None:
         self._passes = host.control("hypernodes", HYPER_NODE, self._reconcile, follow=False)
         host.listen(NODE, self._on_node)
         host.listen(HYPER_NODE, self._on_hyper_node)
         self.configure(settings)
 
-    def configure(self, settings: Settings) -> None:
+    def configure(self, settings: DiscoverySettings) -> None:
         for warning in settings.warnings:
             log.warning("Discovery: %s", warning)
         self._settings = settings

@@ -13,7 +13,7 @@ from lahar_api.meta import to_json
 from lahar_api.node import Node
 from lahar_kube.changes import Change, Create, Delete, Patch
 from lahar_kube.store import Store
-from lahar_operator.hypernodes.settings import LABEL_SOURCE, Settings
+from lahar_operator.hypernodes.settings import LABEL_SOURCE, DiscoverySettings
 
 SOURCE = "volcano.sh/network-topology-source"
 _SUFFIX_LENGTH = 5
@@ -30,7 +30,7 @@ class Domain(NamedTuple):
         return f"hypernode-{self.topology}-tier{self.tier}-"
 
 
-def discover(settings: Settings, store: Store) -> list[Change]:
+def discover(settings: DiscoverySettings, store: Store) -> list[Change]:
     if not settings.enabled:
         return []
     nodes, children = _domains(settings, store.all(NODE))
@@ -54,7 +54,9 @@ def discover(settings: Settings, store: Store) -> list[Change]:
     return changes + [Delete(HYPER_NODE, each) for each in surplus]
 
 
-def _domains(settings: Settings, nodes: Iterable[Node]) -> tuple[dict[Domain, list[str]], dict[Domain, set[Domain]]]:
+def _domains(
+    settings: DiscoverySettings, nodes: Iterable[Node]
+) -> tuple[dict[Domain, list[str]], dict[Domain, set[Domain]]]:
     """Return the nodes and the domains directly below each domain. A node climbs until it lacks a label."""
     leaves: dict[Domain, list[str]] = defaultdict(list)
     children: dict[Domain, set[Domain]] = defaultdict(set)

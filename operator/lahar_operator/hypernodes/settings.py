@@ -13,7 +13,7 @@ MAX_TYPE_NAME = 20
 
 
 @dataclass(frozen=True)
-class Settings:
+class DiscoverySettings:
     enabled: bool = False
     # By topology type: its node labels, from tier 1 upwards.
     tiers: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -40,9 +40,9 @@ class _LabelConfig(Model, frozen=True):
     network_topology_types: dict[str, tuple[_Level, ...]]
 
 
-def read_settings(text: str | bytes) -> Settings:
+def read_settings(text: str | bytes) -> DiscoverySettings:
     """Raise ValueError, with the place and the cause, if the file is wrong."""
-    document = yaml_document(text)
+    document = yaml_document(text, has_secrets=True)  # A source can have credentials.
     sources = msgspec.convert(document, _File).network_topology_discovery
     warnings = _unknown(document, "networkTopologyDiscovery")
     for written in document.get("networkTopologyDiscovery", ()):
@@ -54,7 +54,7 @@ def read_settings(text: str | bytes) -> Settings:
     ]
     configs = [each.config for each in sources if each.enabled and each.source == LABEL_SOURCE]
     if not configs:
-        return Settings(warnings=tuple(warnings))
+        return DiscoverySettings(warnings=tuple(warnings))
     if len(configs) > 1:
         raise ValueError(f"source {LABEL_SOURCE!r} is enabled twice; put all its types under one entry")
     try:
@@ -72,7 +72,7 @@ def read_settings(text: str | bytes) -> Settings:
             skipped.add(name)
         else:
             tiers[name] = tuple(reversed(labels[:-1]))  # The last level is the node itself.
-    return Settings(True, tiers, frozenset(skipped - tiers.keys()), tuple(warnings))
+    return DiscoverySettings(True, tiers, frozenset(skipped - tiers.keys()), tuple(warnings))
 
 
 def _fault(name: str, labels: list[str], earlier: dict[str, tuple[str, ...]]) -> str | None:

@@ -7,7 +7,7 @@ from lahar_api.replicas import group_key
 from lahar_api.requests import quota_usage
 from lahar_kube.store import Index, Store
 from lahar_operator.jobs.attempt import Attempt
-from lahar_operator.jobs.supply import Cause
+from lahar_operator.jobs.supply import Why
 
 QUOTA_EXCEEDED = "QuotaExceeded"
 
@@ -15,7 +15,7 @@ OVER_QUOTA = Index(JOB, lambda job: (job.metadata.namespace,) if job.status.stat
 _UNSCOPED = Index(RESOURCE_QUOTA, lambda quota: (quota.metadata.namespace,) if quota.covers_all_pods else ())
 
 
-def cause_to_give_way(job: Job, attempt: Attempt, store: Store) -> Cause | None:
+def cause_to_give_way(job: Job, attempt: Attempt, store: Store) -> Why | None:
     """Return why the job must hold no pods. The oldest that the quota could take whole keeps what it gets."""
     if not (_waits(job) and _cannot_start(job, attempt)):
         return None
@@ -28,7 +28,7 @@ def cause_to_give_way(job: Job, attempt: Attempt, store: Store) -> Cause | None:
     older = (each for each in rivals if (each.metadata.created, each.key) < (job.metadata.created, job.key))
     if not rivals or (_could_fit(job, store) and not any(_could_fit(each, store) for each in older)):
         return None
-    return Cause(QUOTA_EXCEEDED, f"{shortage}; it makes no pods until there is room for its whole minAvailable")
+    return Why(QUOTA_EXCEEDED, f"{shortage}; it makes no pods until there is room for its whole minAvailable")
 
 
 def _waits(job: Job) -> bool:

@@ -8,13 +8,13 @@ from lahar_api.kinds import CLAIM, JOB, POD, POD_GROUP
 from lahar_kube.changes import Create, Delete, DeleteOwned, Ensure, Event
 from lahar_operator.jobs.progress import Progress, first_failure
 from lahar_operator.jobs.shared_objects import is_dispensable
-from lahar_operator.jobs.supply import Cause, Supply
+from lahar_operator.jobs.supply import Supply, Why
 from lahar_operator.reconciling import Refusal
 
 _LONGEST_MESSAGE = 1024
 
 
-def cause_of(progress: Progress, supply: Supply) -> Cause:
+def cause_of(progress: Progress, supply: Supply) -> Why:
     """Return the first of: what keeps pods from being made, or placed; what is about to happen; what has happened."""
     job, state = progress.job, progress.job.status.state
     if refusals := _refused_creations(supply.context.refusals):
@@ -22,20 +22,20 @@ def cause_of(progress: Progress, supply: Supply) -> Cause:
     if supply.blocked:
         return supply.blocked
     if supply.creates and state.reason in REFUSED:
-        return Cause(state.reason, state.message)  # It stands until the next try shows otherwise.
+        return Why(state.reason, state.message)  # It stands until the next try shows otherwise.
     if progress.group and (wait := progress.group.status.waiting):
-        return Cause(wait.cause, wait.message)
+        return Why(wait.cause, wait.message)
     failure = first_failure(job, progress.attempt)
     if held := supply.held_back:
-        return Cause(held.reason, f"{held.message}; {failure}") if failure else held
+        return Why(held.reason, f"{held.message}; {failure}") if failure else held
     if alarm := next((alarm for alarm in progress.alarms if alarm.event != "PodPending"), None):
-        return Cause(alarm.event, f"{alarm.describe(job)}, due at {alarm.due:%Y-%m-%dT%H:%M:%SZ}")
+        return Why(alarm.event, f"{alarm.describe(job)}, due at {alarm.due:%Y-%m-%dT%H:%M:%SZ}")
     if failure:
-        return Cause("PodFailed", failure)
-    return Cause("Restarted", restart) if (restart := progress.status.last_restart) else Cause("", "")
+        return Why("PodFailed", failure)
+    return Why("Restarted", restart) if (restart := progress.status.last_restart) else Why("", "")
 
 
-def warnings_for(cause: Cause, progress: Progress, supply: Supply) -> list[Event]:
+def warnings_for(cause: Why, progress: Progress, supply: Supply) -> list[Event]:
     """Return the event for a cause of waiting that is new."""
     job, group = progress.job, progress.group
     if cause.reason == job.status.state.reason:
@@ -69,8 +69,8 @@ def _refused_creations(refusals: Sequence[Refusal]) -> list[Refusal]:
     return sorted(refused, key=lambda refusal: refusal.message)
 
 
-def _describe(refusal: Refusal) -> Cause:
+def _describe(refusal: Refusal) -> Why:
     message = refusal.message[:_LONGEST_MESSAGE]
     if refusal.reason == "AlreadyExists":
-        return Cause("NameTaken", message)
-    return Cause("QuotaExceeded" if "exceeded quota" in message else "CreateRefused", message)
+        return Why("NameTaken", message)
+    return Why("QuotaExceeded" if "exceeded quota" in message else "CreateRefused", message)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lahar_api import keys
 from lahar_api.job import Job
-from lahar_api.job_status import FINAL, JobState, JobStatus, TaskRecord
+from lahar_api.job_status import FINAL, JobState, JobStatus
 from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
 from lahar_api.meta import key_of, timestamp
 from lahar_api.plugins.checks import plugin_findings
@@ -16,13 +16,13 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.queue import lineage
 from lahar_api.replicas import group_name
 from lahar_api.run_times import max_run_time
-from lahar_kube.changes import After, Change, Delete, Event, status_patch
+from lahar_kube.changes import After, Change, Delete, Event
 from lahar_kube.store import Store
 from lahar_operator.jobs import commands, quotas, reasons, shared_objects
 from lahar_operator.jobs.attempt import is_stopped, survey
 from lahar_operator.jobs.intake import flaw_of, with_defaults
-from lahar_operator.jobs.policies import heeds_unstarted_pods
 from lahar_operator.jobs.progress import Progress
+from lahar_operator.jobs.recording import commits, only_reports, write_status
 from lahar_operator.jobs.supply import PODS_PER_RUN, Supply
 from lahar_operator.plugins.pipeline import JobPlugins
 from lahar_operator.reconciling import Context, Outcome
@@ -100,9 +100,9 @@ def _keep_going(progress: Progress, context: Context, *, bereft: bool) -> Outcom
         problems = plugin_findings(job)
         events += [Event(JOB, job, "PluginError", f"{each.path}: {each.message}", warning=True) for each in problems]
     has_news = bool(cause.reason) or commands.has_any(job, context.store)
-    put_off = context.strained and not (events or (is_new and has_news)) and _only_reports(job, status)
-    write = [] if put_off else _write(job, status, events)
-    if not put_off and _commitments(status) != _commitments(job.status):
+    put_off = context.strained and not (events or (is_new and has_news)) and only_reports(job, status)
+    write = [] if put_off else write_status(job, status, events)
+    if not put_off and commits(job, status):
         # Nothing may be made or deleted on the strength of a decision that is not yet stored.
         return Outcome(write, context.now if supply.changes or progress.attempt.doomed else None)
 
@@ -136,33 +136,8 @@ def _wind_down(progress: Progress) -> Outcome:
         rest += [Delete(POD_GROUP, group)] if group and not group.metadata.deleting else []
         deletions = [After(deletions, rest)] if deletions and rest else [*deletions, *rest]
     return Outcome(
-        _write(job, status, [*progress.events, *deletions]) or deletions, progress.now if deletions else None
+        write_status(job, status, [*progress.events, *deletions]) or deletions, progress.now if deletions else None
     )
-
-
-def _commitments(status: JobStatus) -> object:
-    """Return the part of a status that later decisions rest on. The rest only reports."""
-    records = {task: record for task, record in status.task_records.items() if record != TaskRecord()}
-    phase = status.state.phase or "Pending"
-    return phase, records, status.pending_actions, status.last_command, status.last_release, status.group_unknown
-
-
-def _only_reports(job: Job, status: JobStatus) -> bool:
-    """Whether the status is new, and yet every decision would be the same without it."""
-    stored = job.status
-    if stored.state.phase:
-        return status != stored and status.state == stored.state and _commitments(status) == _commitments(stored)
-    # Only a policy treats a pod that has not started, or was evicted, differently from one that was never made.
-    has_begun = status.running or status.succeeded or status.failed or status.unknown or status.terminating
-    rest = replace(status, task_records={})
-    return not (has_begun or heeds_unstarted_pods(job)) and _commitments(rest) == _commitments(stored)
-
-
-def _write(job: Job, status: JobStatus, then: Collection[Change]) -> list[Change]:
-    if status == job.status:
-        return []
-    patch = status_patch(JOB, job, job.status, status)
-    return [After([patch], list(then))] if then else [patch]
 
 
 def _deletions(progress: Progress) -> list[Change]:
@@ -174,7 +149,7 @@ def _set_aside(job: Job, flaw: str, now: float) -> list[Change]:
     if state.phase in FINAL:
         return []
     state = JobState(state.phase or "Pending", "InvalidJob", message, state.last_transition_time or timestamp(now))
-    return _write(job, replace(job.status, state=state), [Event(JOB, job, "InvalidJob", message, warning=True)])
+    return write_status(job, replace(job.status, state=state), [Event(JOB, job, "InvalidJob", message, warning=True)])
 
 
 def _group_of(job: Job, store: Store) -> PodGroup | None:

@@ -26,7 +26,9 @@ PODS_PER_RUN = 500
 _WAVES = (32, 128)
 
 
-class Cause(NamedTuple):
+class Why(NamedTuple):
+    """What `status.state` says beside the phase."""
+
     reason: str
     message: str
 
@@ -42,8 +44,8 @@ class Supply:
     creates: bool = False  # Whether any of the changes is one that the job waits for.
     creates_pods: bool = False
     has_more: bool = False  # Pods that are left for the next run.
-    blocked: Cause | None = None  # By something outside the job.
-    held_back: Cause | None = None  # By its own `dependsOn`.
+    blocked: Why | None = None  # By something outside the job.
+    held_back: Why | None = None  # By its own `dependsOn`.
 
     def plan(self, *, bereft: bool) -> None:
         job, group = self.job, self.group
@@ -104,7 +106,7 @@ class Supply:
                 creations.append(Create(CLAIM, documents.claim_document(self.job, position)))
             elif claim is None or claim.metadata.deleting:
                 state = "is being deleted" if claim else "does not exist"
-                self.blocked = self.blocked or Cause("ClaimMissing", f"PersistentVolumeClaim {name} {state}")
+                self.blocked = self.blocked or Why("ClaimMissing", f"PersistentVolumeClaim {name} {state}")
         return creations
 
     def _pods(self, group: PodGroup, gang: dict[str, int]) -> list[Change]:
@@ -134,7 +136,7 @@ class Supply:
         name = pod_name(self.job.metadata.name, *replica)
         holder = self.context.store.latest(POD, self._key(name))
         if holder and holder.metadata.controller_uid != self.job.metadata.uid:
-            self.blocked = self.blocked or Cause("NameTaken", f"Pod {name} already exists, and is not this job's")
+            self.blocked = self.blocked or Why("NameTaken", f"Pod {name} already exists, and is not this job's")
         return holder is None
 
     def _may_start(self, task: Task, tasks: dict[str, Task]) -> bool:
@@ -142,7 +144,7 @@ class Supply:
             return True
         joint = " or " if needs_only_one(task) else " and "
         awaited = joint.join(f"{tasks[name].minimum} of task {name}" for name in late)
-        self.held_back = self.held_back or Cause("WaitingForTask", f"Task {task.name} waits for ready pods: {awaited}")
+        self.held_back = self.held_back or Why("WaitingForTask", f"Task {task.name} waits for ready pods: {awaited}")
         return False
 
     def _ready(self, task: str) -> int:

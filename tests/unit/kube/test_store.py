@@ -6,8 +6,8 @@ from lahar_api.meta import ObjectMeta, OwnerReference
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup, PodGroupStatus
 from lahar_kube.changes import difference
-from lahar_kube.decoding import decode
-from lahar_kube.store import Malformed, Store
+from lahar_kube.decoding import Malformed, decode
+from lahar_kube.store import Store
 
 
 def meta(uid, version, owner=None, name="p"):

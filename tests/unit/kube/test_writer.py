@@ -184,6 +184,7 @@ def test_events_are_merged_and_those_on_pods_give_way():
 
 BINDS = {
     "quick binds": (0.004, 5, 0, False),
+    "binds that are slower than the best, and still quick": (0.015, 5, 0, False),
     "one slow gang": (0.05, 0.1, 0, False),
     "a slow burst": (0.05, 5, 0, True),
     "a burst that is over": (0.05, 5, 1, False),
@@ -201,10 +202,19 @@ def test_reports_make_way_while_binds_are_slow(each, lasting, ago, waits):
     assert (delays[0], delays[1] > 0) == (0, waits)
 
 
-@pytest.mark.parametrize(("first", "then", "lasts"), [(0.05, 0.009, True), (0.05, 0.005, False), (0.009, 0.009, False)])
+@pytest.mark.parametrize(("first", "then", "lasts"), [(0.05, 0.015, True), (0.05, 0.005, False), (0.015, 0.015, False)])
 def test_strain_ends_at_a_quicker_pace_than_it_begins(first, then, lasts):
     strain = Strain()
     strain.note_write(0.003)
     for step in range(400):
         strain.note_bind(first if step < 200 else then, now=step / 100)
     assert strain.holds_reports(now=4) == lasts
+
+
+def test_gangs_that_come_one_by_one_are_no_strain():
+    strain = Strain()
+    strain.note_write(0.003)
+    for gang in range(10):
+        for _ in range(8):
+            strain.note_bind(0.05, now=gang * 0.3)
+        assert not strain.lasts(now=gang * 0.3)

@@ -66,7 +66,7 @@ def test_a_reconciler_learns_of_a_refusal_and_is_not_held_up_by_another_key_that
     run(scenario)
 
 
-def test_a_key_that_put_a_write_off_runs_again_once_the_strain_is_over():
+def test_a_key_that_put_a_write_off_runs_again_at_the_first_lull():
     async def scenario():
         told = asyncio.Queue()
 
@@ -75,7 +75,7 @@ def test_a_key_that_put_a_write_off_runs_again_once_the_strain_is_over():
             return Outcome(put_off=context.strained)
 
         writer = Writer(send=None)
-        answers = [True, True, False, False]  # To the first run, to two looks at the strain, and to the second run.
+        answers = [True, True, False, True]  # To the first run, to two looks at the strain, and to the second run.
         writer.strain.holds_reports = lambda now: answers.pop(0)
         wakeups = Controller("test", POD, reconcile, Store(), writer).wakeups
         running = asyncio.create_task(wakeups.run())

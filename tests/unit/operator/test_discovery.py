@@ -10,7 +10,7 @@ from lahar_api.node import Node
 from lahar_kube.changes import Create, Delete
 from lahar_kube.store import Store
 from lahar_operator.hypernodes.discovery import SOURCE, discover
-from lahar_operator.hypernodes.settings import Settings, read_settings
+from lahar_operator.hypernodes.settings import DiscoverySettings, read_settings
 
 CONF = """\
 networkTopologyDiscovery:
@@ -132,5 +132,11 @@ def test_errors(text, phrase):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(encoding):
-    expected = Settings(enabled=True, tiers={"fabric-a": ("rack", "spine")})
+    expected = DiscoverySettings(enabled=True, tiers={"fabric-a": ("rack", "spine")})
     assert read_settings(CONF.replace("\n", "\r\n").encode(encoding)) == expected
+
+
+def test_a_syntax_error_gives_the_line_and_no_credentials():
+    with pytest.raises(ValueError, match="line 3: not valid YAML") as refusal:
+        read_settings("networkTopologyDiscovery:\n- credentials: {password: hunter2}\n\tsource: ufm\n")
+    assert "hunter2" not in str(refusal.value)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.kinds import JOB, JOB_FLOW, POD, POD_GROUP
 from lahar_kube.changes import After, ConfirmAlive, Create
 from lahar_operator.jobs.supply import PODS_PER_RUN
 from tests.e2e.support.objects import task
@@ -35,6 +35,17 @@ def test_a_successor_writes_the_status_that_was_put_off():
 )
 def test_pods_that_a_policy_looks_at_go_on_record_at_once(policies):
     assert strained(policies=policies).status["taskRecords"] == {"w": {"created": "0-1"}}
+
+
+def test_the_job_of_a_flow_puts_nothing_off():
+    owner = {"apiVersion": JOB_FLOW.api_version, "kind": JOB_FLOW.name, "name": "f", "uid": "f", "controller": True}
+    b = strained(3)
+    b.edit(JOB, "j", {"metadata": {"ownerReferences": [owner]}})
+    assert b.start("j-w-0").settle().start("j-w-1").settle().status["running"] == 2
+
+
+def test_a_job_that_needs_no_pod_runs_at_once():
+    assert Bench(task("w", 2, minAvailable=0), starts=False, strained=True).phase == "Running"
 
 
 NEWS = {
