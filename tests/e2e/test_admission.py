@@ -160,13 +160,13 @@ def test_a_queue_is_deleted_only_when_nothing_needs_it(cluster):
 
 
 def test_the_controllers_own_writes_cost_no_call(cluster):
-    before = calls(cluster, "validate.podgroups.lahar.sh"), calls(cluster, "validate.jobs.lahar.sh")
+    names = "validate.podgroups.lahar.sh", "validate.jobs.lahar.sh", "validate-update.jobs.lahar.sh"
+    before = [calls(cluster, name) for name in names]
     cluster.create(job("j", WORKERS))
     cluster.group_of("j")
     cluster.expect_phase("j", "Pending")
     cluster.patch("Job", "j", {"metadata": {"labels": {"team": "a"}}})
-    after = calls(cluster, "validate.podgroups.lahar.sh"), calls(cluster, "validate.jobs.lahar.sh")
-    assert after == (before[0], before[1] + 1)
+    assert [calls(cluster, name) for name in names] == [before[0], before[1] + 1, before[2]]
 
 
 def test_an_owner_reference_alone_does_not_spare_a_pod_group_its_check(cluster):

@@ -56,6 +56,10 @@ class Webhook:
     def path(self) -> str:
         return f"/{self.kind.plural}/{self.verb}"
 
+    @property
+    def name(self) -> str:
+        return f"{self.verb}{'-update' * (self.operations == ('UPDATE',))}.{self.kind.plural}.lahar.sh"
+
 
 def _differs(*fields: str) -> str:
     return " || ".join(["oldObject == null", *(f"object.{field} != oldObject.{field}" for field in fields)])
@@ -91,10 +95,13 @@ _DOUBTFUL_COMMAND = (
 
 
 def webhooks(options: Options) -> list[Webhook]:
-    create, write = ("CREATE",), ("CREATE", "UPDATE")
+    create, update, write = ("CREATE",), ("UPDATE",), ("CREATE", "UPDATE")
     chosen = [
-        Webhook(JOB, "mutate", Admission.mutate_job, write, _SPEC_CHANGES),
-        Webhook(JOB, "validate", Admission.validate_job, write, _differs("?spec", _annotation(MAX_RUN_TIME))),
+        # A condition costs the API server a copy of the object, and a new Job needs none.
+        Webhook(JOB, "mutate", Admission.mutate_job, create),
+        Webhook(JOB, "mutate", Admission.mutate_job, update, _SPEC_CHANGES),
+        Webhook(JOB, "validate", Admission.validate_job, create),
+        Webhook(JOB, "validate", Admission.validate_job, update, _differs("?spec", _annotation(MAX_RUN_TIME))),
         Webhook(COMMAND, "validate", Admission.validate_command, write, _DOUBTFUL_COMMAND),
         Webhook(QUEUE, "mutate", Admission.mutate_queue, write, _QUEUE_CHANGES),
         Webhook(QUEUE, "validate", Admission.validate_queue, write, _QUEUE_CHANGES),
@@ -150,7 +157,7 @@ def _entry(webhook: Webhook, address: Url | Service, authority: bytes) -> Json:
         target = {"service": service}
         spared.add(address.namespace)
     entry: Json = {
-        "name": f"{webhook.verb}.{kind.plural}.lahar.sh",
+        "name": webhook.name,
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
         "failurePolicy": "Fail",

@@ -46,8 +46,8 @@ async def serve(
     """Answer reviews while the block runs. A renewed certificate can be loaded into the context that it gets."""
     admission = Admission(client, options)
     application = web.Application(client_max_size=MAX_REVIEW_BYTES)
-    for webhook in webhooks(_EVERYTHING):
-        application.router.add_post(webhook.path, partial(_respond, admission, webhook))
+    for path, webhook in {each.path: each for each in webhooks(_EVERYTHING)}.items():
+        application.router.add_post(path, partial(_respond, admission, webhook))
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     certificate.load_into(context)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=TIMEOUT_SECONDS)
