@@ -22,9 +22,6 @@ log = logging.getLogger(__name__)
 
 _ERRORS = error_counter("scheduler")
 
-# While the API server is the limit, a round for each change would only take CPU from it.
-GATHER_SECONDS = 0.04
-
 
 class SchedulerHost:
     def __init__(self, runtime: Runtime, configuration: Path | None, *, queue_gates: bool) -> None:
@@ -72,8 +69,6 @@ class SchedulerHost:
                 self._metrics.count(step)
                 await asyncio.sleep(0)
             ROUNDS.observe((time.monotonic() - started) * 1000)
-            if self._runtime.writer.strain.lasts(time.monotonic()):
-                await asyncio.sleep(GATHER_SECONDS)
             deadline = self._scheduler.next_deadline()
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if deadline is None else max(deadline - time.time(), 0.002)):
