@@ -1,7 +1,6 @@
 """Pods."""
 
 from datetime import datetime
-from functools import lru_cache
 
 import msgspec
 from msgspec import field
@@ -11,6 +10,7 @@ from lahar_api.keys import GROUP_NAME
 from lahar_api.meta import Json, Model, Object, ObjectMeta, without_nulls
 from lahar_api.node import Toleration
 from lahar_api.quantities import ResourceList
+from lahar_api.template_cache import once_per_template
 
 
 class Resources(Model, frozen=True):
@@ -151,16 +151,8 @@ class _Template(Model, frozen=True):
     spec: PodSpec = PodSpec()
 
 
-# Admission, the scheduler and each run of a job's reconciler read the same template, and a sweep's jobs share one.
-TEMPLATES_REMEMBERED = 256
-
-
+@once_per_template
 def pod_from_template(template: Json) -> Pod:
     """Read a pod template as a pod without a name. Raise ValueError if it is malformed."""
-    return _pod_from_text(msgspec.json.encode(template))
-
-
-@lru_cache(TEMPLATES_REMEMBERED)
-def _pod_from_text(text: bytes) -> Pod:
-    read = msgspec.convert(without_nulls(msgspec.json.decode(text)), _Template)
+    read = msgspec.convert(without_nulls(template), _Template)
     return Pod(ObjectMeta(labels=read.metadata.labels, annotations=read.metadata.annotations), read.spec)

@@ -1,13 +1,11 @@
 """What a pod takes from a node, and from a ResourceQuota."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
-
-import msgspec
 
 from lahar_api.meta import Json
-from lahar_api.pod import TEMPLATES_REMEMBERED, Container, Pod, PodSpec, pod_from_template
+from lahar_api.pod import Container, Pod, PodSpec, pod_from_template
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, add_to, parse_amounts, raise_to
+from lahar_api.template_cache import once_per_template
 
 _QUOTA_COMPUTE = (CPU, MEMORY, "ephemeral-storage")
 
@@ -44,14 +42,10 @@ def quota_usage(pod: Pod) -> Amounts:
     return usage
 
 
+@once_per_template
 def template_usage(template: Json) -> Mapping[str, int]:
     """Return the `quota_usage` of a template's pod. Raise ValueError if the template is malformed."""
-    return _usage_from_text(msgspec.json.encode(template))
-
-
-@lru_cache(TEMPLATES_REMEMBERED)
-def _usage_from_text(text: bytes) -> Mapping[str, int]:
-    return quota_usage(pod_from_template(msgspec.json.decode(text)))
+    return quota_usage(pod_from_template(template))
 
 
 def requests_in(usage: Amounts) -> Amounts:
