@@ -74,7 +74,7 @@ class Credentials:
                 loader = config.kube_config.KubeConfigLoader(_merged(files), self._context, config_base_path=None)
                 loader.load_and_set(configuration)
                 # If the current context changes later, another cluster's token must not be sent to this one.
-                self._context = loader.current_context["name"]
+                self._context, self._may_use_pod = loader.current_context["name"], False
                 self.namespace: str = loader.current_context["context"].get("namespace") or "default"
             elif self._may_use_pod:
                 source = "the pod's service account"

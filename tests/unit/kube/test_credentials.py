@@ -116,3 +116,13 @@ def test_which_proxy_is_used(tmp_path, monkeypatch, cluster, proxy):
     monkeypatch.setenv("https_proxy", PROXY)
     monkeypatch.setenv("no_proxy", ".inside.invalid,192.0.2.0/24")
     assert credentials.Credentials(kubeconfig(tmp_path, **cluster)).proxy == proxy
+
+
+def test_the_pods_token_does_not_stand_in_for_a_kubeconfig_that_is_being_rewritten(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", kubeconfig(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "api.invalid")
+    who = credentials.Credentials()
+    (tmp_path / "config").write_text("")
+    who._loaded_at -= 1
+    with pytest.raises(UserError, match="no kubeconfig at"):
+        asyncio.run(who.rejected())
