@@ -38,7 +38,7 @@ from lahar_webhooks.reviews import Request, Verdict
 from lahar_webhooks.run_times import ceiling_findings
 from lahar_webhooks.topology import hyper_node_findings
 from lahar_webhooks.workflows.cronjobs import cron_job_findings, in_job_template, sample_job
-from lahar_webhooks.workflows.flows import about_step, flow_findings, flow_warnings, patched_steps, template_findings
+from lahar_webhooks.workflows.flows import about_step, flow_findings, flow_warnings, step_specs, template_findings
 
 _WARNING_SECONDS = 3
 
@@ -107,7 +107,7 @@ class Admission:
         # Warnings are not worth a refusal, so the steps that could not be checked in time go without.
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_WARNING_SECONDS):
-                for position, step, spec in patched_steps(request.document, templates):
+                for position, step, spec in step_specs(request.document, templates):
                     in_templates = await self._dry_runs.findings(request.namespace, spec)
                     warnings += (about_step(position, step, each) for each in in_templates)
         return Verdict(warnings)

@@ -54,11 +54,11 @@ def flow_warnings(document: Json, stored: Json | None, templates: Iterable[JobTe
             yield from _probed_tasks(step, [specs[target] for target in step.depends_on.targets], path)
 
 
-def patched_steps(document: Json, templates: Iterable[JobTemplate]) -> Iterator[tuple[int, Step, JobSpec]]:
-    """Yield the position of each step that patches a known template, the step, and what it would run."""
+def step_specs(document: Json, templates: Iterable[JobTemplate]) -> Iterator[tuple[int, Step, JobSpec]]:
+    """Yield the position of each step whose template is known, the step, and what it would run."""
     flow, known = readable(document, JobFlow), {template.metadata.name: template.spec for template in templates}
     for position, step in enumerate(flow.spec.flows[:MAX_STEPS] if flow else ()):
-        if step.patch.job_spec and step.name in known:
+        if step.name in known:
             job = {"spec": patched(known[step.name], step.patch.job_spec)}
             if not limit_findings(job) and (spec := readable(job["spec"], JobSpec)):
                 yield position, step, spec
