@@ -15,10 +15,7 @@ from lahar_cli.options import WrongUsage
 from lahar_cli.printing import note
 from lahar_cli.simulation import snapshots, swf
 from lahar_cli.simulation.admitting import with_documents
-from lahar_cli.simulation.work import (
-    Scenario,
-    scenario_of,
-)
+from lahar_cli.simulation.work import Scenario, scenario_of
 from lahar_scheduler.configuration import RECOMMENDED, ConfigurationError, parse_configuration
 from lahar_scheduler.policy import Policy
 

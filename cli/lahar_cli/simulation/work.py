@@ -62,7 +62,6 @@ def succeeded_in(job: Job, task: Task) -> set[int]:
 
 def work_of_job(job: Job, submitted: float, classes: Classes) -> Work:
     """Make the PodGroup and the pods that the job controller would."""
-
     created = timestamp(submitted)
     job = replace(job, metadata=replace(job.metadata, uid=job.metadata.uid or "new", creation_timestamp=created))
     document = documents.group_document(job, documents.group_spec(job, gang_replicas(job.spec, classes.get)))

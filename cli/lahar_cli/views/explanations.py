@@ -23,6 +23,7 @@ _BLOCKS = {
 }
 _DEPENDENCY = "WaitingForTask"
 _UNSEEN = Wait("NotPickedUp", "Lahar has not looked at it yet", "If this lasts, check that Lahar is running.")
+_UNREPORTED = Wait("Starting", "its status is not written yet", _UNSEEN.remedy)
 
 
 class PodCounts(msgspec.Struct, frozen=True):
@@ -112,15 +113,15 @@ def troubles_of(pods: Iterable[Pod]) -> tuple[Trouble, ...]:
 
 def _wait_of(job: Job, group: PodGroup | None, pods: Sequence[Pod]) -> Wait | None:
     state = job.status.state
-    if not (state.phase or group):  # In a burst, a job gets its group and its pods before its status.
-        return _UNSEEN
+    if not state.phase:  # In a burst, a job gets its group and its pods before its status.
+        return (group.status.waiting or _wait_of_pods(pods) or _UNREPORTED) if group else _UNSEEN
     if state.reason in _BLOCKS:
         return Wait(state.reason, state.message, _BLOCKS[state.reason])
     if group and group.status.waiting:
         return group.status.waiting
     if state.reason == _DEPENDENCY:
         return Wait(state.reason, state.message, "Its pods are made as soon as those are ready or have succeeded.")
-    if state.phase in ("", "Pending"):
+    if state.phase == "Pending":
         return _wait_of_pods(pods) or Wait(state.reason or "Starting", state.message or "its pods have not started yet")
     return None
 

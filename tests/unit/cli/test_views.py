@@ -33,6 +33,7 @@ NO_IMAGE = pod_whose_container_is({"waiting": {"reason": "ImagePullBackOff"}})
 
 FINDINGS = {
     "Lahar is not running": (job_in(""), None, [], "NotPickedUp", True),
+    "it has a group, and no status yet": (job_in(""), make(PodGroup), [], "Starting", True),
     "its first status is put off": (job_in(""), make(PodGroup), [NO_IMAGE], "PodCannotStart", True),
     "the group is fresher than the job's copy": (job_in("Pending", "Taint"), FULL, [], "QueueLimit", True),
     "the job's copy serves without the group": (job_in("Pending", "Taint"), None, [], "Taint", True),
