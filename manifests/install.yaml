@@ -1426,7 +1426,7 @@ spec:
                 type: integer
                 format: int32
                 minimum: 0
-                description: Restarts so far.
+                description: Restarts so far, without those for an eviction.
               runningDuration:
                 type: string
                 description: How long it ran, once it has stopped.
@@ -1505,6 +1505,32 @@ spec:
               pluginRevision:
                 type: string
                 description: Identifies what its plugins' objects were made for, while they exist.
+              failedNodes:
+                type: array
+                items:
+                  type: string
+                description: Nodes where its pods lately failed or were refused, latest last. Others are preferred.
+              evictions:
+                type: object
+                properties:
+                  count:
+                    type: integer
+                    format: int32
+                    minimum: 0
+                    description: How many pods, over all attempts.
+                  message:
+                    type: string
+                    description: What happened to the latest.
+                  lastTime:
+                    type: string
+                    format: date-time
+                    description: When the latest was noticed.
+                  streak:
+                    type: integer
+                    format: int32
+                    minimum: 0
+                    description: Rounds of evictions in quick succession. New pods wait longer after each.
+                description: Its pods that ended for a cause not their own.
             description: How it is going.
 ---
 apiVersion: apiextensions.k8s.io/v1

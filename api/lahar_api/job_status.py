@@ -52,6 +52,13 @@ class PendingAction(Model, frozen=True):
     indexes: Annotated[str, doc("The replicas that it happened to, as ranges.")] = ""
 
 
+class Evictions(Model, frozen=True):
+    count: Annotated[Count, doc("How many pods, over all attempts.")] = 0
+    message: Annotated[str, doc("What happened to the latest.")] = ""
+    last_time: Annotated[datetime | None, doc("When the latest was noticed.")] = None
+    streak: Annotated[Count, doc("Rounds of evictions in quick succession. New pods wait longer after each.")] = 0
+
+
 class JobStatus(Model, frozen=True):
     state: Annotated[JobState, doc("The current phase.")] = JobState()
     min_available: Annotated[Count, doc("The spec's minAvailable.")] = 0
@@ -64,7 +71,7 @@ class JobStatus(Model, frozen=True):
     task_status_count: Annotated[dict[str, TaskCounts], doc("Pod counts for each task.")] = {}
     task_records: Annotated[dict[str, TaskRecord], doc("What became of each task's replicas in this attempt.")] = {}
     version: Annotated[Count, doc("Rises each time that the job's pods are torn down.")] = 0
-    retry_count: Annotated[Count, doc("Restarts so far.")] = 0
+    retry_count: Annotated[Count, doc("Restarts so far, without those for an eviction.")] = 0
     running_duration: Annotated[str, doc("How long it ran, once it has stopped.")] = ""
     controlled_resources: Annotated[dict[str, str], doc("Plugins and claims that have been set up for it.")] = {}
     conditions: Annotated[tuple[JobCondition, ...], doc("The phases that it went through, latest last.")] = ()
@@ -76,3 +83,7 @@ class JobStatus(Model, frozen=True):
     torn_down: Annotated[bool, doc("Whether it has given up its PodGroup and its plugins' objects.")] = False
     group_unknown: Annotated[bool, doc("Whether its PodGroup was last seen in phase Unknown.")] = False
     plugin_revision: Annotated[str, doc("Identifies what its plugins' objects were made for, while they exist.")] = ""
+    failed_nodes: Annotated[
+        tuple[str, ...], doc("Nodes where its pods lately failed or were refused, latest last. Others are preferred.")
+    ] = ()
+    evictions: Annotated[Evictions | None, doc("Its pods that ended for a cause not their own.")] = None

@@ -130,6 +130,12 @@ class Pod(Object, frozen=True):
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
+    def finish_time(self) -> float | None:
+        """When the last of its containers ended, by its node's clock."""
+        ends = (end.finished_at for status in self.status.all_containers if (end := status.state.terminated))
+        return max((end.timestamp() for end in ends if end), default=None)
+
+    @property
     def group_name(self) -> str:
         """Of the PodGroup that it has joined, or empty."""
         return self.metadata.annotations.get(GROUP_NAME, "")
