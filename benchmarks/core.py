@@ -13,7 +13,7 @@ from benchmarks.workloads import NODE_CPUS, Figures, Size
 from lahar_api import keys, kinds
 from lahar_api.errors import UserError
 from lahar_api.meta import Json, Object
-from lahar_cli.sandbox.nodes import RACK_LABEL, hyper_node
+from lahar_sandbox.nodes import RACK_LABEL, hyper_node
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.plan import Bind, Nominate
 from lahar_scheduler.scheduler import Scheduler

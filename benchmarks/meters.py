@@ -7,7 +7,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
-from lahar_cli.sandbox.cluster import Sandbox
+from lahar_sandbox.cluster import Sandbox
 
 MIB = 2**20
 _WRITING = {"POST", "PUT", "PATCH", "APPLY", "DELETE"}

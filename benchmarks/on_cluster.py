@@ -13,7 +13,7 @@ from benchmarks import meters, workloads
 from benchmarks.rig import JOBS, PODS, QUIET_SECONDS, Rig, for_each
 from benchmarks.workloads import Figures, Size
 from lahar_api.errors import UserError
-from lahar_cli.sandbox.cluster import API_SERVER, ETCD, KUBELETS, LAHAR
+from lahar_sandbox.cluster import API_SERVER, ETCD, KUBELETS, LAHAR
 
 _GANG_PODS, _GANGS = 8, 21
 _PAUSE_SECONDS = 0.4  # Between gangs. The reports on one may still be under way when the next comes.

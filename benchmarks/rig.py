@@ -16,8 +16,8 @@ import msgspec
 from benchmarks import meters, workloads
 from lahar_api.errors import UserError
 from lahar_api.meta import Json, Object
-from lahar_cli.sandbox.cluster import CONTROLLER_MANAGER, KUBE_SCHEDULER, LAHAR, Sandbox
-from lahar_cli.sandbox.programs import PROGRAMS, find_programs
+from lahar_sandbox.cluster import CONTROLLER_MANAGER, KUBE_SCHEDULER, LAHAR, Sandbox
+from lahar_sandbox.programs import PROGRAMS, find_programs
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lahar_api.kinds import JOB, QUEUE
 from lahar_api.meta import Json
-from lahar_cli.sandbox import nodes
+from lahar_sandbox import nodes
 
 NODE_CPUS = 32
 Figures = dict[str, float]

@@ -15,8 +15,8 @@ from typing import Any
 from rich.console import Console
 
 from lahar_api.errors import UserError
-from lahar_cli.sandbox.lifecycle import sandbox_folder
-from lahar_cli.sandbox.programs import find_programs
+from lahar_sandbox.lifecycle import sandbox_folder
+from lahar_sandbox.programs import find_programs
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from lahar_cli.sandbox.programs import install_programs
+from lahar_sandbox.programs import install_programs
 
 CHART = Path(__file__).with_name("chart")
 INSTALL = Path(__file__).with_name("install.yaml")

@@ -4,14 +4,14 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from lahar_cli.dashboard.command import dashboard
+from lahar_cli.dashboard import dashboard
 from lahar_cli.invocation import Failure, command_group, help_if_bare, invoke
 from lahar_cli.jobs import commands as jobs
 from lahar_cli.lint.command import lint
 from lahar_cli.printing import note
 from lahar_cli.queues.commands import queue, queues
 from lahar_cli.running.command import run
-from lahar_cli.sandbox.commands import down, up
+from lahar_cli.sandbox import down, up
 from lahar_cli.simulation.commands import plan, simulate, snapshot
 
 app = command_group("lahar", "A batch scheduler and job operator for Kubernetes.")

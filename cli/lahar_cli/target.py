@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
+from lahar_cli.printing import note
+
 if TYPE_CHECKING:
-    from lahar_cli.connection import Connection
+    from lahar_client.connection import Connection
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,7 +26,7 @@ class Target:
         """Connect with the user's own credentials, and return what `work(connection, ...)` returns."""
         import asyncio
 
-        from lahar_cli.connection import connect
+        from lahar_client.connection import connect
         from lahar_kube.credentials import Credentials
 
         async def connected() -> R:
@@ -32,7 +34,7 @@ class Target:
             if self.server:
                 credentials.server = (self.server if "://" in self.server else f"https://{self.server}").rstrip("/")
             namespace = "" if self.all_namespaces else self.namespace or credentials.namespace
-            async with connect(credentials, namespace) as connection:
+            async with connect(credentials, namespace, lambda warning: note(f"warning: {warning}")) as connection:
                 gc.freeze()  # The imports are done. Searching them for garbage at exit would take a tenth of a second.
                 return await work(connection, *args, **kwargs)
 

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from lahar_cli.sandbox.programs import find_programs
+from lahar_sandbox.programs import find_programs
 from tests.containers.namespaces import NEEDED_PROGRAMS, UNSHARE, obstacle
 
 command = [sys.executable, "-m", "pytest", "-q", str(Path(__file__).parent), *sys.argv[1:]]

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from lahar_cli.sandbox.cluster import CONTROLLERS, Sandbox
-from lahar_cli.sandbox.programs import find_programs
+from lahar_sandbox.cluster import CONTROLLERS, Sandbox
+from lahar_sandbox.programs import find_programs
 from tests.containers import namespaces
 from tests.containers.names import NameServer
 from tests.containers.node import start_node, wait_for_node

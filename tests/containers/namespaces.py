@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lahar_cli.sandbox.programs import PROGRAMS
+from lahar_sandbox.programs import PROGRAMS
 
 NEEDED_PROGRAMS = (*PROGRAMS, "kubelet")
 UNSHARE = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")

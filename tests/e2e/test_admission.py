@@ -5,7 +5,7 @@ import re
 import pytest
 
 from lahar_api import keys
-from lahar_cli.sandbox.api import Refused
+from lahar_sandbox.api import Refused
 from tests.e2e.support.objects import command, container, hyper_node, job, pod, pod_group, queue, task
 from tests.e2e.support.waiting import eventually
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from lahar_cli.sandbox.cluster import Sandbox
-from lahar_cli.sandbox.programs import PROGRAMS, find_programs
+from lahar_sandbox.cluster import Sandbox
+from lahar_sandbox.programs import PROGRAMS, find_programs
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from tests.e2e.differential.generator import RandomCluster
 from tests.e2e.differential.verdicts import LaharsView, ask_kube_scheduler, stored_objects

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lahar_cli.sandbox.cluster import Sandbox
-from lahar_cli.sandbox.programs import find_programs
+from lahar_sandbox.cluster import Sandbox
+from lahar_sandbox.programs import find_programs
 from tests.e2e.chaos.proxy import SHARES, Proxy
 from tests.e2e.chaos.storm import NODE_CPUS, Storm, insist
 from tests.e2e.chaos.workload import QUEUES, mixed_jobs

@@ -1,4 +1,4 @@
-"""`lahar dashboard` on a real API server. The page itself is tested in tests/unit/cli/dashboard."""
+"""`lahar dashboard` on a real API server. The page itself is tested in tests/unit/dashboard."""
 
 import re
 import subprocess

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from cryptography import x509
 
-from lahar_cli.sandbox.api import Refused
+from lahar_sandbox.api import Refused
 from lahar_webhooks.certificates import issue_certificate
 from tests.e2e.support.balancer import Balancer
 from tests.e2e.support.cluster import Cluster

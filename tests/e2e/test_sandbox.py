@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lahar_cli.sandbox.processes import Processes
-from lahar_cli.sandbox.programs import PROGRAMS, find_programs
+from lahar_sandbox.processes import Processes
+from lahar_sandbox.programs import PROGRAMS, find_programs
 from tests.e2e.support.waiting import eventually
 
 CHECKOUT = Path(__file__).parents[2]

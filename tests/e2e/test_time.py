@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME, MAX_RUN_TIME_CEILING
-from lahar_cli.sandbox.api import Refused
+from lahar_sandbox.api import Refused
 from lahar_scheduler.configuration import RECOMMENDED
 from tests.e2e.support.objects import job, node, queue, simulated, task
 from tests.e2e.support.waiting import eventually

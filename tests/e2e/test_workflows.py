@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lahar_api import keys
-from lahar_cli.sandbox.api import Refused
+from lahar_sandbox.api import Refused
 from tests.e2e.support.objects import node, simulated, task
 from tests.e2e.support.waiting import eventually
 from tests.e2e.support.workflows import cron_job, job_flow, job_template, step, task_probe

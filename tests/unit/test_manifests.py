@@ -8,7 +8,7 @@ import typer
 import yaml
 
 from lahar_cli.main import app
-from lahar_cli.sandbox.programs import install_programs
+from lahar_sandbox.programs import install_programs
 from lahar_scheduler.configuration import RECOMMENDED
 from manifests.render import CHART, INSTALL, helm, render
 

@@ -7,12 +7,12 @@ from lahar_api.job import Job
 from lahar_api.job_status import UNDER_WAY
 from lahar_api.kinds import JOB, Kind
 from lahar_api.meta import Object
-from lahar_cli.connection import Connection
-from lahar_cli.creating import create_all
 from lahar_cli.jobs.finding import jobs_named
-from lahar_cli.manifests import Document
 from lahar_cli.printing import note, say
-from lahar_cli.steering import send_command, until_handled
+from lahar_client.connection import Connection
+from lahar_client.creating import create_all
+from lahar_client.manifests import Document
+from lahar_client.steering import send_command, until_handled
 
 _SUSPENDED = ("Aborting", "Aborted")
 

@@ -66,9 +66,9 @@ def submit(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Create the jobs in files, and whatever else the files hold."""
-    from lahar_cli.creating import check_namespaces
     from lahar_cli.jobs.actions import submit_all
-    from lahar_cli.manifests import read_manifests
+    from lahar_client.creating import check_namespaces
+    from lahar_client.manifests import read_manifests
 
     if not (files or more_files):
         raise typer.BadParameter("name a file, or - for standard input")

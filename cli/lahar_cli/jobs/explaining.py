@@ -5,12 +5,12 @@ import time
 from lahar_api.kinds import JOB, POD, POD_GROUP
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
-from lahar_cli.connection import Connection, if_allowed
 from lahar_cli.jobs.finding import JOB_WORDS, explained
 from lahar_cli.jobs.wording import explanation_rows, headline
 from lahar_cli.options import Format, WrongUsage
 from lahar_cli.printing import print_data, print_table, say
-from lahar_cli.views.explanations import Explanation, explain_group, explain_pod
+from lahar_client.connection import Connection, if_allowed
+from lahar_client.views.explanations import Explanation, explain_group, explain_pod
 
 _GROUP_WORDS = ("podgroup", "podgroups", "pg", "podgroup.scheduling.volcano.sh", POD_GROUP.resource)
 _POD_WORDS = ("pod", "pods", "po")

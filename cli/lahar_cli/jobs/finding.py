@@ -7,8 +7,8 @@ from lahar_api.job import Job
 from lahar_api.kinds import JOB, POD, POD_GROUP
 from lahar_api.pod import Pod
 from lahar_api.replicas import group_name
-from lahar_cli.connection import Connection, if_allowed
-from lahar_cli.views.explanations import Explanation, explain_job
+from lahar_client.connection import Connection, if_allowed
+from lahar_client.views.explanations import Explanation, explain_job
 
 JOB_WORDS = ("job", "jobs", "vcjob", "vj", "job.batch.volcano.sh", JOB.resource)
 

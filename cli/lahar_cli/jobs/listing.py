@@ -12,12 +12,12 @@ from lahar_api.kinds import JOB, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Object, key_of
 from lahar_api.podgroup import PodGroup
 from lahar_api.replicas import group_key
-from lahar_cli.connection import Connection, if_allowed
-from lahar_cli.following import follow
 from lahar_cli.jobs.wording import HEADER, list_row
 from lahar_cli.options import Format
 from lahar_cli.printing import Row, note, print_change, print_data, print_table, widths_of
-from lahar_cli.views.explanations import Explanation, explain_job
+from lahar_client.connection import Connection, if_allowed
+from lahar_client.following import follow
+from lahar_client.views.explanations import Explanation, explain_job
 
 # Room for the rows that a watch will add.
 _WIDEST = ("n" * 16, "q" * 10, "Terminating", "", "9m59s", "")

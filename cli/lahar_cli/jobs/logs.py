@@ -13,12 +13,12 @@ from lahar_api.job import Job
 from lahar_api.job_status import AT_REST
 from lahar_api.kinds import JOB, POD
 from lahar_api.pod import Pod, pod_from_template
-from lahar_cli.connection import Connection, in_words
-from lahar_cli.following import follow
 from lahar_cli.jobs.finding import explained, jobs_named, owns, pod_selector, pods_of
 from lahar_cli.jobs.wording import in_short
 from lahar_cli.printing import note
-from lahar_cli.views.ordering import natural_order
+from lahar_client.connection import Connection, in_words
+from lahar_client.following import follow
+from lahar_client.views.ordering import natural_order
 from lahar_kube.client import path_of
 from lahar_kube.errors import ApiError
 

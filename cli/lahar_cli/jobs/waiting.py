@@ -8,12 +8,12 @@ from lahar_api.errors import UserError
 from lahar_api.job import Job
 from lahar_api.job_status import AT_REST
 from lahar_api.kinds import JOB
-from lahar_cli.connection import Connection
-from lahar_cli.following import follow
 from lahar_cli.jobs.finding import explained, jobs_named
 from lahar_cli.jobs.wording import in_short
 from lahar_cli.printing import say
-from lahar_cli.views.explanations import explain_job
+from lahar_client.connection import Connection
+from lahar_client.following import follow
+from lahar_client.views.explanations import explain_job
 
 
 async def wait_for(connection: Connection, names: Sequence[str], goal: str, seconds: float | None) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from lahar_cli.printing import Row, Styled, age
-from lahar_cli.views.explanations import Explanation, Trouble
+from lahar_client.views.explanations import Explanation, Trouble
 
 HEADER = ("NAME", "QUEUE", "PHASE", "RUNNING", "AGE", "WHY")
 

@@ -6,7 +6,7 @@ import re
 from lahar_api.findings import Finding
 from lahar_api.kinds import CONFIG_MAP
 from lahar_api.meta import Json
-from lahar_cli.manifests import Document, parse_manifests
+from lahar_client.manifests import Document, parse_manifests
 
 _CONFIGURATION = re.compile(r"^(actions|tiers):", re.MULTILINE)
 

@@ -16,7 +16,7 @@ from lahar_api.queue import Queue
 from lahar_api.steps import DIRECTIVE
 from lahar_api.wording import did_you_mean
 from lahar_cli.lint.schemas import MISSING, schema_findings
-from lahar_cli.manifests import Document
+from lahar_client.manifests import Document
 from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.rules import job_findings, limit_findings
 from lahar_webhooks.podgroups import pod_group_findings

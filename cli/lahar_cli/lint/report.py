@@ -8,7 +8,7 @@ import msgspec
 from lahar_api.findings import Finding
 from lahar_cli.lint.configurations import configuration_findings, configurations_in
 from lahar_cli.lint.objects import identity_findings, kind_of, object_findings, queue_tree_findings
-from lahar_cli.manifests import Document, ManifestError, files_in, read_file
+from lahar_client.manifests import Document, ManifestError, files_in, read_file
 
 
 class Located(msgspec.Struct, frozen=True):

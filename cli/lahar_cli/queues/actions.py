@@ -3,9 +3,9 @@
 from lahar_api.command import OPEN_QUEUE
 from lahar_api.errors import UserError
 from lahar_api.kinds import QUEUE
-from lahar_cli.connection import Connection, if_allowed
 from lahar_cli.printing import say
-from lahar_cli.steering import send_command, until_handled
+from lahar_client.connection import Connection, if_allowed
+from lahar_client.steering import send_command, until_handled
 from lahar_operator.queues.commands import objection
 from lahar_operator.queues.states import closed_by_hand
 

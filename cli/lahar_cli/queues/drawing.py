@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from lahar_api.quantities import CPU, counts_bytes, format_cores
 from lahar_cli.printing import Row, Styled
-from lahar_cli.views.queue_tree import QueueView, resources_in
+from lahar_client.views.queue_tree import QueueView, resources_in
 
 USED, BORROWED, DESERVED, ROOM, LIMIT = "█", "▓", "░", "·", "|"
 LEGEND = f"{USED} used   {BORROWED} used beyond its share   {DESERVED} deserved and unused   {LIMIT} limit"

@@ -8,12 +8,12 @@ from itertools import dropwhile, takewhile
 
 from lahar_api.kinds import QUEUE
 from lahar_api.queue import Queue
-from lahar_cli.connection import Connection
-from lahar_cli.following import follow
 from lahar_cli.options import Format
 from lahar_cli.printing import note, print_change, print_data, print_table, say
 from lahar_cli.queues.drawing import LEGEND, tree_rows
-from lahar_cli.views.queue_tree import QueueView, queue_tree, resources_in
+from lahar_client.connection import Connection
+from lahar_client.following import follow
+from lahar_client.views.queue_tree import QueueView, queue_tree, resources_in
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 

@@ -1,11 +1,13 @@
 """`lahar plan`, `lahar snapshot` and `lahar simulate`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lahar_cli.options import Context, Kubeconfig, Namespace, Output
+from lahar_cli.printing import note
 from lahar_cli.target import Target
 
 SchedulerConf = Annotated[
@@ -29,9 +31,9 @@ def plan(
 
     Whether it would start now, where, and at whose cost; or else when, and why not.
     """
-    from lahar_cli.simulation import what_if
+    from lahar_cli.simulation import planning
 
-    what_if.plan(file, scheduler_conf, snapshot, Target(kubeconfig, context, namespace), output)
+    planning.plan(file, scheduler_conf, snapshot, Target(kubeconfig, context, namespace), output)
 
 
 def snapshot(
@@ -43,9 +45,15 @@ def snapshot(
 
     Secrets, commands and environment values are left out.
     """
-    from lahar_cli.simulation import capture
+    from lahar_simulator.capture import capture
+    from lahar_simulator.snapshots import encode
 
-    capture.save(Target(kubeconfig, context), file)
+    taken = Target(kubeconfig, context).run(capture)
+    if file == "-":
+        sys.stdout.buffer.write(encode(taken))
+    else:
+        Path(file).write_bytes(encode(taken))
+        note(f"Saved {len(taken.objects):,} objects in {file}.")
 
 
 def simulate(

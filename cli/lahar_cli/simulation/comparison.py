@@ -7,14 +7,15 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
+from lahar_api.quantities import ResourceList, parse_amounts
 from lahar_cli.options import Format, WrongUsage
 from lahar_cli.printing import note, print_data, print_table
-from lahar_cli.simulation.chart import draw
-from lahar_cli.simulation.figures import Figures, figures_of
-from lahar_cli.simulation.inputs import policy_of, read_scenario
-from lahar_cli.simulation.replay import Replay
-from lahar_cli.simulation.work import Scenario
 from lahar_scheduler.policy import Policy
+from lahar_simulator.chart import draw
+from lahar_simulator.figures import Figures, figures_of
+from lahar_simulator.inputs import policy_of, read_scenario
+from lahar_simulator.replay import Replay
+from lahar_simulator.work import Scenario
 
 _ROWS = {
     "jobs": "Jobs",
@@ -35,8 +36,8 @@ def simulate(
 ) -> None:
     if chart and (chart.suffix != ".svg" or not chart.parent.is_dir()):
         raise WrongUsage(f"--chart takes a file that ends in .svg, in a folder that exists; not {chart}")
-    scenario = read_scenario(files, nodes, node_size)
-    policies = dict([policy_of(file, scenario) for file in confs] or [policy_of(None, scenario)])
+    scenario = read_scenario(files, nodes, _parse_node_size(node_size), note)
+    policies = dict([policy_of(file, scenario, note) for file in confs] or [policy_of(None, scenario, note)])
     replays = {name: _replay(name, scenario, policy) for name, policy in policies.items()}
     results = [figures_of(name, scenario, replay) for name, replay in replays.items()]
     for replay in replays.values():
@@ -49,6 +50,16 @@ def simulate(
         print_table(_table(results))
     if chart:
         chart.write_text(draw(scenario, replays), encoding="utf-8")
+
+
+def _parse_node_size(text: str) -> ResourceList:
+    size: ResourceList = {name.strip(): amount for name, _, amount in (part.partition("=") for part in text.split(","))}
+    try:
+        if any(amount < 0 for amount in parse_amounts(size).values()):
+            raise ValueError("an amount is below zero")
+    except ValueError as error:
+        raise WrongUsage(f"--node-size takes a list like cpu=64,memory=512Gi: {error}") from error
+    return size
 
 
 def _replay(name: str, scenario: Scenario, policy: Policy) -> Replay:

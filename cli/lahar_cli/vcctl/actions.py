@@ -10,13 +10,13 @@ from lahar_api.command import CLOSE_QUEUE
 from lahar_api.errors import UserError
 from lahar_api.kinds import EVENT, JOB, POD, QUEUE, Kind
 from lahar_api.meta import Json, Object, key_of
-from lahar_cli.connection import Connection, if_allowed, in_words
-from lahar_cli.creating import check_namespaces, create, create_all
-from lahar_cli.manifests import Document, ManifestError, read_manifests
 from lahar_cli.options import Format
 from lahar_cli.printing import print_data, say
-from lahar_cli.steering import send_command
 from lahar_cli.vcctl.describing import describe
+from lahar_client.connection import Connection, if_allowed, in_words
+from lahar_client.creating import check_namespaces, create, create_all
+from lahar_client.manifests import Document, ManifestError, read_manifests
+from lahar_client.steering import send_command
 from lahar_kube.client import path_of
 from lahar_kube.errors import ApiError
 

@@ -12,7 +12,7 @@ import aiohttp
 import yaml
 from aiohttp import web
 
-from lahar_cli.sandbox.cluster import free_ports
+from lahar_sandbox.cluster import free_ports
 from tests.e2e.support.installation import NAMESPACE
 
 # Each fault's share of the requests.

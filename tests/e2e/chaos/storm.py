@@ -9,8 +9,8 @@ from collections import Counter
 import psutil
 import urllib3
 
-from lahar_cli.sandbox.api import Refused
-from lahar_cli.sandbox.cluster import API_SERVER
+from lahar_sandbox.api import Refused
+from lahar_sandbox.cluster import API_SERVER
 from tests.e2e.support.installation import documents, start_part
 from tests.e2e.support.objects import node, scheduler_conf
 from tests.e2e.support.waiting import eventually

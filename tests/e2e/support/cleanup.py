@@ -3,7 +3,7 @@
 import contextlib
 
 from lahar_api.keys import DEFAULT_QUEUE, ROOT_QUEUE
-from lahar_cli.sandbox.api import Refused
+from lahar_sandbox.api import Refused
 from tests.e2e.support.objects import command
 from tests.e2e.support.waiting import eventually
 

@@ -11,9 +11,9 @@ import msgspec
 
 from lahar_api import keys
 from lahar_api.pod import Pod
-from lahar_cli.sandbox.api import Api
-from lahar_cli.sandbox.cluster import API_SERVER, LAHAR
-from lahar_cli.sandbox.pod_life import Step, status_after
+from lahar_sandbox.api import Api
+from lahar_sandbox.cluster import API_SERVER, LAHAR
+from lahar_sandbox.pod_life import Step, status_after
 from tests.e2e.support.waiting import eventually, steadily
 
 

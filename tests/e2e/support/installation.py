@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from lahar_cli.sandbox.cluster import free_ports
+from lahar_sandbox.cluster import free_ports
 
 FILE = Path(__file__).parents[3] / "manifests" / "install.yaml"
 NAMESPACE = "lahar-system"

@@ -3,8 +3,8 @@
 import yaml
 
 from lahar_api import keys, kinds
-from lahar_cli.sandbox import nodes, pod_life
-from lahar_cli.sandbox.nodes import hyper_node as _hyper_node
+from lahar_sandbox import nodes, pod_life
+from lahar_sandbox.nodes import hyper_node as _hyper_node
 
 GPU = "nvidia.com/gpu"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from lahar_cli.sandbox.api import Api
-from lahar_cli.sandbox.cluster import API_SERVER, CONTROLLER_MANAGER, ETCD, KUBELETS, LAHAR, Sandbox, start_kubelets
-from lahar_cli.sandbox.processes import Processes
-from lahar_cli.sandbox.programs import PROGRAMS, find_programs
+from lahar_sandbox.api import Api
+from lahar_sandbox.cluster import API_SERVER, CONTROLLER_MANAGER, ETCD, KUBELETS, LAHAR, Sandbox, start_kubelets
+from lahar_sandbox.processes import Processes
+from lahar_sandbox.programs import PROGRAMS, find_programs
 from tests.e2e.support import installation
 from tests.e2e.support.waiting import eventually
 

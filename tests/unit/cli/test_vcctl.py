@@ -5,8 +5,8 @@ import yaml
 
 from lahar_api.errors import UserError
 from lahar_api.kinds import JOB_FLOW
-from lahar_cli.connection import Connection
 from lahar_cli.vcctl import actions
+from lahar_client.connection import Connection
 from lahar_kube.errors import ApiError
 from tests.e2e.support.workflows import job_flow, step
 

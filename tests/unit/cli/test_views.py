@@ -11,8 +11,8 @@ from lahar_cli.printing import age, print_table
 from lahar_cli.queues.drawing import bar, tree_rows
 from lahar_cli.queues.listing import Listing
 from lahar_cli.vcctl.tables import job_table, queue_table
-from lahar_cli.views.explanations import explain_job
-from lahar_cli.views.queue_tree import queue_tree
+from lahar_client.views.explanations import explain_job
+from lahar_client.views.queue_tree import queue_tree
 
 
 def make(model, name="train", **fields):

@@ -7,8 +7,8 @@ import msgspec
 
 from lahar_api.kinds import JOB, POD, POD_GROUP
 from lahar_api.meta import key_of, timestamp
-from lahar_cli.sandbox.pod_life import next_step, status_after
 from lahar_kube.errors import ApiError
+from lahar_sandbox.pod_life import next_step, status_after
 from tests.unit.operator.jobs.bench import merged
 
 NAMESPACE = "ns"

@@ -5,8 +5,8 @@ import random
 
 from lahar_api import keys
 from lahar_api.kinds import COMMAND, CONFIG_MAP, JOB, NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, SERVICE
-from lahar_cli.sandbox.pod_life import Step
 from lahar_kube.decoding import convert
+from lahar_sandbox.pod_life import Step
 from lahar_scheduler.configuration import RECOMMENDED, SHIPPED, parse_configuration
 from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
 from tests.e2e.support.objects import command, node, priority_class, queue, scheduler_conf

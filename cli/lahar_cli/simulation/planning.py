@@ -1,0 +1,57 @@
+"""`lahar plan`."""
+
+from collections import Counter
+from pathlib import Path
+
+from lahar_api.errors import UserError
+from lahar_api.wording import plural
+from lahar_cli.options import Format
+from lahar_cli.printing import Styled, age, note, print_data, say
+from lahar_cli.target import Target
+from lahar_client.manifests import read_manifests
+from lahar_simulator.inputs import from_snapshot, policy_of, read_snapshot
+from lahar_simulator.what_if import Forecast, forecasts_for
+from lahar_simulator.work import Scenario
+
+
+def plan(file: str, conf: Path | None, snapshot: Path | None, target: Target, output: Format | None) -> None:
+    documents = read_manifests([file])
+    scenario, namespace = (
+        (read_snapshot(snapshot), target.namespace or "default") if snapshot else _read_cluster(target)
+    )
+    forecasts = forecasts_for(scenario, documents, namespace, *policy_of(conf, scenario, note), note)
+    if not forecasts:
+        raise UserError(f"{file} holds no Job")
+    if output:
+        print_data(forecasts, output)
+    for forecast in () if output else forecasts:
+        _print(forecast, scenario.start)
+
+
+def _read_cluster(target: Target) -> tuple[Scenario, str]:
+    from lahar_client.connection import Connection
+    from lahar_simulator.capture import capture
+
+    async def read(connection: Connection) -> tuple[Scenario, str]:
+        return from_snapshot(await capture(connection)), connection.namespace
+
+    return target.run(read)
+
+
+def _print(forecast: Forecast, now: float) -> None:
+    if forecast.starts:
+        when = f"after evicting {plural(len(forecast.evicts), 'pod')}" if forecast.evicts else "now"
+        say(f"Job {forecast.job} ", Styled(f"would start {when}", "green"), ".")
+        for node, count in sorted(Counter(forecast.nodes.values()).items()):
+            say(f"  {plural(count, 'pod')} on {node}")
+        for victim in forecast.evicts:
+            say(f"  evicts {victim.pod} from {victim.node} ({victim.action})")
+        if forecast.message:
+            say(f"  Its other pods would wait: {forecast.message}")
+    else:
+        say(f"Job {forecast.job} ", Styled("would wait", "yellow"), f": {forecast.message}")
+        say(f"  {forecast.remedy}")
+        if start := forecast.estimated_start:
+            say(f"  Estimated start: in {age(start.timestamp() - now)}, at {start:%Y-%m-%d %H:%M} UTC")
+    source = {"recommended": "the recommended one, as the cluster shows none", "cluster": "the cluster's"}
+    say(f"  Scheduler configuration: {source.get(forecast.configuration, forecast.configuration)}")

@@ -1,0 +1,36 @@
+"""Keeps a command's view of the cluster up to date, through restarts of the API server."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping
+
+from lahar_api.kinds import Kind
+from lahar_api.meta import Object
+from lahar_client.connection import Connection
+from lahar_kube.mirror import Mirror
+from lahar_kube.store import Store
+
+_SECONDS_BETWEEN_VIEWS = 0.1
+
+
+async def follow(connection: Connection, labels: Mapping[Kind[Object], str]) -> AsyncGenerator[Store, None]:
+    """Yield the store once the kinds are listed, and after each burst of changes. Use it with `aclosing`."""
+    client, namespace = connection.client, connection.namespace
+    for kind in labels:
+        # A mirror tries for ever, so what no retry would mend has to show first.
+        await connection.check_listable(kind, labels=labels[kind])
+    store, changed = Store(), asyncio.Event()
+    mirrors = [Mirror(client, store, kind, namespace=namespace, labels=labels[kind]) for kind in labels]
+    for kind in labels:
+        store.listen(kind, lambda old, new: changed.set())
+    tasks = [asyncio.create_task(mirror.run()) for mirror in mirrors]
+    try:
+        for mirror in mirrors:
+            await mirror.listed.wait()
+        while True:
+            changed.clear()
+            yield store
+            await asyncio.sleep(_SECONDS_BETWEEN_VIEWS)
+            await changed.wait()
+    finally:
+        for task in tasks:
+            task.cancel()
