@@ -1,6 +1,6 @@
 """The scheduler: objects and the time go in, decisions come out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from lahar_api.pod import Pod
 from lahar_api.quantities import PODS
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.intake.objects import OBSERVED_KINDS, Intake
+from lahar_scheduler.placement.choosing import in_order
 from lahar_scheduler.plan import Decision
 from lahar_scheduler.planning.forecast import estimated_start
 from lahar_scheduler.planning.planner import Planner
@@ -20,7 +21,8 @@ from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.summaries import SummaryReports
 from lahar_scheduler.turns import Turn
 from lahar_scheduler.waiting.line import Line
-from lahar_scheduler.waiting.reports import mark_pods, report_gang
+from lahar_scheduler.waiting.pod_conditions import MARK_AFTER_SECONDS, PodConditions
+from lahar_scheduler.waiting.reports import report_gang
 
 __all__ = ["OBSERVED_KINDS", "Scheduler"]
 
@@ -44,6 +46,8 @@ class Scheduler:
         self._planner = Planner(self.cluster)
         self._line = Line(self.cluster, self._planner)
         self._summaries = SummaryReports(self.cluster)
+        self._conditions = PodConditions()
+        self._admitted: dict[str, Mapping[str, Pod]] = {}
         self._observed: dict[tuple[type[Object], str, str], tuple[Object, bool]] = {}
         self._refusals: list[tuple[Pod, str]] = []
         self._next_policy: Policy | None = None
@@ -53,6 +57,10 @@ class Scheduler:
 
     def forget(self, obj: Object) -> None:
         self._note(obj, exists=False)
+
+    def observe_admitted(self, job_uid: str, pods: Mapping[str, Pod]) -> None:
+        """Learn, for each task of a Job, what admission makes of its pod. This is forgotten with the Job."""
+        self._admitted[job_uid] = pods
 
     def refused(self, pod: Pod, message: str) -> None:
         """Learn that a Bind, BindClaim or Evict for the pod has failed for good."""
@@ -65,7 +73,7 @@ class Scheduler:
         """Return when `decide` has something to do even if nothing changes."""
         cluster = self.cluster
         busy = self._observed or self._refusals or self._next_policy or cluster.needing_turn or cluster.room_freed
-        return cluster.now if busy or cluster.requests_changed else cluster.alarms.next()
+        return cluster.now if busy or self._admitted or cluster.requests_changed else cluster.alarms.next()
 
     def decide(self, now: float) -> Iterator[list[Decision]]:
         """Run one round, a transaction for each step. Changes that arrive meanwhile wait for the next round."""
@@ -93,10 +101,14 @@ class Scheduler:
         cluster, intake = self.cluster, self._intake
         if self._next_policy:
             intake.set_policy(self._next_policy)
+            self._line.clear()
         observed, refusals = self._observed, self._refusals
         self._observed, self._refusals, self._next_policy = {}, [], None
         for obj, exists in observed.values():
             intake.apply(obj, exists=exists)
+        for uid, pods in self._admitted.items():
+            intake.groups.put_admitted(uid, pods)
+        self._admitted = {}
         for pod, message in refusals:
             intake.pods.refused(pod, message)
         renewing: set[Gang] = set()
@@ -160,6 +172,7 @@ class Scheduler:
         if turn.failure is None or (gang.group is None and not gang.pending):
             gang.wait = None
             line.unpark(gang)
+            cluster.changes += self._conditions.forget(gang)
         elif not may_borrow:
             self._record(turn, renews=renews)
         if turn.placed:
@@ -186,4 +199,14 @@ class Scheduler:
             cluster.changes += 1
         self._line.park(gang, explained=current)
         if self._explains:
-            turn.decisions += mark_pods(cluster, gang, failure)
+            turn.decisions += self._mark_pods(gang)
+
+    def _mark_pods(self, gang: Gang) -> list[Decision]:
+        cluster = self.cluster
+        if cluster.now < gang.wait_since + MARK_AFTER_SECONDS:
+            if any(member.real for member in gang.pending) or gang.holds:
+                cluster.alarms.set(("turn", gang.key), gang.wait_since + MARK_AFTER_SECONDS)
+            return []
+        marks, asks_less = self._conditions.mark(gang, in_order(gang, gang.pending, cluster.policy))
+        cluster.changes += asks_less
+        return [*marks]

@@ -49,13 +49,19 @@ def refresh(cluster: Cluster, gang: Gang) -> None:
         if name not in wanted or wanted[name][1] is not state:
             remove(cluster, gang, stand_in)
     for name, (pod, state, held_back) in wanted.items():
-        if name not in gang.stand_ins:
-            stand_in = gang.stand_ins[name] = Member(
-                pod, cluster.shape_of(pod), held_back=held_back or state is not PENDING
-            )
-            cluster.add(stand_in, gang)
-            cluster.move(stand_in, state)
-            cluster.touch(gang)
+        old = gang.stand_ins.get(name)
+        # A pod that is about to come is itself checked against the room that is held for it.
+        if old and (old.pod.spec == pod.spec or state is not PENDING or (old.hold and old.awaited)):
+            continue
+        stand_in = Member(pod, cluster.shape_of(pod), held_back=held_back or state is not PENDING)
+        cluster.add(stand_in, gang)
+        cluster.move(stand_in, state)
+        if old:
+            if old.hold:
+                holds.pass_on(cluster, gang, old, stand_in)
+            remove(cluster, gang, old)
+        gang.stand_ins[name] = stand_in
+        cluster.touch(gang)
 
 
 def remove(cluster: Cluster, gang: Gang, stand_in: Member) -> None:
@@ -114,12 +120,13 @@ def _wanted(cluster: Cluster, gang: Gang) -> Iterator[tuple[Pod, State, bool]]:
 def _template(cluster: Cluster, job: Job, task: Task) -> Pod:
     """Claims may not exist before their pods do, so volumes are left for the pods themselves."""
     pod = pod_from_template(task.template)
-    class_name = pod.spec.priority_class_name or job.spec.priority_class_name
+    spec = cluster.admitted.get(job.metadata.uid, {}).get(task.name, pod.spec)
+    class_name = spec.priority_class_name or job.spec.priority_class_name
     spec = replace(
-        pod.spec,
+        spec,
         volumes=(),
         priority_class_name=class_name,
         priority=cluster.priority_of(class_name),
-        scheduler_name=pod.spec.scheduler_name or job.spec.scheduler_name or SCHEDULER_NAME,
+        scheduler_name=spec.scheduler_name or job.spec.scheduler_name or SCHEDULER_NAME,
     )
     return Pod(pod.metadata, spec)

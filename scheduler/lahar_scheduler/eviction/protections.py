@@ -58,7 +58,6 @@ def _counts(budget: PodDisruptionBudget, member: Member) -> bool:
         and meta.namespace == budget.metadata.namespace
         and meta.name not in budget.status.disrupted_pods
         and selector is not None
-        and not selector.empty
         and selector.matches(meta.labels)
     )
 

@@ -1,5 +1,7 @@
 """PodGroups and the Jobs that own them."""
 
+from collections.abc import Mapping
+
 from lahar_api import keys
 from lahar_api.durations import parse_duration
 from lahar_api.job import Job
@@ -63,8 +65,19 @@ class Groups:
             gang.job = job
             if old is None or _expectations(old) != _expectations(job):
                 self.reconsider(gang)
+            if old and old.status.failed_nodes != job.status.failed_nodes:
+                self._leave_failed_nodes(gang)
+
+    def put_admitted(self, job_uid: str, pods: Mapping[str, Pod]) -> None:
+        if job_uid not in self._cluster.jobs:
+            return
+        specs = {task: pod.spec for task, pod in pods.items()}
+        old, self._cluster.admitted[job_uid] = self._cluster.admitted.get(job_uid), specs
+        if old != specs and (gang := self._by_owner.get(job_uid)) and (gang.stand_ins or gang.stalled):
+            self.reconsider(gang)
 
     def remove_job(self, job: Job) -> None:
+        self._cluster.admitted.pop(job.metadata.uid, None)
         self._cluster.jobs.pop(job.metadata.uid, None)
         if gang := self._by_owner.get(job.metadata.uid):
             gang.job = None
@@ -105,6 +118,13 @@ class Groups:
                 cluster.alarms.cancel(("turn", gang.key))
                 cluster.alarms.cancel(("report", gang.key))
             cluster.account(gang)
+
+    def _leave_failed_nodes(self, gang: Gang) -> None:
+        """The room for a replacement may have been chosen before the Job's status named the node."""
+        names = self._cluster.nodes.names
+        for hold in list(gang.holds):
+            if any(each.awaited and names[each.row] in gang.failed_nodes for each in hold.members):
+                holds.drop(self._cluster, gang, hold)
 
     def _adopt(self, gang: Gang, group: PodGroup) -> None:
         """What an earlier scheduler decided stands."""

@@ -36,8 +36,8 @@ OBSERVED_KINDS: tuple[kinds.Kind[Object], ...] = (
 class Intake:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._groups = Groups(cluster)
-        self.pods = Pods(cluster, self._groups)
+        self.groups = Groups(cluster)
+        self.pods = Pods(cluster, self.groups)
         self._tree_changed = False
         self._sized_for: object = None
         self._flaws: dict[str, str] = {}
@@ -55,14 +55,14 @@ class Intake:
         self._cluster.policy = policy
         self._tree_changed = True
         for gang in self._cluster.gangs.values():
-            self._groups.reread(gang)
+            self.groups.reread(gang)
 
     def finish(self) -> None:
         """Work out what follows from all the changes of a round."""
         cluster = self._cluster
         if self._tree_changed:
             self._rebuild_tree()
-        self._groups.finish()
+        self.groups.finish()
         if self._tree_changed or self._sized_for != cluster.nodes.total:
             self._sized_for = dict(cluster.nodes.total)
             problems = size_queues(cluster) | self._flaws
@@ -80,9 +80,9 @@ class Intake:
             case Pod():
                 self.pods.put(obj) if exists else self.pods.remove(obj.key)
             case PodGroup():
-                self._groups.put(obj) if exists else self._groups.remove(obj.key)
+                self.groups.put(obj) if exists else self.groups.remove(obj.key)
             case Job():
-                self._groups.put_job(obj) if exists else self._groups.remove_job(obj)
+                self.groups.put_job(obj) if exists else self.groups.remove_job(obj)
             case Node():
                 self._node(obj, exists=exists)
             case Queue():
@@ -96,7 +96,7 @@ class Intake:
                 _put(cluster.priority_classes, obj, exists=exists)
                 for gang in cluster.gangs.values():
                     if gang.priority != cluster.priority_of(gang.spec.priority_class_name):
-                        self._groups.reread(gang, respecified=False)
+                        self.groups.reread(gang, respecified=False)
             case Namespace():
                 if cluster.neighbours.set_namespace(obj.key, obj.metadata.labels if exists else None):
                     cluster.wake()

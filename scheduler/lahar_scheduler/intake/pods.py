@@ -1,6 +1,7 @@
 """Pods coming, changing and going. The mirror lags behind the scheduler's own decisions, which therefore stand."""
 
 from lahar_api import keys
+from lahar_api.disruptions import disruption_of
 from lahar_api.kinds import JOB
 from lahar_api.meta import key_of
 from lahar_api.pod import Pod
@@ -75,6 +76,8 @@ class Pods:
         """Return None for a pod that takes no room and means nothing to a gang."""
         meta, spec = pod.metadata, pod.spec
         grouped = keys.GROUP_NAME in meta.annotations
+        if pod.finished and JOB.is_target_of(meta.controller) and disruption_of(pod):
+            return None  # It was evicted, and its Job makes it again.
         if pod.status.phase == "Succeeded":
             return members.SUCCEEDED if grouped else None
         if pod.status.phase == "Failed":

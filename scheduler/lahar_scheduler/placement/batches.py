@@ -79,6 +79,8 @@ def place_batch(
     fixed = fixed_scores(cluster, first, rows, room > 0)
     if bias is not None:
         fixed += bias[rows]
+    if first.gang and first.gang.failed_nodes:
+        fixed -= _FAILED_BEFORE * cluster.nodes.named(first.gang.failed_nodes)[rows]
     occupied: set[Domain] = set()
     if close_to is not None:
         fixed += _spacious_domains(cluster, rows, room, len(members))

@@ -14,7 +14,7 @@ from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.members import Member
 from lahar_scheduler.state.network import Domain
-from lahar_scheduler.state.nodes import Floats, Integers, Rows
+from lahar_scheduler.state.nodes import Floats, Integers, Mask, Rows
 
 
 def occupied_rows(members: Iterable[Member]) -> set[int]:
@@ -77,8 +77,8 @@ class DomainSearch:
     def candidates(self, all_replicas: Amounts, *, widest: bool) -> Iterator[tuple[Domain, Rows]]:
         """Yield each domain that has the sum of what the members ask for, with its rows inside `outer`.
 
-        Lowest tier first; then one that also holds the spare replicas, or most of them; then, for a subgroup
-        of a gang with a topology, the nearest to the gang's other pods; then the fullest.
+        Lowest tier first; then one that needs no node where the gang has failed; then one that also holds the spare
+        replicas, or most of them; then, for a subgroup, the nearest to the gang's other pods; then the fullest.
         With `widest`, only the top ones, full or not: they offer every node and victim that those below them do.
         """
         cluster, network, numbers = self.cluster, self.cluster.network, self.permitted()
@@ -92,11 +92,21 @@ class DomainSearch:
         numbers = numbers[fits[numbers]]
         fill = fill_of_domains(cluster, self.needed, self._packing())
         tiers = -network.tiers if widest else network.tiers
-        numbers = numbers[np.lexsort((-fill[numbers], -self._nearness(numbers), -coverage[numbers], tiers[numbers]))]
+        keys = -fill[numbers], -self._nearness(numbers), -coverage[numbers], self._needs_failed_nodes()[numbers]
+        numbers = numbers[np.lexsort((*keys, tiers[numbers]))]
         whole = len(self.outer) == len(cluster.nodes.rows)
         for number in self._widest(numbers) if widest else self._unfragmented(numbers):
             domain = network.domains[number]
             yield domain, domain.rows if whole else np.intersect1d(domain.rows, self.outer, assume_unique=True)
+
+    def _needs_failed_nodes(self) -> Mask:
+        cluster, gang = self.cluster, self.members[0].gang
+        short = np.zeros(len(cluster.network.domains), np.bool_)
+        if gang and gang.failed_nodes:
+            sound = ~cluster.nodes.named(gang.failed_nodes)[self.usable]
+            for resource, amount in self.needed.items():
+                short |= self._sums(free(cluster, resource, self.usable, View.FUTURE) * sound) < float(amount)
+        return short
 
     def _nearness(self, numbers: Rows) -> Floats:
         """Count, for each domain, the HyperNodes around it that hold pods of the gang already."""

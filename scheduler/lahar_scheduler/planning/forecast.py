@@ -16,6 +16,7 @@ from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode
 
 _GANGS_FORECAST = 100  # Further back, an estimate would be one in name only.
+_HORIZON_SECONDS = 10 * 365 * 24 * 3600  # Estimates of centuries add up to more than a timestamp can hold.
 _STEADY_SECONDS = 60
 _STEADY_FRACTION = 0.1
 
@@ -56,7 +57,7 @@ def _forecast(cluster: Cluster, gang: Gang) -> float | None:
             calendar.book(other, cluster.now)
     alone = earliest_start(cluster, gang) if calendar.first_fit(gang, cluster.now) is not None else None
     time = calendar.first_fit(gang, alone.time) if alone and not alone.guessed else None
-    return time if time is not None and time > cluster.now else None
+    return time if time is not None and 0 < time - cluster.now <= _HORIZON_SECONDS else None
 
 
 class _Calendar:

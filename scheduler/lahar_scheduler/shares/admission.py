@@ -16,6 +16,7 @@ from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode
 
 MOST_HOPELESS_ADMITTED = 10  # In each queue. Their pods are what an autoscaler sees.
+MOST_HOPELESS_PODS = 2000  # Of one such job. More would only burden the API server.
 
 
 class Ruling(Enum):
@@ -63,9 +64,20 @@ def vote_on_hopeless(cluster: Cluster, gang: Gang, queue: QueueNode, why: Wait) 
             return Failure(partial(explain_limit, gang, limit, needed, 0), sidelines=True)
     if "resourcequota" in _votes(cluster, gang) and (refusal := _over_quota(cluster, gang)):
         return refusal
-    if cluster.policy.votes and queue.admitted_hopeless >= MOST_HOPELESS_ADMITTED:
-        return Failure(lambda: why, sidelines=True)
+    if gang.job and gang.job.spec.replicas > MOST_HOPELESS_PODS:
+        return _unseen(why, f"it has more than {MOST_HOPELESS_PODS} replicas")
+    if not cluster.policy.votes:
+        return None
+    if queue.admitted_hopeless >= MOST_HOPELESS_ADMITTED:
+        return _unseen(why, f"{MOST_HOPELESS_ADMITTED} other jobs of its queue wait for new nodes")
+    for level, resource, amount, _ in capabilities(queue):
+        if resource in gang.min_resources and level.hopeless.get(resource, 0) + gang.min_resources[resource] > amount:
+            return _unseen(why, f"other jobs that wait for new nodes would fill the capability of queue {level.name}")
     return None
+
+
+def _unseen(why: Wait, because: str) -> Failure:
+    return sideline(Cause(why.cause), f"{why.message}; no autoscaler is asked, as {because}", why.remedy)
 
 
 def is_overdue(cluster: Cluster, gang: Gang) -> bool:

@@ -6,7 +6,7 @@ from lahar_api.cluster import PodDisruptionBudget, PriorityClass, ResourceQuota
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
 from lahar_api.meta import Object
-from lahar_api.pod import Pod
+from lahar_api.pod import Pod, PodSpec
 from lahar_api.quantities import Amounts, add_to
 from lahar_api.queue import PastUse, Queue
 from lahar_scheduler.plan import Notice
@@ -40,6 +40,7 @@ class Cluster:
         self.gangs: dict[str, Gang] = {}
         self.holding: dict[Gang, None] = {}  # Gangs that have holds.
         self.jobs: dict[str, Job] = {}  # By UID.
+        self.admitted: dict[str, dict[str, PodSpec]] = {}  # By Job UID and task: what admission makes of its pods.
         self.queue_objects: dict[str, Queue] = {}
         self.queues: dict[str, QueueNode] = {}  # Parents first.
         self.hyper_nodes: dict[str, HyperNode] = {}

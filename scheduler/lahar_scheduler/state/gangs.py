@@ -172,6 +172,11 @@ class Gang:
         return self.job is not None and self.job.is_under_way
 
     @property
+    def failed_nodes(self) -> tuple[str, ...]:
+        """Where its Job's pods have failed of late. A retry prefers other nodes."""
+        return self.job.status.failed_nodes if self.job else ()
+
+    @property
     def partial(self) -> bool:
         return self.placed > 0 and not self.ready
 

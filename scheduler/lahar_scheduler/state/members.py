@@ -49,7 +49,6 @@ class Member:
         "held_back",
         "hold",
         "index",
-        "marked",
         "nominated",
         "pod",
         "priority",
@@ -80,7 +79,6 @@ class Member:
         self.hold: Hold | None = None
         self.selections: tuple[Selection, ...] = ()
         self.nominated = pod.status.nominated_node_name
-        self.marked: tuple[str, str] | None = None  # The reason and cause of its PodScheduled=False.
 
     @property
     def name(self) -> str:

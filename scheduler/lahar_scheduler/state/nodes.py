@@ -108,6 +108,11 @@ class NodeTable:
         """A score too small to matter, except that it sends ties to the first name."""
         return self._ordered()[1]
 
+    def named(self, names: Iterable[str]) -> Mask:
+        mask = np.zeros(self.size, np.bool_)
+        mask[[self.row_of[name] for name in names if name in self.row_of]] = True
+        return mask
+
     def free(self, resource: str) -> int:
         return int(np.maximum(self.column(resource).future, 0).sum())
 

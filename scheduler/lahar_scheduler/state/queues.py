@@ -65,6 +65,7 @@ class QueueNode:
         self.with_spares = Ranking()
         self.waiting = Ranking()
         self.admitted_hopeless = 0
+        self.hopeless: Amounts = {}  # The minResources of those gangs, here and below.
 
     @property
     def state(self) -> str:
@@ -88,6 +89,7 @@ class Entry:
     has_spares: bool
     waits: bool
     admitted_hopeless: bool
+    min_resources: Amounts
 
     def post(self, gang: Gang, sign: int) -> None:
         queue = self.queue
@@ -95,6 +97,8 @@ class Entry:
             add_to(level.request, self.request, sign)
             add_to(level.firm, self.firm, sign)
             add_to(level.hoped if self.blocked else level.promised, self.unmet, sign)
+            if self.admitted_hopeless:
+                add_to(level.hopeless, self.min_resources, sign)
         if self.firm:
             add_to(queue.firm_by_priority.setdefault(self.priority, {}), self.firm, sign)
         if self.holds:
@@ -132,6 +136,7 @@ def entry_for(gang: Gang) -> Entry | None:
         has_spares=holds and (gang.counted > gang.minimum.pods or not ready),
         waits=not (ready or gang.sidelined or gang.completed),
         admitted_hopeless=gang.admitted and gang.hopeless,
+        min_resources=needed,
     )
 
 

@@ -131,11 +131,15 @@ def _narrowed(
     """Add what the API server adds for `matchLabelKeys`, so that a template reads like its pods."""
     if selector is None:
         return None
-    labels, merged = pod.metadata.labels, {(each.key, each.operator) for each in selector.match_expressions}
+    labels, stated = pod.metadata.labels, selector.match_expressions
+    if not pod.metadata.uid:
+        # A dry run has added the values of the one replica that it was made for.
+        stated = tuple(each for each in stated if each.key not in (*same, *different))
+    merged = {(each.key, each.operator) for each in stated}
     added = (
         Requirement(key, operator, (labels[key],))
         for operator, keys in (("In", same), ("NotIn", different))
         for key in keys
-        if key in labels and not (pod.metadata.uid and (key, operator) in merged)
+        if key in labels and (key, operator) not in merged
     )
-    return LabelSelector(selector.match_labels, tuple(dict.fromkeys((*selector.match_expressions, *added))))
+    return LabelSelector(selector.match_labels, tuple(dict.fromkeys((*stated, *added))))

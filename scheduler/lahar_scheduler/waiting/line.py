@@ -48,6 +48,11 @@ class Line:
         else:
             heapq.heappush(self._due.setdefault(gang.queue, []), (gang_order(self._cluster, gang), gang))
 
+    def clear(self) -> None:
+        """Forget the parked gangs: places in line from two configurations cannot be compared."""
+        self._parked.clear()
+        self._lots.clear()
+
     def wake(self) -> None:
         free = _FreeRoom(self._cluster)
         for lot in self._lots.values():

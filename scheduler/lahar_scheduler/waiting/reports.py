@@ -1,16 +1,13 @@
-"""What is written about gangs and their pods: only what has changed."""
+"""What is written about gangs: only what has changed."""
 
 from collections.abc import Iterator
 
 from lahar_api import keys
-from lahar_scheduler.causes import Cause, Failure
-from lahar_scheduler.plan import Decision, MarkUnschedulable, Notice, ReportGroup
+from lahar_scheduler.plan import Decision, Notice, ReportGroup
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
-from lahar_scheduler.state.members import NOMINATED, PENDING, RESERVED
 from lahar_scheduler.waiting.status import anchor_of, gang_message, note_progress, status_of
 
-MARK_AFTER_SECONDS = 1.0
 _OVERWRITTEN_AFTER_SECONDS = 10.0  # A report that does not show by then was lost, or another client replaced it.
 
 
@@ -41,30 +38,3 @@ def report_gang(cluster: Cluster, gang: Gang) -> Iterator[Decision]:
             yield Notice(group, "Unschedulable", gang_message(gang))
     if gang.reached_minimum and not had_reached:
         yield Notice(group, "Scheduled", "pod group is ready", warning=False)
-
-
-def mark_pods(cluster: Cluster, gang: Gang, failure: Failure) -> Iterator[Decision]:
-    """Tell autoscalers of pods that have waited. A pod is marked again only for a new cause, not for new numbers."""
-    wait = gang.wait
-    if wait is None or (gang.job and wait.cause in (Cause.MISSING_PODS, Cause.MISSING_TASK_PODS)):
-        return
-    if cluster.now < gang.wait_since + MARK_AFTER_SECONDS:
-        if any(member.real for member in gang.pending) or gang.holds:
-            cluster.alarms.set(("turn", gang.key), gang.wait_since + MARK_AFTER_SECONDS)
-        return
-    fitted = set() if gang.ready else set(failure.fitted)
-    for member in gang.members:
-        if not member.real or member.state not in (PENDING, NOMINATED, RESERVED):
-            continue
-        reason, message = "Unschedulable", wait.message
-        if wait.cause == Cause.WRITE_REFUSED:
-            reason, message = "SchedulerError", f"failed to bind to node: {message}"
-        elif member in fitted:
-            reason, message = (
-                "Schedulable",
-                f"can possibly be assigned to a node, once minAvailable is satisfied: {message}",
-            )
-        shown = member.pod.condition("PodScheduled")
-        if member.marked != (reason, wait.cause) and not (member.marked is None and shown and shown.reason == reason):
-            yield MarkUnschedulable(member.pod, reason, message)
-        member.marked = reason, wait.cause

@@ -55,8 +55,8 @@ def test_what_a_job_could_evict_counts_as_free(plugin):
 
 def test_ten_jobs_that_fit_no_node_get_pods_and_hold_no_quota():
     hopeless = [gang(f"j{number:02}", 1, 5, "q") for number in range(12)]
-    world = world_of(conf("overcommit", "capacity"), node("n"), cpu_queue("q", capability=6), *hopeless)
-    world.run(gang("beyond", 1, 7, "q"), gang("fine", 4, 1, "q"))
+    world = world_of(conf("overcommit", "capacity"), node("n"), cpu_queue("q", capability=60), *hopeless)
+    world.run(gang("beyond", 1, 70, "q"), gang("fine", 4, 1, "q"))
     assert admitted(world) == {"fine", *(f"j{number:02}" for number in range(10))}
     assert world.counts == {"fine": 4}
     assert "j10" in admitted(world.delete("Job", "j00").run())

@@ -140,9 +140,9 @@ def test_a_budget_counts_victims_that_its_status_does_not_show_yet(action):
 
 
 @each_action
-@pytest.mark.parametrize("selector", [{}, {"matchLabels": {"app": "other"}}], ids=["empty", "other"])
-def test_a_budget_protects_only_what_it_selects(action, selector):
-    assert contest(action, elastic("low", 4), budget(0, selector)).run(claim(action)).counts["high"] == 2
+@pytest.mark.parametrize("spec", [{}, {"selector": {"matchLabels": {"app": "other"}}}], ids=["absent", "other"])
+def test_a_budget_protects_only_what_it_selects(action, spec):
+    assert contest(action, elastic("low", 4), budget(0) | {"spec": spec}).run(claim(action)).counts["high"] == 2
 
 
 @each_action

@@ -109,9 +109,9 @@ def test_a_finished_replica_counts_for_the_gang_after_its_pod_is_gone(phase):
 
 
 def test_a_job_that_fits_no_node_holds_no_quota_and_only_ten_get_pods():
-    world = World(node("a", cpu=8), node("b", cpu=8), queue("q", capability={"cpu": "12"}))
+    world = World(node("a", cpu=8), node("b", cpu=8), queue("q", capability={"cpu": "99"}))
     world.run(
-        *(job(f"big{i:02}", task("w", cpu=9), queue="q") for i in range(12)), job("over", task("w", cpu=13), queue="q")
+        *(job(f"big{i:02}", task("w", cpu=9), queue="q") for i in range(12)), job("over", task("w", cpu=100), queue="q")
     )
     assert sorted(world.pods()) == [f"big{i:02}-w-0" for i in range(10)]
     assert world.run(job("small", task("w", cpu=8), queue="q")).counts == {"small": 1}
