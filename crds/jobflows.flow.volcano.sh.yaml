@@ -111,7 +111,7 @@ spec:
                                         type: string
                                         description: Value of the header.
                                     description: A header to send.
-                              description: 'Refused: Lahar does not connect to pods.'
+                              description: 'Ignored: Lahar does not connect to pods.'
                             tcpSocketList:
                               type: array
                               items:
@@ -128,7 +128,7 @@ spec:
                                   taskName:
                                     type: string
                                     description: A task of one of the targets.
-                              description: 'Refused: Lahar does not connect to pods.'
+                              description: 'Ignored: Lahar does not connect to pods.'
                           description: Lets the step start before its targets complete.
                       description: What it waits for.
                     patch:

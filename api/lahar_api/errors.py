@@ -2,4 +2,4 @@
 
 
 class UserError(Exception):
-    """Something that the user can mend. The message is one line that names the cause; no traceback is shown."""
+    """Something that the user can fix. The message is one line that names the cause; no traceback is shown."""

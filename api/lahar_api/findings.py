@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import TypeVar
 
 import msgspec
@@ -15,11 +16,24 @@ _LONGEST_LINE = 600
 _LOCATED = re.compile(r"(.*) - at `\$\.?(.*)`", re.DOTALL)
 
 
+class FindingType(Enum):
+    """What code may tell findings apart by. Their messages are for people."""
+
+    INVALID = auto()
+    REQUIRED = auto()  # The field is missing.
+    UNKNOWN_FIELD = auto()
+    NOT_SUPPORTED = auto()  # The value is not among those that the field takes.
+    UNREADABLE = auto()  # The value does not have the field's type.
+
+
 @dataclass(frozen=True)
 class Finding:
+    """A validation error, or a warning."""
+
     path: str  # Such as spec.tasks[0].replicas or metadata.annotations[volcano.sh/hierarchy].
     message: str
     warning: bool = False  # It is used all the same, and its author is told.
+    type: FindingType = FindingType.INVALID
 
     def __str__(self) -> str:
         line = f"{self.path}: {self.message}" if self.path else self.message
@@ -45,10 +59,10 @@ def readable(document: object, model: type[T]) -> T | None:
 def unreadable(error: Exception, under: str = "") -> Finding:
     located = _LOCATED.fullmatch(str(error))
     message, path = located.groups() if located else (str(error), "")
-    return Finding(".".join(filter(None, (under, path))), message)
+    return Finding(".".join(filter(None, (under, path))), message, type=FindingType.UNREADABLE)
 
 
 def introduced(findings: Iterable[Finding], before: Iterable[Finding]) -> list[Finding]:
-    """An update answers only for what it breaks, not for flaws that the stored object has already."""
+    """An update answers only for what it breaks, not for errors that the stored object has already."""
     known = set(before)
     return [finding for finding in findings if finding not in known]

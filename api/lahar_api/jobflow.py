@@ -55,8 +55,8 @@ class Probe(Model, frozen=True):
     task_status_list: Annotated[
         tuple[TaskProbe, ...], doc("A target with such a task need not complete: the task must reach the phase.")
     ] = ()
-    http_get_list: Annotated[tuple[HttpProbe, ...], doc("Refused: Lahar does not connect to pods.")] = ()
-    tcp_socket_list: Annotated[tuple[TcpProbe, ...], doc("Refused: Lahar does not connect to pods.")] = ()
+    http_get_list: Annotated[tuple[HttpProbe, ...], doc("Ignored: Lahar does not connect to pods.")] = ()
+    tcp_socket_list: Annotated[tuple[TcpProbe, ...], doc("Ignored: Lahar does not connect to pods.")] = ()
 
 
 class StepDependencies(Model, frozen=True):

@@ -46,8 +46,16 @@ class Calendar:
         return next((due for due in times if due > moment), _NEVER)
 
 
+@dataclass(frozen=True)
+class Never:
+    """A day such as 30 February, which people write for a CronJob that they only start by hand."""
+
+    def after(self, moment: int, origin: int) -> int:
+        return _NEVER
+
+
 # `after` gives the first due time later than `moment`. Intervals count from `origin`.
-Schedule = Every | Calendar
+Schedule = Every | Calendar | Never
 
 
 def latest_due(schedule: Schedule, origin: int, since: int, now: int) -> int | None:
@@ -63,17 +71,25 @@ def parse_schedule(text: str, zone: tzinfo = UTC) -> Schedule:
         raise ValueError(f"it is longer than {_LONGEST_TEXT:,} characters")
     fields = _WORDS.get(text.strip(), text).split()
     if fields[:1] == ["@every"]:
-        if (seconds := parse_duration(" ".join(fields[1:]))) <= 0:
-            raise ValueError("the interval must be more than zero")
-        return Every(max(int(seconds), 1))
+        return Every(max(int(parse_duration(" ".join(fields[1:]))), 1))
     if len(fields) != len(_FIELDS):
         raise ValueError(f"write five fields ({', '.join(_FIELDS)}), @every and a duration, or {', '.join(_WORDS)}")
-    expression = " ".join(_respelt(field, name) for field, name in zip(fields, _FIELDS, strict=True))
+    minute, hour, day, month, weekday = map(_respelt, fields, _FIELDS)
+    if error := _error_in(minute, hour, day, "*", weekday) or _error_in("*", "*", "*", month, "*"):
+        raise ValueError(f"{error}: it is out of range")
+    if _error_in("*", "*", day, month, "*"):  # None of these months has such a day, which leaves the weekdays.
+        if weekday.startswith("*"):
+            return Never()
+        day = "*"
+    return Calendar(" ".join((minute, hour, day, month, weekday)), zone)
+
+
+def _error_in(*fields: str) -> str:
     try:
-        CronSim(expression, datetime.fromtimestamp(0, UTC))
+        CronSim(" ".join(fields), datetime.fromtimestamp(0, UTC))
     except CronSimError as error:
-        raise ValueError(f"{str(error).lower()}: it is out of range, or never comes") from error
-    return Calendar(expression, zone)
+        return str(error).lower()
+    return ""
 
 
 def parse_zone(name: str | None) -> tzinfo:

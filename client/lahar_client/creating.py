@@ -24,12 +24,14 @@ def check_namespaces(documents: Sequence[Document], namespace: str) -> None:
                 raise document.error(f"it names the namespace {own}, but -n names {namespace}", "metadata.namespace")
 
 
-async def create(connection: Connection, kind: Kind[Object], body: Json, *, dry_run: bool = False) -> Object:
-    """Unknown fields are refused. A copy saved by `kubectl get` makes a new object."""
+async def create(
+    connection: Connection, kind: Kind[Object], body: Json, *, dry_run: bool = False, strict: bool = True
+) -> Object:
+    """Unknown fields are refused if `strict`, and else warned of. A copy saved by `kubectl get` makes a new object."""
     metadata = {name: value for name, value in body["metadata"].items() if name not in _SET_BY_THE_SERVER}
     body = {"apiVersion": kind.api_version, "kind": kind.name, **body, "metadata": metadata}
     path = path_of(kind, namespace=metadata.get("namespace") or connection.namespace)
-    params = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else ""}
+    params = {"fieldValidation": "Strict" if strict else "Warn", "dryRun": "All" if dry_run else ""}
     return msgspec.json.decode(await connection.client.request("POST", path, body, params=params), type=Object)
 
 
@@ -39,6 +41,7 @@ async def create_all(
     on_created: Callable[[Kind[Object], Object], None],
     *,
     dry_run: bool = False,
+    strict: bool = True,
 ) -> list[ManifestError]:
     """Create in order, and return the refusals: one does not stop the rest. Nothing is made of a malformed file."""
     if not documents:
@@ -47,7 +50,9 @@ async def create_all(
     refusals = []
     for kind, document in zip(kinds, documents, strict=True):
         try:
-            on_created(kind, await create(connection, kind, without_nulls(document.body), dry_run=dry_run))
+            on_created(
+                kind, await create(connection, kind, without_nulls(document.body), dry_run=dry_run, strict=strict)
+            )
         except ApiError as error:
             if error.transient or (error.status == 404 and not error.absent):
                 raise

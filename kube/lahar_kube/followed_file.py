@@ -41,11 +41,6 @@ class FollowedFile(Generic[T]):
             if seen == before and self._take_up(seen):
                 on_change(self.value)
 
-    def latest(self) -> T:
-        """Look now, for a user that does not follow."""
-        self._take_up(self._read())
-        return self.value
-
     def _take_up(self, content: bytes | str) -> bool:
         """Tell whether there is a new value."""
         if content == self._content:

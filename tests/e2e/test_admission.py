@@ -1,13 +1,15 @@
 """Admission through the real API server and kubectl. The rules themselves are in tests/unit/webhooks."""
 
+import copy
 import re
 
 import pytest
 
 from lahar_api import keys
 from lahar_sandbox.api import Refused
-from tests.e2e.support.objects import command, container, hyper_node, job, pod, pod_group, queue, task
+from tests.e2e.support.objects import command, container, hyper_node, job, node, pod, pod_group, queue, task
 from tests.e2e.support.waiting import eventually
+from tests.e2e.support.workflows import cron_job, job_flow, job_template, step
 
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 WORKERS = task("w", 2)
@@ -132,6 +134,43 @@ def test_an_unchanged_file_can_be_applied_again(cluster, way):
     assert "spec.tasks[1].template.spec.containers[0].image: job updates may not change" in refused.stderr
 
 
+def test_an_update_by_a_go_client_leaves_the_spec_as_it_was(cluster):
+    policy = {"event": "PodEvicted", "action": "RestartJob", "timeout": "5m"}
+    before = cluster.create(job("j", task("w", cpu="1000m", pod={"hostPID": False}), policies=[policy]))
+    written = copy.deepcopy(before["spec"])
+    written["policies"][0]["timeout"] = "5m0s"
+    template = written["tasks"][0]["template"]
+    template["metadata"] = {"creationTimestamp": None}
+    template["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "1"
+    del template["spec"]["hostPID"]
+    after = cluster.patch("Job", "j", [{"op": "replace", "path": "/spec", "value": written}])
+    assert (after["spec"], after["metadata"]["generation"]) == (before["spec"], before["metadata"]["generation"])
+
+
+def test_a_file_that_runs_under_volcano_runs_with_warnings(cluster):
+    plugins = {"ssh": ["--no-root", "--ssh-private-key=encrypted"], "pytorch": []}
+    file = [
+        node("n1"),
+        cron_job("by-hand", "0 0 30 2 *", job_spec={"queue": "later"}),
+        job("j", task("w", 2, pod={"priorityClass": "high"}), plugins=plugins),
+        job_template("a"),
+        job_template("b"),
+        job_flow("f", step("a"), step("b", "a", httpGetList=[{"port": 80}])),
+    ]
+    said = cluster.kubectl("create", "--validate=warn", "-f", "-", stdin=file).stderr
+    assert sorted(re.findall(r"^Warning: (\S+):", said, re.MULTILINE)) == [
+        "spec.flows[1].dependsOn.probe.httpGetList",
+        "spec.jobTemplate.spec.queue",
+        "spec.plugins.pytorch",
+        "spec.plugins.ssh",
+        "spec.plugins.ssh[0]",
+        "spec.schedule",
+        "spec.tasks[0].template.spec.priorityClass",
+    ]
+    cluster.expect_phase("j", "Running")
+    cluster.expect_phase("f-a", "Running")
+
+
 def test_queues_created_a_moment_ago_count(cluster):
     for n in range(5):
         cluster.create(queue(f"team{n}"), queue(f"leaf{n}", parent=f"team{n}"))
@@ -154,8 +193,9 @@ def test_a_queue_is_deleted_only_when_nothing_needs_it(cluster):
     for name in ("root", "default", "team", "leaf"):
         with pytest.raises(Refused, match="can not be deleted"):
             cluster.delete("Queue", name)
-    for kind, name in (("Job", "j"), ("Queue", "leaf"), ("Queue", "team")):
-        cluster.delete(kind, name)
+    cluster.create(pod_group("idle", queue="leaf", minMember=1))
+    cluster.delete("Job", "j")
+    assert "until queue leaf exists again" in cluster.kubectl("delete", "queue", "leaf", "team").stderr
     assert {each["metadata"]["name"] for each in cluster.items("Queue")} == {"root", "default"}
 
 
@@ -218,6 +258,6 @@ def test_the_optional_webhooks(cluster, tmp_path):
     assert created(asking)["schedulingGates"] == [{"name": keys.QUEUE_GATE}]
     assert created(asking)["nodeSelector"] == {"pool": "old"}
     configure("new")
-    assert created(asking)["nodeSelector"] == {"pool": "new"}
+    eventually(lambda: created(asking)["nodeSelector"], "the edit holds", equals={"pool": "new"})
     assert "must be a positive integer" in refusal(cluster, pod("p", annotations={keys.JDB_MIN_AVAILABLE: "0"}))
     assert created(pod("p", annotations={keys.JDB_MIN_AVAILABLE: "0"}, schedulerName="other"))

@@ -39,10 +39,9 @@ def test_admission_refuses_what_could_never_run(cluster):
     for document, phrase in [
         (cron_job("c", "61 * * * *"), "not a valid cron expression"),
         (cron_job("c", "@daily", misspelt), r"spec.jobTemplate.spec.tasks\[0\].template.spec.nodeSelektor: unknown"),
-        (cron_job("c", "@daily", job_spec={"queue": "absent"}), "spec.jobTemplate.spec.queue: unable to find"),
+        (cron_job("c", "@daily", job_spec={"queue": "root"}), "spec.jobTemplate.spec.queue: can not submit"),
         (cron_job("c", "@daily", job_metadata={"labels": {"a": "b c"}}), "spec.jobTemplate.metadata.labels: Invalid"),
         (job_flow("f", step("a", "a")), "jobflow Flow is not DAG"),
-        (job_flow("f", step("a"), step("b", "a", tcpSocketList=[{"port": 80}])), "does not connect to pods"),
     ]:
         with pytest.raises(Refused, match=phrase):
             cluster.create(document)

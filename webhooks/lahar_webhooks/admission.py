@@ -9,8 +9,10 @@ from lahar_api.cronjob import CronJob
 from lahar_api.findings import Finding, introduced, judge, readable
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
-from lahar_api.keys import DEFAULT_QUEUE, QUEUE_OF_POD
+from lahar_api.jobflow import JobFlow
+from lahar_api.keys import DEFAULT_QUEUE, QUEUE_OF_POD, ROOT_QUEUE
 from lahar_api.kinds import JOB_TEMPLATE, NAMESPACE
+from lahar_api.limits import MAX_STEPS
 from lahar_api.meta import Json, Object, ObjectMeta
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
@@ -36,9 +38,17 @@ from lahar_webhooks.queues.tree import tree_findings
 from lahar_webhooks.queues.use import deletion_findings, group_submission_findings, job_submission_findings
 from lahar_webhooks.reviews import Request, Verdict
 from lahar_webhooks.run_times import ceiling_findings
+from lahar_webhooks.spelling import with_stored_spelling
 from lahar_webhooks.topology import hyper_node_findings
-from lahar_webhooks.workflows.cronjobs import cron_job_findings, in_job_template, sample_job
-from lahar_webhooks.workflows.flows import about_step, flow_findings, flow_warnings, step_specs, template_findings
+from lahar_webhooks.workflows.cronjobs import cron_job_findings, for_later, in_job_template, sample_job
+from lahar_webhooks.workflows.flows import (
+    about_step,
+    flow_findings,
+    flow_warnings,
+    readable_steps,
+    step_specs,
+    template_findings,
+)
 
 _WARNING_SECONDS = 3
 
@@ -54,9 +64,15 @@ class Admission:
         file = options.admission_conf
         self._resource_groups = FollowedFile("admission", file, read_resource_groups) if file else None
 
+    async def follow_configuration(self) -> None:
+        if self._resource_groups:
+            await self._resource_groups.follow(lambda _: None)  # Each review reads the file's value afresh.
+
     async def mutate_job(self, request: Request) -> Verdict:
         if request.old_object:
             job = job_defaults.with_kept_defaults(request.document, request.old_object)
+            # A spec that is stored as it was keeps its generation, so nobody takes it for a new one.
+            job = with_stored_spelling(job, request.old_object)
         else:
             job = job_defaults.with_defaults(request.document, self._options.scheduler_names[0])
         if not hidden_by_schema(job):
@@ -67,50 +83,55 @@ class Admission:
     async def validate_job(self, request: Request) -> Verdict:
         if request.old_object:
             return Verdict(update_findings(request.document, request.old_object))
-        return Verdict([*job_findings(request.document), *await self._in_cluster(request.namespace, request.document)])
+        in_templates, in_queue = await self._in_cluster(request.namespace, request.document)
+        return Verdict([*job_findings(request.document), *in_templates, *in_queue])
 
-    async def _in_cluster(self, namespace: str, document: Json) -> list[Finding]:
-        """Find what only the cluster can tell of a new job."""
+    async def _in_cluster(self, namespace: str, document: Json) -> tuple[list[Finding], list[Finding]]:
+        """Find what only the cluster can tell of a new job: about its templates, and about its queue."""
         job = readable(without_policies(document), Job)
         if not job or limit_findings(document):
-            return []
+            return [], []
         queue = job.spec.queue
         in_templates, lineage, children = await asyncio.gather(
             self._dry_runs.findings(namespace, job.spec),
             self._queues.lineage(queue),
             self._queues.children_lately(queue),
         )
-        findings = [*in_templates, *job_submission_findings(queue, lineage, children)]
+        in_queue = list(job_submission_findings(queue, lineage, children))
         if MAX_RUN_TIME in job.metadata.annotations:
-            findings += ceiling_findings(job, MAX_RUN_TIME, await self._queues.lineage(queue, to_root=True))
-        return findings
+            in_queue += ceiling_findings(job, MAX_RUN_TIME, await self._queues.lineage(queue, to_root=True))
+        return in_templates, in_queue
 
     async def validate_cron_job(self, request: Request) -> Verdict:
         before = await self._cron_job_findings(request.namespace, request.old_object) if request.old_object else ()
-        return Verdict(introduced(await self._cron_job_findings(request.namespace, request.document), before))
+        return Verdict(introduced(await self._cron_job_findings(request.namespace, request.respelled), before))
 
     async def _cron_job_findings(self, namespace: str, document: Json) -> list[Finding]:
         findings = cron_job_findings(document)
         if cron := readable(document, CronJob):
             job = sample_job(cron)
-            in_cluster = await self._in_cluster(namespace, job)
-            in_cluster += await self._dry_runs.metadata_findings(namespace, job["metadata"])
-            findings += map(in_job_template, in_cluster)
+            in_templates, in_queue = await self._in_cluster(namespace, job)
+            in_metadata = await self._dry_runs.metadata_findings(namespace, job["metadata"])
+            if cron.spec.job_template.spec.queue != ROOT_QUEUE:
+                in_queue = [for_later(each) for each in in_queue]
+            findings += map(in_job_template, (*in_templates, *in_queue, *in_metadata))
         return findings
 
     async def validate_job_flow(self, request: Request) -> Verdict:
-        before = flow_findings(request.old_object) if request.old_object else ()
-        if findings := introduced(flow_findings(request.document), before):
+        document = request.respelled
+        findings = introduced(flow_findings(document), flow_findings(request.old_object) if request.old_object else ())
+        flow = readable(document, JobFlow)
+        if not flow or len(flow.spec.flows) > MAX_STEPS or any(map(request.is_refused_by, findings)):
             return Verdict(findings)
-        templates = await self._client.list(JOB_TEMPLATE, namespace=request.namespace)
-        warnings = list(flow_warnings(request.document, request.old_object, templates))
+        specs = step_specs(flow, await self._client.list(JOB_TEMPLATE, namespace=request.namespace))
+        findings += flow_warnings(flow, readable(request.old_object, JobFlow), specs)
         # Warnings are not worth a refusal, so the steps that could not be checked in time go without.
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_WARNING_SECONDS):
-                for position, step, spec in step_specs(request.document, templates):
+                for position, step, spec in readable_steps(flow, specs):
                     in_templates = await self._dry_runs.findings(request.namespace, spec)
-                    warnings += (about_step(position, step, each) for each in in_templates)
-        return Verdict(warnings)
+                    findings += (about_step(position, step, each) for each in in_templates)
+        return Verdict(findings)
 
     async def validate_job_template(self, request: Request) -> Verdict:
         return Verdict(template_findings(request.document))
@@ -122,7 +143,7 @@ class Admission:
         return Verdict(mutated=queue_defaults.with_defaults(request.document))
 
     async def validate_queue(self, request: Request) -> Verdict:
-        queue = msgspec.convert(request.document, Queue)
+        queue = msgspec.convert(request.respelled, Queue)
         stored = readable(request.old_object, Queue)
         findings = introduced(queue_findings(queue), queue_findings(stored) if stored else ())
         if stored and self._options.protect_root:
@@ -164,7 +185,7 @@ class Admission:
         )
         spec = msgspec.convert(pod.get("spec"), Json)
         if self._resource_groups:
-            spec = in_resource_group(spec, meta, self._resource_groups.latest())
+            spec = in_resource_group(spec, meta, self._resource_groups.value)
         if self._options.queue_gate:
             spec = with_queue_gate(spec, meta, self._options.scheduler_names)
         return Verdict(mutated={**pod, "spec": spec})

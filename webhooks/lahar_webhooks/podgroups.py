@@ -21,7 +21,7 @@ def pod_group_findings(group: PodGroup) -> Iterator[Finding]:
             yield from selector_findings(policy.label_selector, f"{path}.labelSelector")
     for task, minimum in spec.min_task_member.items():
         if minimum < 0:
-            yield Finding(f"spec.minTaskMember[{task}]", f"{minimum} must be greater than or equal to 0")
+            yield Finding(f"spec.minTaskMember[{task}]", f"{minimum} is negative, and sets no minimum", warning=True)
     for resource, quantity in spec.min_resources.items():
         try:
             if parse_quantity(quantity) < 0:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import msgspec
 
-from lahar_api.findings import Finding
+from lahar_api.findings import Finding, FindingType
 from lahar_api.meta import Json, Model
 from lahar_webhooks.patches import patch_between
+from lahar_webhooks.spelling import with_stored_spelling
 
 API_VERSION = "admission.k8s.io/v1"
 _MOST_SHOWN = 50
@@ -21,6 +22,10 @@ class UserInfo(Model, frozen=True):
     extra: dict[str, tuple[str, ...]] = {}
 
 
+class WriteOptions(Model, frozen=True):
+    field_validation: str = ""
+
+
 class Request(Model, frozen=True):
     uid: str
     namespace: str = ""
@@ -29,11 +34,25 @@ class Request(Model, frozen=True):
     old_object: Json | None = None
     name: str = ""
     user_info: UserInfo = UserInfo()
+    options: WriteOptions | None = None
 
     @property
     def document(self) -> Json:
         """The object as it would be stored or, in a deletion, as it is."""
         return self.object or self.old_object or {}
+
+    @property
+    def respelled(self) -> Json:
+        """The object with its unchanged values as they are stored, so that an old error reads as it did."""
+        return with_stored_spelling(self.document, self.old_object or {})
+
+    def is_refused_by(self, finding: Finding) -> bool:
+        """As for Kubernetes' own kinds, an unknown field is an error only to a client that asks for that."""
+        if finding.type is FindingType.UNKNOWN_FIELD and not (
+            self.options and self.options.field_validation == "Strict"
+        ):
+            return False
+        return not finding.warning
 
 
 class Review(Model, frozen=True):
@@ -47,9 +66,9 @@ class Verdict:
 
 
 def answer(request: Request, verdict: Verdict) -> Json:
-    errors = [finding for finding in verdict.findings if not finding.warning]
+    errors = [finding for finding in verdict.findings if request.is_refused_by(finding)]
     response: Json = {"allowed": not errors}
-    if warnings := [finding for finding in verdict.findings if finding.warning]:
+    if warnings := [finding for finding in verdict.findings if not request.is_refused_by(finding)]:
         response["warnings"] = _lines(warnings)
     if errors:
         response["status"] = {"code": 400, "reason": "BadRequest", "message": refusal(errors)}

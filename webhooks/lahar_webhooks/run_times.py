@@ -12,7 +12,7 @@ from lahar_api.run_times import MAX_RUN_TIME, annotated_seconds, ceiling_of, par
 def duration_findings(text: str, path: str) -> Iterator[Finding]:
     try:
         if text and parse_duration(text) < 0:
-            yield Finding(path, f"{text!r} is negative; write a duration like 90s, 10m or 1h30m")
+            yield Finding(path, f"{text!r} is negative, and counts as no time at all", warning=True)
     except ValueError as error:
         yield Finding(path, str(error))
 

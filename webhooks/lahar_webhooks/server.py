@@ -52,10 +52,12 @@ async def serve(
     certificate.load_into(context)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=TIMEOUT_SECONDS)
     await runner.setup()
+    following = asyncio.create_task(admission.follow_configuration())
     try:
         await web.TCPSite(runner, host, port, ssl_context=context, backlog=1024).start()
         yield context
     finally:
+        following.cancel()
         await runner.cleanup()
 
 

@@ -41,18 +41,18 @@ def _member(member: Member, path: str) -> Iterator[Finding]:
     if (given := sum(way is not None for way in (exact, regex, labels))) != 1:
         yield Finding(path, f"member selector must have exactly one of exactMatch, regexMatch, labelMatch, not {given}")
     elif member.type == "HyperNode" and not exact:
-        yield Finding(path, "a HyperNode member is chosen only by name; use exactMatch")
+        yield Finding(path, "ignored: a HyperNode member is chosen only by name; use exactMatch", warning=True)
     if exact and not exact.name:
         yield Finding(f"{path}.exactMatch.name", "member exactMatch name is required")
-    if regex and (flaw := _flaw_in(regex.pattern)):
-        yield Finding(f"{path}.regexMatch.pattern", f"member regexMatch pattern is invalid: {flaw}; use RE2 syntax")
+    if regex and (error := _syntax_error(regex.pattern)):
+        yield Finding(f"{path}.regexMatch.pattern", f"member regexMatch pattern is invalid: {error}; use RE2 syntax")
     if labels:
         yield from selector_findings(labels, f"{path}.labelMatch")
         if labels.empty:
             yield Finding(f"{path}.labelMatch", "an empty selector matches no node", warning=True)
 
 
-def _flaw_in(pattern: str) -> str | None:
+def _syntax_error(pattern: str) -> str | None:
     if not pattern:
         return "it is empty"
     quiet = re2.Options()

@@ -111,7 +111,7 @@ def with_implied(plugins: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str
 
 
 def read_plugins(plugins: Mapping[str, Sequence[str]]) -> tuple[Plugins, list[Finding]]:
-    """Read `spec.plugins`. A wrong item is reported and left out; the others hold."""
+    """Read `spec.plugins`. A wrong argument is left out, with a warning; the others hold."""
     read: dict[str, Json] = {}
     findings: list[Finding] = []
     for name, items in with_implied(plugins).items():
@@ -144,7 +144,7 @@ def _read_flags(plugin: str, items: Sequence[str], findings: list[Finding]) -> J
                 raise ValueError(f"--{name} has no value; write --{name}=VALUE")
             values[name] = _read_value(flags[name], text)
         except ValueError as error:
-            findings.append(Finding(f"spec.plugins.{plugin}[{position}]", str(error)))
+            findings.append(Finding(f"spec.plugins.{plugin}[{position}]", f"ignored: {error}", warning=True))
     return values
 
 

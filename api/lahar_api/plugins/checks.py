@@ -38,12 +38,12 @@ class _PodSpec(Model, frozen=True):
 
 
 def plugin_findings(job: Job) -> list[Finding]:
-    """Return the reasons to refuse the job. The cost does not depend on the number of replicas."""
+    """Return the errors and the warnings. The cost does not depend on the number of replicas."""
     if not job.spec.plugins:
         return []
     plugins, findings = read_plugins(job.spec.plugins)
     findings += [*_missing_tasks(job, plugins), *_bad_names(job, plugins)]
-    findings += [*_clashes(job, plugins), *_too_many_hosts(job, plugins)]
+    findings += [*_clashes(job, plugins), *_too_many_hosts(job, plugins), *_without_effect(job, plugins)]
     if plugins.ssh:
         findings += _bad_keys(plugins.ssh)
     if (ray := plugins.ray) and len({ray.port, ray.dashboard_port, ray.client_port}) < 3:
@@ -51,13 +51,13 @@ def plugin_findings(job: Job) -> list[Finding]:
     return findings
 
 
-def plugin_warnings(job: Job) -> list[Finding]:
-    """Return what is allowed but leaves a plugin with no effect."""
-    plugins, _ = read_plugins(job.spec.plugins)
-    warnings = []
+def _without_effect(job: Job, plugins: Plugins) -> Iterator[Finding]:
     if plugins.mpi and not names.task_named(job, plugins.mpi.worker):
         message = f"no task is named {plugins.mpi.worker!r}, so MPI_HOST is not set; name one with --worker"
-        warnings.append(Finding("spec.plugins.mpi", message, warning=True))
+        yield Finding("spec.plugins.mpi", message, warning=True)
+    if plugins.pytorch and not names.task_named(job, plugins.pytorch.master):
+        message = f"no task is named {plugins.pytorch.master!r}, so MASTER_ADDR, RANK and WORLD_SIZE are not set"
+        yield Finding("spec.plugins.pytorch", f"{message}; name one with --master", warning=True)
     if ray := plugins.ray:
         for role, name, wanted in (
             ("head", ray.head, ray.head_container),
@@ -66,14 +66,12 @@ def plugin_warnings(job: Job) -> list[Finding]:
             task = names.task_named(job, name)
             if task and all(container.name != wanted for container in _pod_spec(task).containers):
                 message = f"task {name!r} has no container {wanted!r} to start Ray in; name one with --{role}Container"
-                warnings.append(Finding("spec.plugins.ray", message, warning=True))
-    return warnings
+                yield Finding("spec.plugins.ray", message, warning=True)
 
 
 def _missing_tasks(job: Job, plugins: Plugins) -> Iterator[Finding]:
     for plugin, role, name in (
         ("mpi", "master", plugins.mpi and plugins.mpi.master),
-        ("pytorch", "master", plugins.pytorch and plugins.pytorch.master),
         ("ray", "head", plugins.ray and plugins.ray.head),
     ):
         if name and not names.task_named(job, name):
@@ -92,7 +90,8 @@ def _bad_names(job: Job, plugins: Plugins) -> Iterator[Finding]:
         plugin, kind, _ = derived[0]
         yield Finding("metadata.name", f"the {plugin} plugin names a {kind} after {name!r}; use only a-z, 0-9 and -")
     if plugins.svc and name[0].isdigit():
-        yield Finding("metadata.name", f"the svc plugin makes a Service {name!r}; start the name with a letter")
+        message = f"the svc plugin makes a Service {name!r}, which Kubernetes allows only from 1.36 on"
+        yield Finding("metadata.name", f"{message}; on older clusters, start the name with a letter", warning=True)
     plugin, kind, longest = derived[-1]
     if (excess := len(longest) - MAX_LABEL_LENGTH) > 0:
         message = f"the {plugin} plugin makes a {kind} {longest!r}, over {MAX_LABEL_LENGTH} characters"
@@ -151,12 +150,14 @@ def _too_many_hosts(job: Job, plugins: Plugins) -> Iterator[Finding]:
 
 def _bad_keys(ssh: Ssh) -> Iterator[Finding]:
     if ssh.ssh_public_key and not ssh.ssh_private_key:
-        yield Finding("spec.plugins.ssh", "--ssh-public-key needs --ssh-private-key; give both, or neither")
+        message = "ignored: --ssh-public-key needs --ssh-private-key, so the job gets a new pair of keys"
+        yield Finding("spec.plugins.ssh", message, warning=True)
     if ssh.ssh_private_key and not ssh.ssh_public_key:
         try:
             public_key_of(ssh.ssh_private_key)
         except ValueError as error:
-            yield Finding("spec.plugins.ssh", str(error))
+            message = f"{error}, so authorized_keys is empty; give --ssh-public-key too"
+            yield Finding("spec.plugins.ssh", message, warning=True)
 
 
 def _pod_spec(task: Task) -> _PodSpec:

@@ -5,17 +5,18 @@ from dataclasses import replace
 
 from lahar_api import kinds
 from lahar_api.crds import RESOURCES
-from lahar_api.findings import Finding, judge, readable
+from lahar_api.findings import Finding, FindingType, judge, readable
 from lahar_api.hypernode import HyperNode
+from lahar_api.job import JobSpec
 from lahar_api.jobflow import JobFlow
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object, without_nulls
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
-from lahar_api.steps import DIRECTIVE
+from lahar_api.steps import patched
 from lahar_api.wording import did_you_mean
-from lahar_cli.lint.schemas import MISSING, schema_findings
+from lahar_cli.lint.schemas import missing, schema_findings
 from lahar_client.manifests import Document
 from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.rules import job_findings, limit_findings
@@ -37,8 +38,6 @@ _RULES: dict[Kind[Object], Callable[[Json], Iterable[Finding]]] = {
     kinds.JOB_FLOW: flow_findings,
     kinds.JOB_TEMPLATE: template_findings,
 }
-# How the rules say that a value does not fit the model, which the schema says better.
-_UNREADABLE = ("Expected `", "Invalid enum", "Object missing", "in a container's resources")
 _GENERATED_SUFFIX = "xxxxx"
 
 
@@ -52,14 +51,17 @@ def object_findings(kind: Kind[Object], body: Json) -> list[Finding]:
         return past_limits
     findings = schema_findings(kind, body)
     if kind is kinds.JOB_TEMPLATE:  # A step's patch may bring what its pod templates lack.
-        findings = [replace(each, warning=each.message == MISSING and ".template." in each.path) for each in findings]
+        findings = [
+            replace(each, warning=each.type is FindingType.REQUIRED and ".template." in each.path) for each in findings
+        ]
     if kind is kinds.JOB_FLOW:
         findings += _in_patched_templates(body)
     if isinstance(body["metadata"], dict) and "name" not in body["metadata"]:
-        findings.append(Finding("metadata.name", MISSING))
+        findings.append(missing("metadata.name"))
     reported = {_spelling(finding.path) for finding in findings}
     for finding in _RULES[kind](body) if kind in _RULES else ():
-        if _spelling(finding.path) not in reported and not (reported and finding.message.startswith(_UNREADABLE)):
+        # The schema says better than the rules that a value does not fit the model.
+        if _spelling(finding.path) not in reported and not (reported and finding.type is FindingType.UNREADABLE):
             findings.append(finding)
     return findings
 
@@ -82,7 +84,7 @@ def identity_findings(body: Json) -> Iterator[Finding]:
     version, name = body.get("apiVersion"), body.get("kind")
     if not (version and name):
         if version or name or "metadata" in body:
-            yield Finding("kind" if version else "apiVersion", MISSING)
+            yield missing("kind" if version else "apiVersion")
         return
     version = str(version)
     if namesake := next((kind for kind in _KINDS if kind.name == name), None):
@@ -104,8 +106,8 @@ def _in_patched_templates(body: Json) -> Iterator[Finding]:
     """The flow's own rules leave pod templates alone, and a mistake there would show only when its step is due."""
     flow = readable(body, JobFlow)
     for position, step in enumerate(flow.spec.flows if flow else ()):
-        for each in schema_findings(kinds.JOB, {"spec": step.patch.job_spec}):
-            if ".template." in each.path and each.message != MISSING and DIRECTIVE not in each.path + each.message:
+        for each in schema_findings(kinds.JOB, {"spec": patched(JobSpec(), step.patch.job_spec)}):
+            if ".template." in each.path and each.type is not FindingType.REQUIRED:
                 yield replace(each, path=f"spec.flows[{position}].patch.jobSpec{each.path.removeprefix('spec')}")
 
 

@@ -9,13 +9,11 @@ from jsonschema import Draft4Validator, ValidationError
 from kubernetes import client
 
 from lahar_api.crds import schema_of
-from lahar_api.findings import Finding
+from lahar_api.findings import Finding, FindingType
 from lahar_api.kinds import Kind
 from lahar_api.meta import DNS_LABEL, DNS_SUBDOMAIN, INT32_MAX, Json, Object
 from lahar_api.quantities import QUANTITY_PATTERN
 from lahar_api.wording import did_you_mean
-
-MISSING = "required, but missing"
 
 _LABEL_VALUE = r"^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$"
 _PATTERNS = {
@@ -47,6 +45,10 @@ _BY_FIELD: dict[str, Json] = {
     "restartPolicy": {"enum": ["Always", "OnFailure", "Never", ""]},
 }
 _ALSO_REQUIRED = {"V1Container": ["image"], "V1PodTemplateSpec": ["spec"]}
+
+
+def missing(path: str) -> Finding:
+    return Finding(path, "required, but missing", type=FindingType.REQUIRED)
 
 
 def schema_findings(kind: Kind[Object], body: Json) -> list[Finding]:
@@ -107,12 +109,12 @@ def _in_words(error: ValidationError) -> Iterator[Finding]:
         case "additionalProperties":
             for key in unknown:
                 hint = did_you_mean(key, schema["properties"]) or _home_of(key, schema)
-                yield Finding(_path([*steps, key]), f"unknown field{hint}")
+                yield Finding(_path([*steps, key]), f"unknown field{hint}", type=FindingType.UNKNOWN_FIELD)
         case "required":
             # One that is only misspelt has been reported as that.
             for key in rule:
                 if key not in value and not any(did_you_mean(other, [key]) for other in unknown):
-                    yield Finding(_path([*steps, key]), MISSING)
+                    yield missing(_path([*steps, key]))
         case "type" | "anyOf":
             types = [each["type"] for each in rule] if error.validator == "anyOf" else rule
             types = [types] if isinstance(types, str) else types

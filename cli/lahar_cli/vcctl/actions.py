@@ -124,7 +124,8 @@ def _documents(kind: Kind[Object], file: str) -> list[Document]:
 
 
 async def _create(connection: Connection, documents: list[Document], words: Callable[[Object], str]) -> None:
-    if refusals := await create_all(connection, documents, lambda _, created: say(words(created))):
+    # Volcano's vcctl drops unknown fields, so files that have them are in use.
+    if refusals := await create_all(connection, documents, lambda _, created: say(words(created)), strict=False):
         raise UserError("; ".join(map(str, refusals)))
 
 

@@ -30,13 +30,21 @@ def pods(job: Job, arguments: Ssh) -> PodChange:
 def objects(job: Job, arguments: Ssh) -> list[SharedObject]:
     def content() -> Json:
         private = arguments.ssh_private_key or generate_private_key()
-        public = (arguments.ssh_private_key and arguments.ssh_public_key) or public_key_of(private)
+        public = (arguments.ssh_private_key and arguments.ssh_public_key) or _derived_public_key(private)
         files = zip(_FILES, (private, public, public, _config(job, arguments)), strict=True)
         return {"type": "Opaque", **_data(dict(files))}
 
     return [
         SharedObject(job, SECRET, names.keys_name(job), content, lambda: _data({"config": _config(job, arguments)}))
     ]
+
+
+def _derived_public_key(private_key: str) -> str:
+    """A key with a passphrase cannot be read, and may still serve the job to log in elsewhere."""
+    try:
+        return public_key_of(private_key)
+    except ValueError:
+        return ""
 
 
 def _config(job: Job, arguments: Ssh) -> str:

@@ -80,7 +80,7 @@ def _has_reached(job: Job, task: Task, phase: str) -> bool:
 def _start(flow: JobFlow, step: Step, template: JobTemplate) -> Change:
     events = [Event(JOB_FLOW, flow, "Created", f"Created job {flow.job_name(step.name)}")]
     probe = step.depends_on.probe
-    if probe.http_get_list or probe.tcp_socket_list:  # Admission refuses these, so the flow is older than Lahar.
+    if probe.http_get_list or probe.tcp_socket_list:
         message = f"Step {step.name} did not wait for its HTTP and TCP probes: Lahar does not connect to pods"
         events.append(Event(JOB_FLOW, flow, "ProbeIgnored", message, warning=True))
     return After([Create(JOB, _job(flow, step, template))], events)

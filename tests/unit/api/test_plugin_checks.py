@@ -3,7 +3,7 @@ import pytest
 
 from lahar_api.job import Job
 from lahar_api.plugins.arguments import Mpi, Pytorch, Ray, Svc, read_plugins, with_implied
-from lahar_api.plugins.checks import plugin_findings, plugin_warnings
+from lahar_api.plugins.checks import plugin_findings
 from lahar_api.plugins.ssh_keys import generate_private_key
 
 PRIVATE_KEY = generate_private_key()
@@ -54,21 +54,10 @@ def test_implied_plugins():
 MOUNTING = [{"name": "c", "volumeMounts": [{"mountPath": "/etc/volcano"}]}]
 REFUSED = {
     "an unknown plugin": (job({"spark": []}), "spec.plugins.spark", "unable to find job plugin"),
-    "an unknown flag": (job({"ssh": ["--port=2"]}), "spec.plugins.ssh[0]", "--ssh-port"),
-    "an item that is no flag": (job({"svc": ["--inject-hosts-env", "false"]}), "spec.plugins.svc[1]", "'false'"),
-    "a missing value": (job({"mpi": ["--port"]}), "spec.plugins.mpi[0]", "has no value"),
-    "an empty task name": (job({"mpi": ["--worker="]}), "spec.plugins.mpi[0]", "give a value"),
-    "a port out of range": (job({"ssh": ["--ssh-port=65536"]}), "spec.plugins.ssh[0]", "1 to 65535"),
-    "a timeout with a unit": (job({"pytorch": ["--wait-master-timeout=5m"]}), "spec.plugins.pytorch[0]", "whole"),
-    "a bad boolean": (job({"svc": ["--inject-hosts-env=no"]}), "spec.plugins.svc[0]", "true or false"),
-    "no mpi master": (job({"mpi": []}, task("w")), "spec.plugins.mpi", "mpi master task was not found"),
-    "no pytorch master": (job({"pytorch": ["--master=m"]}), "spec.plugins.pytorch", "master task was not found"),
+    "no mpi master": (job({"mpi": []}, task("worker")), "spec.plugins.mpi", "mpi master task was not found"),
     "no ray head": (job({"ray": []}), "spec.plugins.ray", "head task was not found"),
     "one ray port twice": (job({"ray": ["--port=8265"]}, task("head")), "spec.plugins.ray", "differ"),
-    "a public key alone": (job({"ssh": ["--ssh-public-key=k"]}), "spec.plugins.ssh", "needs --ssh-private-key"),
-    "a private key that is none": (job({"ssh": ["--ssh-private-key=k"]}), "spec.plugins.ssh", "not a PEM"),
     "a dotted name": (job({"ssh": []}, name="a.b"), "metadata.name", "only a-z"),
-    "a Service that starts with a digit": (job({"svc": []}, name="7b"), "metadata.name", "with a letter"),
     "a long volume name": (job({"svc": []}, name="a" * 60), "metadata.name", "name by 1"),
     "a long Service name": (job({"ray": []}, task("head"), name="a" * 56), "metadata.name", "name by 2"),
     "a volume of the plugin's name": (
@@ -94,11 +83,12 @@ REFUSED = {
 @pytest.mark.parametrize(("wrong", "path", "phrase"), REFUSED.values(), ids=REFUSED)
 def test_refused(wrong, path, phrase):
     (problem,) = plugin_findings(wrong)
-    assert problem.path == path
+    assert (problem.path, problem.warning) == (path, False)
     assert phrase in problem.message
 
 
 ACCEPTED = {
+    "two plugins with their tasks": job({"ray": [], "mpi": ["--master=head"]}, task("head"), task("worker")),
     "the longest name": job({"svc": [], "ssh": []}, name="a" * 59),
     "a dotted name with no objects": job({"env": []}, name="a.b"),
     "a private key alone": job({"ssh": ["--ssh-private-key", PRIVATE_KEY]}),
@@ -118,7 +108,26 @@ def test_a_refusal_never_repeats_a_key():
     assert PRIVATE_KEY.splitlines()[1][:8] not in str(problems)
 
 
-def test_a_plugin_without_effect_is_a_warning():
-    assert "MPI_HOST" in plugin_warnings(job({"mpi": []}))[0].message
-    assert "--headContainer" in plugin_warnings(job({"ray": ["--head=master"]}))[0].message
-    assert plugin_warnings(job({"ray": [], "mpi": ["--master=head"]}, task("head"), task("worker"))) == []
+WARNED = {
+    "a flag that Volcano once had": (job({"ssh": ["--no-root"]}), "spec.plugins.ssh[0]", "ignored"),
+    "an unknown flag": (job({"ssh": ["--port=2"]}), "spec.plugins.ssh[0]", "--ssh-port"),
+    "an item that is no flag": (job({"svc": ["--inject-hosts-env", "false"]}), "spec.plugins.svc[1]", "'false'"),
+    "a missing value": (job({"pytorch": ["--port"]}), "spec.plugins.pytorch[0]", "has no value"),
+    "an empty task name": (job({"pytorch": ["--worker="]}), "spec.plugins.pytorch[0]", "give a value"),
+    "a port out of range": (job({"ssh": ["--ssh-port=65536"]}), "spec.plugins.ssh[0]", "1 to 65535"),
+    "a timeout with a unit": (job({"pytorch": ["--wait-master-timeout=5m"]}), "spec.plugins.pytorch[0]", "whole"),
+    "a bad boolean": (job({"svc": ["--inject-hosts-env=no"]}), "spec.plugins.svc[0]", "true or false"),
+    "no pytorch master": (job({"pytorch": ["--master=m"]}), "spec.plugins.pytorch", "RANK"),
+    "a public key alone": (job({"ssh": ["--ssh-public-key=k"]}), "spec.plugins.ssh", "needs --ssh-private-key"),
+    "a private key that is none": (job({"ssh": ["--ssh-private-key=k"]}), "spec.plugins.ssh", "not a PEM"),
+    "a Service that starts with a digit": (job({"svc": []}, name="7b"), "metadata.name", "from 1.36"),
+    "no mpi worker": (job({"mpi": []}), "spec.plugins.mpi", "MPI_HOST"),
+    "no ray container": (job({"ray": ["--head=master"]}), "spec.plugins.ray", "--headContainer"),
+}
+
+
+@pytest.mark.parametrize(("doubtful", "path", "phrase"), WARNED.values(), ids=WARNED)
+def test_what_volcano_runs_is_only_warned_of(doubtful, path, phrase):
+    (problem,) = plugin_findings(doubtful)
+    assert (problem.path, problem.warning) == (path, True)
+    assert phrase in problem.message

@@ -22,6 +22,8 @@ TIMES = {
     "either day field is enough": ("0 0 2 * 1", None, "01-01T00:00Z", ["01-02T00:00Z", "01-04T00:00Z"]),
     "also one with a step": ("0 0 */10 * 2", None, "01-01T00:00Z", ["01-05T00:00Z", "01-11T00:00Z"]),
     "a weekday step ends on Saturday": ("0 0 * * 1/2", None, "01-01T00:00Z", ["01-04T00:00Z", "01-06T00:00Z"]),
+    "the weekdays, if the day never comes": ("0 0 30 2 1", None, "01-01T00:00Z", ["02-01T00:00Z", "02-08T00:00Z"]),
+    "no interval is a second": ("@every 0s", None, "01-01T00:00Z", ["01-01T00:00:01Z"]),
     "a zone": ("0 9 * * *", "Asia/Kolkata", "01-01T00:00Z", ["01-01T03:30Z"]),
     "a skipped time runs after the gap": ("30 2 * * *", NEW_YORK, "03-13T12:00Z", ["03-14T07:00Z", "03-15T06:30Z"]),
     "a repeated time runs once": ("30 1 * * *", NEW_YORK, "11-06T12:00Z", ["11-07T05:30Z", "11-08T06:30Z"]),
@@ -37,19 +39,23 @@ def test_due_times(text, zone, start, expected):
     assert [moment := schedule.after(moment, origin) for _ in expected] == [seconds(f"2027-{t}") for t in expected]
 
 
+def test_a_day_that_never_comes_is_never_due():
+    assert latest_due(parse_schedule("0 0 30 2 *"), 0, 0, seconds("2127-01-01T00:00Z")) is None
+
+
 REFUSED = {
     "* * * *": "five fields",
     "0 * * * * *": "five fields",
     "@reboot": "five fields",
     "60 * * * *": "bad minute",
     "*/0 * * * *": "bad minute",
-    "0 0 30 2 *": "never comes",
+    "0 0 32 2 *": "bad day-of-month",
+    "0 0 1 13 *": "bad month",
     "0 0 L * *": "cannot be 'L'",
     "0 0 * * 1#2": "cannot be '1#2'",
     "0 0 * * 7": "Sunday as 0",
     "@every": "not a duration",
     "@every 1d": "not a duration",
-    "@every -1h": "more than zero",
 }
 
 

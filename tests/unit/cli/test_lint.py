@@ -81,7 +81,7 @@ OTHER_KINDS = {
         "spec.capability[cpu]",
     ),
     "a child before its parent": ([queue("b", parent="a"), queue("a", parent="in-the-cluster")], "spec.parent"),
-    "a group": ([pod_group("a", minTaskMember={"w": -1})], "spec.minTaskMember[w]"),
+    "a group": ([pod_group("a", minResources={"cpu": "-1"})], "spec.minResources[cpu]"),
     "a HyperNode": ([hyper_node("a", 1)], "spec.members"),
     "a schedule": ([cron_job("a", "61 * * * *")], "spec.schedule"),
     "a template": ([job_template("a", maxRetrys=1)], "spec.maxRetrys"),

@@ -37,14 +37,3 @@ def test_a_file_is_followed_through_a_swap_of_links_and_a_bad_one_is_not_used(tm
 def test_a_missing_file_at_the_start_names_the_cause(tmp_path):
     with pytest.raises(UserError, match=r"cannot use the test configuration .*absent: No such file"):
         FollowedFile("test", tmp_path / "absent", int)
-
-
-def test_a_look_sees_an_edit_at_once_and_tells_of_a_bad_one_once(tmp_path, caplog):
-    (path := tmp_path / "conf").write_text("1")
-    file = FollowedFile("looked at", path, int)
-    path.write_text("bad")
-    assert file.latest() == file.latest() == 1
-    assert ["'bad'" in message for message in caplog.messages] == [True]
-    assert VALID.labels("looked at").collect()[0].samples[0].value == 0
-    path.write_text("2")
-    assert file.latest() == 2

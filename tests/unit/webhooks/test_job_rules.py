@@ -51,7 +51,7 @@ CASES = {
         (f"{T0}.name", "create pod with name"),
     ),
     "the last pod's name just fits": (job("j" * 59, task("w", 10)),),
-    "the last pod's name is too long": (job("j" * 59, task("w", 11)), (f"{T0}.name", "-w-10 validate failed")),
+    "every pod's name is too long": (job("j" * 60, task("w", 11)), (f"{T0}.name", "-w-10 validate failed")),
     "a queue name too long for a label": (job("j", W, queue="q" * 64), ("spec.queue", "shorten it by 1")),
     "a template of the wrong shape": (
         job("j", task("w", pod={"containers": "main"})),
@@ -105,7 +105,7 @@ CASES = {
     ),
     "an exit code with no action": (
         job("j", task("w", policies=[{"exitCode": 3}])),
-        (f"{T0}.policies[0].action", "invalid policy action"),
+        (f"{T0}.policies[0].action", "no effect", "warning"),
     ),
     "an event in two policies": (
         policies({"event": "PodFailed"}, {"events": ["PodFailed"]}),
@@ -123,7 +123,12 @@ CASES = {
     ),
     "* with an exit code": (policies({"exitCode": 3}, {"event": "*"}),),
     "a bad timeout": (policies({"event": "PodFailed", "timeout": "5"}), ("spec.policies[0].timeout", "not a duration")),
-    "a negative estimate": (job("j", W, runningEstimate="-1h"), ("spec.runningEstimate", "negative")),
+    "a negative estimate": (job("j", W, runningEstimate="-1h"), ("spec.runningEstimate", "negative", "warning")),
+    "a last pod with a long name": (job("j" * 59, task("w", 11)), ("spec.tasks[0].name", "is cut", "warning")),
+    "the same as a host name": (
+        job("j" * 59, task("w", 11), plugins={"svc": []}),
+        ("spec.tasks[0].name", "create pod with name"),
+    ),
     "PodPending with no timeout": (policies({"event": "PodPending"}), ("spec.policies[0].event", "timeout", "warning")),
     "JobUpdated": (policies({"event": "JobUpdated"}), ("spec.policies[0].event", "never raised", "warning")),
     "Unknown in a task": (

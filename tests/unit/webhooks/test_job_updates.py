@@ -69,7 +69,7 @@ DEFAULTS = {
     ),
     "mpi implies ssh": (job("j", task("a"), plugins={"mpi": []}), "plugins/ssh", []),
     "given arguments stay": (job("j", task("a"), plugins={"ray": [], "svc": ["--x"]}), "plugins/svc", None),
-    "a flaw is left for the schema": (job("j", task("a", -1)), "tasks/0/minAvailable", None),
+    "an error is left for the schema": (job("j", task("a", -1)), "tasks/0/minAvailable", None),
 }
 
 
@@ -154,7 +154,7 @@ def test_a_partitioned_task_cannot_scale():
     expect(findings, ("spec.tasks[0].replicas", "not equal to TotalPartitions*PartitionSize"))
 
 
-FLAWS = {
+OLD_ERRORS = {
     "an unknown plugin": {"plugins/nothing": []},
     "a minimum out of reach": {"minAvailable": 99},
     "an unknown action": {"policies": [{"action": "Reboot"}]},
@@ -164,9 +164,9 @@ FLAWS = {
 }
 
 
-@pytest.mark.parametrize("flaw", FLAWS.values(), ids=FLAWS)
-def test_an_old_flaw_does_not_block_the_controller(flaw):
-    stored = edited(STORED, flaw | {"volumes/0/volumeClaimName": None})
+@pytest.mark.parametrize("error", OLD_ERRORS.values(), ids=OLD_ERRORS)
+def test_an_old_error_does_not_block_the_controller(error):
+    stored = edited(STORED, error | {"volumes/0/volumeClaimName": None})
     named = edited(stored, {"volumes/0/volumeClaimName": "j-pvc-1"})
     assert with_kept_defaults(named, stored) == named
     expect(update_findings(named, stored))

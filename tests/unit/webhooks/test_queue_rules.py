@@ -125,7 +125,7 @@ IN_TREE = {
     "a moved subtree brings its limits": (
         q("mid", "small"),
         [*LIMITED, q("small", capability=cpu(2))],
-        ("spec.capability[cpu]", "4 in low exceeds its ancestor's capability"),
+        ("spec.capability[cpu]", "4 in low exceeds its ancestor's capability", "warning"),
     ),
     "root limits nothing here": (q("a", capability=cpu(9), deserved=cpu(9)), [q("root", capability=cpu(1))]),
     "children within their parent's share": (q("c2", "p", **promised(1, 5)), SHARED),
@@ -142,7 +142,7 @@ IN_TREE = {
         ("spec.guarantee.resource[cpu]", "sum of children's guarantee"),
     ),
     "unset on the parent is 0": (q("a", "p", deserved=cpu(1)), [q("p")], ("spec.deserved[cpu]", "exceeds its own, 0")),
-    "an old flaw does not block another edit": (q("c1", "p", deserved=cpu(2), weight=5), OVERDRAWN),
+    "an old error does not block another edit": (q("c1", "p", deserved=cpu(2), weight=5), OVERDRAWN),
     "nor a sibling that has no part in it": (q("c2", "p"), OVERDRAWN),
     "a path above another's": (
         q("a", annotations=paths("root/x", "1/1")),
@@ -206,7 +206,8 @@ DELETIONS = {
     "default": (q("default"), [], [], [], "queue can not be deleted"),
     "a parent": (OPEN, ["b"], [], [], "can not be deleted because it has 1 child queues: b"),
     "a job that was just submitted": (OPEN, [], [a_job("")], [], "unfinished work: job n/j"),
-    "a waiting group": (OPEN, [], [], [a_group("Pending")], "PodGroup n/g"),
+    "a running group": (OPEN, [], [], [a_group("Running")], "PodGroup n/g"),
+    "a group that runs in part": (OPEN, [], [], [a_group("Unknown")], "PodGroup n/g"),
     "running pods": (
         q("a", status=BUSY),
         [],
@@ -223,6 +224,11 @@ DELETIONS = {
         None,
     ),
 }
+
+
+@pytest.mark.parametrize("phase", ["", "Pending", "Inqueue"])
+def test_a_group_that_has_not_started_does_not_keep_its_queue(phase):
+    expect(deletion_findings(OPEN, [], [], [a_group(phase)]), ("", "exists again: n/g", "warning"))
 
 
 @pytest.mark.parametrize("case", DELETIONS.values(), ids=DELETIONS)

@@ -25,7 +25,7 @@ MEMBERS = {
     "no selector": ("Node", {}, (AT, "exactly one")),
     "two selectors": ("Node", {"exactMatch": {"name": "n1"}} | labels("Exists"), (AT, "exactly one")),
     "no name": ("Node", {"exactMatch": {}}, (f"{AT}.exactMatch.name", "required")),
-    "a HyperNode by pattern": ("HyperNode", {"regexMatch": {"pattern": "r"}}, (AT, "use exactMatch")),
+    "a HyperNode by pattern": ("HyperNode", {"regexMatch": {"pattern": "r"}}, (AT, "use exactMatch", "warning")),
     "an empty pattern": ("Node", {"regexMatch": {}}, (f"{AT}.regexMatch.pattern", "empty")),
     "a pattern that is not RE2": (
         "Node",
@@ -67,6 +67,6 @@ def test_pod_groups():
         judge(wrong, PodGroup, pod_group_findings),
         ("spec.networkTopology", "must not specify 'highestTierAllowed' and 'highestTierName'"),
         ("spec.subGroupPolicy[0].networkTopology", "must not specify 'highestTierAllowed' and 'highestTierName'"),
-        ("spec.minTaskMember[w]", "greater than or equal to 0"),
+        ("spec.minTaskMember[w]", "no minimum", "warning"),
         ("spec.minResources[cpu]", "greater than or equal to 0"),
     )

@@ -2,10 +2,11 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 
-from lahar_api.jobflow import JobTemplate
+from lahar_api.findings import readable
+from lahar_api.jobflow import JobFlow, JobTemplate
 from lahar_api.limits import MAX_STEPS
 from lahar_webhooks.workflows.cronjobs import cron_job_findings
-from lahar_webhooks.workflows.flows import flow_findings, flow_warnings, template_findings
+from lahar_webhooks.workflows.flows import flow_findings, flow_warnings, step_specs, template_findings
 from tests.e2e.support.objects import task
 from tests.e2e.support.workflows import cron_job, job_flow, job_template, step, task_probe
 from tests.unit.webhooks.expecting import expect
@@ -22,6 +23,7 @@ CRON_JOBS = {
     "a zone in it": (cron_job("c", "TZ=UTC @daily"), ("spec.schedule", "should not contain TZ or CRON_TZ")),
     "not cron": (cron_job("c", "often"), ("spec.schedule", "not a valid cron expression")),
     "under a minute": (cron_job("c", "@every 10s"), ("spec.schedule", "at most one", "warning")),
+    "30 February": (cron_job("c", "0 0 30 2 *"), ("spec.schedule", "never comes", "warning")),
     "an empty zone": (daily(timeZone=""), ("spec.timeZone", "timeZone must be nil or non-empty")),
     "the local zone": (daily(timeZone="lOcal"), ("spec.timeZone", "timeZone can't be Local")),
     "an unknown zone": (daily(timeZone="A/B"), ("spec.timeZone", "invalid timeZone: unknown timeZone")),
@@ -59,13 +61,16 @@ FLOWS = {
     "a long name": ([step("a" * 62)], ("spec.flows[0].name", "no more than 63")),
     "too many steps": ([A] * (MAX_STEPS + 1), ("spec.flows", "past the limit")),
     "a task probe": ([A, step("b", "a", taskStatusList=task_probe("w", "Running"))],),
-    "an HTTP probe": ([A, step("b", "a", httpGetList=[{"port": 80}])], (f"{PROBE}.httpGetList", "not supported")),
-    "a TCP probe": ([A, step("b", "a", tcpSocketList=[{"port": 80}])], (f"{PROBE}.tcpSocketList", "not supported")),
+    "an HTTP probe": ([A, step("b", "a", httpGetList=[{"port": 80}])], (f"{PROBE}.httpGetList", "ignored", "warning")),
+    "a TCP probe": (
+        [A, step("b", "a", tcpSocketList=[{"port": 80}])],
+        (f"{PROBE}.tcpSocketList", "ignored", "warning"),
+    ),
     "a probe of nothing": (
         [A, step("b", taskStatusList=task_probe("", "Ready"))],
-        (f"{PROBE}.taskStatusList", "no task to probe"),
-        (f"{PROBE}.taskStatusList[0].taskName", "name a task"),
-        (f"{PROBE}.taskStatusList[0].phase", "not one of Running"),
+        (f"{PROBE}.taskStatusList", "no task to probe", "warning"),
+        (f"{PROBE}.taskStatusList[0].taskName", "name a task", "warning"),
+        (f"{PROBE}.taskStatusList[0].phase", "not one of Running", "warning"),
     ),
     "a partial patch": ([A, step("b", patch={"tasks": [{"name": "w", "partitionPolicy": {"partitionSize": 2}}]})],),
     "a misspelt patch": ([A, step("b", patch={"task": []})], (PATCH, "'task' was unexpected")),
@@ -94,23 +99,31 @@ FORESEEN = {
 }
 
 
+def warnings_for(document, stored=None):
+    flow = readable(document, JobFlow)
+    return flow_warnings(flow, stored, step_specs(flow, TEMPLATES)) if flow else ()
+
+
 @pytest.mark.parametrize("case", FORESEEN.values(), ids=FORESEEN)
 def test_flows_beside_their_templates(case):
-    expect(flow_warnings(job_flow("f", *case[0]), None, TEMPLATES), *case[1:])
+    expect(warnings_for(job_flow("f", *case[0])), *case[1:])
 
 
 def test_a_step_added_to_a_flow_that_has_ended_is_warned_of():
     ended = job_flow("f", A) | {"status": {"state": {"phase": "Succeed"}}}
-    expect(flow_warnings(job_flow("f", A, step("b")), ended, TEMPLATES), ("spec.flows", "has ended", "warning"))
+    expect(
+        warnings_for(job_flow("f", A, step("b")), msgspec.convert(ended, JobFlow)),
+        ("spec.flows", "has ended", "warning"),
+    )
 
 
-def test_a_flawed_template_is_only_warned_of():
+def test_an_invalid_template_is_only_warned_of():
     expect(template_findings(job_template("a")))
-    expect(template_findings(job_template("a", minAvailable=2)), ("spec.minAvailable", "patch mends", "warning"))
+    expect(template_findings(job_template("a", minAvailable=2)), ("spec.minAvailable", "patch fixes", "warning"))
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(mangled(SAMPLES["Job"]["spec"]))
 def test_a_damaged_patch_is_judged(patch):
     flow = job_flow("f", step("a", patch=patch), step("b", "a", taskStatusList=task_probe("w", "Running")))
-    assert all(finding.message for finding in [*flow_findings(flow), *flow_warnings(flow, None, TEMPLATES)])
+    assert all(finding.message for finding in [*flow_findings(flow), *warnings_for(flow)])

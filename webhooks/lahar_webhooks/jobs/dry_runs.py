@@ -7,10 +7,11 @@ import asyncio
 import hashlib
 import re
 from collections import OrderedDict
+from dataclasses import replace
 
 import msgspec
 
-from lahar_api.findings import Finding
+from lahar_api.findings import Finding, FindingType
 from lahar_api.job import JobSpec
 from lahar_api.kinds import POD_TEMPLATE
 from lahar_api.meta import Json
@@ -38,14 +39,18 @@ class DryRuns:
         results = await self._check_all(namespace, [*templates, *map(_pod_with_claim, claims.values())])
         findings = [
             # Clients look for the task in this spelling too.
-            Finding(f"spec.tasks[{position}].{each.path}", f"{each.message} (spec.task[{position}].template)")
+            replace(
+                each,
+                path=f"spec.tasks[{position}].{each.path}",
+                message=f"{each.message} (spec.task[{position}].template)",
+            )
             for position, result in enumerate(results[: len(templates)])
             for each in result
         ]
         for position, result in zip(claims, results[len(templates) :], strict=True):
             for each in result:
                 within = each.path.removeprefix(_CLAIM_PATH) if each.path.startswith(_CLAIM_PATH) else ""
-                findings.append(Finding(f"spec.volumes[{position}].volumeClaim{within}", each.message))
+                findings.append(replace(each, path=f"spec.volumes[{position}].volumeClaim{within}"))
         return findings
 
     async def metadata_findings(self, namespace: str, metadata: Json) -> list[Finding]:
@@ -54,7 +59,7 @@ class DryRuns:
         if not marks:
             return []
         (result,) = await self._check_all(namespace, [{"metadata": marks, "spec": {"containers": [_ANY_CONTAINER]}}])
-        return [Finding(each.path.removeprefix("template."), each.message) for each in result]
+        return [replace(each, path=each.path.removeprefix("template.")) for each in result]
 
     async def _check_all(self, namespace: str, templates: list[Json]) -> list[list[Finding]]:
         digests = [hashlib.sha256(msgspec.json.encode(each, order="deterministic")).digest() for each in templates]
@@ -104,7 +109,8 @@ def findings_in(error: ApiError) -> list[Finding]:
     if causes := error.details.get("causes"):
         return [Finding(_path(cause.get("field", "")), cause.get("message", "")) for cause in causes]
     if unknown := _UNKNOWN_FIELD.findall(error.message):
-        return [Finding(path, "unknown field; check its spelling and indentation") for path in unknown]
+        message = "unknown field; check its spelling and indentation"
+        return [Finding(path, message, type=FindingType.UNKNOWN_FIELD) for path in unknown]
     if wrong := _WRONG_TYPE.search(error.message):
         return [Finding(_path(wrong[2]), f"expected {wrong[3]}, got {wrong[1]}")]
     return [Finding("template", error.message.rpartition("cannot be handled as a PodTemplate: ")[2])]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from lahar_api.findings import Finding, judge
+from lahar_api.findings import Finding, FindingType, judge
 from lahar_api.job import Action, Trigger
 from lahar_api.meta import Json, Model
 from lahar_webhooks.run_times import duration_findings
@@ -52,7 +52,8 @@ def _one_list(policies: tuple[_Policy, ...], path: str, of_task: bool) -> Iterat
         yield from _one_policy(policy, here)
         for event, field in _events(policy, here).items():
             if event not in EVENTS:
-                yield Finding(field, f"invalid policy event {event!r}; use one of {', '.join(EVENTS)}")
+                message = f"invalid policy event {event!r}; use one of {', '.join(EVENTS)}"
+                yield Finding(field, message, type=FindingType.NOT_SUPPORTED)
             elif events.setdefault(event, field) != field:
                 yield Finding(field, f"duplicate event {event}, also in {events[event]}; keep one of them")
             elif reason := _never_fires(event, policy, of_task):
@@ -74,8 +75,11 @@ def _one_policy(policy: _Policy, path: str) -> Iterator[Finding]:
         yield Finding(path, "either event and exitCode should be specified; add one, such as event: PodFailed")
     if policy.exit_code == 0:
         yield Finding(f"{path}.exitCode", "0 is not a valid error code; to act on success, use event: TaskCompleted")
-    if policy.action not in ACTIONS:
-        yield Finding(f"{path}.action", f"invalid policy action {policy.action!r}; use one of {', '.join(ACTIONS)}")
+    if not policy.action and not has_event:
+        yield Finding(f"{path}.action", "a policy without an action has no effect", warning=True)
+    elif policy.action not in ACTIONS:
+        message = f"invalid policy action {policy.action!r}; use one of {', '.join(ACTIONS)}"
+        yield Finding(f"{path}.action", message, type=FindingType.NOT_SUPPORTED)
     yield from duration_findings(policy.timeout, f"{path}.timeout")
 
 

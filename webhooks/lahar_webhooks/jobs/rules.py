@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from graphlib import CycleError
 
-from lahar_api.findings import Finding, judge, unreadable
+from lahar_api.findings import Finding, FindingType, judge, unreadable
 from lahar_api.job import Job, JobSpec, Task
 from lahar_api.limits import MAX_LABEL_LENGTH, MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import DNS_SUBDOMAIN, Json
-from lahar_api.plugins.checks import plugin_findings, plugin_warnings
+from lahar_api.plugins import names
+from lahar_api.plugins.arguments import with_implied
+from lahar_api.plugins.checks import plugin_findings
 from lahar_api.pod import Pod, pod_from_template
 from lahar_api.quantities import CPU, parse_quantity
 from lahar_api.replicas import dependency_depths, pod_name
@@ -37,7 +39,7 @@ def hidden_by_schema(job: Json) -> bool:
     if not outline:
         return False
     paths = [str(volume["mountPath"]) for volume in outline.volumes if volume.get("mountPath")]
-    misspelt = any(finding.message.startswith("invalid policy") for finding in policy_findings(job))
+    misspelt = any(finding.type is FindingType.NOT_SUPPORTED for finding in policy_findings(job))
     return misspelt or len(set(paths)) < len(paths) or bool(limit_findings(job))
 
 
@@ -68,9 +70,7 @@ def _job(job: Job, updating: bool) -> Iterator[Finding]:
     yield from tier_findings(spec.network_topology, "spec.networkTopology")
     yield from duration_findings(spec.running_estimate, "spec.runningEstimate")
     yield from run_time_findings(job, MAX_RUN_TIME, RUNNING_ESTIMATE)
-    if spec.plugins:
-        yield from plugin_findings(job)
-        yield from plugin_warnings(job)
+    yield from plugin_findings(job)
 
 
 def _minimums(spec: JobSpec, updating: bool) -> Iterator[Finding]:
@@ -101,9 +101,22 @@ def _names(job: Job) -> Iterator[Finding]:
         path = f"spec.tasks[{position}].name"
         if (first := positions.setdefault(task.name, position)) != position:
             yield Finding(path, f"duplicated task name {task.name}, also in spec.tasks[{first}]; rename one")
-        last_pod = pod_name(name, task.name, max(task.replicas - 1, 0))
-        if len(last_pod) > MAX_LABEL_LENGTH:
-            yield Finding(path, f"create pod with name {last_pod} validate failed: {_too_long(last_pod)}")
+        yield from _pod_names(job, task, position)
+
+
+def _pod_names(job: Job, task: Task, position: int) -> Iterator[Finding]:
+    path, last = f"spec.tasks[{position}].name", max(task.replicas - 1, 0)
+    last_pod = pod_name(job.metadata.name, task.name, last)
+    if len(last_pod) <= MAX_LABEL_LENGTH:
+        return
+    # Volcano measures the name with the task's position for an index, and so lets the later replicas through.
+    fits_volcano = len(pod_name(job.metadata.name, task.name, position)) <= MAX_LABEL_LENGTH
+    is_host_name = "svc" in with_implied(job.spec.plugins) and names.hostname(job, task, last) == last_pod
+    if fits_volcano and not is_host_name:
+        message = f"the host name of pod {last_pod} is cut to {MAX_LABEL_LENGTH} characters, and so is not unique"
+        yield Finding(path, message, warning=True)
+    else:
+        yield Finding(path, f"create pod with name {last_pod} validate failed: {_too_long(last_pod)}")
 
 
 def _too_long(name: str) -> str:
@@ -135,7 +148,7 @@ def _template(task: Task, path: str) -> Iterator[Finding]:
         quota_usage(pod)
         findings = list(_containers(pod, task, f"{path}.spec"))
     except ValueError as error:
-        findings = [Finding(f"{path}.spec", f"in a container's resources, {error}")]
+        findings = [Finding(f"{path}.spec", f"in a container's resources, {error}", type=FindingType.UNREADABLE)]
     yield from findings
 
 

@@ -6,28 +6,19 @@ from typing import Any
 
 from lahar_api.findings import Finding, introduced, judge
 from lahar_api.meta import Json, Object
-from lahar_api.quantities import parse_quantity
 from lahar_api.run_times import MAX_RUN_TIME
 from lahar_webhooks.jobs.outline import Outline, outline_of
 from lahar_webhooks.jobs.rules import job_findings
 from lahar_webhooks.run_times import run_time_findings
+from lahar_webhooks.spelling import with_stored_spelling
 
 _RULE = (
     "job updates may not change fields other than minAvailable, priorityClassName and tasks' replicas and minAvailable"
 )
 
-# A Go client that reads a job and writes it back adds or drops these when they are empty, and respells quantities.
-_EMPTY_MEANS_ABSENT: dict[str, object] = {
-    **{name: {} for name in ("metadata", "labels", "annotations", "nodeSelector", "resources", "plugins")},
-    **{name: {} for name in ("requests", "limits", "matchLabels")},
-    **dict.fromkeys(("hostNetwork", "hostPID", "hostIPC", "readOnly", "stdin", "stdinOnce", "tty"), False),
-    **dict.fromkeys(("hostPort", "initialDelaySeconds", "maxRetry"), 0),
-    "divisor": "0",
-}
-_QUANTITIES = (".requests", ".limits", ".overhead", ".emptyDir", ".resourceFieldRef")
-
 
 def update_findings(job: Json, stored: Json) -> list[Finding]:
+    job = with_stored_spelling(job, stored)
     if job.get("spec") == stored.get("spec"):
         now, before = (
             judge(each, Object, lambda read: run_time_findings(read, MAX_RUN_TIME)) for each in (job, stored)
@@ -61,26 +52,16 @@ def _without(fields: Json, *names: str) -> Json:
 
 
 def _changes(before: Any, after: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
-    if before == after or (before in (None, "", []) and after in (None, "", [])):
+    if before == after:
         return
     if isinstance(before, dict) and isinstance(after, dict):
         for name in before | after:
-            empty = _EMPTY_MEANS_ABSENT.get(name)
-            old, new = (empty if side.get(name) is None else side[name] for side in (before, after))
-            if not (path.endswith(_QUANTITIES) and _equal_quantities(old, new)):
-                yield from _changes(old, new, f"{path}.{name}")
+            yield from _changes(before.get(name), after.get(name), f"{path}.{name}")
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
         for position, (old, new) in enumerate(zip(before, after, strict=True)):
             yield from _changes(old, new, f"{path}[{position}]")
     else:
         yield path, before, after
-
-
-def _equal_quantities(one: Any, other: Any) -> bool:
-    try:
-        return parse_quantity(one) == parse_quantity(other)
-    except ValueError:
-        return False
 
 
 def _shown(value: Any) -> str:

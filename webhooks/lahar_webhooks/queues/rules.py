@@ -23,7 +23,9 @@ def queue_findings(queue: Queue) -> Iterator[Finding]:
     yield from run_time_findings(queue, DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING)
     yield from ceiling_findings(queue, DEFAULT_MAX_RUN_TIME, [queue])
     if queue.metadata.name == ROOT_QUEUE and spec.parent:
-        yield Finding("spec.parent", f"the root queue has no parent; remove {spec.parent!r}")
+        yield Finding(
+            "spec.parent", f"the root queue has no parent; remove {spec.parent!r}", warning=spec.parent == ROOT_QUEUE
+        )
     elif spec.parent and spec.parent == queue.metadata.name:
         yield Finding("spec.parent", f"queue {spec.parent} cannot use itself as parent; name another, or none")
     if spec.dequeue_strategy == "fifo":
@@ -39,7 +41,7 @@ def root_findings(queue: Queue, stored: Queue) -> Iterator[Finding]:
 
 
 def amounts_at(queue: Queue, path: str) -> Amounts:
-    """Leave out what is not a quantity: a flaw in one queue must not stop others from being judged."""
+    """Leave out what is not a quantity: an error in one queue must not stop others from being judged."""
     amounts = {}
     for resource, quantity in _resource_lists(queue)[path].items():
         with suppress(ValueError):

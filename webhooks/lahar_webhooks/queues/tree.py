@@ -98,11 +98,13 @@ def _capabilities(tree: _Tree, ancestors: list[Queue]) -> Iterator[Finding]:
             below[resource] = max(below.get(resource, (0, "")), (amount, descendant.metadata.name))
     for resource, (limit, ancestor_name) in above.items():
         # A queue that sets no limit of its own still brings its descendants' along when it moves.
+        # That is only a warning, since the lower limit above them holds anyway.
         amount, holder = (own[resource], tree.name) if resource in own else below.get(resource, (limit, ""))
         if amount > limit:
             message = f"{format_amount(resource, amount)} in {holder} exceeds its ancestor's capability"
             remedy = f"lower it, or raise that of {ancestor_name}"
-            yield Finding(f"{CAPABILITY}[{resource}]", f"{message} of {format_amount(resource, limit)}; {remedy}")
+            message = f"{message} of {format_amount(resource, limit)}; {remedy}"
+            yield Finding(f"{CAPABILITY}[{resource}]", message, warning=resource not in own)
     for resource, (amount, holder) in below.items():
         if own.get(resource, amount) < amount:
             message = f"{format_amount(resource, own[resource])} is smaller than its descendants' max capability"

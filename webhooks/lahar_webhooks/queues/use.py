@@ -45,11 +45,15 @@ def deletion_findings(
         message = f"queue {name} can not be deleted because it has {len(children)} child queues: {some_of(children)}"
         yield Finding("", f"{message}; delete or move them first")
     work = [f"job {job.key}" for job in jobs if not job.metadata.deleting and job.status.state.phase not in AT_REST]
-    work += [f"PodGroup {group.key}" for group in groups if _unfinished_on_its_own(group)]
+    unfinished = [group for group in groups if _unfinished_on_its_own(group)]
+    work += [f"PodGroup {group.key}" for group in unfinished if _has_started(group)]
     if work:
         cause = "cannot be deleted because it has allocated Pods"
         cause = cause if allocated_pods(queue) else "can not be deleted because it has unfinished work"
         yield Finding("", f"queue {name} {cause}: {some_of(work)}; let them finish, or delete them first")
+    elif unfinished:
+        left = some_of([group.key for group in unfinished])
+        yield Finding("", f"these PodGroups can start no pod until queue {name} exists again: {left}", warning=True)
 
 
 def allocated_pods(queue: Queue) -> int:
@@ -63,6 +67,10 @@ def _unfinished_on_its_own(group: PodGroup) -> bool:
     """A Job's group counts through the Job, which it may outlive for a moment."""
     meta = group.metadata
     return group.status.phase != "Completed" and not meta.deleting and not JOB.is_target_of(meta.controller)
+
+
+def _has_started(group: PodGroup) -> bool:
+    return group.status.running > 0 or group.status.phase in ("Running", "Unknown")
 
 
 def _not_open(noun: str, lineage: Sequence[Queue]) -> Iterator[Finding]:

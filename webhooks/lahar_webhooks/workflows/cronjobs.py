@@ -8,7 +8,7 @@ from lahar_api.cronjob import CronJob, TemplateMeta
 from lahar_api.findings import Finding, judge
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.meta import DNS_SUBDOMAIN, Json, to_json
-from lahar_api.schedules import Every, parse_schedule, parse_zone
+from lahar_api.schedules import Every, Never, parse_schedule, parse_zone
 from lahar_webhooks.jobs.defaults import with_defaults
 from lahar_webhooks.jobs.rules import job_findings
 
@@ -31,6 +31,11 @@ def sample_job(cron: CronJob) -> Json:
 def in_job_template(finding: Finding) -> Finding:
     """Turn a finding about the sample job into one about the CronJob."""
     return finding if finding.path == "metadata.name" else replace(finding, path=f"spec.jobTemplate.{finding.path}")
+
+
+def for_later(finding: Finding) -> Finding:
+    """A CronJob's queue may be created or opened before a Job is due, so its state now is only worth a warning."""
+    return replace(finding, message=f"its Jobs would be refused now: {finding.message}", warning=True)
 
 
 def _cron_job(cron: CronJob) -> Iterator[Finding]:
@@ -61,6 +66,8 @@ def _schedule(text: str) -> Iterator[Finding]:
         except ValueError as error:
             yield Finding(path, f"{text[:100]!r} is not a valid cron expression: {error}")
             return
+        if isinstance(schedule, Never):
+            yield Finding(path, "that day never comes, so no Job is started", warning=True)
         if isinstance(schedule, Every) and schedule.seconds < 60:
             yield Finding(path, "Jobs are named by the minute, so at most one starts in each", warning=True)
 

@@ -5,7 +5,7 @@ they would make is only a warning; the Job itself is judged when it is made.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from lahar_api.findings import Finding, judge, readable
@@ -31,37 +31,33 @@ def template_findings(document: Json) -> list[Finding]:
     return judge(document, JobTemplate, _template)
 
 
-def flow_warnings(document: Json, stored: Json | None, templates: Iterable[JobTemplate]) -> Iterator[Finding]:
-    """Foresee what will go wrong, given the templates that are in the flow's namespace now."""
-    flow, before = readable(document, JobFlow), readable(stored, JobFlow)
-    if not flow or len(flow.spec.flows) > MAX_STEPS:
-        return
-    if before and before.status.state.phase in FINAL_PHASES:
-        if before.spec.flows != flow.spec.flows:
+def step_specs(flow: JobFlow, templates: Iterable[JobTemplate]) -> dict[str, Json]:
+    """Return what each step would run, by its name, if its template is among those given."""
+    known = {template.metadata.name: template.spec for template in templates}
+    return {step.name: patched(known[step.name], step.patch.job_spec) for step in flow.spec.flows if step.name in known}
+
+
+def flow_warnings(flow: JobFlow, stored: JobFlow | None, specs: Mapping[str, Json]) -> Iterator[Finding]:
+    """Foresee what will go wrong, given the `step_specs` of the templates that exist now."""
+    if stored and stored.status.state.phase in FINAL_PHASES:
+        if stored.spec.flows != flow.spec.flows:
             message = "the flow has ended, and starts nothing more; to run it again, delete it and create it again"
             yield Finding("spec.flows", message, warning=True)
         return
-    known = {template.metadata.name: template.spec for template in templates}
-    specs = {
-        step.name: patched(known[step.name], step.patch.job_spec) for step in flow.spec.flows if step.name in known
-    }
     for position, step in enumerate(flow.spec.flows):
         path = f"spec.flows[{position}]"
         if step.name in specs:
             for finding in _in_job(flow.job_name(step.name), specs[step.name]):
                 yield about_step(position, step, finding)
-        if specs.keys() >= set(step.depends_on.targets):
+        if step.depends_on.targets and specs.keys() >= set(step.depends_on.targets):
             yield from _probed_tasks(step, [specs[target] for target in step.depends_on.targets], path)
 
 
-def step_specs(document: Json, templates: Iterable[JobTemplate]) -> Iterator[tuple[int, Step, JobSpec]]:
-    """Yield the position of each step whose template is known, the step, and what it would run."""
-    flow, known = readable(document, JobFlow), {template.metadata.name: template.spec for template in templates}
-    for position, step in enumerate(flow.spec.flows[:MAX_STEPS] if flow else ()):
-        if step.name in known:
-            job = {"spec": patched(known[step.name], step.patch.job_spec)}
-            if not limit_findings(job) and (spec := readable(job["spec"], JobSpec)):
-                yield position, step, spec
+def readable_steps(flow: JobFlow, specs: Mapping[str, Json]) -> Iterator[tuple[int, Step, JobSpec]]:
+    """Yield the position of each step whose pods can be checked, the step, and what it would run."""
+    for position, step in enumerate(flow.spec.flows):
+        if not limit_findings({"spec": specs.get(step.name)}) and (spec := readable(specs.get(step.name), JobSpec)):
+            yield position, step, spec
 
 
 def about_step(position: int, step: Step, finding: Finding) -> Finding:
@@ -71,7 +67,7 @@ def about_step(position: int, step: Step, finding: Finding) -> Finding:
 
 def _template(template: JobTemplate) -> Iterator[Finding]:
     for finding in _in_job(template.metadata.name, to_json(template.spec)):
-        advice = "" if finding.warning else " (unless a step's patch mends this, its Job will be refused)"
+        advice = "" if finding.warning else " (unless a step's patch fixes this, its Job will be refused)"
         yield Finding(finding.path, finding.message + advice, warning=True)
 
 
@@ -120,24 +116,27 @@ def _order(steps: tuple[Step, ...], positions: dict[str, int]) -> Iterator[Findi
 
 
 def _probe(step: Step, path: str) -> Iterator[Finding]:
+    """Volcano ignores all probes. A step whose probe Lahar cannot use waits for its targets to complete, as there."""
     probe = step.depends_on.probe
     for field, probes in (("httpGetList", probe.http_get_list), ("tcpSocketList", probe.tcp_socket_list)):
         if probes:
             advice = "use taskStatusList, and wait for the port in an init container of this step"
-            yield Finding(f"{path}.{field}", f"not supported, because Lahar does not connect to pods; {advice}")
+            yield Finding(f"{path}.{field}", f"ignored: Lahar does not connect to pods; {advice}", warning=True)
     if probe.task_status_list and not step.depends_on.targets:
-        yield Finding(f"{path}.taskStatusList", "there is no task to probe; name its step in dependsOn.targets")
+        message = "ignored: there is no task to probe; name its step in dependsOn.targets"
+        yield Finding(f"{path}.taskStatusList", message, warning=True)
     for index, each in enumerate(probe.task_status_list):
+        here = f"{path}.taskStatusList[{index}]"
         if not each.task_name:
-            yield Finding(f"{path}.taskStatusList[{index}].taskName", "name a task of one of the targets")
+            yield Finding(f"{here}.taskName", "ignored: name a task of one of the targets", warning=True)
         if each.phase not in PROBE_PHASES:
-            message = f"{each.phase!r} is not one of {', '.join(PROBE_PHASES)}"
-            yield Finding(f"{path}.taskStatusList[{index}].phase", message)
+            message = f"{each.phase!r} is not one of {', '.join(PROBE_PHASES)}, so the target has to complete"
+            yield Finding(f"{here}.phase", message, warning=True)
 
 
 def _probed_tasks(step: Step, target_specs: list[Json], path: str) -> Iterator[Finding]:
     tasks = [task.get("name") for spec in target_specs for task in readable(spec.get("tasks"), list[Json]) or ()]
     for index, probe in enumerate(step.depends_on.probe.task_status_list):
-        if probe.task_name not in tasks:
+        if probe.task_name and probe.task_name not in tasks:
             message = f"no target has a task named {probe.task_name!r}, so this probe has no effect"
             yield Finding(f"{path}.dependsOn.probe.taskStatusList[{index}].taskName", message, warning=True)

@@ -6,7 +6,7 @@ from functools import cache
 from jsonschema import Draft4Validator
 
 from lahar_api.crds import schema_of
-from lahar_api.findings import Finding
+from lahar_api.findings import Finding, FindingType
 from lahar_api.job import JobSpec
 from lahar_api.kinds import JOB
 from lahar_api.meta import Json
@@ -18,7 +18,8 @@ def patch_findings(patch: Json, path: str) -> Iterator[Finding]:
         return
     merged = patched(JobSpec(), patch)
     for error in _validator().iter_errors(merged):
-        yield Finding(path + error.json_path.removeprefix("$"), error.message)
+        finding_type = FindingType.UNKNOWN_FIELD if error.validator == "additionalProperties" else FindingType.INVALID
+        yield Finding(path + error.json_path.removeprefix("$"), error.message, type=finding_type)
     yield from _leftovers(merged, path)
 
 
