@@ -30,6 +30,15 @@ class Create:
 
 
 @dataclass(frozen=True, slots=True)
+class DryRun:
+    """Have `body` admitted but not stored, and call `on_admitted` with the object as it would have been created."""
+
+    kind: Kind[Object]
+    body: Json
+    on_admitted: Callable[[Object], None]
+
+
+@dataclass(frozen=True, slots=True)
 class Ensure:
     """Like `Create`, for kinds that are not watched: the object is read first, and its body made only if it is absent.
 
@@ -117,8 +126,20 @@ class After:
     then: Sequence["Change"]
 
 
-Request = Create | Ensure | Patch | Delete | DeleteOwned | BindPod | ConfirmAlive | ConfirmGone
+Request = Create | DryRun | Ensure | Patch | Delete | DeleteOwned | BindPod | ConfirmAlive | ConfirmGone
 Change = Request | Event | After
+
+
+def namespace_of(request: Request) -> str:
+    match request:
+        case Create() | DryRun():
+            return str(request.body["metadata"].get("namespace", ""))
+        case BindPod():
+            return request.pod.metadata.namespace
+        case Patch() | Delete() | ConfirmAlive():
+            return request.target.metadata.namespace
+        case _:
+            return request.key.rpartition("/")[0]
 
 
 def difference(old: Json, new: Json) -> Json:

@@ -26,7 +26,14 @@ class ApiError(Exception):
     @property
     def transient(self) -> bool:
         """Whether the very same request may succeed later."""
+        if self.message.startswith("admission webhook "):
+            return False  # A webhook's denial can carry any code, which then says nothing about the API server.
         return self.status in (NO_REPLY, 401, 429) or self.status >= 500
+
+    @property
+    def quota_conflict(self) -> bool:
+        """Whether ResourceQuota admission lost a race on the quota's status. Nothing was stored: try again."""
+        return self.status == 409 and self.reason == "Conflict" and self.details.get("kind") == "resourcequotas"
 
 
 class Outdated(ApiError):

@@ -19,6 +19,7 @@ class Lane(IntEnum):
     EVENTS = 3
 
 
+_IN_ORDER = tuple(Lane)
 # However busy the lanes above are, one write in so many goes to these.
 SHARES = ((Lane.EVENTS, 127), (Lane.REPORTS, 32), (Lane.NORMAL, 5))
 
@@ -39,17 +40,29 @@ class _Batches(Generic[T]):
         self.waiting[number] = items
         heapq.heappush(self._by_size, (len(items), -number))
 
-    def take(self) -> T:
+    def peek(self) -> T:
         if not self._left_in_turn or self._current not in self.waiting:
             self._next_turn()
+        return self.waiting[self._current][0]
+
+    def take(self) -> T:
+        item = self.peek()
         self._left_in_turn -= 1
         items = self.waiting[self._current]
-        item = items.popleft()
+        items.popleft()
         if not items:
-            del self.waiting[self._current]
-            if len(self._by_size) > 2 * len(self.waiting):
-                self._by_size = sorted(entry for entry in self._by_size if -entry[1] in self.waiting)
+            self._drop(self._current)
         return item
+
+    def take_batch(self) -> deque[T]:
+        self.peek()
+        return self._drop(self._current)
+
+    def _drop(self, number: int) -> deque[T]:
+        items = self.waiting.pop(number)
+        if len(self._by_size) > 2 * len(self.waiting):
+            self._by_size = sorted(entry for entry in self._by_size if -entry[1] in self.waiting)
+        return items
 
     def _next_turn(self) -> None:
         if self._smallest_next:
@@ -79,10 +92,32 @@ class Lanes(Generic[T]):
             self._size += len(items)
             self._lanes[lane].add(items)
 
+    def peek(self) -> T:
+        return self._lanes[self._next_lane()].peek()
+
     def take(self) -> T:
+        lane = self._next_lane()
         self._taken += 1
         self._size -= 1
+        return self._lanes[lane].take()
+
+    def move_next_batch(self, other: "Lanes[T]") -> None:
+        """Move the item that `peek` shows, with the rest of its batch."""
+        lane = self._next_lane()
+        batch = self._lanes[lane].take_batch()
+        self._size -= len(batch)
+        other.add(lane, batch)
+
+    def move_all(self, other: "Lanes[T]") -> None:
+        """The batches keep their order."""
+        for lane in Lane:
+            for batch in self._lanes[lane].waiting.values():
+                other.add(lane, batch)
+            self._lanes[lane] = _Batches()
+        self._size = 0
+
+    def _next_lane(self) -> Lane:
         for lane, every in SHARES:
-            if self._taken % every == 0 and self._lanes[lane].waiting:
-                return self._lanes[lane].take()
-        return next(batches for batches in self._lanes if batches.waiting).take()
+            if (self._taken + 1) % every == 0 and self._lanes[lane].waiting:
+                return lane
+        return next(lane for lane in _IN_ORDER if self._lanes[lane].waiting)

@@ -9,7 +9,18 @@ import msgspec
 from lahar_api.kinds import POD, Kind
 from lahar_api.meta import Json, Object
 from lahar_api.pod import Pod
-from lahar_kube.changes import BindPod, ConfirmAlive, ConfirmGone, Create, Delete, DeleteOwned, Ensure, Patch, Request
+from lahar_kube.changes import (
+    BindPod,
+    ConfirmAlive,
+    ConfirmGone,
+    Create,
+    Delete,
+    DeleteOwned,
+    DryRun,
+    Ensure,
+    Patch,
+    Request,
+)
 from lahar_kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, path_of, typed
 from lahar_kube.decoding import decode
 from lahar_kube.errors import ApiError, Outdated
@@ -42,6 +53,8 @@ class Sender:
                 await self._bind(change)
             case Create():
                 await self._create(change)
+            case DryRun(kind, body, on_admitted):
+                on_admitted(await self._client.create(kind, body, params={**_QUICK, "dryRun": "All"}))
             case Patch():
                 await self._patch(change)
             case Delete():

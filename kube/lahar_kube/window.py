@@ -30,9 +30,17 @@ class Window:
             self.width = max(1, min(self.width, self._open // 2))
         elif self._successes % SUCCESSES_TO_WIDEN == 0:
             self.width = min(self._widest, self.width + 1 + self._successes // (4 * SUCCESSES_TO_WIDEN))
+        self.release()
+        return too_many and alone
+
+    def narrow(self) -> None:
+        """After a 429 to a request that had no place in the window."""
+        self.width, self._successes = max(1, self.width // 2), 0
+
+    def release(self) -> None:
+        """Give up a place without an answer, which says nothing of how much the API server takes."""
         self._open -= 1
         while self._waiting and self._open < self.width:
             if not (waiter := self._waiting.popleft()).done():
                 self._open += 1  # Here, or whoever has just left would take the place again.
                 waiter.set_result(None)
-        return too_many and alone

@@ -3,18 +3,21 @@
 import asyncio
 import itertools
 import logging
+import math
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from prometheus_client import Counter, Gauge
 
 from lahar_kube.backoff import backoff
-from lahar_kube.changes import After, BindPod, Change, Create, Event, Patch, Request
-from lahar_kube.errors import NO_REPLY, ApiError
+from lahar_kube.changes import After, BindPod, Change, Create, Event, Patch, Request, namespace_of
+from lahar_kube.errors import NO_REPLY, ApiError, Outdated
 from lahar_kube.events import Recorder
+from lahar_kube.flows import Flow, Flows
 from lahar_kube.internal_errors import error_counter
-from lahar_kube.lanes import Lane, Lanes
+from lahar_kube.lanes import Lane
 from lahar_kube.strain import Strain
 from lahar_kube.window import Window
 
@@ -27,6 +30,11 @@ WAITING = Gauge("lahar_writes_waiting", "Changes that wait for their turn.")
 _ERRORS = error_counter("writer")
 
 IN_FLIGHT = 32
+# A request that takes longer gives up its slot, and its flow is isolated.
+OVERDUE_SECONDS = 0.25
+# If this many are in flight outside the slots, the API server itself is slow. Overdue requests then keep theirs.
+ISOLATED_IN_FLIGHT = 256
+QUOTA_CONFLICT_ATTEMPTS = 5
 # A 5xx can be particular to one object, such as a broken webhook's. Its sender must not keep a slot for ever.
 SERVER_ERROR_ATTEMPTS = 3
 # Well above the time after which a request is given up and sent again.
@@ -46,6 +54,14 @@ class _Batch:
     failures: list[FailedWrite] = field(default_factory=list)
 
 
+@dataclass(slots=True)
+class _Write:
+    request: Request
+    batch: _Batch
+    has_slot: bool = False  # One of the IN_FLIGHT that all flows share, and during a try a place in the window.
+    overdue: bool = False  # Its latest try.
+
+
 class Writer:
     def __init__(self, send: Callable[[Request], Awaitable[None]], *, per_second: float | None = None) -> None:
         self._send = send
@@ -53,24 +69,28 @@ class Writer:
         self._not_before = 0.0
         self._next_slot = 0.0
         self._active_at = time.monotonic()
-        self._lanes = Lanes[tuple[Request, _Batch]]()
-        self._waiting = asyncio.Semaphore(0)
+        self._prompt_reply_at = -math.inf
+        self._flows = Flows[_Write]()
+        self._slots = asyncio.Semaphore(IN_FLIGHT)
+        self._without_slot = 0
+        self._shared_changed = asyncio.Event()
+        self._isolated_changed = asyncio.Event()
         self._pacing = asyncio.Lock()
         self._window = Window(IN_FLIGHT)
         self.strain = Strain()
         self._events = Recorder(self._send_event)
-        WAITING.set_function(self._lanes.__len__)
+        WAITING.set_function(lambda: self._flows.queued)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._events.run())
-            for _ in range(IN_FLIGHT):
-                tasks.create_task(self._work())
+            tasks.create_task(self._dispatch_isolated(tasks))
+            await self._dispatch_shared(tasks)
 
     @property
     def stuck(self) -> bool:
         """Whether changes wait, and yet none has been tried for a long time."""
-        return len(self._lanes) > 0 and time.monotonic() - self._active_at > STUCK_AFTER_SECONDS
+        return self._flows.queued > 0 and time.monotonic() - self._active_at > STUCK_AFTER_SECONDS
 
     def record(self, event: Event) -> None:
         self._events.record(event)
@@ -100,43 +120,117 @@ class Writer:
         if lane >= Lane.REPORTS and (delay := self.strain.delay(lane, time.monotonic())):
             await asyncio.sleep(delay)
         batch = _Batch(len(requests), asyncio.get_running_loop().create_future())
-        if not len(self._lanes):
-            self._active_at = time.monotonic()
-        self._lanes.add(lane, ((request, batch) for request in requests))
-        for _ in requests:
-            self._waiting.release()
+        now = time.monotonic()
+        if not self._flows.queued:
+            self._active_at = now
+        by_flow: defaultdict[tuple[object, ...], list[_Write]] = defaultdict(list)
+        for request in requests:
+            by_flow[namespace_of(request), request.kind, type(request)].append(_Write(request, batch))
+        for key, writes in by_flow.items():
+            self._flows.add(key, lane, writes, now)
+        self._wake_dispatchers()
         await batch.done
         return batch.failures
 
     async def _send_event(self, request: Request) -> bool:
         return not await self._side_by_side([request], Lane.EVENTS)
 
-    async def _work(self) -> None:
-        while True:
-            await self._waiting.acquire()
-            await self._wait_for_turn()  # Before choosing, so that what is urgent by then goes first.
-            request, batch = self._lanes.take()
-            if error := await self._deliver(request):
-                batch.failures.append(FailedWrite(request, error))
-            batch.left -= 1
-            if not batch.left and not batch.done.done():
-                batch.done.set_result(None)
+    def _wake_dispatchers(self) -> None:
+        if self._flows.shared:
+            self._shared_changed.set()
+        if self._flows.any_isolated:
+            self._isolated_changed.set()
 
-    async def _deliver(self, request: Request) -> ApiError | None:
-        """Send until there is an answer. While the API server is away or takes nothing, all writes wait."""
+    async def _dispatch_shared(self, tasks: asyncio.TaskGroup) -> None:
+        while True:
+            while not self._flows.shared:
+                self._shared_changed.clear()
+                await self._shared_changed.wait()
+            await self._slots.acquire()
+            await self._window.enter()
+            await self._pace()  # Before choosing, so that what is urgent by then goes first.
+            if taken := self._flows.take_shared():
+                flow, write = taken
+                write.has_slot = True
+                tasks.create_task(self._deliver(flow, write))
+            else:
+                self._window.release()
+                self._slots.release()
+            self._wake_dispatchers()
+
+    async def _dispatch_isolated(self, tasks: asyncio.TaskGroup) -> None:
+        while True:
+            await self._isolated_changed.wait()
+            self._isolated_changed.clear()
+            width = self._window.width
+            allowed = max(0, ISOLATED_IN_FLIGHT * width // IN_FLIGHT - self._without_slot)
+            for flow, write in itertools.islice(self._flows.take_isolated(width), allowed):
+                self._without_slot += 1
+                tasks.create_task(self._deliver(flow, write))
+
+    async def _deliver(self, flow: Flow[_Write], write: _Write) -> None:
+        if not write.has_slot:
+            await self._pace()
+        error = await self._send_until_answered(flow, write)
+        if write.has_slot:
+            self._slots.release()
+        else:
+            self._without_slot -= 1
+        self._flows.finish(flow, time.monotonic(), prompt=not (write.overdue or (error and error.transient)))
+        self._wake_dispatchers()
+        batch = write.batch
+        if error:
+            error = Outdated(error.message) if error.quota_conflict else error
+            batch.failures.append(FailedWrite(write.request, error))
+        batch.left -= 1
+        if not batch.left and not batch.done.done():
+            batch.done.set_result(None)
+
+    async def _send_until_answered(self, flow: Flow[_Write], write: _Write) -> ApiError | None:
+        """While the API server is away or takes nothing, all writes wait."""
         for attempt in itertools.count(1):
-            error = await self._try(request)
-            takes_nothing = self._window.leave(too_many=error is not None and error.status == 429)
-            if not (error and error.transient) or (error.status >= 500 and attempt >= SERVER_ERROR_ATTEMPTS):
+            write.overdue = False
+            timer = asyncio.get_running_loop().call_later(OVERDUE_SECONDS, self._mark_overdue, flow, write)
+            error = await self._try(write)
+            timer.cancel()
+            flow.overdue -= write.overdue
+            too_many = error is not None and error.transient and error.status == 429
+            takes_nothing = write.has_slot and self._window.leave(too_many=too_many)
+            if too_many and not write.has_slot:
+                self._window.narrow()
+            if error is None or attempt >= _attempts_for(error, overdue=write.overdue):
                 break
             wait = max(min(error.retry_after, 30), backoff(attempt, first=0.05, longest=2))
-            if takes_nothing or error.status == NO_REPLY:
+            # A load balancer may cut a request that hangs in a webhook, while the API server is well.
+            if takes_nothing or (error.status == NO_REPLY and not write.overdue):
                 self._not_before = max(self._not_before, time.monotonic() + wait)
+            elif error.status >= 500 or error.quota_conflict:
+                self._isolate(flow, write)
             await asyncio.sleep(wait)
-            await self._wait_for_turn()
+            if write.has_slot:
+                await self._window.enter()
+            await self._pace()
         return error
 
-    async def _try(self, request: Request) -> ApiError | None:
+    def _mark_overdue(self, flow: Flow[_Write], write: _Write) -> None:
+        write.overdue = True
+        flow.overdue += 1
+        if self._isolate(flow, write):
+            self._window.release()
+
+    def _isolate(self, flow: Flow[_Write], write: _Write) -> bool:
+        """Return whether the write has given up a slot."""
+        self._flows.isolate(flow)
+        self._wake_dispatchers()
+        if not write.has_slot or self._without_slot >= ISOLATED_IN_FLIGHT:
+            return False
+        write.has_slot = False
+        self._without_slot += 1
+        self._slots.release()
+        return True
+
+    async def _try(self, write: _Write) -> ApiError | None:
+        request = write.request
         labels = request.kind.resource, type(request).__name__
         started = self._active_at = time.monotonic()
         try:
@@ -150,16 +244,29 @@ class Writer:
             return ApiError(400, "InternalError", f"Lahar could not send the request: {error!r}")
         WRITES.labels(*labels, 200).inc()
         now = time.monotonic()
+        if not write.overdue:
+            self._prompt_reply_at = now
+        elif self._prompt_reply_at > started:
+            return None  # Others were answered meanwhile, so it is not the API server that is slow.
         if isinstance(request, BindPod):
             self.strain.note_bind(now - started, now)
         elif isinstance(request, Create | Patch):
             self.strain.note_write(now - started)
         return None
 
-    async def _wait_for_turn(self) -> None:
-        await self._window.enter()
+    async def _pace(self) -> None:
         if self._spacing or self._not_before > time.monotonic():
             async with self._pacing:
                 while (wait := max(self._not_before, self._next_slot) - time.monotonic()) > 0.001:  # noqa: ASYNC110
                     await asyncio.sleep(wait)
                 self._next_slot = max(self._next_slot, time.monotonic() - self._spacing) + self._spacing
+
+
+def _attempts_for(error: ApiError, *, overdue: bool) -> float:
+    if error.quota_conflict:
+        return QUOTA_CONFLICT_ATTEMPTS
+    if not error.transient:
+        return 1
+    if error.status >= 500:
+        return 1 if overdue else SERVER_ERROR_ATTEMPTS  # After a timeout, its sender should hear of it now.
+    return math.inf
