@@ -7,3 +7,4 @@ MAX_QUEUE_DEPTH = 5  # A child of `root` has depth 1.
 MAX_LABEL_LENGTH = 63  # Kubernetes' limit for a label's value and a DNS label.
 MAX_REVIEW_BYTES = 16 * 2**20  # An object and its old version, each of up to 3 MiB, with room for escapes.
 MAX_YAML_DEPTH = 100
+MAX_ALIASED_VALUES = 500_000  # What the aliases of a YAML file may stand for, however short the file is.

@@ -1,19 +1,34 @@
-"""The YAML of configuration files. What cannot be read is a ValueError of one line."""
+"""The one reader of YAML. It bounds the depth of a file, and what its aliases stand for."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import cycle
 from typing import Any, cast
 
 import yaml
 
-from lahar_api.limits import MAX_YAML_DEPTH
+from lahar_api.limits import MAX_ALIASED_VALUES, MAX_YAML_DEPTH
 from lahar_api.meta import without_nulls
+
+_CHARACTERS_PER_VALUE = 32  # A long text counts as several values, since it costs as much wherever it is copied.
+_GROWTH = 10  # How many times its own values the aliases of a long file may stand for.
+
+
+@dataclass(slots=True)
+class _Extent:
+    """The size of a node with its aliases written out."""
+
+    values: int = 1
+    depth: int = 0
 
 
 def yaml_documents(text: str | bytes, *, has_secrets: bool = False) -> list[Any]:
-    """Return the documents that are not empty. An error quotes the text, unless that may hold secrets."""
+    """Return the documents that are not empty, or raise a ValueError of one line.
+
+    The error quotes the text, unless that may hold secrets.
+    """
     try:
-        check_depth(text)
+        _check_bounds(text)
         return [document for document in yaml.load_all(text, yaml.CSafeLoader) if document is not None]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
@@ -31,20 +46,55 @@ def yaml_document(text: str | bytes, *, has_secrets: bool = False) -> Any:
     first, *others = yaml_documents(text, has_secrets=has_secrets) or [{}]
     if others:
         raise ValueError(f"holds {len(others) + 1} YAML documents; it must hold one")
-    try:
-        return without_nulls(first)
-    except RecursionError as error:
-        raise ValueError("through its aliases it is nested too deeply, or contains itself") from error
+    return without_nulls(first)
 
 
-def check_depth(text: str | bytes) -> None:
-    """Raise `yaml.MarkedYAMLError` for a depth at which the loader, which is C, might overflow its stack."""
-    depth = 0
+def yaml_nodes(text: str | bytes) -> Iterator[yaml.Node]:
+    """Yield each document as nodes, which know their lines. Raise `yaml.YAMLError`."""
+    _check_bounds(text)
+    yield from yaml.compose_all(text, yaml.CSafeLoader)
+
+
+def _check_bounds(text: str | bytes) -> None:
+    """Measure before loading: the loader is C and can overflow its stack, and a few aliases can stand for billions."""
+    anchors: dict[str | None, _Extent] = {}
+    unclosed: list[_Extent] = []
+    written = aliased = 0
     for event in yaml.parse(text, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_YAML_DEPTH:
-            problem = f"nested too deeply, past {MAX_YAML_DEPTH} levels"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, event.start_mark))
+        if isinstance(event, yaml.ScalarEvent):
+            node = anchors[event.anchor] = _Extent(1 + len(event.value) // _CHARACTERS_PER_VALUE)
+            written += node.values
+        elif isinstance(event, yaml.CollectionStartEvent):
+            node = anchors[event.anchor] = _Extent(depth=1)
+            written += 1
+            _check_depth(len(unclosed) + 1, event)
+            unclosed.append(node)
+            continue
+        elif isinstance(event, yaml.CollectionEndEvent):
+            node = unclosed.pop()
+        elif isinstance(event, yaml.AliasEvent) and event.anchor in anchors:  # The loader reports an unknown one.
+            node = anchors[event.anchor]
+            if any(node is each for each in unclosed):
+                raise _error_at(event, "an anchor contains an alias of itself")
+            _check_depth(len(unclosed) + node.depth, event)
+            aliased += node.values
+            if aliased > (limit := max(MAX_ALIASED_VALUES, _GROWTH * written)):
+                raise _error_at(event, f"its aliases stand for more than {limit:,} values")
+        else:
+            continue
+        if unclosed:
+            parent = unclosed[-1]
+            parent.values += node.values
+            parent.depth = max(parent.depth, node.depth + 1)
+
+
+def _check_depth(depth: int, event: yaml.Event) -> None:
+    if depth > MAX_YAML_DEPTH:
+        raise _error_at(event, f"nested too deeply, past {MAX_YAML_DEPTH} levels")
+
+
+def _error_at(event: yaml.Event, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, event.start_mark))
 
 
 def repeated_keys(text: str | bytes) -> Iterator[tuple[int, str]]:

@@ -17,11 +17,10 @@ from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object
-from lahar_api.yaml_text import check_depth
+from lahar_api.yaml_text import yaml_nodes
 
 STANDARD_INPUT = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
-_MOST_VALUES = 500_000  # In one object. The API server stores none that large, but a few aliases can describe one.
 
 _TAG = "tag:yaml.org,2002:"
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
@@ -115,8 +114,7 @@ def parse_manifests(content: bytes, file: str) -> list[Document]:
         # JSON is YAML, except for how it escapes a character such as an emoji.
         content = _JSON_ESCAPE.sub(lambda each: json.loads(b'"%s"' % each[0]).encode() if each[1] else each[0], content)
     try:
-        check_depth(content)
-        return [each for root in yaml.compose_all(content, yaml.CSafeLoader) for each in _documents(file, root)]
+        return [each for root in yaml_nodes(content) for each in _documents(file, root)]
     except _Flaw as flaw:
         raise ManifestError(file, flaw.line, flaw.message) from flaw
     except yaml.MarkedYAMLError as error:
@@ -128,8 +126,6 @@ def parse_manifests(content: bytes, file: str) -> list[Document]:
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise ManifestError(file, line, f"not UTF-8 text: {error.reason}; save the file as UTF-8") from error
-    except RecursionError as error:
-        raise ManifestError(file, 0, "an anchor contains an alias of itself") from error
 
 
 def _documents(file: str, node: Node) -> Iterator[Document]:
@@ -144,7 +140,7 @@ def _documents(file: str, node: Node) -> Iterator[Document]:
         for item in items.value:
             yield from _documents(file, item)
     else:
-        yield Document(file, _value(node, iter(range(_MOST_VALUES))), node)
+        yield Document(file, _value(node), node)
 
 
 def _entries(node: MappingNode) -> dict[str, tuple[Node, Node]]:
@@ -165,13 +161,11 @@ def _entries(node: MappingNode) -> dict[str, tuple[Node, Node]]:
     return merged | own
 
 
-def _value(node: Node, budget: Iterator[int]) -> Any:
-    if next(budget, None) is None:
-        raise _Flaw(node, f"the object has more than {_MOST_VALUES:,} values")
+def _value(node: Node) -> Any:
     if isinstance(node, MappingNode):
-        return {name: _value(value, budget) for name, (_, value) in _entries(node).items()}
+        return {name: _value(value) for name, (_, value) in _entries(node).items()}
     if isinstance(node, SequenceNode):
-        return [_value(item, budget) for item in node.value]
+        return [_value(item) for item in node.value]
     if not node.tag.startswith(_TAG):
         raise _Flaw(node, f"the tag {node.tag} means nothing to Kubernetes")
     # Kubernetes reads dates, and times such as 1:30, as text.

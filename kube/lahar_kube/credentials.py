@@ -10,10 +10,9 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
-import yaml
-
 from lahar_api.errors import UserError
 from lahar_api.meta import Json
+from lahar_api.yaml_text import yaml_document
 
 SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 RECHECK_SECONDS = 10.0
@@ -100,7 +99,7 @@ class Credentials:
 def _read_files(paths: str) -> dict[Path, Json]:
     """A file that is missing or empty is passed over, as kubectl does."""
     files = (Path(path).expanduser() for path in paths.split(os.pathsep) if path)
-    read = {file: yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in files if file.exists()}
+    read = {file: yaml_document(file.read_bytes(), has_secrets=True) for file in files if file.exists()}
     return {file: content for file, content in read.items() if content}
 
 

@@ -56,7 +56,7 @@ FLAWS = {
     "a bare list": (b"- kind: A\n", "f:1: .*List"),
     "a tag": (b"a: !Ref b\n", "f:1: the tag !Ref"),
     "no number": (b"a: .nan\n", "f:1: .nan is not a number"),
-    "a loop": (b"a: &a [*a]\n", "f: an anchor contains an alias of itself"),
+    "a loop": (b"a: &a [*a]\n", "f:1: .*an anchor contains an alias of itself"),
     "too deep": (b"- " * 100_000, "f:1: not valid YAML: nested too deeply, past 100"),
     "too many aliases": (ALIASES.encode(), "more than 500,000 values"),
 }

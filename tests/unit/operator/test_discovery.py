@@ -120,7 +120,7 @@ ERRORS = {
     "a level without its label": (CONF.replace("nodeLabel: rack", "label: rack"), "nodeLabel"),
     "no types": ("networkTopologyDiscovery: [{source: label, enabled: true}]", "networkTopologyTypes"),
     "the source twice": (CONF + "- {source: label, enabled: true}", "enabled twice"),
-    "a file that contains itself": ("&a {b: *a}", "contains itself"),
+    "a file that contains itself": ("&a {b: *a}", "an alias of itself"),
 }
 
 
