@@ -9,6 +9,7 @@ from lahar_api import keys
 from lahar_api.durations import parse_duration
 from lahar_api.findings import Finding, unreadable
 from lahar_api.job import Job
+from lahar_api.job_defaults import with_defaults
 from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Object, ObjectMeta, without_nulls
 from lahar_api.queue import Queue, lineage
@@ -26,7 +27,6 @@ from lahar_simulator.work import (
     schedulers_of,
     work_of_job,
 )
-from lahar_webhooks.jobs.defaults import with_defaults
 from lahar_webhooks.jobs.rules import job_findings
 from lahar_webhooks.queues import defaults as queue_defaults
 from lahar_webhooks.queues.rules import queue_findings

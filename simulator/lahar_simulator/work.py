@@ -10,13 +10,15 @@ from lahar_api import keys
 from lahar_api.cluster import PriorityClass
 from lahar_api.indexes import parse_indexes
 from lahar_api.job import Job, Task
+from lahar_api.job_defaults import defaulted
 from lahar_api.meta import Object, key_of, timestamp
 from lahar_api.pod import Pod, PodSpec
 from lahar_api.podgroup import PodGroup
+from lahar_api.priorities import priority_class_of
 from lahar_api.replicas import gang_replicas, group_name
 from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, parse_run_time
 from lahar_operator.jobs import documents
-from lahar_operator.jobs.intake import flaw_of, with_defaults
+from lahar_operator.jobs.intake import flaw_of
 from lahar_sandbox.pod_life import RUN_TIME
 from lahar_scheduler.stand_ins import expects_pods
 
@@ -84,7 +86,7 @@ def scenario_of(objects: list[Object], now: float, configuration: str | None) ->
             gates = tuple(gate for gate in obj.spec.scheduling_gates if gate.name != keys.QUEUE_GATE)
             pods[own][obj.key] = replace(obj, spec=replace(obj.spec, scheduling_gates=gates))
         elif isinstance(obj, Job):
-            job = with_defaults(obj, keys.SCHEDULER_NAME)
+            job = defaulted(obj, keys.SCHEDULER_NAME)
             if expects_pods(job) and not flaw_of(job.spec):
                 jobs[job.metadata.uid] = job
         elif not isinstance(obj, PodGroup) and not (isinstance(obj, Pod) and obj.metadata.deleting):
@@ -113,7 +115,6 @@ def run_time_of(group: PodGroup, job: Job | None, pods: list[Pod]) -> float | No
 
 
 def _pods_of(job: Job, group: PodGroup, classes: Classes) -> Iterator[Pod]:
-    default = next((each for each in classes.values() if each.global_default), None)
     for task in job.spec.tasks:
         make = documents.pod_maker(job, task, group.metadata.name or group_name(job), forwarded=False)
         record = job.status.task_records.get(task.name)
@@ -121,7 +122,7 @@ def _pods_of(job: Job, group: PodGroup, classes: Classes) -> Iterator[Pod]:
         for index in sorted(set(range(task.replicas)) - finished):
             pod = msgspec.convert(make(index), Pod)
             spec = replace(_without_new_claims(pod.spec, job), priority=0)
-            if found := classes.get(spec.priority_class_name, default):
+            if found := priority_class_of(spec.priority_class_name, classes):
                 spec = replace(spec, priority=found.value, preemption_policy=found.preemption_policy)
             yield Pod(replace(pod.metadata, uid=pod.key), spec)
 

@@ -5,10 +5,12 @@ from contextlib import suppress
 
 import msgspec
 
+from lahar_api import job_defaults
 from lahar_api.cronjob import CronJob
 from lahar_api.findings import Finding, introduced, judge, readable
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
+from lahar_api.job_outline import without_policies
 from lahar_api.jobflow import JobFlow
 from lahar_api.keys import DEFAULT_QUEUE, QUEUE_OF_POD, ROOT_QUEUE
 from lahar_api.kinds import JOB_TEMPLATE, NAMESPACE
@@ -21,9 +23,7 @@ from lahar_kube.client import Client
 from lahar_kube.errors import ApiError
 from lahar_kube.followed_file import FollowedFile
 from lahar_webhooks.commands import author_findings
-from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.dry_runs import DryRuns
-from lahar_webhooks.jobs.outline import without_policies
 from lahar_webhooks.jobs.rules import hidden_by_schema, job_findings, limit_findings
 from lahar_webhooks.jobs.updates import update_findings
 from lahar_webhooks.options import Options

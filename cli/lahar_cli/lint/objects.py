@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from lahar_api import kinds
+from lahar_api import job_defaults, kinds
 from lahar_api.crds import RESOURCES
 from lahar_api.findings import Finding, FindingType, judge, readable
 from lahar_api.hypernode import HyperNode
@@ -18,7 +18,6 @@ from lahar_api.steps import patched
 from lahar_api.wording import did_you_mean
 from lahar_cli.lint.schemas import missing, schema_findings
 from lahar_client.manifests import Document
-from lahar_webhooks.jobs import defaults as job_defaults
 from lahar_webhooks.jobs.rules import job_findings, limit_findings
 from lahar_webhooks.podgroups import pod_group_findings
 from lahar_webhooks.queues import defaults as queue_defaults

@@ -2,11 +2,11 @@
 
 from unittest import mock
 
+from lahar_api.job_defaults import with_defaults
 from lahar_api.kinds import HYPER_NODE, JOB, NODE, POD, POD_GROUP, QUEUE
 from lahar_dashboard.events import EVENT
 from lahar_kube.decoding import convert
 from lahar_kube.store import Store
-from lahar_webhooks.jobs.defaults import with_defaults
 from tests.e2e.support.objects import amounts, hyper_node, job, node, queue, simulated, task
 from tests.unit.together.process import Link
 from tests.unit.together.world import World

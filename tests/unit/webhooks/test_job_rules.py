@@ -1,6 +1,6 @@
 import pytest
 
-from lahar_webhooks.jobs.defaults import with_defaults
+from lahar_api.job_defaults import with_defaults
 from lahar_webhooks.jobs.rules import hidden_by_schema, job_findings
 from lahar_webhooks.reviews import refusal
 from tests.e2e.support.objects import container, job, task

@@ -2,9 +2,11 @@
 
 import copy
 
+import msgspec
 import pytest
 
-from lahar_webhooks.jobs.defaults import with_defaults, with_kept_defaults
+from lahar_api.job import Job
+from lahar_api.job_defaults import defaulted, with_defaults, with_kept_defaults
 from lahar_webhooks.jobs.updates import update_findings
 from lahar_webhooks.patches import patch_between
 from tests.e2e.support.objects import job, task
@@ -86,6 +88,10 @@ FILE = job(
     volumes=[{"mountPath": "/new", "volumeClaim": {}}, {"mountPath": "/old", "volumeClaimName": "data"}],
 )
 STORED = edited(with_defaults(FILE, "volcano"), {"volumes/0/volumeClaimName": "j-pvc-1"})
+
+
+def test_a_job_stored_without_admission_is_read_with_the_same_defaults():
+    assert defaulted(msgspec.convert(FILE, Job), "volcano") == msgspec.convert(with_defaults(FILE, "volcano"), Job)
 
 
 def test_an_unchanged_file_changes_nothing():

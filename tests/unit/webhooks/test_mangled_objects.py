@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 
 from lahar_api.findings import judge, readable
+from lahar_api.job_defaults import with_defaults, with_kept_defaults
 from lahar_api.queue import Queue
-from lahar_webhooks.jobs.defaults import with_defaults, with_kept_defaults
 from lahar_webhooks.jobs.rules import hidden_by_schema, job_findings
 from lahar_webhooks.jobs.updates import update_findings
 from lahar_webhooks.queues import defaults as queue_defaults

@@ -6,6 +6,7 @@ from graphlib import CycleError
 
 from lahar_api.findings import Finding, FindingType, judge, unreadable
 from lahar_api.job import Job, JobSpec, Task
+from lahar_api.job_outline import Outline, outline_of, without_policies
 from lahar_api.limits import MAX_LABEL_LENGTH, MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import DNS_SUBDOMAIN, Json
 from lahar_api.plugins import names
@@ -17,7 +18,6 @@ from lahar_api.replicas import dependency_depths, pod_name
 from lahar_api.requests import quota_usage
 from lahar_api.run_times import MAX_RUN_TIME, RUNNING_ESTIMATE
 from lahar_api.wording import some_of
-from lahar_webhooks.jobs.outline import Outline, outline_of, without_policies
 from lahar_webhooks.jobs.policies import policy_findings
 from lahar_webhooks.run_times import duration_findings, run_time_findings
 from lahar_webhooks.topology import tier_findings

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from lahar_api.findings import Finding, introduced, judge
+from lahar_api.job_outline import Outline, outline_of
 from lahar_api.meta import Json, Object
 from lahar_api.run_times import MAX_RUN_TIME
-from lahar_webhooks.jobs.outline import Outline, outline_of
 from lahar_webhooks.jobs.rules import job_findings
 from lahar_webhooks.run_times import run_time_findings
 from lahar_webhooks.spelling import with_stored_spelling

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from lahar_api.cronjob import CronJob, TemplateMeta
 from lahar_api.findings import Finding, judge
+from lahar_api.job_defaults import with_defaults
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.meta import DNS_SUBDOMAIN, Json, to_json
 from lahar_api.schedules import Every, Never, parse_schedule, parse_zone
-from lahar_webhooks.jobs.defaults import with_defaults
 from lahar_webhooks.jobs.rules import job_findings
 
 _LONGEST_NAME = 52

@@ -10,13 +10,13 @@ from graphlib import CycleError, TopologicalSorter
 
 from lahar_api.findings import Finding, judge, readable
 from lahar_api.job import JobSpec
+from lahar_api.job_defaults import with_defaults
 from lahar_api.jobflow import FINAL_PHASES, PROBE_PHASES, JobFlow, JobTemplate, Step
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.limits import MAX_LABEL_LENGTH, MAX_STEPS
 from lahar_api.meta import DNS_SUBDOMAIN, Json, to_json
 from lahar_api.steps import patched
 from lahar_api.wording import some_of
-from lahar_webhooks.jobs.defaults import with_defaults
 from lahar_webhooks.jobs.rules import job_findings, limit_findings
 from lahar_webhooks.workflows.step_patches import patch_findings
 
