@@ -441,7 +441,7 @@ spec:
                 type: integer
                 format: int32
                 minimum: 0
-                description: Rises each time that the job's pods are torn down.
+                description: Rises each time that the job's pods are torn down or evicted.
               retryCount:
                 type: integer
                 format: int32
@@ -501,6 +501,9 @@ spec:
                     indexes:
                       type: string
                       description: The replicas that it happened to, as ranges.
+                    blameless:
+                      type: boolean
+                      description: Whether it follows from an eviction, so that a restart costs no retry.
                 description: Policies that wait for their timeout or turn.
               lastRestart:
                 type: string
@@ -549,6 +552,6 @@ spec:
                     type: integer
                     format: int32
                     minimum: 0
-                    description: Rounds of evictions in quick succession. New pods wait longer after each.
+                    description: Recent rounds of pods that kubelets ended or refused. Each delays the next.
                 description: Its pods that ended for a cause not their own.
             description: How it is going.

@@ -13,6 +13,7 @@ AT_REST = (*FINAL, "Aborted")
 # Values of `state.reason`.
 REFUSED = ("QuotaExceeded", "NameTaken", "CreateRefused")
 CANNOT_CREATE = (*REFUSED, "ClaimMissing", "InvalidJob")
+BACK_OFF = "EvictionBackOff"
 
 
 class JobState(Model, frozen=True):
@@ -50,13 +51,14 @@ class PendingAction(Model, frozen=True):
     cause: Annotated[str, doc("What happened, for people.")] = ""
     task: Annotated[str, doc("The task that it happened in.")] = ""
     indexes: Annotated[str, doc("The replicas that it happened to, as ranges.")] = ""
+    blameless: Annotated[bool, doc("Whether it follows from an eviction, so that a restart costs no retry.")] = False
 
 
 class Evictions(Model, frozen=True):
     count: Annotated[Count, doc("How many pods, over all attempts.")] = 0
     message: Annotated[str, doc("What happened to the latest.")] = ""
     last_time: Annotated[datetime | None, doc("When the latest was noticed.")] = None
-    streak: Annotated[Count, doc("Rounds of evictions in quick succession. New pods wait longer after each.")] = 0
+    streak: Annotated[Count, doc("Recent rounds of pods that kubelets ended or refused. Each delays the next.")] = 0
 
 
 class JobStatus(Model, frozen=True):
@@ -70,7 +72,7 @@ class JobStatus(Model, frozen=True):
     terminating: Annotated[Count, doc("Pods that are being deleted.")] = 0
     task_status_count: Annotated[dict[str, TaskCounts], doc("Pod counts for each task.")] = {}
     task_records: Annotated[dict[str, TaskRecord], doc("What became of each task's replicas in this attempt.")] = {}
-    version: Annotated[Count, doc("Rises each time that the job's pods are torn down.")] = 0
+    version: Annotated[Count, doc("Rises each time that the job's pods are torn down or evicted.")] = 0
     retry_count: Annotated[Count, doc("Restarts so far, without those for an eviction.")] = 0
     running_duration: Annotated[str, doc("How long it ran, once it has stopped.")] = ""
     controlled_resources: Annotated[dict[str, str], doc("Plugins and claims that have been set up for it.")] = {}

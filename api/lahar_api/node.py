@@ -1,5 +1,7 @@
 """Nodes, their taints, and the tolerations that answer them."""
 
+from datetime import datetime
+
 from lahar_api.meta import Model, Object
 from lahar_api.quantities import ResourceList
 
@@ -8,6 +10,7 @@ class Taint(Model, frozen=True):
     key: str
     effect: str
     value: str = ""
+    time_added: datetime | None = None
 
 
 class Toleration(Model, frozen=True):

@@ -117,7 +117,7 @@ class PodStatus(Model, frozen=True):
 
     @property
     def all_containers(self) -> tuple[ContainerStatus, ...]:
-        """In the order in which they start."""
+        """Init containers come first. The kubelet sorts the others by name."""
         return self.init_container_statuses + self.container_statuses
 
 
@@ -134,6 +134,14 @@ class Pod(Object, frozen=True):
         """When the last of its containers ended, by its node's clock."""
         ends = (end.finished_at for status in self.status.all_containers if (end := status.state.terminated))
         return max((end.timestamp() for end in ends if end), default=None)
+
+    @property
+    def failed_container(self) -> ContainerStatus | None:
+        """The first in the spec that exited with an error. Init containers come last, as sidecars get killed."""
+        places = {container.name: place for place, container in enumerate(self.spec.containers)}
+        in_order = sorted(self.status.container_statuses, key=lambda status: places.get(status.name, len(places)))
+        statuses = (*in_order, *self.status.init_container_statuses)
+        return next((each for each in statuses if each.state.terminated and each.state.terminated.exit_code), None)
 
     @property
     def group_name(self) -> str:

@@ -72,6 +72,7 @@ class Delete:
     target: Object
     if_unchanged: bool = False
     foreground: bool = False  # It stays, as being deleted, until what it owns has gone.
+    force: bool = False  # A pod goes at once, without its kubelet's word that it has stopped.
 
 
 @dataclass(frozen=True, slots=True)

@@ -164,11 +164,20 @@ class Client:
         await self.request("PATCH", path_of(kind, key), typed(kind, body), params=params, content_type=APPLY_PATCH)
 
     async def delete(
-        self, kind: Kind[Object], key: str, *, uid: str = "", version: str = "", foreground: bool = False
+        self,
+        kind: Kind[Object],
+        key: str,
+        *,
+        uid: str = "",
+        version: str = "",
+        foreground: bool = False,
+        force: bool = False,
     ) -> bytes:
         preconditions = {name: value for name, value in (("uid", uid), ("resourceVersion", version)) if value}
         options = {"propagationPolicy": "Foreground" if foreground else "Background", "preconditions": preconditions}
-        return await self.request("DELETE", path_of(kind, key), options)
+        return await self.request(
+            "DELETE", path_of(kind, key), {**options, "gracePeriodSeconds": 0} if force else options
+        )
 
     async def watch(
         self, kind: Kind[Object], version: str, *, namespace: str = "", labels: str = ""

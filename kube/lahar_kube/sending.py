@@ -156,7 +156,12 @@ class Sender:
         version = target.metadata.resource_version if change.if_unchanged else ""
         try:
             reply = await self._client.delete(
-                kind, target.key, uid=target.metadata.uid, version=version, foreground=change.foreground
+                kind,
+                target.key,
+                uid=target.metadata.uid,
+                version=version,
+                foreground=change.foreground,
+                force=change.force,
             )
         except ApiError as error:
             if error.status == 409:

@@ -9,6 +9,7 @@ from lahar_operator import journal
 from lahar_operator.hypernodes.controller import Discovery
 from lahar_operator.hypernodes.settings import read_settings
 from lahar_operator.jobs import controller as jobs
+from lahar_operator.jobs.unreachable import install_force_deletion
 from lahar_operator.podgroups import controller as podgroups
 from lahar_operator.queues import controller as queues
 from lahar_operator.runtime import Runtime
@@ -25,6 +26,7 @@ class Settings:
     discovery_conf: Path | None = None
     queue_gates: bool = False
     writes_per_second: float | None = None
+    force_delete_after: float | None = None  # Seconds, for a job's pod on an unreachable node.
 
 
 def assemble(client: Client, settings: Settings) -> Runtime:
@@ -32,6 +34,8 @@ def assemble(client: Client, settings: Settings) -> Runtime:
     runtime = Runtime(client, settings.scheduler_names, settings.writes_per_second)
     for subject in SUBJECTS:
         subject.install(runtime)
+    if settings.force_delete_after is not None:
+        install_force_deletion(runtime, settings.force_delete_after)
     if settings.discovery_conf:
         file = FollowedFile("discovery", settings.discovery_conf, read_settings)
         discovery = Discovery(runtime, file.value)

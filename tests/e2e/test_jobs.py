@@ -104,7 +104,7 @@ def test_what_happens_while_lahar_is_down_acts_once(c):
     c.restart_lahar()
     for name in ("failed", "evicted", "commanded"):
         expect_replaced(c, before, {f"{name}-w-0", f"{name}-w-1"}, name)
-        assert c.status("Job", name)["retryCount"] == 1
+        assert c.status("Job", name).get("retryCount", 0) == (0 if name == "evicted" else 1)
     c.expect_phase("timed", "Terminated")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from lahar_api.durations import parse_duration
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_cli.options import LOOPBACK, WrongUsage
 
@@ -18,6 +19,16 @@ def _port(purpose: str) -> typer.models.OptionInfo:
 def _file(purpose: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=purpose)
     return option
+
+
+def _seconds(flag: str, duration: str) -> float:
+    try:
+        seconds = parse_duration(duration)
+    except ValueError as error:
+        raise WrongUsage(f"{flag}: {error}") from None
+    if seconds <= 0:
+        raise WrongUsage(f"{flag} must be more than 0; leave it out to turn it off")
+    return seconds
 
 
 def run(
@@ -58,6 +69,13 @@ def run(
     max_write_rate: Annotated[
         float | None, typer.Option(min=1, metavar="N", help="Send at most N changes a second to the API server.")
     ] = None,
+    force_delete_after: Annotated[
+        str,
+        typer.Option(
+            metavar="DURATION",
+            help="Force-delete a job's pod that stays Terminating so long on an unreachable node.  [default: never]",
+        ),
+    ] = "",
     namespace_queues: Annotated[
         bool, typer.Option("--namespace-queues", help="Let a namespace name the default queue of its PodGroups.")
     ] = False,
@@ -82,6 +100,7 @@ def run(
         ("--webhook-url", webhook_url, "--only=webhooks", only == "webhooks"),
         ("--certificate-secret", certificate_secret, "--only=webhooks", only == "webhooks"),
         ("--leader-elect", leader_elect, "--local or --only=operator", only != "webhooks"),
+        ("--force-delete-after", force_delete_after, "--local or --only=operator", only != "webhooks"),
     ):
         if given and not holds:
             raise WrongUsage(f"{flag} needs {needed}")
@@ -103,6 +122,7 @@ def run(
         discovery_conf=discovery_conf,
         queue_gates=queue_gate,
         writes_per_second=max_write_rate,
+        force_delete_after=_seconds("--force-delete-after", force_delete_after) if force_delete_after else None,
     )
     options = Options(
         scheduler_names=names,

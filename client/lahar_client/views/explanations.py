@@ -6,7 +6,10 @@ from datetime import datetime
 
 import msgspec
 
+from lahar_api.disruptions import disruption_of
+from lahar_api.hold_ups import hold_up_in
 from lahar_api.job import Job
+from lahar_api.job_status import BACK_OFF
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup, Wait
 
@@ -20,6 +23,7 @@ _BLOCKS = {
     "ClaimMissing": "Create the PersistentVolumeClaim.",
     "NameTaken": "Delete the object that has the name, or rename the job.",
     "CreateRefused": "Mend what the API server objects to. It is tried again.",
+    BACK_OFF: "Mend or cordon the node, or mend what its kubelet objects to. It is tried again.",
 }
 _DEPENDENCY = "WaitingForTask"
 _UNSEEN = Wait("NotPickedUp", "Lahar has not looked at it yet", "If this lasts, check that Lahar is running.")
@@ -36,7 +40,7 @@ class PodCounts(msgspec.Struct, frozen=True):
 
 
 class Trouble(msgspec.Struct, frozen=True, rename="camel"):
-    """A pod that has failed, or cannot start where it was placed."""
+    """A pod that has failed, was evicted, or cannot start where it was placed."""
 
     pod: str
     node: str
@@ -69,7 +73,7 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
 def explain_job(job: Job, group: PodGroup | None, pods: Sequence[Pod] = ()) -> Explanation:
     """The group is the one named `replicas.group_name(job)`. Without pods there are no troubles."""
     status, state = job.status, job.status.state
-    wait = _wait_of(job, group, pods) if state.phase in _ACTIVE else None
+    wait = hold_up_in(state.message) or (_wait_of(job, group, pods) if state.phase in _ACTIVE else None)
     finding = wait or Wait(state.reason, state.message)
     pending = status.pending if state.phase else sum(pod.status.phase == "Pending" for pod in pods)
     if state.phase == "Aborted":
@@ -147,7 +151,10 @@ def _wait_of_pods(pods: Sequence[Pod]) -> Wait | None:
 def _explain_pods(
     subject: PodGroup | Pod, phase: str, queue: str, minimum: int, wait: Wait | None, pods: Sequence[Pod]
 ) -> Explanation:
-    counts, finding = Counter(pod.status.phase for pod in pods), wait or Wait()
+    counts, finding = (
+        Counter(pod.status.phase for pod in pods if not (pod.finished and disruption_of(pod))),
+        wait or Wait(),
+    )
     return Explanation(
         kind=type(subject).__name__,
         namespace=subject.metadata.namespace,
@@ -170,11 +177,13 @@ def _trouble(pod: Pod) -> Trouble | None:
     if pod.metadata.deleting:
         return None
     name, node, status = pod.metadata.name, pod.spec.node_name, pod.status
+    if disruption := disruption_of(pod):
+        return Trouble(name, node, "", disruption.reason, message=disruption.message)
+    if status.phase == "Failed" and (culprit := pod.failed_container) and (ended := culprit.state.terminated):
+        reason = status.reason or ended.reason or "Error"
+        return Trouble(name, node, culprit.name, reason, ended.exit_code, status.message)
     for container in status.all_containers:
-        ended, waiting = container.state.terminated, container.state.waiting
-        if status.phase == "Failed" and ended and ended.exit_code:
-            reason = status.reason or ended.reason or "Error"
-            return Trouble(name, node, container.name, reason, ended.exit_code, status.message)
+        waiting = container.state.waiting
         if not pod.finished and waiting and waiting.reason not in _ORDINARY_STARTS:
             return Trouble(name, node, container.name, waiting.reason)
     failed = status.phase == "Failed"

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lahar_api import keys
+from lahar_api.disruptions import Disruption, disruption_of
 from lahar_api.indexes import format_indexes, parse_indexes
 from lahar_api.job import Job, Trigger
 from lahar_api.job_status import JobStatus, TaskRecord
@@ -33,6 +34,8 @@ class Happening(NamedTuple):
     event: Trigger
     replica: Replica
     pod: Pod | None = None
+    disruption: Disruption | None = None  # What evicted the pod, unless somebody simply deleted it.
+    blameless: bool = False  # A restart for it costs no retry.
 
 
 @dataclass(slots=True)
@@ -69,6 +72,10 @@ class Attempt:
             if pod := self.pods.pop(Replica(task, index), None):
                 self.doomed.append(pod)
 
+    def evict(self, replica: Replica, pod: Pod | None) -> None:
+        self.forget(replica.task, [replica.number])
+        self.happenings.append(Happening("PodEvicted", replica, pod))
+
     def tear_down(self, *, keep_finished: bool) -> None:
         for task, ledger in self.ledgers.items():
             self.forget(task, ledger.created - ledger.succeeded - ledger.failed if keep_finished else ledger.created)
@@ -104,8 +111,8 @@ def release_mark(job: Job, group: PodGroup | None) -> str:
     return hashlib.sha256(released.encode()).hexdigest()[:16] if released else job.status.last_release
 
 
-def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, cleaned_up: Collection[Pod] = ()) -> Attempt:
-    """Compare the record with the pods. `cleaned_up` are pods that had finished when their deletion began.
+def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, departed: Collection[Pod] = ()) -> Attempt:
+    """Compare the record with the pods. `departed` are deleted pods as they were last seen, oldest view first.
 
     Raise ValueError if the record is malformed.
     """
@@ -118,9 +125,12 @@ def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, cleaned_up: 
     released = _forget_released(job, attempt, group)
     completed = {task for task, ledger in attempt.ledgers.items() if len(ledger.succeeded) >= sizes[task]}
 
-    for pod in unrecorded(job, cleaned_up):
+    last_seen = {}
+    for pod in unrecorded(job, departed):
         if replica := _replica_of(job, pod.metadata.name, sizes):
-            _note(job, attempt, replica, pod)
+            last_seen[replica] = pod
+            if _has_finished(pod):
+                _note(job, attempt, replica, pod)
     seen = set()
     for pod in sorted(pods, key=lambda pod: pod.metadata.name):
         replica = _replica_of(job, pod.metadata.name, sizes)
@@ -130,9 +140,8 @@ def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, cleaned_up: 
 
     for task, ledger in attempt.ledgers.items():
         unfinished = sorted(ledger.created - ledger.succeeded - ledger.failed)
-        evicted = [index for index in unfinished if (task, index) not in seen]
-        attempt.forget(task, evicted)
-        attempt.happenings += [Happening("PodEvicted", Replica(task, index)) for index in evicted]
+        for gone in [Replica(task, index) for index in unfinished if (task, index) not in seen]:
+            attempt.evict(gone, last_seen.get(gone))
         if task not in completed and len(ledger.succeeded) >= sizes[task]:
             attempt.happenings.append(Happening("TaskCompleted", Replica(task, max(ledger.succeeded))))
     if stopped:
@@ -140,9 +149,9 @@ def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, cleaned_up: 
     return attempt
 
 
-def unrecorded(job: Job, finished: Collection[Pod]) -> list[Pod]:
-    """Return those of the finished pods that the record should show and does not."""
-    if not finished:
+def unrecorded(job: Job, departed: Collection[Pod]) -> list[Pod]:
+    """Return those of the departed pods whose end the record should show and does not."""
+    if not departed:
         return []
     sizes = {task.name: task.replicas for task in job.spec.tasks}
     try:
@@ -151,12 +160,13 @@ def unrecorded(job: Job, finished: Collection[Pod]) -> list[Pod]:
         return []  # The job is set aside.
     return [
         pod
-        for pod in finished
+        for pod in departed
         if pod.metadata.controller_uid == job.metadata.uid
         and (replica := _replica_of(job, pod.metadata.name, sizes))
         and replica.number < sizes[replica.task]
         and not ledgers[replica.task].has_finished(replica.number)
         and _belongs(job, ledgers[replica.task], replica, pod)
+        and (_has_finished(pod) or replica.number in ledgers[replica.task].created)
     ]
 
 
@@ -167,15 +177,23 @@ def _sort_in(job: Job, attempt: Attempt, replica: Replica | None, pod: Pod) -> N
             attempt.leaving += 1
         else:
             attempt.doomed.append(pod)
-    elif not pod.metadata.deleting:
-        _note(job, attempt, replica, pod)
+        return
+    ledger = attempt.ledgers[replica.task]
+    is_open = not ledger.has_finished(replica.number)
+    if not pod.metadata.deleting:
         attempt.pods[replica] = pod
-    else:
-        ledger = attempt.ledgers[replica.task]
-        is_known = replica.number in ledger.created or not job.status.state.phase  # The first record may be put off.
-        if is_known and _finished_before_deletion(pod):
+        if is_open and pod.finished and not job.finished and disruption_of(pod):
+            attempt.evict(replica, pod)  # This dooms the pod, which nothing else would delete.
+        else:
             _note(job, attempt, replica, pod)
-        attempt.leaving += not ledger.has_finished(replica.number)
+    elif is_open:
+        is_known = replica.number in ledger.created or not job.status.state.phase  # The first record may be put off.
+        if is_known and _has_finished(pod):
+            _note(job, attempt, replica, pod)
+            return
+        attempt.leaving += 1
+        if replica.number in ledger.created:
+            attempt.evict(replica, pod)
 
 
 def _read(record: TaskRecord | None) -> Ledger:
@@ -234,15 +252,12 @@ def _note(job: Job, attempt: Attempt, replica: Replica, pod: Pod) -> None:
         attempt.happenings.append(Happening("PodFailed", replica, pod))
 
 
-def finish_time(pod: Pod) -> float | None:
-    ends = [end.finished_at for status in pod.status.all_containers if (end := status.state.terminated)]
-    return max((end.timestamp() for end in ends if end), default=None)
-
-
-def _finished_before_deletion(pod: Pod) -> bool:
-    """A pod that ends while it is being deleted was evicted, whatever its exit code."""
-    meta, finished = pod.metadata, finish_time(pod)
-    if not (pod.finished and finished and meta.deletion_timestamp):
+def _has_finished(pod: Pod) -> bool:
+    """Whether it came to its own end. A pod that ends while it is being deleted was evicted, whatever its exit code."""
+    meta = pod.metadata
+    if not pod.finished or disruption_of(pod):
         return False
-    grace = meta.deletion_grace_period_seconds or _LAST_DELETE_SECONDS
-    return finished < meta.deletion_timestamp.timestamp() - grace
+    if meta.deletion_timestamp is None:
+        return True
+    grace, finished = meta.deletion_grace_period_seconds or _LAST_DELETE_SECONDS, pod.finish_time
+    return finished is not None and finished < meta.deletion_timestamp.timestamp() - grace

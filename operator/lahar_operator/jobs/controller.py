@@ -4,8 +4,9 @@ from lahar_api import keys
 from lahar_api.cluster import ResourceQuota
 from lahar_api.command import Command
 from lahar_api.job import Job
-from lahar_api.kinds import CLAIM, COMMAND, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, RESOURCE_QUOTA
+from lahar_api.kinds import CLAIM, COMMAND, JOB, NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, RESOURCE_QUOTA
 from lahar_api.meta import key_of
+from lahar_api.node import Node
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
@@ -18,6 +19,7 @@ from lahar_operator.jobs.documents import claim_name
 from lahar_operator.jobs.intake import with_defaults
 from lahar_operator.jobs.quotas import OVER_QUOTA
 from lahar_operator.jobs.reconciler import reconcile
+from lahar_operator.jobs.unreachable import affected_by
 from lahar_operator.reconciling import Context, Host, Outcome
 
 # How long a change may wait for others. A run costs time for each replica, so a large job runs less often.
@@ -40,26 +42,27 @@ class JobController:
         self._store = host.store
         names = host.scheduler_names
         self._scheduler_name = keys.SCHEDULER_NAME if keys.SCHEDULER_NAME in names else min(names)
-        # By job: finished pods whose deletion has begun, until the job's record is known to have them.
-        self._cleaned_up: dict[str, list[Pod]] = {}
+        # By job: deleted pods as they were last seen, until the job's record is known to show their end.
+        self._departed: dict[str, list[Pod]] = {}
         self._bereft: set[str] = set()
         self._jobs = host.control("jobs", JOB, self._reconcile, follow=False)
         host.watch(PRIORITY_CLASS)
         host.listen(QUEUE, self._on_queue)
         host.listen(JOB, self._on_job)
         host.listen(POD, self._on_pod)
+        host.listen(NODE, self._on_node)
         host.listen(POD_GROUP, self._on_group)
         host.listen(COMMAND, self._on_command)
         host.listen(CLAIM, self._on_claim)
         host.listen(RESOURCE_QUOTA, self._on_quota)
 
     def _reconcile(self, key: str, context: Context) -> Outcome:
-        cleaned_up, job = self._cleaned_up.pop(key, []), self._store.get(JOB, key)
-        if cleaned_up and job and (cleaned_up := unrecorded(with_defaults(job, self._scheduler_name), cleaned_up)):
-            self._cleaned_up[key] = cleaned_up  # The write may fail.
+        departed, job = self._departed.pop(key, []), self._store.get(JOB, key)
+        if departed and job and (departed := unrecorded(with_defaults(job, self._scheduler_name), departed)):
+            self._departed[key] = departed  # The write may fail.
         if not self._is_new(key):
             self._bereft.discard(key)
-        return reconcile(key, context, cleaned_up if job else (), self._scheduler_name, bereft=key in self._bereft)
+        return reconcile(key, context, departed if job else (), self._scheduler_name, bereft=key in self._bereft)
 
     def _on_job(self, old: Job | None, new: Job | None) -> None:
         if old and new and _course(old) == _course(new):
@@ -78,9 +81,13 @@ class JobController:
         is_leaving = new is None or new.metadata.deleting
         if is_leaving:
             self._bereft.add(key)
-        if old and old.finished and not old.metadata.deleting and is_leaving:
-            self._cleaned_up.setdefault(key, []).append(old)
+        if old and (new is None or (is_leaving and old.finished and not old.metadata.deleting)):
+            self._departed.setdefault(key, []).append(old)
         self._wake_soon(key, ENDED_SECONDS if is_leaving or (new and new.finished) else COUNTER_SECONDS)
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        for key in filter(None, map(JOB.controller_key, affected_by(old, new, self._store))):
+            self._wake_soon(key, COUNTER_SECONDS)
 
     def _on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
         if (key := JOB.controller_key(new or old)) is None:
@@ -135,9 +142,9 @@ def _course(job: Job) -> object:
 
 
 def _progress(pod: Pod) -> object:
-    """What the reconciler reads of a pod. Its binding and its conditions are not part of it."""
+    """What the reconciler reads of a pod. Its binding and its conditions are read only once it has ended."""
     containers = [(status.ready, status.restart_count) for status in pod.status.all_containers]
-    return pod.status.phase, pod.metadata.deleting, containers, pod.metadata.controller
+    return pod.status.phase, pod.metadata.deletion_timestamp, containers, pod.metadata.controller
 
 
 def _verdict(group: PodGroup) -> object:

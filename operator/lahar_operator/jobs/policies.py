@@ -11,7 +11,8 @@ from lahar_api.job import PARTIAL_RESTARTS, Job, LifecyclePolicy, Task, Trigger
 from lahar_api.job_status import PendingAction
 from lahar_api.pod import Pod
 from lahar_api.replicas import pod_name
-from lahar_operator.jobs.attempt import Attempt, Happening, Replica, finish_time
+from lahar_operator.jobs.attempt import Attempt, Happening, Replica
+from lahar_operator.jobs.evictions import eviction_of, lost_its_node
 
 _WHOLE_JOB = Replica("", 0)
 # Kubernetes cuts times to the second. Adding it back keeps a timeout from ending early.
@@ -27,6 +28,7 @@ class Alarm(NamedTuple):
     action: str
     policy: str
     cause: str
+    blameless: bool = False
 
     def describe(self, job: Job) -> str:
         if self.event.startswith("Pod"):
@@ -94,16 +96,20 @@ def pending_actions(alarms: Sequence[Alarm]) -> tuple[PendingAction, ...]:
     for alarm in alarms:
         if alarm.event != "PodPending":
             task, index = alarm.replica
-            grouped[alarm.action, alarm.event, alarm.due, alarm.policy, alarm.cause, task].append(index)
-    return tuple(PendingAction(*shared, format_indexes(indexes)) for shared, indexes in grouped.items())
+            grouped[alarm.action, alarm.event, alarm.due, alarm.policy, alarm.cause, task, alarm.blameless].append(
+                index
+            )
+    return tuple(
+        PendingAction(*shared[:-1], format_indexes(indexes), blameless=shared[-1])
+        for shared, indexes in grouped.items()
+    )
 
 
 def failure_of(pod: Pod) -> str:
     """Say how a pod failed, to follow its name."""
-    for end in (status.state.terminated for status in pod.status.all_containers):
-        if end and end.exit_code:
-            reason = pod.status.reason or end.reason
-            return f"failed with exit code {end.exit_code}" + (f" ({reason})" if reason not in ("", "Error") else "")
+    if (container := pod.failed_container) and (end := container.state.terminated):
+        reason = pod.status.reason or end.reason
+        return f"failed with exit code {end.exit_code}" + (f" ({reason})" if reason not in ("", "Error") else "")
     return f"failed ({pod.status.reason})" if pod.status.reason else "failed"
 
 
@@ -111,7 +117,8 @@ def _read(actions: Sequence[PendingAction]) -> Iterator[Alarm]:
     for each in actions:
         due = each.due.astimezone(UTC)
         for index in sorted(parse_indexes(each.indexes)):
-            yield Alarm(due, Replica(each.task, index), each.event, each.action, each.policy, each.cause)
+            replica = Replica(each.task, index)
+            yield Alarm(due, replica, each.event, each.action, each.policy, each.cause, each.blameless)
 
 
 def _crashing_tasks(job: Job, attempt: Attempt) -> Iterator[tuple[str, Replica]]:
@@ -142,10 +149,26 @@ def _policy_for(
     return None
 
 
+def _exit_code(pod: Pod) -> int | None:
+    """An init container's exit code matches no policy."""
+    container = pod.failed_container
+    end = container.state.terminated if container and container in pod.status.container_statuses else None
+    return end.exit_code if end else None
+
+
+def _match(job: Job, task: Task | None, happening: Happening) -> tuple[LifecyclePolicy, str] | None:
+    event, pod = happening.event, happening.pod
+    match = _policy_for(job, task, event, _exit_code(pod) if pod and event == "PodFailed" else None)
+    if match is None and lost_its_node(happening):
+        # Volcano takes a lost node for a failure, so jobs rely on that policy to be restarted.
+        match = _policy_for(job, task, "PodFailed", None)
+        return match if match and match[0].action in ("RestartJob", *PARTIAL_RESTARTS) else None
+    return match
+
+
 def _alarm_for(job: Job, task: Task | None, happening: Happening, now: float) -> Alarm | None:
-    event, replica, pod = happening
-    first = pod.status.container_statuses[0].state.terminated if pod and pod.status.container_statuses else None
-    match = _policy_for(job, task, event, first.exit_code if first and event == "PodFailed" else None)
+    event, replica, pod = happening.event, happening.replica, happening.pod
+    match = _match(job, task, happening)
     if match is None:
         return None
     policy, matched_by = match
@@ -157,13 +180,15 @@ def _alarm_for(job: Job, task: Task | None, happening: Happening, now: float) ->
     since = now
     if pod and event == "PodPending":
         since, cause = pod.metadata.created + _ROUNDING, f"has been Pending for {policy.timeout}"
+    elif event == "PodEvicted":
+        cause = eviction_of(happening)
     elif pod:
-        finished, cause = finish_time(pod), failure_of(pod)
+        finished, cause = pod.finish_time, failure_of(pod) + " after the job lost a pod" * happening.blameless
         since = min(now, finished + _ROUNDING) if finished else now
     elif task and event == "TaskFailed":
         cause = f"has had {task.max_retry} or more container restarts"
     else:
-        cause = {"PodEvicted": "was evicted", "TaskCompleted": "has completed"}.get(event, "is only partly running")
+        cause = "has completed" if event == "TaskCompleted" else "is only partly running"
     # Whole milliseconds, and never later than `now` without a timeout.
     due = int((since + max(parse_duration(policy.timeout or "0"), 0)) * 1000) / 1000
-    return Alarm(datetime.fromtimestamp(due, UTC), replica, event, str(action), matched_by, cause)
+    return Alarm(datetime.fromtimestamp(due, UTC), replica, event, str(action), matched_by, cause, happening.blameless)

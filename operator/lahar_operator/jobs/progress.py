@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from lahar_api.command import Command
 from lahar_api.durations import format_duration
+from lahar_api.hold_ups import with_hold_up
 from lahar_api.job import PARTIAL_RESTARTS, Job
 from lahar_api.job_status import JobCondition, JobState, JobStatus, TaskCounts
 from lahar_api.kinds import JOB
@@ -15,6 +16,7 @@ from lahar_api.meta import timestamp
 from lahar_api.podgroup import PodGroup
 from lahar_api.replicas import pod_name
 from lahar_kube.changes import Event
+from lahar_operator.jobs import evictions
 from lahar_operator.jobs.attempt import Attempt, Replica, is_stopped, release_mark
 from lahar_operator.jobs.phases import ON_ACTION, Effect, Facts, Row, next_step
 from lahar_operator.jobs.policies import Alarm, alarms_of, failure_of, pending_actions, scope_of
@@ -34,12 +36,16 @@ class Progress:
     events: list[Event] = field(default_factory=list)
 
     def advance(self, command: Command | None) -> None:
-        self.status = self.job.status
+        state = self.job.status.state
+        self.status = replace(self.job.status, state=replace(state, message=with_hold_up(state.message, ())))
         if not is_stopped(self.status):
+            self._record_mishaps()
             unknown = self.group is not None and self.group.status.phase == "Unknown"
             self.alarms = alarms_of(self.job, self.attempt, group_unknown=unknown, now=self.now)
             self._set(group_unknown=unknown, last_release=release_mark(self.job, self.group))
-        due = (each for each in self.alarms if each.due.timestamp() <= self.now)
+        due = [each for each in self.alarms if each.due.timestamp() <= self.now]
+        # An eviction is answered before the failures that follow from it.
+        due.sort(key=lambda each: each.blameless and each.event == "PodFailed")
         if command and self._phase:
             self._obey(command)
         elif alarm := next((each for each in due if (self._phase, each.action) in ON_ACTION), None):
@@ -79,6 +85,19 @@ class Progress:
     def _set(self, **fields: Any) -> None:
         self.status = replace(self.status, **fields)
 
+    def _record_mishaps(self) -> None:
+        self._set(failed_nodes=evictions.failed_nodes(self.status, self.attempt.happenings))
+        if evicted := [each for each in self.attempt.happenings if each.disruption]:
+            record = evictions.record(self.job, evicted, self.now)
+            self._set(evictions=record)
+            self.events.append(Event(JOB, self.job, "PodEvicted", record.message, warning=True))
+            if any(each.pod and not each.pod.metadata.deleting for each in evicted):
+                self._disown_doomed_pods()
+
+    def _disown_doomed_pods(self) -> None:
+        """Where `retryCount` stays, only a new version keeps them from being taken for their own replacements."""
+        self._set(version=self.job.status.version + 1)
+
     def _obey(self, command: Command) -> None:
         self._set(last_command=command.metadata.uid)
         action, name = command.action, command.metadata.name
@@ -97,7 +116,12 @@ class Progress:
     def _act(self, action: str, reason: str, message: str, alarm: Alarm | None) -> None:
         to, effect = ON_ACTION[self._phase, action]
         self.events.append(Event(JOB, self.job, "ExecuteAction", f"Start to execute action {action}: {message}"))
-        if effect in (Effect.RESTART_ALL, Effect.RESTART_PART):
+        is_restart = effect in (Effect.RESTART_ALL, Effect.RESTART_PART)
+        if is_restart and alarm and alarm.blameless:
+            message += "; this costs no retry"
+            self._set(last_restart=message)
+            self._disown_doomed_pods()
+        elif is_restart:
             spent, limit = self.status.retry_count + 1, self.job.spec.max_retry
             if spent >= limit:
                 effect = Effect.STOP  # Nothing will run again, so the finished pods stay for their logs.
@@ -134,7 +158,7 @@ class Progress:
     def _tear_down(self, *, keep_finished: bool) -> None:
         self.attempt.tear_down(keep_finished=keep_finished)
         self.alarms = []
-        self._set(version=self.status.version + 1, torn_down=True, group_unknown=False)
+        self._set(version=self.job.status.version + 1, torn_down=True, group_unknown=False)
 
     def _enter(self, phase: str, reason: str, message: str) -> None:
         state, moment = self.status.state, timestamp(self.now)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from lahar_api.hold_ups import NODE_UNREACHABLE, with_hold_up
 from lahar_api.job import Job
-from lahar_api.job_status import REFUSED
+from lahar_api.job_status import BACK_OFF, REFUSED, JobStatus
 from lahar_api.kinds import CLAIM, JOB, POD, POD_GROUP
+from lahar_api.pod import Pod
 from lahar_kube.changes import Create, Delete, DeleteOwned, Ensure, Event
 from lahar_operator.jobs.progress import Progress, first_failure
 from lahar_operator.jobs.shared_objects import is_dispensable
@@ -14,7 +16,7 @@ from lahar_operator.reconciling import Refusal
 _LONGEST_MESSAGE = 1024
 
 
-def cause_of(progress: Progress, supply: Supply) -> Why:
+def cause_of(progress: Progress, supply: Supply, stuck: Sequence[Pod]) -> Why:
     """Return the first of: what keeps pods from being made, or placed; what is about to happen; what has happened."""
     job, state = progress.job, progress.job.status.state
     if refusals := _refused_creations(supply.context.refusals):
@@ -23,6 +25,8 @@ def cause_of(progress: Progress, supply: Supply) -> Why:
         return supply.blocked
     if supply.creates and state.reason in REFUSED:
         return Why(state.reason, state.message)  # It stands until the next try shows otherwise.
+    if stuck:
+        return Why(NODE_UNREACHABLE, with_hold_up("", stuck))
     if progress.group and (wait := progress.group.status.waiting):
         return Why(wait.cause, wait.message)
     failure = first_failure(job, progress.attempt)
@@ -32,7 +36,15 @@ def cause_of(progress: Progress, supply: Supply) -> Why:
         return Why(alarm.event, f"{alarm.describe(job)}, due at {alarm.due:%Y-%m-%dT%H:%M:%SZ}")
     if failure:
         return Why("PodFailed", failure)
-    return Why("Restarted", restart) if (restart := progress.status.last_restart) else Why("", "")
+    return _last_mishap(progress.status)
+
+
+def _last_mishap(status: JobStatus) -> Why:
+    restarted = next((each.last_transition_time for each in status.conditions if each.status == "Restarting"), None)
+    evicted = status.evictions.last_time if status.evictions else None
+    if status.evictions and evicted and not (status.last_restart and restarted and restarted >= evicted):
+        return Why("PodEvicted", f"{status.evictions.message}; evicted pods are made again")
+    return Why("Restarted", status.last_restart) if status.last_restart else Why("", "")
 
 
 def warnings_for(cause: Why, progress: Progress, supply: Supply) -> list[Event]:
@@ -43,6 +55,8 @@ def warnings_for(cause: Why, progress: Progress, supply: Supply) -> list[Event]:
     if refusals := _refused_creations(supply.context.refusals):
         by_kind: dict[object, str] = {POD: "FailedCreate", POD_GROUP: "PodGroupError", CLAIM: "PVCError"}
         reason = by_kind.get(refusals[0].change.kind, "PluginError")
+    elif cause.reason in (BACK_OFF, NODE_UNREACHABLE):
+        reason = cause.reason
     elif supply.blocked:
         reason = "PVCError" if cause.reason == "ClaimMissing" else "FailedCreate"
     elif group and group.status.waiting and progress.status.state.phase == "Pending":

@@ -1,13 +1,14 @@
 """From a job and what it owns to the changes that it needs. Pure: `Context` holds the time and the objects."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from lahar_api import keys
+from lahar_api.hold_ups import NODE_UNREACHABLE, hold_up_in, with_hold_up
 from lahar_api.job import Job
-from lahar_api.job_status import FINAL, JobState, JobStatus
+from lahar_api.job_status import AT_REST, BACK_OFF, FINAL, JobState, JobStatus
 from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
 from lahar_api.meta import key_of, timestamp
 from lahar_api.plugins.checks import plugin_findings
@@ -18,12 +19,13 @@ from lahar_api.replicas import group_name
 from lahar_api.run_times import max_run_time
 from lahar_kube.changes import After, Change, Delete, Event
 from lahar_kube.store import Store
-from lahar_operator.jobs import commands, quotas, reasons, shared_objects
+from lahar_operator.jobs import commands, evictions, quotas, reasons, shared_objects
 from lahar_operator.jobs.attempt import is_stopped, survey
 from lahar_operator.jobs.intake import flaw_of, with_defaults
 from lahar_operator.jobs.progress import Progress
 from lahar_operator.jobs.recording import commits, only_reports, write_status
-from lahar_operator.jobs.supply import PODS_PER_RUN, Supply
+from lahar_operator.jobs.supply import PODS_PER_RUN, Supply, Why
+from lahar_operator.jobs.unreachable import stuck_among
 from lahar_operator.plugins.pipeline import JobPlugins
 from lahar_operator.reconciling import Context, Outcome
 from lahar_operator.workflows.records import is_awaited
@@ -41,12 +43,12 @@ AWAITED_SECONDS = 0.5
 def reconcile(
     key: str,
     context: Context,
-    cleaned_up: Collection[Pod] = (),
+    departed: Collection[Pod] = (),
     scheduler_name: str = keys.SCHEDULER_NAME,
     *,
     bereft: bool = False,
 ) -> Outcome:
-    """`cleaned_up` are pods that finished and were then deleted, perhaps before the job's record could show it.
+    """`departed` are deleted pods as they were last seen, whose end the job's record may not show yet.
 
     A job is `bereft` if something that it owns was deleted before it had a status.
     """
@@ -67,14 +69,17 @@ def reconcile(
     uid, group, inbox = job.metadata.uid, _group_of(job, store), commands.inbox_of(job, store)
     queues = lineage(job.spec.queue, partial(store.get, QUEUE))
     try:
-        attempt = survey(job, store.owned_by(POD, uid), group, cleaned_up)
+        attempt = survey(job, store.owned_by(POD, uid), group, departed)
+        evictions.assign_blame(job, attempt, store, context.now)
         progress = Progress(job, attempt, group, context.now, max_run_time(job, list(queues.values())))
         progress.advance(inbox.next)
     except ValueError as error:
         return Outcome(_set_aside(job, f"its status is malformed: {error}", context.now), expiry)
     is_active = progress.status.state.phase in ("Pending", "Running")
-    outcome = _keep_going(progress, context, bereft=bereft) if is_active else _wind_down(progress)
-    deadlines = (outcome.wake_at, progress.next_deadline, expiry)
+    stuck = stuck_among(store.owned_by(POD, uid), store) if attempt.leaving else []
+    outcome = _keep_going(progress, context, stuck, bereft=bereft) if is_active else _wind_down(progress, stuck)
+    pauses = (evictions.back_off_ends(progress.status), *(_kept_until(progress, pod) for pod in attempt.doomed))
+    deadlines = (outcome.wake_at, progress.next_deadline, expiry, *(end for end in pauses if end > context.now))
     return Outcome(
         [*outcome.changes, *inbox.clean_up, *reasons.other_refusals(job, context.refusals)],
         min((deadline for deadline in deadlines if deadline is not None), default=None),
@@ -82,13 +87,13 @@ def reconcile(
     )
 
 
-def _keep_going(progress: Progress, context: Context, *, bereft: bool) -> Outcome:
+def _keep_going(progress: Progress, context: Context, stuck: Sequence[Pod], *, bereft: bool) -> Outcome:
     job, group, plugins = progress.job, progress.group, JobPlugins(progress.job)
     if giving_way := quotas.cause_to_give_way(job, progress.attempt, context.store):
         progress.give_back_pods()
-    supply = Supply(job, progress.attempt, group, plugins, context, blocked=giving_way)
+    supply = Supply(job, progress.attempt, group, plugins, context, blocked=giving_way or _backing_off(progress))
     supply.plan(bereft=bereft)
-    cause = reasons.cause_of(progress, supply)
+    cause = reasons.cause_of(progress, supply, stuck)
     status = replace(
         progress.status,
         state=replace(progress.status.state, reason=cause.reason, message=cause.message),
@@ -118,8 +123,20 @@ def _keep_going(progress: Progress, context: Context, *, bereft: bool) -> Outcom
     return Outcome([*_deletions(progress), *supply.changes, *(write or supply.job_patch())], wake_at, put_off)
 
 
-def _wind_down(progress: Progress) -> Outcome:
-    job, status, group = progress.job, progress.status, progress.group
+def _backing_off(progress: Progress) -> Why | None:
+    record, end = progress.status.evictions, evictions.back_off_ends(progress.status)
+    if record is None or end <= progress.now:
+        return None
+    again = f"after {record.streak} such rounds, pods are made again at {timestamp(end):%Y-%m-%dT%H:%M:%SZ}"
+    return Why(BACK_OFF, f"{record.message}; {again}")
+
+
+def _wind_down(progress: Progress, stuck: Sequence[Pod]) -> Outcome:
+    job, status, group, events = progress.job, progress.status, progress.group, list(progress.events)
+    if stuck and status.state.phase not in AT_REST:
+        status = replace(status, state=replace(status.state, message=with_hold_up(status.state.message, stuck)))
+        if not hold_up_in(job.status.state.message):
+            events.append(Event(JOB, job, NODE_UNREACHABLE, with_hold_up("", stuck), warning=True))
     stopped, objects = is_stopped(status), JobPlugins(job).objects()
     if stopped:
         kept = {key: name for key, name in status.controlled_resources.items() if not key.startswith("plugin-")}
@@ -135,13 +152,16 @@ def _wind_down(progress: Progress) -> Outcome:
         rest = shared_objects.take_down(job, objects) if status.plugin_revision else []
         rest += [Delete(POD_GROUP, group)] if group and not group.metadata.deleting else []
         deletions = [After(deletions, rest)] if deletions and rest else [*deletions, *rest]
-    return Outcome(
-        write_status(job, status, [*progress.events, *deletions]) or deletions, progress.now if deletions else None
-    )
+    return Outcome(write_status(job, status, [*events, *deletions]) or deletions, progress.now if deletions else None)
 
 
 def _deletions(progress: Progress) -> list[Change]:
-    return [Delete(POD, pod) for pod in progress.attempt.doomed[:PODS_PER_RUN]]
+    due = [pod for pod in progress.attempt.doomed if _kept_until(progress, pod) <= progress.now]
+    return [Delete(POD, pod) for pod in due[:PODS_PER_RUN]]
+
+
+def _kept_until(progress: Progress, pod: Pod) -> float:
+    return evictions.kept_until(progress.job.status, pod)
 
 
 def _set_aside(job: Job, flaw: str, now: float) -> list[Change]:

@@ -8,15 +8,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lahar_api.dependencies import awaited_tasks, needs_only_one
+from lahar_api.hold_ups import with_hold_up
 from lahar_api.job import Job, Task
 from lahar_api.kinds import CLAIM, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE
 from lahar_api.meta import key_of, to_json
+from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import parse_amounts
 from lahar_api.replicas import gang_replicas, pod_name
 from lahar_kube.changes import After, Change, ConfirmAlive, Create, Patch, difference
 from lahar_operator.jobs import documents, shared_objects
 from lahar_operator.jobs.attempt import Attempt, Replica
+from lahar_operator.jobs.unreachable import stuck_among
 from lahar_operator.plugins.pipeline import JobPlugins
 from lahar_operator.reconciling import Context
 
@@ -136,7 +139,9 @@ class Supply:
         name = pod_name(self.job.metadata.name, *replica)
         holder = self.context.store.latest(POD, self._key(name))
         if holder and holder.metadata.controller_uid != self.job.metadata.uid:
-            self.blocked = self.blocked or Why("NameTaken", f"Pod {name} already exists, and is not this job's")
+            stuck = stuck_among([holder], self.context.store) if isinstance(holder, Pod) else []
+            message = with_hold_up(f"Pod {name} already exists, and is not this job's", stuck)
+            self.blocked = self.blocked or Why("NameTaken", message)
         return holder is None
 
     def _may_start(self, task: Task, tasks: dict[str, Task]) -> bool:

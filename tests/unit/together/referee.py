@@ -25,6 +25,11 @@ def is_on_record(pod, job):
     return any(int(index) in parse_indexes(record.get(outcome, "")) for outcome in ("succeeded", "failed"))
 
 
+def was_ended_by_its_node(pod):
+    reasons = {each.get("reason") for each in pod["status"].get("conditions", ())}
+    return bool(reasons & {"TerminationByKubelet", "DeletionByPodGC"})
+
+
 def holds_room(pod):
     return "nodeName" in pod["spec"] and not is_finished(pod)
 
@@ -58,6 +63,7 @@ class Referee:
         """Count the replicas that have a node or have finished."""
         placed = [pod for pod in self.pods_of(job) if "nodeName" in pod["spec"] and not is_deleting(pod)]
         status = job.get("status", {})
+        placed = [pod for pod in placed if not was_ended_by_its_node(pod)]
         return sum(not is_on_record(pod, job) for pod in placed) + status.get("succeeded", 0) + status.get("failed", 0)
 
     def _judge(self, kind, old, new):
@@ -89,6 +95,11 @@ class Referee:
                 group = self._objects.find(POD_GROUP, new["metadata"]["annotations"][keys.GROUP_NAME])
                 self.whole_groups.add(group and group["metadata"]["uid"])
         if is_finished(old) or is_deleting(old):
+            return
+        if was_ended_by_its_node(new):
+            # A watch that expires can hide the cause of a pod that goes at once. Then it passes for deleted.
+            if any(each.get("reason") == "DeletionByPodGC" for each in new["status"]["conditions"]):
+                self._mishaps[owner_of(new)].append(("PodEvicted", new))
             return
         if is_finished(new):
             self._finished.add(_run_of(new))

@@ -125,6 +125,12 @@ class History(RuleBasedStateMachine):
             self.objects.delete(POD, name)
         self.wait(pause)
 
+    @rule(pick=PICKS, count=st.integers(1, 2), phase=st.sampled_from(["Succeeded", "Failed"]), pause=PAUSES)
+    def shut_pods_down(self, pick, count, phase, pause):
+        for name in self.names(self.world.running(), pick, count):
+            self.world.disrupt(name, "TerminationByKubelet", phase)
+        self.wait(pause)
+
     @rule(pause=PAUSES)
     def clean_up_finished_pods(self, pause):
         """Only those on record: a pod that ends and goes while nobody watches cannot be told from an evicted one."""
@@ -161,6 +167,7 @@ class History(RuleBasedStateMachine):
             self.objects.delete(NODE, name)
             for pod in self.objects.all(POD):
                 if pod["spec"].get("nodeName") == name and not is_finished(pod):
+                    self.world.disrupt(pod["metadata"]["name"], "DeletionByPodGC")
                     self.objects.delete(POD, pod["metadata"]["name"], force=True)
         else:
             self.world.restore_nodes()

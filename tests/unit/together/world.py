@@ -83,6 +83,10 @@ class World:
     def end(self, name, code=0):
         self.objects.take_step(name, Step("exit", exit_code=code))
 
+    def disrupt(self, name, reason, phase="Failed"):
+        condition = {"type": "DisruptionTarget", "status": "True", "reason": reason}
+        self.objects.patch(POD, name, {"status": {"phase": phase, "conditions": [condition]}})
+
     def calm_down(self):
         self.weather = Weather()
         for _ in range(6):

@@ -5,7 +5,7 @@ import json
 
 import msgspec
 
-from lahar_api.kinds import COMMAND, JOB, POD, POD_GROUP
+from lahar_api.kinds import COMMAND, JOB, NODE, POD, POD_GROUP
 from lahar_api.meta import key_of, timestamp
 from lahar_kube.changes import After, ConfirmAlive, ConfirmGone, Create, Delete, DeleteOwned, Ensure, Event, Patch
 from lahar_kube.store import Store
@@ -222,6 +222,29 @@ class Bench:
     def evict(self, *names):
         for name in names:
             self.delete(POD, name)
+        return self
+
+    def disrupt(self, name, reason, code=143):
+        """End the pod as a kubelet or the pod garbage collector does: the condition comes with the phase."""
+        condition = {"type": "DisruptionTarget", "status": "True", "reason": reason}
+        self.edit(POD, name, {"status": {"conditions": [condition]}})
+        return self.end(name, code=code)
+
+    def reject(self, name):
+        self.edit(POD, name, {"status": {"phase": "Failed", "reason": "OutOfcpu", "message": "Pod was rejected: full"}})
+        return self
+
+    def place(self, **nodes):
+        """`place(n1="j-w-0")` binds that pod to a node of that name."""
+        for node, name in nodes.items():
+            if not self.get(NODE, node):
+                self.add(NODE, objects.node(node))
+            self.edit(POD, name, {"spec": {"nodeName": node}})
+        return self
+
+    def silence(self, node, effect="NoExecute"):
+        taint = {"key": "node.kubernetes.io/unreachable", "effect": effect, "timeAdded": self.time()}
+        self.edit(NODE, node, {"spec": {"taints": [taint]}})
         return self
 
     def command(self, *actions):

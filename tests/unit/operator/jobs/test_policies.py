@@ -188,7 +188,8 @@ def test_released_pods_are_made_again_and_a_later_eviction_still_counts(is_delet
 
 STORIES = {
     "RestartJob": ("RestartJob", lambda b: b.end("j-w-0", code=1), 1, {"j-w-0", "j-w-1", "j-x-0"}),
-    "RestartTask": ("RestartTask", lambda b: b.evict("j-w-0"), 1, {"j-w-0", "j-w-1"}),
+    "RestartTask": ("RestartTask", lambda b: b.end("j-w-0", code=1), 1, {"j-w-0", "j-w-1"}),
+    "a shutdown": ("RestartTask", lambda b: b.disrupt("j-w-0", "TerminationByKubelet", 0), 0, {"j-w-0", "j-w-1"}),
     "two Commands": ("AbortJob", lambda b: b.command("AbortJob", "ResumeJob"), 0, {"j-w-0", "j-w-1", "j-x-0"}),
     "one Command": ("AbortJob", lambda b: b.command("RestartJob"), 1, {"j-w-0", "j-w-1", "j-x-0"}),
     "scaling": ("AbortJob", lambda b: b.scale(1, 1), 0, set()),

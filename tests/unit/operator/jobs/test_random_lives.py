@@ -27,6 +27,7 @@ def disturb(b, dice):
         choices += [lambda: b.delete(POD, dice.choice(list(b.pods)))] * 2
     if running:
         choices += [lambda: b.end(dice.choice(running), code=dice.choice([0, 1]))] * 4
+        choices += [lambda: b.disrupt(dice.choice(running), "TerminationByKubelet", dice.choice([0, 143]))]
         choices += [lambda: b.start(dice.choice(running), restarts=3)]
     if b.group:
         choices += [lambda: b.edit_group({"status": {"phase": dice.choice(["Unknown", "Running"])}})]
@@ -50,7 +51,7 @@ def test_a_job_always_comes_to_a_sound_rest(seed):
         except Killed:
             b.restart()
     b.writes_left, b.lingers, b.starts = None, False, True
-    b.settle().ease()
+    b.settle().settle(60).ease()
 
     assert b.is_at_rest()
     assert not b.named(COMMAND)
