@@ -35,6 +35,10 @@ admissionConfiguration: ""
 # Gate pods that ask for it until their queue has room.
 queueGate: false
 
+# Force-delete a job's pod that stays Terminating this long on an unreachable node, such as 5m. Never if empty.
+# The pod may still be running there: read "An unreachable node" in docs/jobs.md first.
+forceDeleteAfter: ""
+
 logFormat: text # Or json.
 priorityClassName: system-cluster-critical
 

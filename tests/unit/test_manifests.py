@@ -19,6 +19,7 @@ EVERYTHING = {
     "schedulerConfiguration": "\r\n  actions: 'allocate'  \r\n\r\n",
     "admissionConfiguration": "# {{ not a template }}\nresourceGroups: []\n\n",
     "queueGate": True,
+    "forceDeleteAfter": "1h30m",
     "logFormat": "json",
     "operator": {"extraArgs": ["--max-write-rate=200"], "nodeSelector": {"pool": "system"}},
     "webhooks": {"certificateSecret": "given", "tolerations": [{"operator": "Exists"}]},
@@ -52,6 +53,7 @@ def test_every_value_at_once(tmp_path):
         assert container["image"] == "lahar:1.10"
         assert (tuple(parsed[part]["scheduler_name"]), parsed[part]["queue_gate"]) == (("volcano", "lahar"), True)
     assert (parsed["operator"]["max_write_rate"], parsed["webhooks"]["certificate_secret"]) == (200, "given")
+    assert (parsed["operator"]["force_delete_after"], parsed["webhooks"]["force_delete_after"]) == ("1h30m", "")
     assert ("Secret", "lahar-webhooks-tls") not in objects
     assert [(rule["resourceNames"], rule["verbs"]) for rule in objects["Role", "lahar-webhooks"]["rules"]] == [
         (["given"], ["get"])

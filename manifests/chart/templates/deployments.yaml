@@ -61,6 +61,9 @@ spec:
             {{- if eq $part "operator" }}
             - --scheduler-conf=/etc/lahar/scheduler.yaml
             - --discovery-conf=/etc/lahar/discovery.yaml
+            {{- with $.Values.forceDeleteAfter }}
+            - --force-delete-after={{ . }}
+            {{- end }}
             {{- else }}
             {{- if $.Values.admissionConfiguration }}
             - --admission-conf=/etc/lahar/admission.yaml

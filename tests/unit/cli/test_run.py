@@ -18,6 +18,8 @@ CASES = {
     "both ways at once": (["--local", "--only=operator"], None, 2, "or else --only"),
     "a flag of the other part": (["--only=operator", "--certificate-secret=s"], None, 2, "needs --only=webhooks"),
     "a URL without TLS": (["--only=webhooks", "--webhook-url=http://127.0.0.1:9"], None, 2, "https://host:port"),
+    "a time without a unit": (["--local", "--force-delete-after=5"], None, 2, "is not a duration"),
+    "no time at all": (["--local", "--force-delete-after=0"], None, 2, "leave it out"),
     "a port out of range": (["--local", "--http-port=70000"], None, 2, "--http-port"),
     "one port for both": (["--local", "--http-port=9", "--webhook-port=9"], None, 2, "must differ"),
     "no kubeconfig": (["--local"], None, 1, "no kubeconfig at"),

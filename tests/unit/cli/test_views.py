@@ -1,6 +1,7 @@
 import msgspec
 import pytest
 
+from lahar_api.hold_ups import with_hold_up
 from lahar_api.job import Job
 from lahar_api.meta import timestamp
 from lahar_api.pod import Pod
@@ -69,6 +70,20 @@ def test_the_earliest_failure_goes_first():
     ]
     troubles = explain_job(job_in("Failed"), None, pods).troubles
     assert [(each.pod, each.exit_code) for each in troubles] == [("b", 137), ("a", 143)]
+
+
+@pytest.mark.parametrize("phase", ["Running", "Restarting", "Aborting"])
+def test_an_unreachable_node_is_named_with_its_remedy(phase):
+    message = with_hold_up("Pod p was evicted", [NO_IMAGE])
+    found = explain_job(make(Job, status={"state": {"phase": phase, "message": message}}), FULL)
+    assert (found.cause, found.message.endswith("terminating on n")) == ("NodeUnreachable", True)
+    assert "kubectl taint node n " in found.remedy
+
+
+def test_a_pod_that_its_node_shut_down_is_a_trouble_even_if_it_exited_with_0():
+    condition = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
+    pod = make(Pod, status={"phase": "Succeeded", "conditions": [condition]})
+    assert [each.reason for each in explain_job(job_in("Running"), None, [pod]).troubles] == ["TerminationByKubelet"]
 
 
 def test_the_promised_fields():
