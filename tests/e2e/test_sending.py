@@ -1,24 +1,30 @@
 """The mirror, and each kind of change, against the real API server."""
 
 import asyncio
+import socket
 import time
+from contextlib import ExitStack, suppress
 
 import pytest
 
 from lahar_api import keys
-from lahar_api.kinds import CONFIG_MAP, POD, POD_GROUP, QUEUE
+from lahar_api.kinds import CONFIG_MAP, JOB, POD, POD_GROUP, QUEUE
 from lahar_api.podgroup import PodGroupStatus, Wait
+from lahar_api.quantities import parse_amounts
 from lahar_kube.changes import BindPod, ConfirmAlive, ConfirmGone, Create, Delete, DeleteOwned, Ensure, Patch
 from lahar_kube.client import Client
 from lahar_kube.credentials import Credentials
+from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError, Outdated
 from lahar_kube.mirror import Mirror
 from lahar_kube.sending import Sender
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.scheduling import writes
+from lahar_operator.scheduling.dry_runs import DryRuns
 from lahar_scheduler import plan
-from tests.e2e.support.objects import pod, pod_group, queue
+from tests.e2e.support.objects import job, node, pod, pod_group, queue, task
+from tests.e2e.support.waiting import eventually
 
 
 def run(cluster, scenario):
@@ -170,3 +176,85 @@ def test_the_writes_for_the_schedulers_decisions(cluster):
         running.cancel()
 
     run(cluster, scenario)
+
+
+def test_a_dry_run_answers_although_the_quota_is_used_up_and_the_name_is_taken(control_plane):
+    cluster = control_plane
+    defaults = {"type": "Container", "defaultRequest": {"ephemeral-storage": "1Gi"}}
+    hard = {"requests.cpu": "1"}
+    cluster.create(foreign_pod(cluster, "j-w-0"))
+    cluster.create(
+        {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "l"}, "spec": {"limits": [defaults]}}
+    )
+    cluster.create({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": hard}})
+    cluster.patch("ResourceQuota", "q/status", {"status": {"hard": hard, "used": hard}})
+
+    async def scenario(client, store, send):
+        while True:  # Admission learns of the quota by a watch.
+            try:
+                await client.create(POD, foreign_pod(cluster), params={"dryRun": "All"})
+            except ApiError as error:
+                if "exceeded quota" in error.message:
+                    break
+        writer, told = Writer(send), asyncio.Queue()
+        dry_runs = DryRuns(store, writer, "volcano", lambda uid, pods: told.put_nowait(pods))
+        running = [asyncio.create_task(loop()) for loop in (writer.run, *dry_runs.loops)]
+        document = job("j", task("w", 2, cpu=3), namespace=cluster.namespace)
+        document["metadata"]["uid"] = "not-stored"
+        dry_runs.on_job(None, convert(JOB, document))
+        [container] = (await told.get())["w"].spec.containers
+        assert parse_amounts(container.resources.requests) == parse_amounts({"cpu": "3", "ephemeral-storage": "1Gi"})
+        for each in running:
+            each.cancel()
+
+    run(cluster, scenario)
+    assert len(cluster.items("Pod")) == 1
+
+
+def test_placeholders_have_the_tolerations_that_admission_adds(cluster):
+    taint = {"key": "accelerator", "effect": "NoSchedule"}
+    runtime = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": cluster.namespace}}
+    cluster.create(runtime | {"handler": "gpu", "scheduling": {"tolerations": [taint | {"operator": "Exists"}]}})
+    cluster.create(node("n1", taints=[taint]))
+    on_it = {"runtimeClassName": cluster.namespace}
+    cluster.create(job("j", task("w", 2, pod=on_it), task("launcher", pod=on_it, dependsOn={"name": ["w"]})))
+    cluster.expect_placed("j", 3)
+    cluster.delete("RuntimeClass", cluster.namespace)
+
+
+def test_namespaces_whose_pod_webhook_hangs_delay_no_other(cluster):
+    assert cluster.sandbox  # On another cluster this skips the test, whose webhook is on loopback.
+    hung = [cluster.add_namespace(f"hung{number}", labels={"hangs": "true"}) for number in range(2)]
+    cluster.create(node("n1", cpu=200))
+    with socket.create_server(("127.0.0.1", 0), backlog=256) as silent:  # It takes connections, and never answers.
+        webhook = {
+            "name": "hangs.example.com",
+            "clientConfig": {"url": f"https://127.0.0.1:{silent.getsockname()[1]}/"},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+            "namespaceSelector": {"matchLabels": {"hangs": "true"}},
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "timeoutSeconds": 30,
+            "failurePolicy": "Ignore",
+        }
+        kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+        cluster.create(kind | {"metadata": {"name": "hangs"}, "webhooks": [webhook]})
+
+        async def until_it_hangs(client, store, send):
+            with suppress(TimeoutError):
+                while True:
+                    await asyncio.wait_for(client.create(POD, pod("p", namespace=hung[0]), params={"dryRun": "All"}), 1)
+
+        run(cluster, until_it_hangs)
+        for namespace in hung:
+            cluster.create(job("stuck", task("w", 32), namespace=namespace))
+        silent.settimeout(20)
+        with ExitStack() as held:
+            for _ in range(32):
+                held.enter_context(silent.accept()[0])
+            cluster.create(job("free", task("w", 2)))
+            cluster.expect_placed("free", 2)
+            # It has overtaken them: none of their creates has timed out yet.
+            assert [cluster.items("Pod", namespace=namespace) for namespace in hung] == [[], []]
+        cluster.delete("MutatingWebhookConfiguration", "hangs")
+    eventually(lambda: [len(cluster.items("Pod", namespace=namespace)) for namespace in hung], equals=[32, 32])

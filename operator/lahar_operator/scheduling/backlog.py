@@ -1,7 +1,9 @@
 """Decisions of which only the latest for each object matters. Each is tried until it is written or replaced."""
 
+import asyncio
 import logging
-import math
+import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -22,6 +24,8 @@ D = TypeVar("D")
 
 # Few, so that under load a report waits here, where a later one replaces it, rather than in the writer.
 REPORTS_AT_ONCE = 4
+# A report that takes longer stops counting as one of those, and only its own namespace waits for it.
+OVERDUE_SECONDS = 1.0
 
 
 class Backlog(Generic[T, D]):
@@ -45,8 +49,14 @@ class Backlog(Generic[T, D]):
         self._on_written = on_written
         self._unwritten: dict[str, tuple[str, D]] = {}
         self._failures: dict[str, int] = {}
-        self._wakeups = Wakeups(self._write, at_once=REPORTS_AT_ONCE if lane is Lane.REPORTS else math.inf)
-        self.run = self._wakeups.run
+        self._overdue: Counter[str] = Counter()  # By namespace.
+        self._behind_overdue: dict[str, dict[str, None]] = {}
+        self._tasks = asyncio.TaskGroup()
+        self._wakeups = Wakeups(self._report, at_once=REPORTS_AT_ONCE) if lane is Lane.REPORTS else Wakeups(self._write)
+
+    async def run(self) -> None:
+        async with self._tasks:
+            await self._wakeups.run()
 
     def put(self, subject: T, decision: D) -> None:
         self._unwritten[subject.key] = subject.metadata.uid, decision
@@ -54,6 +64,25 @@ class Backlog(Generic[T, D]):
 
     def withdraw(self, subject: T) -> None:
         self._unwritten.pop(subject.key, None)
+
+    async def _report(self, key: str) -> None:
+        namespace = key.rpartition("/")[0]
+        if self._overdue[namespace]:
+            self._behind_overdue.setdefault(namespace, {})[key] = None
+            return
+        writing = self._tasks.create_task(self._write(key))
+        while not (await asyncio.wait([writing], timeout=OVERDUE_SECONDS))[0]:
+            if not self._writer.strain.holds_reports(time.monotonic()):  # Then all reports are slow, on purpose.
+                self._overdue[namespace] += 1
+                writing.add_done_callback(lambda _: self._resume(namespace))
+                return
+
+    def _resume(self, namespace: str) -> None:
+        self._overdue[namespace] -= 1
+        if not self._overdue[namespace]:
+            del self._overdue[namespace]
+            for key in self._behind_overdue.pop(namespace, ()):
+                self._wakeups.wake(key)
 
     async def _write(self, key: str) -> None:
         failures = self._failures.pop(key, 0)

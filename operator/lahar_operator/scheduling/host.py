@@ -3,9 +3,12 @@
 import asyncio
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from lahar_api import keys
+from lahar_api.kinds import JOB
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_kube.backoff import backoff
@@ -13,6 +16,7 @@ from lahar_kube.followed_file import FollowedFile
 from lahar_kube.internal_errors import error_counter
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.applying import Applier
+from lahar_operator.scheduling.dry_runs import DryRuns
 from lahar_operator.scheduling.metrics import ROUNDS, SchedulerMetrics
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.policy import Policy
@@ -35,12 +39,18 @@ class SchedulerHost:
         else:
             self._policy = parse_configuration(SHIPPED)
         self._log_warnings()
+        names = runtime.scheduler_names
+        default_name = keys.SCHEDULER_NAME if keys.SCHEDULER_NAME in names else min(names)
+        self._dry_runs = DryRuns(runtime.store, runtime.writer, default_name, self._observe_admitted)
         self._scheduler = self._from_store()
         self._metrics = SchedulerMetrics(lambda: self._scheduler.cluster)
         runtime.collectors.append(self._metrics)
         self._applier = Applier(runtime.store, runtime.writer, OBSERVED_KINDS, self._refused)
         for kind in OBSERVED_KINDS:
             runtime.listen(kind, self._observe)
+        runtime.listen(JOB, self._dry_runs.on_job)  # Second, so that the scheduler knows the job that it is told of.
+        for loop in self._dry_runs.loops:
+            runtime.keep_running(loop)
         for backlog in self._applier.backlogs:
             runtime.keep_running(backlog.run)
         runtime.keep_running(self._run)
@@ -79,6 +89,8 @@ class SchedulerHost:
         for kind in OBSERVED_KINDS:
             for obj in self._runtime.store.all(kind):
                 scheduler.observe(obj)
+        for uid, pods in self._dry_runs.answers():
+            scheduler.observe_admitted(uid, pods)
         return scheduler
 
     def _observe(self, old: Object | None, new: Object | None) -> None:
@@ -86,6 +98,10 @@ class SchedulerHost:
             self._scheduler.observe(new)
         elif old:
             self._scheduler.forget(old)
+        self._changed.set()
+
+    def _observe_admitted(self, job_uid: str, pods: Mapping[str, Pod]) -> None:
+        self._scheduler.observe_admitted(job_uid, pods)
         self._changed.set()
 
     def _refused(self, pod: Pod, message: str) -> None:

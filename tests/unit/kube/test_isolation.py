@@ -9,9 +9,12 @@ import pytest
 from lahar_api.kinds import POD
 from lahar_api.meta import ObjectMeta
 from lahar_api.pod import Pod
-from lahar_kube.changes import BindPod, Create, Delete, namespace_of
+from lahar_kube.changes import BindPod, Create, Delete, Patch, namespace_of
 from lahar_kube.errors import NO_REPLY, ApiError, Outdated
+from lahar_kube.lanes import Lane
+from lahar_kube.store import Store
 from lahar_kube.writer import IN_FLIGHT, ISOLATED_IN_FLIGHT, OVERDUE_SECONDS, QUOTA_CONFLICT_ATTEMPTS, Writer
+from lahar_operator.scheduling.backlog import REPORTS_AT_ONCE, Backlog
 from tests.unit.together.clock import Clock
 
 PROMPT = 0.01
@@ -26,7 +29,7 @@ def binds(namespace, count):
 
 
 class Bench:
-    """Creates and binds in a namespace whose name begins with "bad" take `seconds`, and end with `error`."""
+    """Writes but deletes in a namespace whose name begins with "bad" take `seconds`, and end with `error`."""
 
     def __init__(self, **options):
         self.clock, self.seconds, self.error = Clock(), 30, None
@@ -158,3 +161,18 @@ def test_a_lost_race_on_a_quota_is_tried_again_and_is_no_refusal(bench):
     bench.error = None
     bench.clock.advance(1)
     assert passing.result() == []
+
+
+def test_reports_that_hang_hold_up_only_their_own_namespace(bench):
+    store = Store()
+    backlog = Backlog(store, bench.writer, POD, lambda _, pod: [Patch(POD, pod, {}, status=True)], Lane.REPORTS)
+    for number, namespace in enumerate(["bad"] * 20 + ["good"] * 20):
+        pod = Pod(ObjectMeta(f"p{number}", namespace, uid=str(number)))
+        store.put(POD, pod)
+        backlog.put(pod, "unschedulable")
+    bench.clock.create_task(backlog.run())
+    bench.clock.advance(1.5)
+    assert bench.sent == {"bad": REPORTS_AT_ONCE, "good": 20}
+    bench.seconds = PROMPT
+    bench.clock.advance(30)
+    assert bench.sent == {"bad": 20, "good": 20}

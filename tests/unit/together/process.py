@@ -38,6 +38,8 @@ class Link(Client):
         if dice.random() < weather.refused:
             raise ApiError(dice.choice([429, 500, 500]), "Injected", "refused")
         try:
+            if params and params.get("dryRun"):
+                return msgspec.json.encode(body | {"metadata": body["metadata"] | {"name": "dry-run"}})
             return msgspec.json.encode(self._serve(method, path, msgspec.json.decode(msgspec.json.encode(body))))
         finally:
             if not asyncio.current_task().cancelling():

@@ -1,0 +1,185 @@
+"""Learns what admission makes of each job's pods, so that the scheduler's placeholders are like the pods to come.
+
+One dry run serves all jobs of a namespace that share a template. Nothing waits for it.
+"""
+
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from lahar_api import keys
+from lahar_api.job import Job
+from lahar_api.kinds import POD
+from lahar_api.meta import Json, Object
+from lahar_api.pod import Pod
+from lahar_kube.backoff import backoff
+from lahar_kube.changes import DryRun
+from lahar_kube.errors import ApiError
+from lahar_kube.internal_errors import error_counter
+from lahar_kube.store import Store
+from lahar_kube.writer import Writer
+from lahar_operator.jobs.intake import flaw_of, with_defaults
+from lahar_operator.scheduling.sample_pods import for_any_job, sample_pod, signature, with_amounts, without_amounts
+from lahar_operator.wakeups import Wakeups
+
+log = logging.getLogger(__name__)
+
+_ERRORS = error_counter("dry_runs")
+
+RENEWAL_SECONDS = 60.0
+RENEWALS_PER_SECOND = 2  # With many distinct templates, each is renewed less often.
+UNUSED_TEMPLATES = 256  # Remembered after their last job has ended, for the next one.
+
+
+@dataclass(slots=True, eq=False)
+class _Template:
+    signature: str
+    namespace: str
+    task: str
+    jobs: set[str] = field(default_factory=set)  # Their UIDs.
+    admitted: Pod | None = None
+    due_at: float = 0.0
+    failures: int = 0
+
+
+@dataclass(slots=True)
+class _Followed:
+    job: Job
+    templates: list[_Template]
+
+
+class DryRuns:
+    def __init__(
+        self, store: Store, writer: Writer, scheduler_name: str, tell: Callable[[str, Mapping[str, Pod]], None]
+    ) -> None:
+        self._store = store
+        self._writer = writer
+        self._scheduler_name = scheduler_name
+        self._tell = tell
+        self._jobs: dict[str, _Followed] = {}
+        self._templates: dict[str, _Template] = {}  # By signature.
+        self._unused: OrderedDict[str, None] = OrderedDict()
+        self._due: dict[str, OrderedDict[str, None]] = {}  # By namespace.
+        self._timers = Wakeups(self._come_due)
+        # One dry run at a time for each namespace, so a webhook that hangs holds up only its own.
+        self._namespaces = Wakeups(self._run_next)
+        self.loops = self._timers.run, self._namespaces.run
+
+    def answers(self) -> Iterator[tuple[str, Mapping[str, Pod]]]:
+        """Yield all that has been told and still holds, for a scheduler that starts afresh."""
+        return ((uid, pods) for uid in self._jobs if (pods := self._pods_of(uid)))
+
+    def on_job(self, old: Job | None, new: Job | None) -> None:
+        if old and new and _course(old) == _course(new):
+            if followed := self._jobs.get(new.metadata.uid):
+                followed.job = with_defaults(new, self._scheduler_name)
+            return
+        if old:
+            self._unfollow(old.metadata.uid)
+        if new and not (new.finished or new.metadata.deleting):
+            self._follow(with_defaults(new, self._scheduler_name))
+        while len(self._unused) > UNUSED_TEMPLATES:
+            del self._templates[self._unused.popitem(last=False)[0]]
+
+    def _follow(self, job: Job) -> None:
+        uid, templates = job.metadata.uid, []
+        for task in job.spec.tasks:
+            key = signature(job, task)
+            template = self._templates.get(key) or _Template(key, job.metadata.namespace, task.name)
+            self._templates[key] = template
+            self._unused.pop(key, None)
+            template.jobs.add(uid)
+            templates.append(template)
+            if _awaits_pods(job):
+                self._timers.wake(key, template.due_at - time.monotonic())
+        self._jobs[uid] = _Followed(job, templates)
+        if pods := self._pods_of(uid):
+            self._tell(uid, pods)
+
+    def _unfollow(self, uid: str) -> None:
+        if followed := self._jobs.pop(uid, None):
+            for template in followed.templates:
+                template.jobs.discard(uid)
+                if not template.jobs:
+                    self._unused[template.signature] = None
+
+    def _pods_of(self, uid: str) -> dict[str, Pod]:
+        return {template.task: template.admitted for template in self._jobs[uid].templates if template.admitted}
+
+    async def _come_due(self, key: str) -> None:
+        if template := self._templates.get(key):
+            self._due.setdefault(template.namespace, OrderedDict())[key] = None
+            if not template.admitted and not template.failures:
+                self._due[template.namespace].move_to_end(key, last=False)  # Before the renewals.
+            self._namespaces.wake(template.namespace)
+
+    async def _run_next(self, namespace: str) -> None:
+        while due := self._due.get(namespace):
+            template = self._templates.get(due.popitem(last=False)[0])
+            if template and template.due_at <= time.monotonic() + 0.01:
+                await self._renew(template)
+            elif template:
+                self._timers.wake(template.signature, template.due_at - time.monotonic())
+        self._due.pop(namespace, None)
+
+    async def _renew(self, template: _Template) -> None:
+        """A template that no waiting job has is left until one has: `_follow` then sets its timer again."""
+        jobs = (self._jobs[uid].job for uid in template.jobs)
+        if not (job := next((each for each in jobs if _awaits_pods(each) and not flaw_of(each.spec)), None)):
+            return
+        task = next(each for each in job.spec.tasks if each.name == template.task)
+        before, error = template.admitted, None
+        try:
+            answer = await self._ask(sample_pod(job, task))
+            if isinstance(answer, ApiError):
+                error, found = answer, None if before else self._existing_pod(template)
+                template.admitted = for_any_job(found, task) if found else before
+            else:
+                template.admitted = for_any_job(answer, task)
+        except Exception:  # One job must not end the operator.
+            log.exception("Cannot make a dry run for task %s of job %s", task.name, job.key)
+            _ERRORS.inc()
+        if error and not template.failures:
+            log.info("The dry run for task %s of job %s was refused: %s", task.name, job.key, error)
+        template.failures = template.failures + 1 if error else 0
+        # A refusal may pass soon: the RuntimeClass or the service account may be the next object of the same file.
+        longest = max(RENEWAL_SECONDS, len(self._templates) / RENEWALS_PER_SECOND)
+        pause = backoff(template.failures, first=longest / 60, longest=longest) if error else longest
+        template.due_at = time.monotonic() + pause
+        self._timers.wake(template.signature, pause)
+        if template.admitted != before:
+            for uid in template.jobs:
+                self._tell(uid, self._pods_of(uid))
+
+    async def _ask(self, pod: Json) -> Pod | ApiError:
+        answer = await self._dry_run(pod)
+        if isinstance(answer, ApiError) and "exceeded quota" in answer.message:
+            emptied = await self._dry_run(without_amounts(pod))
+            return with_amounts(emptied, pod) if isinstance(emptied, Pod) else answer
+        return answer
+
+    async def _dry_run(self, pod: Json) -> Pod | ApiError:
+        replies: list[Object] = []
+        if failures := await self._writer.apply([DryRun(POD, pod, replies.append)]):
+            return failures[0].error
+        assert isinstance(replies[-1], Pod)
+        return replies[-1]
+
+    def _existing_pod(self, template: _Template) -> Pod | None:
+        """A pod that was made from the template has been through admission too."""
+        pods = (pod for uid in template.jobs for pod in self._store.owned_by(POD, uid))
+        return next((pod for pod in pods if pod.metadata.labels.get(keys.TASK_NAME) == template.task), None)
+
+
+def _course(job: Job) -> object:
+    meta = job.metadata
+    return meta.uid, meta.generation, meta.deleting, job.finished, _awaits_pods(job)
+
+
+def _awaits_pods(job: Job) -> bool:
+    phase = job.status.state.phase
+    if phase == "Running":
+        return any(task.dependencies for task in job.spec.tasks)
+    return phase in ("", "Pending", "Restarting")
