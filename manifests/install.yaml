@@ -2946,3 +2946,26 @@ metadata:
   labels:
     app.kubernetes.io/name: lahar
     app.kubernetes.io/component: webhooks
+---
+# Kubernetes gives this priority level only to the Leases of kube-system. Without it, a renewal would queue behind the
+# operator's own writes, and a busy leader could lose its Lease.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: lahar-leader-election
+  labels:
+    app.kubernetes.io/name: lahar
+    app.kubernetes.io/component: operator
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 210
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: lahar-operator, namespace: "lahar-system"}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: ["lahar-system"]
+          verbs: [get, create, patch]

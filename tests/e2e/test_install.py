@@ -83,6 +83,12 @@ def expect_renewal_to_fail_no_request(cluster, balancer):
     assert stored().not_valid_after_utc > first.not_valid_after_utc
 
 
+def expect_lease_to_have_its_own_priority_level(cluster):
+    """The webhooks elect nobody, so it is the operator's requests that the API server counts here."""
+    counter = 'dispatched_requests_total{flow_schema="lahar-leader-election",priority_level="leader-election"}'
+    assert counter in cluster.kubectl("get", "--raw=/metrics").stdout
+
+
 def test_install_renew_and_uninstall(empty):
     cluster, sandbox = empty, empty.sandbox
     assert cluster.kubectl("apply", f"--namespace={NAMESPACE}", "-f", FILE).stderr == ""  # Pod Security would warn.
@@ -95,6 +101,8 @@ def test_install_renew_and_uninstall(empty):
         eventually(lambda: cluster.queue_state("default"), "the default queue", equals="Open", seconds=40)
         cluster.create(node("n"), queue("research"), job("train", task("t", 2), queue="research", plugins={"ssh": []}))
         cluster.expect_placed("train", 2)
+
+        expect_lease_to_have_its_own_priority_level(cluster)
 
         # Applying it again, as an upgrade does, keeps what the webhooks have filled in.
         cluster.kubectl("apply", f"--namespace={NAMESPACE}", "-f", FILE)
