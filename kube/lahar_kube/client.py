@@ -18,6 +18,7 @@ from lahar_kube.credentials import Credentials
 from lahar_kube.decoding import Malformed, decode
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.fence import Fence, FencedBody
+from lahar_kube.sessions import open_session
 
 T = TypeVar("T", bound=Object)
 
@@ -93,13 +94,8 @@ class Client:
         self._fence = fence or Fence()
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # Compressing costs both ends more than it saves inside a cluster.
-            headers={**self.headers, "Accept-Encoding": "identity"},
-            proxy=self.credentials.proxy,
-        )
+        # Compressing costs both ends more than it saves inside a cluster.
+        self._session = open_session(self.credentials, {**self.headers, "Accept-Encoding": "identity"})
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -20,6 +20,7 @@ from lahar_kube.client import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Client,
 from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError
 from lahar_kube.mirror import Feed
+from lahar_kube.sessions import open_session
 from lahar_kube.store import Store
 
 log = logging.getLogger(__name__)
@@ -83,9 +84,7 @@ class Handlers:
     async def _run_kopf(self) -> None:
         """Return as soon as any part of Kopf ends: left alone, it would carry on without a dead watcher."""
         credentials = self._credentials
-        async with aiohttp.ClientSession(
-            headers=self._headers, middlewares=[self._oversee], proxy=credentials.proxy
-        ) as session:
+        async with open_session(credentials, self._headers, self._oversee) as session:
             registry = kopf.OperatorRegistry()
             for feed in self._feeds:
                 kopf.on.event(feed.kind.group, feed.kind.version, feed.kind.plural, registry=registry)(feed.on_event)
