@@ -9,23 +9,28 @@ ONSET_SECONDS = 0.5  # Of slow binds, before it counts as strain.
 LULL_SECONDS = 0.5  # Without a slow bind for so long, the strain is over.
 LONGEST_SECONDS = 60.0  # Under lasting strain, reports cannot wait for its end.
 SPACING_SECONDS = 0.4  # Between the writes of a lane that makes way.
+# The best write is that of this period and the one before: an API server can become slower for good.
+BEST_PERIOD_SECONDS = 300.0
 
 
 class Strain:
     def __init__(self) -> None:
-        self._best = math.inf
+        self._best = self._best_before = math.inf
+        self._period_began = -math.inf
         self._usual = 0.0
         self._since = self._last = -math.inf
         self._next_turn: dict[int, float] = {}
 
-    def note_write(self, seconds: float) -> None:
+    def note_write(self, seconds: float, now: float) -> None:
         """Any write shows how quick the API server can be, even if the first binds come in a burst."""
+        if now - self._period_began > BEST_PERIOD_SECONDS:
+            self._best, self._best_before, self._period_began = math.inf, self._best, now
         self._best = min(self._best, seconds)
 
     def note_bind(self, seconds: float, now: float) -> None:
-        self.note_write(seconds)
+        self.note_write(seconds, now)
         self._usual += (seconds - self._usual) / 8
-        slow, lasts = max(SLOW_FACTOR * self._best, SLOW_SECONDS), self.lasts(now)
+        slow, lasts = max(SLOW_FACTOR * min(self._best, self._best_before), SLOW_SECONDS), self.lasts(now)
         # Putting reports off eases the strain, which must not end it at once.
         if self._usual > (slow / 2 if lasts else slow):
             if not lasts and now - self._last > GAP_SECONDS:

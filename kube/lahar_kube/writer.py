@@ -251,7 +251,7 @@ class Writer:
         if isinstance(request, BindPod):
             self.strain.note_bind(now - started, now)
         elif isinstance(request, Create | Patch):
-            self.strain.note_write(now - started)
+            self.strain.note_write(now - started, now)
         return None
 
     async def _pace(self) -> None:
