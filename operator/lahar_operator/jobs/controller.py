@@ -4,6 +4,7 @@ from lahar_api import keys
 from lahar_api.cluster import ResourceQuota
 from lahar_api.command import Command
 from lahar_api.job import Job
+from lahar_api.job_defaults import defaulted
 from lahar_api.kinds import CLAIM, COMMAND, JOB, NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, RESOURCE_QUOTA
 from lahar_api.meta import key_of
 from lahar_api.node import Node
@@ -16,7 +17,6 @@ from lahar_kube.store import Index
 from lahar_operator.jobs.attempt import unrecorded
 from lahar_operator.jobs.commands import target_keys
 from lahar_operator.jobs.documents import claim_name
-from lahar_operator.jobs.intake import with_defaults
 from lahar_operator.jobs.quotas import OVER_QUOTA
 from lahar_operator.jobs.reconciler import reconcile
 from lahar_operator.jobs.unreachable import affected_by
@@ -58,7 +58,7 @@ class JobController:
 
     def _reconcile(self, key: str, context: Context) -> Outcome:
         departed, job = self._departed.pop(key, []), self._store.get(JOB, key)
-        if departed and job and (departed := unrecorded(with_defaults(job, self._scheduler_name), departed)):
+        if departed and job and (departed := unrecorded(defaulted(job, self._scheduler_name), departed)):
             self._departed[key] = departed  # The write may fail.
         if not self._is_new(key):
             self._bereft.discard(key)

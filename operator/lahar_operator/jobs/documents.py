@@ -8,6 +8,7 @@ from lahar_api.job import HOST_DNS_POLICY, Job, Task
 from lahar_api.kinds import JOB
 from lahar_api.meta import Json, to_json, without_nulls
 from lahar_api.podgroup import PodGroupSpec, SubGroupPolicy
+from lahar_api.priorities import task_class_name
 from lahar_api.quantities import Amounts, add_to, format_amounts
 from lahar_api.replicas import group_name, pod_labels, pod_name
 from lahar_api.requests import template_usage
@@ -109,8 +110,8 @@ def pod_maker(job: Job, task: Task, group: str, *, forwarded: bool) -> Callable[
 
 def _pod_spec(job: Job, given: Json) -> Json:
     spec: Json = given | {"schedulerName": given.get("schedulerName") or job.spec.scheduler_name}
-    if job.spec.priority_class_name and not spec.get("priorityClassName"):
-        spec["priorityClassName"] = job.spec.priority_class_name
+    if class_name := task_class_name(job.spec, spec.get("priorityClassName")):
+        spec["priorityClassName"] = class_name
     if spec.get("hostNetwork") and not spec.get("dnsPolicy"):
         spec["dnsPolicy"] = HOST_DNS_POLICY
     volumes: dict[str, Json] = {}

@@ -1,29 +1,13 @@
-"""Reads a stored job as admission would have left it: it may have been stored while the webhooks were away."""
+"""Checks that a stored job can be run: it may have been stored while the webhooks were away."""
 
 from collections import Counter
 from graphlib import CycleError
 
-from msgspec.structs import replace
-
 from lahar_api.durations import parse_duration
-from lahar_api.job import DEFAULT_MAX_RETRY, Job, JobSpec, default_task_name
+from lahar_api.job import JobSpec
 from lahar_api.limits import MAX_REPLICAS, MAX_TASKS
 from lahar_api.replicas import dependency_depths
 from lahar_api.requests import template_usage
-
-
-def with_defaults(job: Job, scheduler_name: str) -> Job:
-    spec = job.spec
-    if spec.max_retry and spec.scheduler_name and all(task.name and task.max_retry for task in spec.tasks):
-        return job
-    tasks = tuple(
-        replace(task, name=task.name or default_task_name(position), max_retry=task.max_retry or DEFAULT_MAX_RETRY)
-        for position, task in enumerate(spec.tasks)
-    )
-    max_retry = spec.max_retry or DEFAULT_MAX_RETRY
-    return replace(
-        job, spec=replace(spec, tasks=tasks, max_retry=max_retry, scheduler_name=spec.scheduler_name or scheduler_name)
-    )
 
 
 def flaw_of(spec: JobSpec) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from lahar_api import keys
 from lahar_api.hold_ups import NODE_UNREACHABLE, hold_up_in, with_hold_up
 from lahar_api.job import Job
+from lahar_api.job_defaults import defaulted
 from lahar_api.job_status import AT_REST, BACK_OFF, FINAL, JobState, JobStatus
 from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
 from lahar_api.meta import key_of, timestamp
@@ -21,7 +22,7 @@ from lahar_kube.changes import After, Change, Delete, Event
 from lahar_kube.store import Store
 from lahar_operator.jobs import commands, evictions, quotas, reasons, shared_objects
 from lahar_operator.jobs.attempt import is_stopped, survey
-from lahar_operator.jobs.intake import flaw_of, with_defaults
+from lahar_operator.jobs.intake import flaw_of
 from lahar_operator.jobs.progress import Progress
 from lahar_operator.jobs.recording import commits, only_reports, write_status
 from lahar_operator.jobs.supply import PODS_PER_RUN, Supply, Why
@@ -58,7 +59,7 @@ def reconcile(
         return Outcome(commands.drop_orphans(key, store))
     if stored.metadata.deleting:
         return Outcome()
-    job = with_defaults(stored, scheduler_name)
+    job = defaulted(stored, scheduler_name)
     expiry = _expiry(job.status, job.spec.ttl_seconds_after_finished)
     if expiry is not None and expiry <= context.now:
         if is_awaited(job, store):
