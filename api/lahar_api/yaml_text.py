@@ -1,5 +1,6 @@
 """The one reader of YAML. It bounds the depth of a file, and what its aliases stand for."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle
@@ -12,6 +13,12 @@ from lahar_api.meta import without_nulls
 
 _CHARACTERS_PER_VALUE = 32  # A long text counts as several values, since it costs as much wherever it is copied.
 _GROWTH = 10  # How many times its own values the aliases of a long file may stand for.
+
+_HINTS = {
+    rb"^ *\t": "indent with spaces, not tabs",
+    rb"\xc2\xa0": "this line or the one before has a no-break space, as text copied from a page may",
+    rb"^```": "remove the Markdown fence",
+}
 
 
 @dataclass(slots=True)
@@ -36,7 +43,8 @@ def yaml_documents(text: str | bytes, *, has_secrets: bool = False) -> list[Any]
         # Quoted, so that a tab or a no-break space shows. The cause may be a line before its effect.
         near = "\n".join(lines[max(0, line - 1) : line + 1])[-120:]
         quote = "" if has_secrets else f", near {near!r}"
-        raise ValueError(f"line {line + 1}: not valid YAML: {error.problem}{quote}") from error
+        hint = syntax_hint(text.encode() if isinstance(text, str) else text, line + 1)
+        raise ValueError(f"line {line + 1}: not valid YAML: {error.problem}{quote}{hint}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise ValueError(f"not valid YAML: {' '.join(str(error).split())}") from error
 
@@ -53,6 +61,12 @@ def yaml_nodes(text: str | bytes) -> Iterator[yaml.Node]:
     """Yield each document as nodes, which know their lines. Raise `yaml.YAMLError`."""
     _check_bounds(text)
     yield from yaml.compose_all(text, yaml.CSafeLoader)
+
+
+def syntax_hint(content: bytes, line: int) -> str:
+    """Return a likely cause of a syntax error in that line, to append to its message, or nothing."""
+    near = b"\n".join(content.splitlines()[max(line - 2, 0) : line])
+    return next((f"; {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, near, re.MULTILINE)), "")
 
 
 def _check_bounds(text: str | bytes) -> None:

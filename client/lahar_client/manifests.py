@@ -17,7 +17,7 @@ from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object
-from lahar_api.yaml_text import yaml_nodes
+from lahar_api.yaml_text import syntax_hint, yaml_nodes
 
 STANDARD_INPUT = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -26,12 +26,6 @@ _TAG = "tag:yaml.org,2002:"
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
 _NEXT_JSON_OBJECT = re.compile(rb"(\}\s*\n)(?=\{)")  # As jq prints them.
 _JSON_ESCAPE = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
-
-_HINTS = {
-    rb"^ *\t": "indent with spaces, not tabs",
-    rb"\xc2\xa0": "this line or the one before has a no-break space, as text copied from a page may",
-    rb"^```": "remove the Markdown fence",
-}
 
 
 class ManifestError(UserError):
@@ -119,8 +113,7 @@ def parse_manifests(content: bytes, file: str) -> list[Document]:
         raise ManifestError(file, flaw.line, flaw.message) from flaw
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
-        near = b"\n".join(content.splitlines()[max(line - 2, 0) : line])
-        hint = next((f"; {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, near, re.MULTILINE)), "")
+        hint = syntax_hint(content, line)
         begun = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise ManifestError(file, line, f"not valid YAML: {error.problem}{hint or begun}") from error
     except yaml.reader.ReaderError as error:

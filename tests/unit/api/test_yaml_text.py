@@ -29,6 +29,7 @@ REFUSED = {
     "stand for more than 500,000": f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 200}]",
     "more than 500,000 values": "---\n".join([nested("[*a{0}, *a{0}, *a{0}]", 9)] * 10),
     "nested too deeply, past 100": nested("[*a{0}]", 200),
+    "line 2: .*not tabs": "a:\n\tb: 1",
     "undefined alias": "a: *b",
     "holds 2 YAML documents": "a: 1\n---\nb: 2\n",
     "not valid YAML: month": "a: 2026-13-01",
