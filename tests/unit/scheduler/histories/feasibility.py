@@ -1,0 +1,71 @@
+"""Whether a job's minimum fits the empty cluster, by exhaustive search."""
+
+from collections import Counter
+
+from lahar_api.quantities import parse_amounts
+from tests.unit.scheduler.histories.facts import allocatable, minimum_pods, node_refusal, path_of, requests_of, within
+from tests.unit.scheduler.histories.generator import SOLITARY
+
+
+def is_feasible(cluster, job):
+    replicas = minimum_pods(cluster, job)
+    needed = requests_of(pod for _, _, pod in replicas)
+    return (
+        not cluster.lacks_pods(job.metadata.name)
+        and cluster.get("Queue", job.spec.queue).status.state in ("", "Open")
+        and _within_queue_limits(cluster, job.spec.queue, needed)
+        and _within_quota(cluster, needed)
+        and _can_be_packed(cluster, job, replicas)
+    )
+
+
+def _within_queue_limits(cluster, queue, needed):
+    """A queue's limit is its parent's, less its siblings' guarantees, and at most its capability."""
+    limit = sum((allocatable(node) for node in cluster.all("Node") if not node.spec.unschedulable), Counter())
+    for level in (cluster.get("Queue", name) for name in reversed(path_of(cluster, queue))):
+        for sibling in cluster.all("Queue") if cluster.configuration.has_any("proportion", "capacity") else ():
+            if sibling.parent == level.parent and sibling is not level:
+                limit -= Counter(parse_amounts(sibling.spec.guarantee.resource))
+        for resource, amount in parse_amounts(level.spec.capability).items():
+            limit[resource] = min(limit[resource], amount)
+    return needed <= limit
+
+
+def _within_quota(cluster, needed):
+    """Pods that wait use up quota too."""
+    for quota in cluster.all("ResourceQuota") if cluster.configuration.plugin("resourcequota") else ():
+        limit = parse_amounts({"cpu": quota.status.hard["requests.cpu"]})["cpu"]
+        if needed["cpu"] + requests_of(pod for pod in cluster.all("Pod") if not pod.finished)["cpu"] > limit:
+            return False
+    return True
+
+
+def _can_be_packed(cluster, job, replicas):
+    nodes = cluster.all("Node")
+    free = {node.key: allocatable(node) + Counter({SOLITARY: 1}) for node in nodes}
+    chosen = []
+
+    def place(position):
+        if position == len(replicas):
+            return True
+        task, index, pod = replicas[position]
+        needs, policy = requests_of([pod]), task.partition_policy
+        needs[SOLITARY] = int(SOLITARY in pod.metadata.labels and bool(cluster.configuration.plugin("predicates")))
+        rank = index % policy.partition_size if policy else index
+        peers = chosen[position - rank :]
+        for node in nodes:
+            if (
+                all(peer <= node.key for peer in peers)  # Peers are alike, so one order of them is enough.
+                and needs <= free[node.key]
+                and not node_refusal(cluster, node, pod, job.spec.queue)
+                and within(job.spec.network_topology, [*chosen, node.key])
+                and within(policy and policy.network_topology, [*peers, node.key])
+            ):
+                free[node.key].subtract(needs)
+                chosen.append(node.key)
+                if place(position + 1):
+                    return True
+                free[chosen.pop()].update(needs)
+        return False
+
+    return place(0)
