@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from lahar_api import keys
 from lahar_api.job import Job
+from lahar_api.job_defaults import defaulted
 from lahar_api.kinds import POD
 from lahar_api.meta import Json, Object
 from lahar_api.pod import Pod
@@ -20,7 +21,7 @@ from lahar_kube.errors import ApiError
 from lahar_kube.internal_errors import error_counter
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
-from lahar_operator.jobs.intake import flaw_of, with_defaults
+from lahar_operator.jobs.intake import flaw_of
 from lahar_operator.scheduling.sample_pods import for_any_job, sample_pod, signature, with_amounts, without_amounts
 from lahar_operator.wakeups import Wakeups
 
@@ -74,12 +75,12 @@ class DryRuns:
     def on_job(self, old: Job | None, new: Job | None) -> None:
         if old and new and _course(old) == _course(new):
             if followed := self._jobs.get(new.metadata.uid):
-                followed.job = with_defaults(new, self._scheduler_name)
+                followed.job = defaulted(new, self._scheduler_name)
             return
         if old:
             self._unfollow(old.metadata.uid)
         if new and not (new.finished or new.metadata.deleting):
-            self._follow(with_defaults(new, self._scheduler_name))
+            self._follow(defaulted(new, self._scheduler_name))
         while len(self._unused) > UNUSED_TEMPLATES:
             del self._templates[self._unused.popitem(last=False)[0]]
 
