@@ -11,7 +11,7 @@ from lahar_cli.lint.command import lint
 from lahar_cli.printing import note
 from lahar_cli.queues.commands import queue, queues
 from lahar_cli.running.command import run
-from lahar_cli.sandbox import down, up
+from lahar_cli.sandbox import down, sandbox, up
 from lahar_cli.simulation.commands import plan, simulate, snapshot
 
 app = command_group("lahar", "A batch scheduler and job operator for Kubernetes.")
@@ -26,6 +26,7 @@ app.command()(snapshot)
 app.command()(simulate)
 app.command()(up)
 app.command()(down)
+app.add_typer(sandbox)
 app.command()(run)
 
 

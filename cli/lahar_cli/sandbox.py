@@ -1,11 +1,20 @@
-"""`lahar up` and `lahar down`."""
+"""`lahar up`, `lahar down` and `lahar sandbox`."""
 
+import shlex
+import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from lahar_cli.invocation import command_group
+from lahar_cli.printing import note, say
+
 _MOST_NODES = 5000
+
+Nodes = Annotated[list[str], typer.Argument(metavar="NODE...", callback=lambda names: list(dict.fromkeys(names)))]
+
+sandbox = command_group("sandbox", "Take nodes of the sandbox down, and bring them back.")
 
 
 def up(
@@ -21,14 +30,82 @@ def up(
     It has a real Kubernetes control plane, Lahar, and simulated nodes whose pods execute nothing.
     It needs neither root nor Docker, and leaves your kubeconfig alone.
     """
+    from rich.console import Console
+
     from lahar_sandbox import lifecycle
+    from lahar_sandbox.pod_life import EXIT_CODE, RUN_TIME
+    from lahar_sandbox.programs import find_programs
 
     conf = str(scheduler_conf.absolute()) if scheduler_conf else None
-    lifecycle.up(lifecycle.Options(cpu_nodes, gpu_nodes, rack_size, conf))
+    programs, folder = find_programs(), lifecycle.sandbox_folder()
+    with Console(stderr=True).status("Starting the sandbox") as status:
+        started = lifecycle.up(lifecycle.Options(cpu_nodes, gpu_nodes, rack_size, conf), programs, note, status.update)
+    exports = [f"export KUBECONFIG={shlex.quote(str(folder / 'kubeconfig'))}"]
+    if not shutil.which("kubectl"):
+        exports.append(f'export PATH="$PATH":{shlex.quote(str(Path(programs["kubectl"]).parent))}')
+    commands = "\n".join(f"  {line}" for line in (*exports, "kubectl get nodes"))
+    print(f"""The sandbox is {"up" if started else "already up"}.
+
+Its {cpu_nodes} CPU nodes and {gpu_nodes} GPU nodes are simulated: pods on them execute nothing.
+A job's pod runs for {lifecycle.DEFAULT_RUN_TIME} and succeeds, unless its annotations
+{RUN_TIME} and {EXIT_CODE} say otherwise.
+
+To use it:
+
+{commands}
+
+Logs are in {folder}. `lahar down` stops it and deletes all that it holds.""")
 
 
 def down() -> None:
     """Stop the sandbox and delete all that it holds."""
     from lahar_sandbox import lifecycle
 
-    lifecycle.down()
+    print("The sandbox is down." if lifecycle.down() else "No sandbox is up.")
+
+
+@sandbox.command()
+def fail_node(nodes: Nodes) -> None:
+    """Make nodes stop answering.
+
+    Their pods are evicted once they no longer tolerate that, and then stay Terminating.
+    """
+    from lahar_sandbox import lifecycle, outages
+
+    outages.fail_nodes(lifecycle.running_api(), nodes)
+    _report(nodes, "no longer answers. Kubernetes evicts its pods when their toleration ends, by default in 5 minutes.")
+
+
+@sandbox.command()
+def shutdown_node(nodes: Nodes) -> None:
+    """Shut nodes down gracefully.
+
+    Their kubelets first terminate the pods, which get up to 30 seconds to stop.
+    """
+    from lahar_sandbox import lifecycle, outages
+
+    outages.shut_down_nodes(lifecycle.running_api(), nodes)
+    _report(nodes, "has terminated its pods and shut down.")
+
+
+@sandbox.command()
+def delete_node(nodes: Nodes) -> None:
+    """Take nodes away, as a cloud takes back spot instances."""
+    from lahar_sandbox import lifecycle, outages
+
+    outages.delete_nodes(lifecycle.running_api(), nodes)
+    _report(nodes, "is deleted. Kubernetes removes its pods in about a minute.")
+
+
+@sandbox.command()
+def start_node(nodes: Nodes) -> None:
+    """Bring back nodes that failed, shut down or were deleted."""
+    from lahar_sandbox import lifecycle, outages
+
+    outages.start_nodes(lifecycle.running_api(), nodes, lifecycle.original_nodes())
+    _report(nodes, "is ready.")
+
+
+def _report(nodes: list[str], outcome: str) -> None:
+    for node in nodes:
+        say(f"Node {node} {outcome}")

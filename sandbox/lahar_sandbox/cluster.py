@@ -25,12 +25,15 @@ KUBE_SCHEDULER = "kube-scheduler"
 LAHAR = "lahar"
 KUBELETS = "kubelets"
 
-# Not the node lifecycle controller: simulated nodes send no heartbeats.
 CONTROLLERS = (
     "garbagecollector,namespace,podgc,resourcequota,disruption,clusterrole-aggregation,"
     "deployment,replicaset,statefulset,job,cronjob,ttl-after-finished,"
     "persistentvolume-binder,ephemeral-volume,pv-protection,pvc-protection"
 )
+# They taint a node that is not ready, and evict its pods. Tests that set taints by hand run without them.
+NODE_CONTROLLERS = "node-lifecycle-controller,taint-eviction-controller"
+# Simulated nodes send no heartbeats, so the controller must never miss one. An outage sets the Ready condition itself.
+_NO_HEARTBEATS = ("--node-monitor-grace-period=87600h", "--node-startup-grace-period=87600h")
 _AS_CLIENT = ("--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000")
 # Sockets in the private folder, since etcd asks for no credentials. It wants their names to look like host:port.
 _ETCD_CLIENTS, _ETCD_PEERS = "unix://etcd:0", "unix://etcd:1"
@@ -47,6 +50,13 @@ def free_ports(count: int) -> list[int]:
 
 def start_kubelets(processes: Processes, kubeconfig: Path, *flags: str) -> None:
     processes.start(KUBELETS, [sys.executable, "-m", "lahar_sandbox.kubelets", *flags], {"KUBECONFIG": str(kubeconfig)})
+
+
+def api_of(folder: Path) -> Api:
+    """Return a client of the sandbox in this folder, which another command has started."""
+    kubeconfig = yaml.safe_load((folder / "kubeconfig").read_text())
+    cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
+    return Api(cluster["server"], ssl.create_default_context(cafile=cluster["certificate-authority"]), user["token"])
 
 
 class Sandbox:
@@ -113,7 +123,7 @@ class Sandbox:
     def start_controller_manager(self, controllers: str = CONTROLLERS) -> None:
         """Start it after Lahar: its garbage collector looks for new CRDs only every 30 s."""
         command = [self.programs[CONTROLLER_MANAGER], f"--kubeconfig={self.kubeconfig}", *_AS_CLIENT]
-        self.processes.start(CONTROLLER_MANAGER, [*command, f"--controllers={controllers}"])
+        self.processes.start(CONTROLLER_MANAGER, [*command, *_NO_HEARTBEATS, f"--controllers={controllers}"])
 
     def start_kube_scheduler(self, *flags: str) -> None:
         command = [self.programs[KUBE_SCHEDULER], f"--kubeconfig={self.kubeconfig}", *_AS_CLIENT]

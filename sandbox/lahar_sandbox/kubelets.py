@@ -2,20 +2,20 @@
 
 import argparse
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Set
 from dataclasses import dataclass
 
-from lahar_api.kinds import POD
-from lahar_api.meta import Object
+from lahar_api.kinds import NODE, POD
+from lahar_api.node import Node
 from lahar_api.pod import Pod
 from lahar_kube.client import STRATEGIC_PATCH, Client, path_of
 from lahar_kube.credentials import Credentials
-from lahar_kube.decoding import decode
 from lahar_kube.errors import ApiError
-from lahar_sandbox.pod_life import Step, next_step, parse_time, status_after
+from lahar_kube.mirror import Mirror
+from lahar_kube.store import Store
+from lahar_sandbox.pod_life import KUBELET_STATE, KubeletState, Step, next_step, parse_time, status_after
 
 log = logging.getLogger("kubelets")
 
@@ -24,7 +24,7 @@ _RETRY_SECONDS = 0.2
 
 
 @dataclass
-class _Coming:
+class _PendingStep:
     step: Step
     due: float
     task: asyncio.Task[None]
@@ -33,44 +33,41 @@ class _Coming:
 class Kubelets:
     def __init__(self, client: Client, tasks: asyncio.TaskGroup, run_time: float, real_nodes: Set[str]) -> None:
         self._client, self._tasks, self._run_time, self._real_nodes = client, tasks, run_time, real_nodes
-        self._coming: dict[str, _Coming] = {}  # By the pod's UID.
+        self._pending: dict[str, _PendingStep] = {}  # By the pod's UID.
         self._writes = asyncio.Semaphore(_CONCURRENT_WRITES)
+        self._states: dict[str, KubeletState] = {}  # By node, of the kubelets that are not running normally.
+        self._store = Store()
+        self._store.listen(NODE, self._on_node)
+        self._store.listen(POD, self._on_pod)
 
-    async def follow(self) -> None:
-        while True:
-            with contextlib.suppress(ApiError):  # The API server is away, or the watch has expired: list again.
-                await self._list_and_watch()
-            await asyncio.sleep(_RETRY_SECONDS)
+    async def run(self) -> None:
+        nodes = Mirror(self._client, self._store, NODE)
+        self._tasks.create_task(nodes.run())
+        await nodes.listed.wait()
+        await Mirror(self._client, self._store, POD).run()
 
-    async def _list_and_watch(self) -> None:
-        gone, latest = set(self._coming), ""
-        async for pods, version in self._client.pages(POD):
-            latest = version
-            for pod in pods:
-                gone.discard(pod.metadata.uid)
-                self._observe(pod)
-        for uid in gone:
-            self._forget(uid)
-        async for events in self._client.watch(POD, latest):
-            for event in events:
-                pod = decode(POD, event.object)
-                if event.type == "DELETED":
-                    self._forget(pod.metadata.uid)
-                else:
-                    self._observe(pod)
+    def _on_node(self, _: Node | None, node: Node | None) -> None:
+        if node is None:
+            return  # Deleting a Node object neither stops nor starts its kubelet.
+        before = self._states.pop(node.key, None)
+        annotated = node.metadata.annotations.get(KUBELET_STATE)
+        if annotated in (KubeletState.SHUTTING_DOWN, KubeletState.STOPPED):
+            self._states[node.key] = KubeletState(annotated)
+        if self._states.get(node.key) != before:
+            for pod in self._store.all(POD):
+                if pod.spec.node_name == node.key:
+                    self._on_pod(pod, pod)
 
-    def _forget(self, uid: str) -> _Coming | None:
-        if coming := self._coming.pop(uid, None):
-            coming.task.cancel()
-        return coming
-
-    def _observe(self, pod: Object) -> None:
-        before = self._forget(pod.metadata.uid)
-        if not isinstance(pod, Pod) or not pod.spec.node_name or pod.spec.node_name in self._real_nodes:
+    def _on_pod(self, old: Pod | None, pod: Pod | None) -> None:
+        if before := self._pending.pop(old.metadata.uid, None) if old else None:
+            before.task.cancel()
+        if pod is None or not pod.spec.node_name or pod.spec.node_name in self._real_nodes:
             return
-        if step := next_step(pod, self._run_time):
+        if step := next_step(pod, self._run_time, self._states.get(pod.spec.node_name, KubeletState.RUNNING)):
             due = before.due if before and before.step == step else time.monotonic() + step.after
-            self._coming[pod.metadata.uid] = _Coming(step, due, self._tasks.create_task(self._take(pod, step, due)))
+            self._pending[pod.metadata.uid] = _PendingStep(
+                step, due, self._tasks.create_task(self._take(pod, step, due))
+            )
 
     async def _take(self, pod: Pod, step: Step, due: float) -> None:
         await asyncio.sleep(due - time.monotonic())
@@ -103,7 +100,7 @@ async def main() -> None:
     options = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     async with Client(Credentials()) as client, asyncio.TaskGroup() as tasks:
-        await Kubelets(client, tasks, options.run_time, set(options.except_node)).follow()
+        await Kubelets(client, tasks, options.run_time, set(options.except_node)).run()
 
 
 if __name__ == "__main__":

@@ -3,30 +3,38 @@
 import contextlib
 import fcntl
 import os
-import shlex
 import shutil
 import signal
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
 import yaml
-from rich.console import Console
 
 from lahar_api.errors import UserError
 from lahar_api.meta import Json
 from lahar_api.yaml_text import yaml_document
-from lahar_sandbox.cluster import API_SERVER, CONTROLLER_MANAGER, ETCD, KUBELETS, LAHAR, Sandbox
+from lahar_sandbox.api import Api
+from lahar_sandbox.cluster import (
+    API_SERVER,
+    CONTROLLER_MANAGER,
+    CONTROLLERS,
+    ETCD,
+    KUBELETS,
+    LAHAR,
+    NODE_CONTROLLERS,
+    Sandbox,
+    api_of,
+)
 from lahar_sandbox.nodes import data_centre
-from lahar_sandbox.pod_life import EXIT_CODE, RUN_TIME
 from lahar_sandbox.processes import Processes
-from lahar_sandbox.programs import find_programs
 from lahar_scheduler.configuration import RECOMMENDED
 
 _PARTS = (ETCD, API_SERVER, LAHAR, CONTROLLER_MANAGER, KUBELETS)
-_DEFAULT_RUN_TIME = "30s"
+DEFAULT_RUN_TIME = "30s"
 _OPTIONS_FILE = "options.json"  # Written last: without it, the start did not finish.
+
+Progress = Callable[[str], None]
 
 
 class Options(msgspec.Struct, frozen=True):
@@ -40,33 +48,48 @@ def sandbox_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state").absolute() / "lahar" / "sandbox"
 
 
-def up(options: Options) -> None:
+def up(options: Options, programs: Mapping[str, str], note: Progress, progress: Progress) -> bool:
+    """Return False if the sandbox was up already."""
     with _exclusively() as folder:
-        programs = find_programs()
         if _is_up(folder):
-            if (folder / _OPTIONS_FILE).read_bytes() != msgspec.json.encode(options):
+            if _options_in(folder) != options:
                 raise UserError("the sandbox is already up, with other options; run `lahar down` first")
-            print("The sandbox is already up.")
-        else:
-            if folder.exists():
-                print("The last sandbox has stopped, in whole or in part. Replacing it.", file=sys.stderr)
-                _remove(folder)
-            try:
-                _start(Sandbox(folder, programs), options)
-            except BaseException:
-                _remove(folder)
-                raise
-            print("The sandbox is up.")
-        print(_instructions(folder, options, Path(programs["kubectl"])))
-
-
-def down() -> None:
-    with _exclusively() as folder:
+            return False
         if folder.exists():
+            note("The last sandbox has stopped, in whole or in part. Replacing it.")
             _remove(folder)
-            print("The sandbox is down.")
-        else:
-            print("No sandbox is up.")
+        try:
+            _start(Sandbox(folder, programs), options, progress)
+        except BaseException:
+            _remove(folder)
+            raise
+        return True
+
+
+def down() -> bool:
+    """Return False if there was no sandbox."""
+    with _exclusively() as folder:
+        if not folder.exists():
+            return False
+        _remove(folder)
+        return True
+
+
+def running_api() -> Api:
+    """Return a client of the sandbox. The user's kubeconfig is not read, so no other cluster can be reached."""
+    if not _is_up(folder := sandbox_folder()):
+        raise UserError("no sandbox is up; start one with `lahar up`")
+    return api_of(folder)
+
+
+def original_nodes() -> Iterator[Json]:
+    """Yield the nodes and HyperNodes that the running sandbox began with."""
+    options = _options_in(sandbox_folder())
+    return data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size)
+
+
+def _options_in(folder: Path) -> Options:
+    return msgspec.json.decode((folder / _OPTIONS_FILE).read_bytes(), type=Options)
 
 
 @contextlib.contextmanager
@@ -102,17 +125,17 @@ def _config_map(scheduler_conf: Path) -> Json:
     }
 
 
-def _start(sandbox: Sandbox, options: Options) -> None:
-    with Console(stderr=True).status("Starting etcd and the API server") as status:
-        sandbox.start_control_plane()
-        status.update("Starting Lahar")
-        sandbox.start_kubelets(f"--run-time={_DEFAULT_RUN_TIME}")
-        sandbox.start_lahar(f"--scheduler-conf={options.scheduler_conf or _recommended_conf(sandbox.folder)}")
-        sandbox.start_controller_manager()
-        if options.scheduler_conf:
-            sandbox.api.create(_config_map(Path(options.scheduler_conf)))
-        status.update("Adding the nodes")
-        sandbox.api.create(*data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size))
+def _start(sandbox: Sandbox, options: Options, progress: Progress) -> None:
+    progress("Starting etcd and the API server")
+    sandbox.start_control_plane()
+    progress("Starting Lahar")
+    sandbox.start_kubelets(f"--run-time={DEFAULT_RUN_TIME}")
+    sandbox.start_lahar(f"--scheduler-conf={options.scheduler_conf or _recommended_conf(sandbox.folder)}")
+    sandbox.start_controller_manager(f"{CONTROLLERS},{NODE_CONTROLLERS}")
+    if options.scheduler_conf:
+        sandbox.api.create(_config_map(Path(options.scheduler_conf)))
+    progress("Adding the nodes")
+    sandbox.api.create(*data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size))
     sandbox.expect_running(*_PARTS)
     (sandbox.folder / _OPTIONS_FILE).write_bytes(msgspec.json.encode(options))
 
@@ -120,20 +143,3 @@ def _start(sandbox: Sandbox, options: Options) -> None:
 def _remove(folder: Path) -> None:
     Processes(folder).stop_all()
     shutil.rmtree(folder)
-
-
-def _instructions(folder: Path, options: Options, kubectl: Path) -> str:
-    exports = [f"export KUBECONFIG={shlex.quote(str(folder / 'kubeconfig'))}"]
-    if not shutil.which("kubectl"):
-        exports.append(f'export PATH="$PATH":{shlex.quote(str(kubectl.parent))}')
-    commands = "\n".join(f"  {line}" for line in (*exports, "kubectl get nodes"))
-    return f"""
-Its {options.cpu_nodes} CPU nodes and {options.gpu_nodes} GPU nodes are simulated: pods on them execute nothing.
-A job's pod runs for {_DEFAULT_RUN_TIME} and succeeds, unless its annotations
-{RUN_TIME} and {EXIT_CODE} say otherwise.
-
-To use it:
-
-{commands}
-
-Logs are in {folder}. `lahar down` stops it and deletes all that it holds."""

@@ -1,7 +1,8 @@
 """What a simulated pod does next. It executes nothing: its annotations say how it behaves."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Literal
 
 from lahar_api.durations import parse_duration
@@ -12,9 +13,21 @@ START_DELAY = "lahar.sh/simulated-start-delay"
 RUN_TIME = "lahar.sh/simulated-run-time"
 EXIT_CODE = "lahar.sh/simulated-exit-code"
 STOP_DELAY = "lahar.sh/simulated-stop-delay"
+STOP_EXIT_CODE = "lahar.sh/simulated-stop-exit-code"
+
+KUBELET_STATE = "lahar.sh/simulated-kubelet"  # An annotation of the node.
+SHUTDOWN_GRACE_SECONDS = 30  # The kubelet's shutdownGracePeriod.
 
 _SIGTERM, _SIGKILL = 143, 137
 _RESTART_BACKOFF_SECONDS = 10
+_SHUTDOWN_TERMINATED = "Pod was terminated in response to imminent node shutdown."
+_SHUTDOWN_REJECTED = "Pod was rejected: Pod was rejected as the node is shutting down."
+
+
+class KubeletState(StrEnum):
+    RUNNING = "Running"
+    SHUTTING_DOWN = "ShuttingDown"
+    STOPPED = "Stopped"
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class Step:
     after: float = 0
     exit_code: int = 0
     restarts: int = 0
+    reason: str = ""  # Why the kubelet rejects or terminates the pod.
     message: str = ""
 
 
@@ -35,23 +49,41 @@ def parse_time(text: str) -> float:
     return seconds
 
 
-def next_step(pod: Pod, default_run_time: float) -> Step | None:
+def api_time(seconds: float) -> str:
+    return timestamp(seconds).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def next_step(pod: Pod, default_run_time: float, kubelet: KubeletState = KubeletState.RUNNING) -> Step | None:
     """Return None if the pod stays as it is."""
+    if kubelet is KubeletState.STOPPED:
+        return None
     if pod.finished:
         return Step("remove") if pod.metadata.deleting else None
     try:
-        step = _scripted_step(pod, default_run_time)
+        step = _shutdown_step(pod) if kubelet is KubeletState.SHUTTING_DOWN else _scripted_step(pod, default_run_time)
     except ValueError as error:
-        return Step("reject", message=str(error))
+        return Step("reject", reason="InvalidSimulation", message=str(error))
     return step if step.after < math.inf else None
 
 
+def _shutdown_step(pod: Pod) -> Step:
+    if pod.status.phase == "Pending":
+        return Step("reject", reason="NodeShutdown", message=_SHUTDOWN_REJECTED)
+    grace = min(pod.spec.termination_grace_period_seconds, SHUTDOWN_GRACE_SECONDS)
+    return replace(_termination(pod, grace), reason="Terminated", message=_SHUTDOWN_TERMINATED)
+
+
+def _termination(pod: Pod, grace: float) -> Step:
+    delay, exit_code = _time(pod, STOP_DELAY, 0), _exit_code(pod, STOP_EXIT_CODE, _SIGTERM)
+    return Step("exit", grace, _SIGKILL) if delay > grace else Step("exit", delay, exit_code)
+
+
 def _scripted_step(pod: Pod, default_run_time: float) -> Step:
-    start_delay, stop_delay = _time(pod, START_DELAY, 0), _time(pod, STOP_DELAY, 0)
-    run_time, exit_code = _time(pod, RUN_TIME, default_run_time), _exit_code(pod)
+    # Every annotation is read at once, so that a wrong one fails the pod before it starts.
+    start_delay, termination = _time(pod, START_DELAY, 0), _termination(pod, pod.spec.termination_grace_period_seconds)
+    run_time, exit_code = _time(pod, RUN_TIME, default_run_time), _exit_code(pod, EXIT_CODE, 0)
     if pod.metadata.deleting:
-        grace = pod.spec.termination_grace_period_seconds
-        return Step("exit", grace, _SIGKILL) if stop_delay > grace else Step("exit", stop_delay, _SIGTERM)
+        return termination
     if pod.status.phase == "Pending":
         return Step("start", start_delay)
     if pod.spec.restart_policy == "Always" and RUN_TIME not in pod.metadata.annotations:
@@ -69,10 +101,10 @@ def _time(pod: Pod, key: str, default: float) -> float:
         raise ValueError(f"annotation {key}: {error}") from error
 
 
-def _exit_code(pod: Pod) -> int:
-    text = pod.metadata.annotations.get(EXIT_CODE, "0")
+def _exit_code(pod: Pod, key: str, default: int) -> int:
+    text = pod.metadata.annotations.get(key, str(default))
     if text not in map(str, range(256)):
-        raise ValueError(f"annotation {EXIT_CODE}: {text!r} is not a number from 0 to 255")
+        raise ValueError(f"annotation {key}: {text!r} is not a number from 0 to 255")
     return int(text)
 
 
@@ -83,8 +115,8 @@ def _restarts(pod: Pod) -> int:
 def status_after(pod: Pod, step: Step, now: float) -> Json:
     """Return what a kubelet would report, as a strategic merge patch of the status."""
     if step.action == "reject":
-        return {"phase": "Failed", "reason": "InvalidSimulation", "message": step.message}
-    moment = timestamp(now).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return {"phase": "Failed", "reason": step.reason, "message": step.message}
+    moment = api_time(now)
     running = step.action != "exit"
     state: Json = {"running": {"startedAt": moment}}
     if not running:
@@ -93,7 +125,7 @@ def status_after(pod: Pod, step: Step, now: float) -> Json:
     each = {"imageID": "", "ready": running, "state": state, "restartCount": step.restarts or _restarts(pod)}
     conditions = {"Initialized": True} if step.action == "start" else {}
     conditions |= {"ContainersReady": running, "Ready": running}
-    return {
+    status: Json = {
         "phase": "Running" if running else "Failed" if step.exit_code else "Succeeded",
         **({} if pod.status.start_time else {"startTime": moment}),
         "containerStatuses": [{"name": c.name, "image": c.image, **each} for c in pod.spec.containers],
@@ -101,3 +133,8 @@ def status_after(pod: Pod, step: Step, now: float) -> Json:
             {"type": kind, "status": str(holds), "lastTransitionTime": moment} for kind, holds in conditions.items()
         ],
     }
+    if step.reason:
+        target = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
+        status["conditions"].append(target | {"message": step.message, "lastTransitionTime": moment})
+        status |= {"reason": step.reason, "message": step.message}
+    return status

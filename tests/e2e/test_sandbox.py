@@ -1,4 +1,4 @@
-"""`lahar up` and `lahar down`, as installed from a wheel and run outside the checkout."""
+"""`lahar up`, `lahar sandbox` and `lahar down`, as installed from a wheel and run outside the checkout."""
 
 import json
 import os
@@ -12,9 +12,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from lahar_sandbox.cluster import api_of
 from lahar_sandbox.processes import Processes
 from lahar_sandbox.programs import PROGRAMS, find_programs
-from tests.e2e.support.waiting import eventually
+from tests.e2e.support.objects import pod, simulated
+from tests.e2e.support.waiting import eventually, steadily
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -74,6 +76,39 @@ def user(no_cluster, installed, tmp_path):
     Processes(user.sandbox).stop_all()
 
 
+def check_node_outages(user):
+    """Part of the test below, since another sandbox would take longer to start than this takes."""
+    api = api_of(user.sandbox)
+    impatient = [{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "tolerationSeconds": 0}]
+    spec = {"schedulerName": "none", "annotations": simulated(run_time="forever")}
+    api.create(pod("evicted", nodeName="gpu-0", tolerations=impatient, **spec), pod("stays", nodeName="gpu-0", **spec))
+    api.create(pod("terminated", nodeName="gpu-1", **spec))
+    user.kubectl("wait", "pods", "--all", "--for=condition=Ready")
+
+    def state(name):
+        found = api.get("Pod", name)
+        conditions = {each["type"]: each for each in found["status"]["conditions"]}
+        disruption = conditions.get("DisruptionTarget", {}).get("reason")
+        deleting = "deletionTimestamp" in found["metadata"]
+        return found["status"]["phase"], conditions["Ready"]["status"], disruption, deleting
+
+    assert 'no node "gpu-9"' in user.lahar("sandbox", "fail-node", "gpu-1", "gpu-9", code=1)
+    user.lahar("sandbox", "fail-node", "gpu-0")
+    user.lahar("sandbox", "shutdown-node", "gpu-1")
+    assert state("terminated") == ("Failed", "False", "TerminationByKubelet", False)
+    terminating = "Running", "False", "DeletionByTaintManager", True
+    eventually(lambda: state("evicted"), equals=terminating)
+    steadily(lambda: state("evicted"), equals=terminating, seconds=0.3)
+    assert state("stays") == ("Running", "False", None, False)
+
+    user.lahar("sandbox", "delete-node", "gpu-1")
+    assert api.get("Node", "gpu-1") == {}
+    user.lahar("sandbox", "start-node", "gpu-0", "gpu-1")
+    eventually(lambda: api.get("Pod", "evicted"), equals={})
+    assert state("stays") == ("Running", "True", None, False)
+    assert api.get("Node", "gpu-1")["status"]["allocatable"]["nvidia.com/gpu"] == "8"
+
+
 def test_a_sandbox_from_up_to_down(user):
     (user.home / "scheduler.yaml").write_text("actions: enqueue, allocate, preempt\n")
     up = "up", "--cpu-nodes=1", "--gpu-nodes=2", "--scheduler-conf=scheduler.yaml"
@@ -91,6 +126,7 @@ def test_a_sandbox_from_up_to_down(user):
     assert json.loads(user.lahar("snapshot", there))["configuration"] == "actions: enqueue, allocate, preempt\n"
     user.kubectl("delete", "vcjob/hello")
     eventually(lambda: json.loads(user.kubectl("get", "pods", "-o", "json"))["items"], "garbage collected", equals=[])
+    check_node_outages(user)
 
     processes = user.processes()
     listening = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
@@ -104,6 +140,7 @@ def test_a_sandbox_from_up_to_down(user):
     assert user.lahar("down") == "The sandbox is down.\n"
     assert (user.processes(), user.sandbox.exists()) == (set(), False)
     assert user.lahar("down") == "No sandbox is up.\n"
+    assert "no sandbox is up" in user.lahar("sandbox", "delete-node", "gpu-0", code=1)
     assert user.kubeconfig.read_text() == "theirs"
 
 
