@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from lahar_api import keys
+from lahar_api.dependencies import awaited_tasks
 from lahar_api.meta import ObjectMeta
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroupStatus
@@ -22,7 +23,7 @@ from lahar_scheduler.scheduler import Scheduler
 from lahar_scheduler.state.storage import BIND_COMPLETED
 from lahar_simulator.work import Scenario, Work, succeeded_in
 
-_MOST_ROUNDS_AT_ONCE = 100_000
+_MOST_CYCLES_AT_ONCE = 100_000
 
 
 @dataclass(slots=True, eq=False)
@@ -82,7 +83,7 @@ class Replay:
         """Let all happen that takes no time."""
         while self._coming and self._coming[-1].submitted <= self.now:
             self.submit(self._coming.pop())
-        for _ in range(_MOST_ROUNDS_AT_ONCE):
+        for _ in range(_MOST_CYCLES_AT_ONCE):
             while self._ends and self._ends[0][0] <= self.now:
                 _, started, key = heapq.heappop(self._ends)
                 if (run := self._active.get(key)) and run.started == started:
@@ -159,16 +160,15 @@ class Replay:
         self._scheduler.observe(replace(claim, metadata=meta, spec=replace(claim.spec, volume_name=volume.key)))
 
     def _release_dependents(self, run: Run) -> None:
-        """Dependencies are ready as soon as they are placed."""
+        """The rule is the job controller's. A simulated pod is ready as soon as it is bound."""
         job = run.work.job
         if run.held_back and job:
-            roles = run.cleaned_up + Counter(
+            ready = run.cleaned_up + Counter(
                 run.pods[key].metadata.labels.get(keys.TASK_NAME, "") for key in run.placed
             )
-            ready = {task.name for task in job.spec.tasks if roles[task.name] >= task.minimum}
+            tasks = {task.name: task for task in job.spec.tasks}
             for task in job.spec.tasks:
-                test = any if task.depends_on and task.depends_on.iteration == "any" else all
-                if test(name in ready for name in task.dependencies):
+                if not awaited_tasks(task, tasks, ready.__getitem__):
                     for pod in [each for each in run.held_back if each.metadata.labels[keys.TASK_NAME] == task.name]:
                         run.held_back.remove(pod)
                         self._put(run, pod)

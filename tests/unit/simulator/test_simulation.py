@@ -119,6 +119,16 @@ def test_a_file_of_jobs_with_dependencies_and_preemption(lahar):
     assert (figures["evicted_pods"], figures["longest_wait_hours"], figures["span_hours"]) == (2, 2, 4)
 
 
+@pytest.mark.parametrize(("iteration", "created"), [("any", True), ("all", False)])
+def test_a_task_waits_for_any_or_all_of_its_dependencies(lahar, iteration, created):
+    never = task("never", pod={"nodeSelector": {"no": "such"}})
+    later = task("later", dependsOn={"name": ["first", "never"], "iteration": iteration})
+    given = [job("j", task("first"), never, later, minAvailable=1)]
+    saved = snapshot_of(World(node("n"), conf=RECOMMENDED).run())
+    (forecast,) = lahar("plan -f j.yaml --snapshot s.json -o json", s_json=saved, j_yaml=given)
+    assert set(forecast["nodes"]) == ({"j-first-0", "j-later-0"} if created else {"j-first-0"})
+
+
 def snapshot_of(world, conf=None):
     objects = [obj for kind in OBSERVED_KINDS for obj in world.all(kind.name)]
     return snapshots.encode(snapshots.Snapshot(timestamp(world.now), conf, objects))
