@@ -17,7 +17,7 @@ def dashboard(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Serve a live page of queues, jobs and nodes."""
-    from lahar_dashboard.mirroring import follow_and_serve
+    from lahar_dashboard.watching import follow_and_serve
 
     with suppress(KeyboardInterrupt):
         Target(kubeconfig, context, namespace, all_namespaces).run(follow_and_serve, port, _announce)

@@ -16,7 +16,7 @@ async def follow(connection: Connection, labels: Mapping[Kind[Object], str]) -> 
     """Yield the store once the kinds are listed, and after each burst of changes. Use it with `aclosing`."""
     client, namespace = connection.client, connection.namespace
     for kind in labels:
-        # A mirror tries for ever, so what no retry would mend has to show first.
+        # An informer retries for ever, so an error that no retry would fix has to be raised first.
         await connection.check_listable(kind, labels=labels[kind])
     store, changed = Store(), asyncio.Event()
     mirrors = [Mirror(client, store, kind, namespace=namespace, labels=labels[kind]) for kind in labels]

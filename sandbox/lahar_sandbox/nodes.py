@@ -11,14 +11,14 @@ GPU_NODE = {"cpu": "64", "memory": "512Gi", "ephemeral-storage": "1Ti", "pods": 
 _RACKS_PER_SPINE = 2
 
 
-def node(name: str, room: Mapping[str, str], labels: Mapping[str, str]) -> Json:
+def node(name: str, capacity: Mapping[str, str], labels: Mapping[str, str]) -> Json:
     return {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **labels}},
         "status": {
-            "capacity": dict(room),
-            "allocatable": dict(room),
+            "capacity": dict(capacity),
+            "allocatable": dict(capacity),
             "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated"}],
             "nodeInfo": {"kubeletVersion": "simulated"},
         },
@@ -40,15 +40,15 @@ def hyper_node(name: str, tier: int, members: Sequence[str], tier_name: str = ""
 def data_centre(cpu_nodes: int, gpu_nodes: int, rack_size: int) -> Iterator[Json]:
     """Yield the nodes and HyperNodes, each after its members. A rack holds one type of node."""
     racks = [
-        (kind, room, [f"{kind}-{number}" for number in range(first, min(first + rack_size, count))])
-        for kind, room, count in (("gpu", GPU_NODE, gpu_nodes), ("cpu", CPU_NODE, cpu_nodes))
+        (kind, capacity, [f"{kind}-{number}" for number in range(first, min(first + rack_size, count))])
+        for kind, capacity, count in (("gpu", GPU_NODE, gpu_nodes), ("cpu", CPU_NODE, cpu_nodes))
         for first in range(0, count, rack_size)
     ]
     spines: dict[str, list[str]] = {}
-    for number, (kind, room, names) in enumerate(racks):
+    for number, (kind, capacity, names) in enumerate(racks):
         rack, spine = f"rack-{number}", f"spine-{number // _RACKS_PER_SPINE}"
         labels = {"node.kubernetes.io/instance-type": kind, RACK_LABEL: rack, SPINE_LABEL: spine}
-        yield from (node(name, room, labels) for name in names)
+        yield from (node(name, capacity, labels) for name in names)
         yield hyper_node(rack, 1, names, "rack")
         spines.setdefault(spine, []).append(rack)
     yield from (hyper_node(spine, 2, members, "spine") for spine, members in spines.items())

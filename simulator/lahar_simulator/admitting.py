@@ -94,8 +94,8 @@ def _part_of_setting(document: Document, kind: Kind[Object], namespace: str) -> 
     obj = _converted(document, body, kind.model, namespace if kind.namespaced else "")
     if isinstance(obj, Queue):
         _refuse(document, queue_findings(obj))
-    if flaw := snapshots.flaw_in_amounts(obj):
-        raise document.error(flaw, "status.allocatable")
+    if error := snapshots.validate_amounts(obj):
+        raise document.error(error, "status.allocatable")
     return obj
 
 

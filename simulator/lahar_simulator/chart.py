@@ -82,10 +82,10 @@ def _round_above(series: Series) -> float:
 
 
 def _legend(names: Sequence[str]) -> Iterator[str]:
-    room = _SPAN / max(3, len(names))
-    letters = int(room / 7) - 4
+    slot = _SPAN / max(3, len(names))
+    letters = int(slot / 7) - 4
     for number, name in enumerate(names):
-        x = _LEFT + room * number
+        x = _LEFT + slot * number
         yield f'<rect x="{x:.0f}" y="12" width="12" height="12" fill="{_colour(number)}"/>'
         yield _text(x + 18, 22, name if len(name) <= letters else f"…{name[-letters:]}")
 
@@ -109,10 +109,10 @@ def _lines(panel: _Panel, title: str, series: Series, labels: Sequence[str]) -> 
 
 def _bars(panel: _Panel, title: str, series: Series) -> Iterator[str]:
     yield from _axis(panel, title)
-    room = _SPAN / len(_SIZES)
-    width = min(40, 0.8 * room / len(series))
+    slot = _SPAN / len(_SIZES)
+    width = min(40, 0.8 * slot / len(series))
     for position, (low, high) in enumerate(pairwise((0, *_SIZES))):
-        middle = _LEFT + room * (position + 0.5)
+        middle = _LEFT + slot * (position + 0.5)
         yield _text(middle, panel.y(0) + 16, f"{100 * low:.0f} to {high:.0%}", anchor="middle")
         for number, values in enumerate(series):
             value, x = values[position], middle + width * (number - len(series) / 2)

@@ -75,12 +75,12 @@ def decode(text: str, file: str) -> Snapshot:
         ]
     except msgspec.DecodeError as error:
         raise UserError(f"{file} is not a whole snapshot: {error}") from error
-    if flaw := next(filter(None, map(flaw_in_amounts, objects)), None):
-        raise UserError(f"{file}: {flaw}")
+    if error := next(filter(None, map(validate_amounts, objects)), None):
+        raise UserError(f"{file}: {error}")
     return Snapshot(stored.time, stored.configuration, objects)
 
 
-def flaw_in_amounts(obj: Object) -> str:
+def validate_amounts(obj: Object) -> str:
     """The API server stores no such Node or Pod, but a file may hold one."""
     try:
         if isinstance(obj, Node):

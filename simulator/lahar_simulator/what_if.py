@@ -27,7 +27,7 @@ class Forecast(msgspec.Struct, frozen=True, rename="camel"):
     starts: bool
     nodes: dict[str, str]  # By pod name.
     evicts: list[Victim]
-    # Why it waits or, if it starts, why its spare pods do.
+    # Why it waits or, if it starts, why its elastic pods do.
     cause: str
     message: str
     remedy: str

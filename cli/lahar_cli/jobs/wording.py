@@ -17,11 +17,11 @@ def headline(job: Explanation, now: float) -> Row:
 
 
 def explanation_rows(job: Explanation, now: float) -> list[Row]:
-    spare = job.waiting and job.phase == "Running"
+    elastic = job.waiting and job.phase == "Running"
     rows = [
         ("Pods", _counts(job)),
         ("Retries", str(job.retries or "")),
-        ("Cause", f"{job.cause}, for the pods that do not run yet" if spare else job.cause),
+        ("Cause", f"{job.cause}, for the pods that do not run yet" if elastic else job.cause),
         ("Why", job.message),
         ("Remedy", job.remedy),
         ("Start", f"{_start(job.estimated_start, now)} (an estimate, from run times)" if job.estimated_start else ""),

@@ -6,7 +6,7 @@ from lahar_api.quantities import CPU, counts_bytes, format_cores
 from lahar_cli.printing import Row, Styled
 from lahar_client.views.queue_tree import QueueView, resources_in
 
-USED, BORROWED, DESERVED, ROOM, LIMIT = "█", "▓", "░", "·", "|"
+USED, BORROWED, DESERVED, FREE, LIMIT = "█", "▓", "░", "·", "|"
 LEGEND = f"{USED} used   {BORROWED} used beyond its share   {DESERVED} deserved and unused   {LIMIT} limit"
 
 _HEADER = ("QUEUE", "STATE", "RUNNING", "WAITING", "RESOURCE", "USED", "DESERVED", "LIMIT", "")
@@ -45,7 +45,7 @@ def bar(used: int, deserved: int | None, limit: int | None, scale: int) -> str:
     if limit is None:
         return drawn
     end = cells(limit)
-    return f"{drawn[:end].ljust(end, ROOM)}{LIMIT}{drawn[end:]}"
+    return f"{drawn[:end].ljust(end, FREE)}{LIMIT}{drawn[end:]}"
 
 
 def _branches(views: Sequence[QueueView]) -> Iterator[tuple[QueueView, str, str]]:
