@@ -34,7 +34,7 @@ class ManifestError(UserError):
         self.file, self.line, self.message = file, line, message
 
 
-class _Flaw(Exception):
+class _InvalidNode(Exception):
     def __init__(self, node: Node, message: str) -> None:
         self.line, self.message = _line(node), message
 
@@ -88,7 +88,7 @@ def files_in(paths: Sequence[str]) -> Iterator[str]:
 
 
 def read_manifests(paths: Sequence[str]) -> list[Document]:
-    """Return the objects of files, folders or `-`, in order. Raise ManifestError at the first flaw."""
+    """Return the objects of files, folders or `-`, in order. Raise ManifestError at the first error."""
     return [document for file in files_in(paths) for document in read_file(file)]
 
 
@@ -109,8 +109,8 @@ def parse_manifests(content: bytes, file: str) -> list[Document]:
         content = _JSON_ESCAPE.sub(lambda each: json.loads(b'"%s"' % each[0]).encode() if each[1] else each[0], content)
     try:
         return [each for root in yaml_nodes(content) for each in _documents(file, root)]
-    except _Flaw as flaw:
-        raise ManifestError(file, flaw.line, flaw.message) from flaw
+    except _InvalidNode as error:
+        raise ManifestError(file, error.line, error.message) from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         hint = syntax_hint(content, line)
@@ -126,7 +126,7 @@ def _documents(file: str, node: Node) -> Iterator[Document]:
         return
     if not isinstance(node, MappingNode):
         found = "a list; put its objects under `items` in a List" if isinstance(node, SequenceNode) else "plain text"
-        raise _Flaw(node, f"expected an object with apiVersion and kind, but found {found}")
+        raise _InvalidNode(node, f"expected an object with apiVersion and kind, but found {found}")
     entries = {name: value for name, (_, value) in _entries(node).items()}
     kind, items = entries.get("kind"), entries.get("items")
     if isinstance(kind, ScalarNode) and kind.value.endswith("List") and isinstance(items, SequenceNode):
@@ -141,14 +141,16 @@ def _entries(node: MappingNode) -> dict[str, tuple[Node, Node]]:
     merged: dict[str, tuple[Node, Node]] = {}
     for key, value in node.value:
         if not isinstance(key, ScalarNode):
-            raise _Flaw(key, "a key must be text; if this is a template, render it first")
+            raise _InvalidNode(key, "a key must be text; if this is a template, render it first")
         if key.tag == f"{_TAG}merge":
             for source in dict.fromkeys(value.value) if isinstance(value, SequenceNode) else [value]:
                 if not isinstance(source, MappingNode):
-                    raise _Flaw(key, "<< merges only maps")
+                    raise _InvalidNode(key, "<< merges only maps")
                 merged = _entries(source) | merged
         elif key.value in own:
-            raise _Flaw(key, f"{key.value} is given twice, first on line {_line(own[key.value][0])}; is --- missing?")
+            raise _InvalidNode(
+                key, f"{key.value} is given twice, first on line {_line(own[key.value][0])}; is --- missing?"
+            )
         else:
             own[key.value] = key, value
     return merged | own
@@ -160,16 +162,16 @@ def _value(node: Node) -> Any:
     if isinstance(node, SequenceNode):
         return [_value(item) for item in node.value]
     if not node.tag.startswith(_TAG):
-        raise _Flaw(node, f"the tag {node.tag} means nothing to Kubernetes")
+        raise _InvalidNode(node, f"the tag {node.tag} means nothing to Kubernetes")
     # Kubernetes reads dates, and times such as 1:30, as text.
     if node.tag.removeprefix(_TAG) not in ("null", "bool", "int", "float") or ":" in node.value:
         return node.value
     try:
         value = SafeConstructor().construct_object(node)
     except (ValueError, LookupError) as error:
-        raise _Flaw(node, f"{node.value[:40]} is not a valid {node.tag.removeprefix(_TAG)}") from error
+        raise _InvalidNode(node, f"{node.value[:40]} is not a valid {node.tag.removeprefix(_TAG)}") from error
     if isinstance(value, float) and not math.isfinite(value):
-        raise _Flaw(node, f"{node.value} is not a number that JSON can hold")
+        raise _InvalidNode(node, f"{node.value} is not a number that JSON can hold")
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

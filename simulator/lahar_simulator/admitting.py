@@ -83,8 +83,8 @@ def _job(document: Document, namespace: str) -> Job:
     _refuse(document, job_findings(body))
     job = _converted(document, body | {"status": {}}, Job, namespace)
     assert isinstance(job, Job)
-    if flaw := flaw_of(job.spec):
-        raise document.error(f"job {document.name} cannot run: {flaw}")
+    if invalid := flaw_of(job.spec):
+        raise document.error(f"job {document.name} cannot run: {invalid}")
     return job
 
 
@@ -94,8 +94,8 @@ def _part_of_setting(document: Document, kind: Kind[Object], namespace: str) -> 
     obj = _converted(document, body, kind.model, namespace if kind.namespaced else "")
     if isinstance(obj, Queue):
         _refuse(document, queue_findings(obj))
-    if error := snapshots.validate_amounts(obj):
-        raise document.error(error, "status.allocatable")
+    if invalid := snapshots.validate_amounts(obj):
+        raise document.error(invalid, "status.allocatable")
     return obj
 
 

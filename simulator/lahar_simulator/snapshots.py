@@ -75,8 +75,8 @@ def decode(text: str, file: str) -> Snapshot:
         ]
     except msgspec.DecodeError as error:
         raise UserError(f"{file} is not a whole snapshot: {error}") from error
-    if error := next(filter(None, map(validate_amounts, objects)), None):
-        raise UserError(f"{file}: {error}")
+    if invalid := next(filter(None, map(validate_amounts, objects)), None):
+        raise UserError(f"{file}: {invalid}")
     return Snapshot(stored.time, stored.configuration, objects)
 
 

@@ -62,7 +62,7 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     since: datetime | None  # When it entered the phase.
     pods: PodCounts
     retries: int = 0
-    waiting: bool  # Whether any pod waits; also spare ones of a running job.
+    waiting: bool  # Whether any pod waits; also elastic ones of a running job.
     cause: str
     message: str
     remedy: str
