@@ -74,7 +74,7 @@ def filters_hold(cluster, job, binds):
 @checked("binds")
 def a_gang_starts_whole(cluster, job, binds):
     """Tasks that depend on others have no pods yet."""
-    new = {bind.pod.key for bind in binds}
+    new = _bound_this_round(cluster, job)
     pods = cluster.pods(job.metadata.name).values()
     if cluster.configuration.plugin("gang") and not any(is_placed(pod) and pod.key not in new for pod in pods):
         have = Counter(task_of(pod) for pod in pods if pod.key in new or pod.finished)
@@ -85,7 +85,7 @@ def a_gang_starts_whole(cluster, job, binds):
 @checked("binds")
 def partitions_start_whole_and_hard_limits_hold(cluster, job, binds):
     pods = cluster.pods(job.metadata.name).values()
-    new = {bind.pod.key: bind.node for bind in binds}
+    new = _bound_this_round(cluster, job)
     nodes = {pod.key: pod.spec.node_name for pod in pods if is_placed(pod)} | new
     assert within(job.spec.network_topology, nodes.values()), f"{job.key} is spread over {nodes}"
     policies = {task.name: task.partition_policy for task in job.spec.tasks}
@@ -103,7 +103,8 @@ def the_preemptor_has_room_for_its_minimum(cluster, job, evictions):
     pods = cluster.pods(job.metadata.name).values()
     nominated = [pod for pod in pods if _is_nominated(pod)]
     held_back = sum(task.minimum for task in job.spec.tasks if task.dependencies)
-    have_room = len(nominated) + sum(is_placed(pod) or pod.finished for pod in pods)
+    bound = _bound_this_round(cluster, job)
+    have_room = sum(_is_nominated(pod) or is_placed(pod) or pod.finished or pod.key in bound for pod in pods)
     if cluster.configuration.plugin("gang") and not cluster.lacks_pods(job.metadata.name):
         assert have_room + held_back >= job.spec.minimum, f"{job.key} evicts, and is still short of its minimum"
     # The scheduler hears of a refused eviction only in the next round.
@@ -239,6 +240,12 @@ def every_feasible_gang_has_started(cluster):
 
 def preemptor_of(eviction):
     return eviction.message.partition("goes to job ns/")[2].replace(";", " ").split()[0]
+
+
+def _bound_this_round(cluster, job):
+    """The node of each pod, by key. Refused binds count, for the scheduler hears of them only in the next round."""
+    binds = (each for each, _ in cluster.this_round if isinstance(each, Bind))
+    return {each.pod.key: each.node for each in binds if owner_of(each.pod) == job.metadata.name}
 
 
 def _held_at_most(cluster, queue):
