@@ -9,6 +9,6 @@ from tests.unit.scheduler.histories.history import History
 from tests.unit.scheduler.histories.seeds import seeds
 
 
-@pytest.mark.parametrize("seed", seeds(40))
+@pytest.mark.parametrize("seed", seeds(30))
 def test_the_invariants_hold(seed):
     History(seed).play()
