@@ -29,7 +29,7 @@ tiers:
 
 
 def _stored(kind: kinds.Kind[Object], name: str, document: Json, **meta: object) -> Object:
-    """Decode it as the mirror would, so that objects share no parts."""
+    """Decode it as the informer would, so that objects share no parts."""
     metadata = document.get("metadata", {}) | meta
     metadata |= {"name": name, "uid": f"{kind.name}-{name}", "creationTimestamp": "2027-01-01T00:00:00Z"}
     metadata |= {"namespace": "default"} if kind.namespaced else {}

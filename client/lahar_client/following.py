@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Mapping
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
 from lahar_client.connection import Connection
-from lahar_kube.mirror import Mirror
+from lahar_kube.informer import Informer
 from lahar_kube.store import Store
 
 _SECONDS_BETWEEN_VIEWS = 0.1
@@ -19,13 +19,13 @@ async def follow(connection: Connection, labels: Mapping[Kind[Object], str]) -> 
         # An informer retries for ever, so an error that no retry would fix has to be raised first.
         await connection.check_listable(kind, labels=labels[kind])
     store, changed = Store(), asyncio.Event()
-    mirrors = [Mirror(client, store, kind, namespace=namespace, labels=labels[kind]) for kind in labels]
+    informers = [Informer(client, store, kind, namespace=namespace, labels=labels[kind]) for kind in labels]
     for kind in labels:
         store.listen(kind, lambda old, new: changed.set())
-    tasks = [asyncio.create_task(mirror.run()) for mirror in mirrors]
+    tasks = [asyncio.create_task(informer.run()) for informer in informers]
     try:
-        for mirror in mirrors:
-            await mirror.listed.wait()
+        for informer in informers:
+            await informer.listed.wait()
         while True:
             changed.clear()
             yield store

@@ -12,7 +12,7 @@ from lahar_client.views.queue_tree import queue_tree, resources_in
 from lahar_dashboard.detail import detail_of
 from lahar_dashboard.jobs import Choice, all_jobs, page_of
 from lahar_dashboard.racks import NodeUse, racks_of
-from lahar_kube.mirror import Feed
+from lahar_kube.informer import BaseInformer
 from lahar_kube.store import Store
 
 T = TypeVar("T")
@@ -28,8 +28,8 @@ class Sight(msgspec.Struct, frozen=True, rename="camel"):
 
 
 class State:
-    def __init__(self, store: Store, sight: Sight, feeds: Sequence[Feed] = ()) -> None:
-        self._store, self._sight, self._feeds = store, sight, feeds
+    def __init__(self, store: Store, sight: Sight, informers: Sequence[BaseInformer] = ()) -> None:
+        self._store, self._sight, self._informers = store, sight, informers
         self._use = NodeUse(store)
         self._jobs = self._kept(lambda: all_jobs(store), JOB, POD_GROUP, POD)
         self._racks = self._kept(lambda: racks_of(store.all(NODE), store.all(HYPER_NODE)), NODE, HYPER_NODE)
@@ -38,8 +38,8 @@ class State:
         queues = queue_tree(self._store.all(QUEUE))
         return {
             "sight": self._sight,
-            "problem": next((feed.problem for feed in self._feeds if feed.problem), ""),
-            "loading": [feed.kind.plural for feed in self._feeds if not feed.listed.is_set()],
+            "problem": next((informer.problem for informer in self._informers if informer.problem), ""),
+            "loading": [informer.kind.plural for informer in self._informers if not informer.listed.is_set()],
             "unreadable": sum(map(self._store.count_set_aside, (JOB, POD_GROUP, QUEUE, HYPER_NODE))),
             "queues": queues,
             "queueResources": resources_in(queues),

@@ -11,7 +11,7 @@ from lahar_client.connection import Connection, if_allowed
 from lahar_dashboard.events import EVENT
 from lahar_dashboard.server import serve
 from lahar_dashboard.state import Sight, State
-from lahar_kube.mirror import Mirror
+from lahar_kube.informer import Informer
 from lahar_kube.store import Store
 
 _EXTRAS = (POD_GROUP, QUEUE, NODE, HYPER_NODE, POD, EVENT)
@@ -20,18 +20,18 @@ _EXTRAS = (POD_GROUP, QUEUE, NODE, HYPER_NODE, POD, EVENT)
 async def follow_and_serve(connection: Connection, port: int, on_ready: Callable[[str], None]) -> None:
     client, store = connection.client, Store()
     scopes = await _readable(connection)
-    mirrors = [Mirror(client, store, kind, namespace=namespace) for kind, namespace in scopes.items()]
+    informers = [Informer(client, store, kind, namespace=namespace) for kind, namespace in scopes.items()]
     sight = Sight(
         cluster=client.credentials.server,
         namespace=connection.namespace,
         hidden=tuple(kind.plural for kind in _EXTRAS if kind not in scopes),
         all_pods=scopes.get(POD) == "",
     )
-    state = State(store, sight, mirrors)
-    logging.getLogger(Mirror.__module__).setLevel(logging.ERROR)  # The page tells of an outage.
+    state = State(store, sight, informers)
+    logging.getLogger(Informer.__module__).setLevel(logging.ERROR)  # The page tells of an outage.
     async with serve(state, port) as address, asyncio.TaskGroup() as tasks:
-        for mirror in mirrors:
-            tasks.create_task(mirror.run())
+        for informer in informers:
+            tasks.create_task(informer.run())
         on_ready(address)
 
 

@@ -1,1 +1,1 @@
-"""Talking to the API server: client, mirror, writer, events and lease."""
+"""Talking to the API server: client, informer, writer, events and lease."""

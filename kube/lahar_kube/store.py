@@ -36,7 +36,7 @@ class Index(Generic[T]):
 
 
 @dataclass
-class _Shelf:
+class _Cache:
     objects: dict[str, Any] = field(default_factory=dict)
     set_aside: dict[str, Malformed] = field(default_factory=dict)
     deleted: OrderedDict[str, None] = field(default_factory=OrderedDict)
@@ -57,53 +57,53 @@ def _controller_uid(obj: Object) -> tuple[str, ...]:
 
 class Store:
     def __init__(self) -> None:
-        self._shelves: defaultdict[Kind[Any], _Shelf] = defaultdict(_Shelf)
+        self._caches: defaultdict[Kind[Any], _Cache] = defaultdict(_Cache)
         self.on_malformed: Callable[[Kind[Object], Malformed], None] = lambda kind, obj: None
 
     # Reading
 
     def get(self, kind: Kind[T], key: str) -> T | None:
         """Return the object or, while it is set aside, its last well-formed version if one was seen."""
-        return self._shelves[kind].objects.get(key)
+        return self._caches[kind].objects.get(key)
 
     def all(self, kind: Kind[T]) -> Collection[T]:
-        return self._shelves[kind].objects.values()
+        return self._caches[kind].objects.values()
 
     def find(self, index: Index[T], value: str) -> Collection[T]:
-        shelf = self._shelves[index.kind]
-        if (entries := shelf.indexes.get(index)) is None:
-            entries = shelf.indexes[index] = {}
-            for key, obj in shelf.objects.items():
+        cache = self._caches[index.kind]
+        if (entries := cache.indexes.get(index)) is None:
+            entries = cache.indexes[index] = {}
+            for key, obj in cache.objects.items():
                 _reindex(index, entries, key, None, obj)
         return entries.get(value, {}).values()
 
     def owned_by(self, kind: Kind[T], uid: str) -> Collection[T]:
         """Return the objects whose controller has this UID."""
-        shelf = self._shelves[kind]
-        shelf.by_owner = shelf.by_owner or Index(kind, _controller_uid)
-        return self.find(shelf.by_owner, uid)
+        cache = self._caches[kind]
+        cache.by_owner = cache.by_owner or Index(kind, _controller_uid)
+        return self.find(cache.by_owner, uid)
 
     def set_aside(self, kind: Kind[Object], key: str) -> Malformed | None:
         """Return the metadata of an object that exists but cannot be read. It must not be taken for deleted."""
-        return self._shelves[kind].set_aside.get(key)
+        return self._caches[kind].set_aside.get(key)
 
     def count_set_aside(self, kind: Kind[Object]) -> int:
-        return len(self._shelves[kind].set_aside)
+        return len(self._caches[kind].set_aside)
 
     def latest(self, kind: Kind[Object], key: str) -> Object | None:
         """Return the newest version, well-formed or not."""
-        shelf = self._shelves[kind]
-        return shelf.set_aside.get(key) or shelf.objects.get(key)
+        cache = self._caches[kind]
+        return cache.set_aside.get(key) or cache.objects.get(key)
 
     def listen(self, kind: Kind[T], listener: Callable[[T | None, T | None], None]) -> None:
         """Call `listener(old, new)` after each change. A namesake arrives as a deletion and then an addition."""
-        self._shelves[kind].listeners.append(listener)
+        self._caches[kind].listeners.append(listener)
 
     # Feeding
 
     def put(self, kind: Kind[Object], obj: Object) -> None:
-        shelf, key, uid = self._shelves[kind], obj.key, obj.metadata.uid
-        if uid in shelf.deleted:
+        cache, key, uid = self._caches[kind], obj.key, obj.metadata.uid
+        if uid in cache.deleted:
             return
         if known := self.latest(kind, key):
             if obj.metadata.resource_version and version_of(obj) <= version_of(known):
@@ -111,60 +111,60 @@ class Store:
             if known.metadata.uid != uid:
                 self.remove(kind, known)
         if isinstance(obj, Malformed):
-            previous = shelf.set_aside.get(key)
-            shelf.set_aside[key] = obj
+            previous = cache.set_aside.get(key)
+            cache.set_aside[key] = obj
             if previous is None or previous.error != obj.error:
                 self.on_malformed(kind, obj)
             return
-        shelf.set_aside.pop(key, None)
-        fields = shelf.assumed.get(uid)
-        self._change(shelf, key, structs.replace(obj, **fields) if fields else obj)
+        cache.set_aside.pop(key, None)
+        fields = cache.assumed.get(uid)
+        self._change(cache, key, structs.replace(obj, **fields) if fields else obj)
 
     def remove(self, kind: Kind[Object], obj: Object) -> None:
         """Record that the object with this UID is gone for good."""
-        shelf, key, uid = self._shelves[kind], obj.key, obj.metadata.uid
+        cache, key, uid = self._caches[kind], obj.key, obj.metadata.uid
         if uid:
-            shelf.deleted[uid] = None
-            if len(shelf.deleted) > REMEMBERED_DELETIONS:
-                shelf.deleted.popitem(last=False)
-        shelf.assumed.pop(uid, None)
+            cache.deleted[uid] = None
+            if len(cache.deleted) > REMEMBERED_DELETIONS:
+                cache.deleted.popitem(last=False)
+        cache.assumed.pop(uid, None)
         known = self.latest(kind, key)
         if known and known.metadata.uid == uid:
-            shelf.set_aside.pop(key, None)
-            if key in shelf.objects:
-                self._change(shelf, key, None)
+            cache.set_aside.pop(key, None)
+            if key in cache.objects:
+                self._change(cache, key, None)
 
     def keep_only(self, kind: Kind[Object], keys: Set[str], listed_at: int) -> None:
         """Remove what a whole list lacks, except objects that are newer than the list."""
-        shelf = self._shelves[kind]
-        for key in sorted((shelf.objects.keys() | shelf.set_aside.keys()) - keys):
+        cache = self._caches[kind]
+        for key in sorted((cache.objects.keys() | cache.set_aside.keys()) - keys):
             known = self.latest(kind, key)
             if known and version_of(known) <= listed_at:
                 self.remove(kind, known)
 
     def assume(self, kind: Kind[Object], obj: Object, **fields: Any) -> None:
         """Show these fields on every version of the object, ahead of their write, until `settle`."""
-        shelf = self._shelves[kind]
-        known = shelf.objects.get(obj.key)
+        cache = self._caches[kind]
+        known = cache.objects.get(obj.key)
         if known and known.metadata.uid == obj.metadata.uid:
-            shelf.assumed[obj.metadata.uid] = fields
-            self._change(shelf, obj.key, structs.replace(known, **fields))
+            cache.assumed[obj.metadata.uid] = fields
+            self._change(cache, obj.key, structs.replace(known, **fields))
 
     def is_assumed(self, kind: Kind[Object], obj: Object) -> bool:
-        return obj.metadata.uid in self._shelves[kind].assumed
+        return obj.metadata.uid in self._caches[kind].assumed
 
     def settle(self, kind: Kind[Object], obj: Object) -> None:
-        self._shelves[kind].assumed.pop(obj.metadata.uid, None)
+        self._caches[kind].assumed.pop(obj.metadata.uid, None)
 
-    def _change(self, shelf: _Shelf, key: str, new: Object | None) -> None:
-        old = shelf.objects.get(key)
+    def _change(self, cache: _Cache, key: str, new: Object | None) -> None:
+        old = cache.objects.get(key)
         if new is None:
-            del shelf.objects[key]
+            del cache.objects[key]
         else:
-            shelf.objects[key] = new
-        for index, entries in shelf.indexes.items():
+            cache.objects[key] = new
+        for index, entries in cache.indexes.items():
             _reindex(index, entries, key, old, new)
-        for listener in shelf.listeners:
+        for listener in cache.listeners:
             try:
                 listener(old, new)
             except Exception:

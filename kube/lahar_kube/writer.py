@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from prometheus_client import Counter, Gauge
 
 from lahar_kube.backoff import backoff
+from lahar_kube.backpressure import Backpressure
 from lahar_kube.changes import After, BindPod, Change, Create, Event, Patch, Request, namespace_of
 from lahar_kube.errors import NO_REPLY, ApiError, Outdated
 from lahar_kube.events import Recorder
 from lahar_kube.flows import Flow, Flows
 from lahar_kube.internal_errors import error_counter
 from lahar_kube.lanes import Lane
-from lahar_kube.strain import Strain
 from lahar_kube.window import Window
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ class Writer:
         self._isolated_changed = asyncio.Event()
         self._pacing = asyncio.Lock()
         self._window = Window(IN_FLIGHT)
-        self.strain = Strain()
+        self.backpressure = Backpressure()
         self._events = Recorder(self._send_event)
         WAITING.set_function(lambda: self._flows.queued)
 
@@ -117,7 +117,7 @@ class Writer:
     async def _side_by_side(self, requests: Sequence[Request], lane: Lane) -> list[FailedWrite]:
         if not requests:
             return []
-        if lane >= Lane.REPORTS and (delay := self.strain.delay(lane, time.monotonic())):
+        if lane >= Lane.REPORTS and (delay := self.backpressure.delay(lane, time.monotonic())):
             await asyncio.sleep(delay)
         batch = _Batch(len(requests), asyncio.get_running_loop().create_future())
         now = time.monotonic()
@@ -249,9 +249,9 @@ class Writer:
         elif self._prompt_reply_at > started:
             return None  # Others were answered meanwhile, so it is not the API server that is slow.
         if isinstance(request, BindPod):
-            self.strain.note_bind(now - started, now)
+            self.backpressure.note_bind(now - started, now)
         elif isinstance(request, Create | Patch):
-            self.strain.note_write(now - started, now)
+            self.backpressure.note_write(now - started, now)
         return None
 
     async def _pace(self) -> None:

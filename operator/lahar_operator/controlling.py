@@ -15,7 +15,7 @@ from lahar_kube.internal_errors import error_counter
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.reconciling import Context, Reconciler, Refusal
-from lahar_operator.wakeups import Wakeups
+from lahar_operator.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ CATCH_UP_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
-class _Setback:
+class _Retry:
     failures: int = 0
     uid: str = ""
     refusals: Sequence[Refusal] = ()
@@ -37,23 +37,23 @@ class Controller:
         self._reconcile = reconcile
         self._store = store
         self._writer = writer
-        self._setbacks: dict[str, _Setback] = {}
-        self._put_off: dict[str, None] = {}
-        self._overdue: set[str] = set()  # Their next run writes, even if the strain is back by then.
-        self.wakeups = Wakeups(self._run_once)
+        self._retries: dict[str, _Retry] = {}
+        self._deferred: dict[str, None] = {}
+        self._overdue: set[str] = set()  # Their next run writes, even if the backpressure is back by then.
+        self.queue = WorkQueue(self._run_once)
 
     async def _run_once(self, key: str) -> None:
-        last = self._setbacks.pop(key, _Setback())
-        strained = self._strained and key not in self._overdue
+        last = self._retries.pop(key, _Retry())
+        backpressure = self._under_backpressure and key not in self._overdue
         self._overdue.discard(key)
         if self._store.set_aside(self._kind, key):
             return
         subject = self._store.get(self._kind, key)
         uid = subject.metadata.uid if subject else ""
         if last.uid != uid:
-            last = _Setback()  # A namesake inherits nothing.
+            last = _Retry()  # A namesake inherits nothing.
         try:
-            outcome = self._reconcile(key, Context(self._store, time.time(), last.refusals, strained))
+            outcome = self._reconcile(key, Context(self._store, time.time(), last.refusals, backpressure))
         except Exception as error:
             if not last.failures:
                 log.exception("%s: cannot reconcile %s", self._name, key)
@@ -61,12 +61,12 @@ class Controller:
             if subject:
                 message = f"Lahar cannot handle this object, and will try again: {error!r}"
                 self._writer.record(Event(self._kind, subject, "ReconcileError", message, warning=True))
-            self._retry(key, _Setback(last.failures + 1, uid))
+            self._retry(key, _Retry(last.failures + 1, uid))
             return
-        if outcome.put_off:
-            if not self._put_off:
+        if outcome.deferred:
+            if not self._deferred:
                 asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self._catch_up)
-            self._put_off[key] = None
+            self._deferred[key] = None
         if failures := await self._writer.apply(outcome.changes):
             refusals = [
                 Refusal(failure.change, failure.error.status, failure.error.reason, failure.error.message)
@@ -75,24 +75,24 @@ class Controller:
             ]
             if refusals and not last.refusals:
                 log.warning("%s: a write for %s was refused: %s", self._name, key, refusals[0].message)
-            self._retry(key, _Setback(last.failures + 1, uid, refusals))
+            self._retry(key, _Retry(last.failures + 1, uid, refusals))
         # After a failure, "go on at once" gives way to the back-off.
-        if outcome.wake_at is not None and (not failures or outcome.wake_at > time.time()):
-            self.wakeups.wake(key, max(outcome.wake_at - time.time(), 0.001))
+        if outcome.requeue_at is not None and (not failures or outcome.requeue_at > time.time()):
+            self.queue.enqueue(key, max(outcome.requeue_at - time.time(), 0.001))
 
     @property
-    def _strained(self) -> bool:
-        return self._writer.strain.holds_reports(time.monotonic())
+    def _under_backpressure(self) -> bool:
+        return self._writer.backpressure.holds_reports(time.monotonic())
 
     def _catch_up(self) -> None:
-        if self._strained:
+        if self._under_backpressure:
             asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self._catch_up)
             return
-        for key in self._put_off:
-            self.wakeups.wake(key)
-        self._overdue.update(self._put_off)
-        self._put_off.clear()
+        for key in self._deferred:
+            self.queue.enqueue(key)
+        self._overdue.update(self._deferred)
+        self._deferred.clear()
 
-    def _retry(self, key: str, setback: _Setback) -> None:
-        self._setbacks[key] = setback
-        self.wakeups.wake(key, backoff(setback.failures - 1, first=0.1, longest=15) if setback.failures > 1 else 0)
+    def _retry(self, key: str, retry: _Retry) -> None:
+        self._retries[key] = retry
+        self.queue.enqueue(key, backoff(retry.failures - 1, first=0.1, longest=15) if retry.failures > 1 else 0)

@@ -1,4 +1,4 @@
-"""Kopf watches Volcano's own kinds. Its handlers feed the store, which wakes the reconcilers.
+"""Kopf watches Volcano's own kinds. Its handlers feed the store, which enqueues work for the reconcilers.
 
 Only `on.event` is used: Kopf's other handlers write annotations or finalizers to the objects.
 """
@@ -19,7 +19,7 @@ from lahar_api.meta import Object
 from lahar_kube.client import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Client, path_of, why_no_reply
 from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError
-from lahar_kube.mirror import Feed
+from lahar_kube.informer import BaseInformer
 from lahar_kube.sessions import open_session
 from lahar_kube.store import Store
 
@@ -29,7 +29,7 @@ KOPF_KINDS = frozenset({JOB, QUEUE, COMMAND, CRON_JOB, JOB_FLOW, JOB_TEMPLATE})
 RETRY_SECONDS = 0.5
 
 
-class KopfFeed(Feed):
+class KopfInformer(BaseInformer):
     """Kopf tells neither when a list is complete nor what it lacks. So each of its lists is followed by one of ours."""
 
     def __init__(self, client: Client, store: Store, kind: Kind[Object]) -> None:
@@ -64,20 +64,20 @@ class KopfFeed(Feed):
 
 
 class Handlers:
-    def __init__(self, client: Client, feeds: Sequence[KopfFeed], stop: asyncio.Event) -> None:
+    def __init__(self, client: Client, informers: Sequence[KopfInformer], stop: asyncio.Event) -> None:
         self._credentials = client.credentials
         self._headers = client.headers
-        self._feeds = feeds
+        self._informers = informers
         self._stop = stop
         self._watchers: set[asyncio.Task[Any]] = set()
         self._ended = asyncio.Event()
 
     async def run(self) -> None:
-        # It logs each retry as an error. The feeds report an outage once, and failures are logged below.
+        # It logs each retry as an error. The informers report an outage once, and failures are logged below.
         logging.getLogger("kopf").setLevel(logging.CRITICAL)
         while True:
-            for feed in self._feeds:
-                await feed.served()
+            for informer in self._informers:
+                await informer.served()
             await self._run_kopf()
             await asyncio.sleep(RETRY_SECONDS)
 
@@ -86,8 +86,10 @@ class Handlers:
         credentials = self._credentials
         async with open_session(credentials, self._headers, self._oversee) as session:
             registry = kopf.OperatorRegistry()
-            for feed in self._feeds:
-                kopf.on.event(feed.kind.group, feed.kind.version, feed.kind.plural, registry=registry)(feed.on_event)
+            for informer in self._informers:
+                kopf.on.event(informer.kind.group, informer.kind.version, informer.kind.plural, registry=registry)(
+                    informer.on_event
+                )
 
             @kopf.on.login(registry=registry)
             async def login(**_: Any) -> kopf.AiohttpSession:
@@ -120,8 +122,10 @@ class Handlers:
             request.headers["Authorization"] = authorization
         request.server_hostname = credentials.server_name
         request._ssl = credentials.tls  # Read-only as a property, but a client certificate can be replaced.
-        feed = next((feed for feed in self._feeds if request.url.path.endswith(path_of(feed.kind))), None)
-        if feed and (watcher := asyncio.current_task()) and watcher not in self._watchers:
+        informer = next(
+            (informer for informer in self._informers if request.url.path.endswith(path_of(informer.kind))), None
+        )
+        if informer and (watcher := asyncio.current_task()) and watcher not in self._watchers:
             self._watchers.add(watcher)
             watcher.add_done_callback(self._end)
         try:
@@ -133,13 +137,13 @@ class Handlers:
                 response.close()
                 raise aiohttp.ClientConnectionError(f"{response.status} {response.reason}")
         except aiohttp.ClientError as error:
-            if feed:
-                feed.note(why_no_reply(error))
+            if informer:
+                informer.note(why_no_reply(error))
             raise
-        if feed and response.ok:
-            feed.note()
+        if informer and response.ok:
+            informer.note()
             if "watch" not in request.url.query and "continue" not in request.url.query:
-                feed.kopf_listed.set()
+                informer.kopf_listed.set()
         return response
 
 

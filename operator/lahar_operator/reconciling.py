@@ -27,23 +27,23 @@ class Context:
     store: Store  # Holds the result of every write of this key's earlier runs.
     now: float  # Unix seconds.
     refusals: Sequence[Refusal] = ()  # Of this key's last run.
-    strained: bool = False  # The API server is the limit, so a write that only reports may be put off.
+    backpressure: bool = False  # The API server is the limit, so a write that only reports may be deferred.
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     changes: Sequence[Change] = ()
-    wake_at: float | None = None  # Run again at this Unix time, if nothing wakes the key sooner.
-    put_off: bool = False  # A write is left out. Run again once the strain is over.
+    requeue_at: float | None = None  # Run again at this Unix time, if nothing enqueues the key sooner.
+    deferred: bool = False  # A write is left out. Run again once the backpressure is over.
 
 
 # Also called for a key whose object is gone; never for one that is set aside as malformed.
 Reconciler = Callable[[str, Context], Outcome]
 
 
-class Wakeable(Protocol):
-    def wake(self, key: str, within: float = 0.0) -> None:
-        """Run the reconciler within so many seconds. Wake-ups of one key coalesce, and its runs never overlap."""
+class Enqueuer(Protocol):
+    def enqueue(self, key: str, within: float = 0.0) -> None:
+        """Run the reconciler within so many seconds. Entries for one key coalesce, and its runs never overlap."""
 
 
 class Host(Protocol):
@@ -61,8 +61,8 @@ class Host(Protocol):
     def listen(self, kind: Kind[T], listener: Callable[[T | None, T | None], None]) -> None:
         """Watch the kind, and call `listener(old, new)` on each change, those of the first list included."""
 
-    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Wakeable:
-        """Run a reconciler over keys of this kind. With `follow`, each change to an object wakes its key at once.
+    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Enqueuer:
+        """Run a reconciler over keys of this kind. With `follow`, each change to an object enqueues its key at once.
 
         After a refusal or an exception the key runs again with back-off; after a conflict, at once.
         """

@@ -1,4 +1,4 @@
-"""The operator: one store, its feeds, one writer, and the controllers and the scheduler between them."""
+"""The operator: one store, its informers, one writer, and the controllers and the scheduler between them."""
 
 import asyncio
 import logging
@@ -13,13 +13,13 @@ from lahar_api.meta import Object
 from lahar_kube.changes import Event
 from lahar_kube.client import Client
 from lahar_kube.decoding import Malformed
-from lahar_kube.mirror import Mirror
+from lahar_kube.informer import Informer
 from lahar_kube.sending import Sender
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.controlling import Controller
-from lahar_operator.handlers import KOPF_KINDS, Handlers, KopfFeed
-from lahar_operator.reconciling import Reconciler, Wakeable
+from lahar_operator.handlers import KOPF_KINDS, Handlers, KopfInformer
+from lahar_operator.reconciling import Enqueuer, Reconciler
 
 log = logging.getLogger(__name__)
 
@@ -37,66 +37,72 @@ class Runtime:
         self.store = Store()
         self.store.on_malformed = self._report_malformed
         self._client = client
-        self._feeds: dict[Kind[Object], Mirror | KopfFeed] = {}
+        self._informers: dict[Kind[Object], Informer | KopfInformer] = {}
         self._loops: list[Callable[[], Coroutine[None, None, None]]] = []
-        self.writer = Writer(Sender(client, self.store, self._feeds.keys()).send, per_second=writes_per_second)
+        self.writer = Writer(Sender(client, self.store, self._informers.keys()).send, per_second=writes_per_second)
 
     def watch(self, *kinds: Kind[Object]) -> None:
         for kind in kinds:
-            if kind not in self._feeds:
-                self._add_feed(kind)
+            if kind not in self._informers:
+                self._add_informer(kind)
 
     def listen(self, kind: Kind[T], listener: Callable[[T | None, T | None], None]) -> None:
         self.watch(kind)
         self.store.listen(kind, listener)
 
-    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Wakeable:
-        wakeups = Controller(name, kind, reconcile, self.store, self.writer).wakeups
+    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Enqueuer:
+        queue = Controller(name, kind, reconcile, self.store, self.writer).queue
 
-        def wake(old: Object | None, new: Object | None) -> None:
+        def enqueue(old: Object | None, new: Object | None) -> None:
             if changed := new or old:
-                wakeups.wake(changed.key)
+                queue.enqueue(changed.key)
 
         if follow:
-            self.listen(kind, wake)
-        self.keep_running(wakeups.run)
-        return wakeups
+            self.listen(kind, enqueue)
+        self.keep_running(queue.run)
+        return queue
 
     def keep_running(self, loop: Callable[[], Coroutine[None, None, None]]) -> None:
         """Start this loop once every kind has been listed. If it ends, `run` fails."""
         self._loops.append(loop)
 
     def out_of_sync(self) -> list[str]:
-        return [kind.resource for kind, feed in self._feeds.items() if not feed.in_sync]
+        return [kind.resource for kind, informer in self._informers.items() if not informer.in_sync]
 
     def dead_parts(self) -> list[str]:
-        dead = [f"the watch on {kind.resource} is dead" for kind, feed in self._feeds.items() if not feed.alive]
+        dead = [
+            f"the watch on {kind.resource} is dead" for kind, informer in self._informers.items() if not informer.alive
+        ]
         return dead + ["the writer is stuck"] * self.writer.stuck
 
     async def run(self, stop: asyncio.Event) -> None:
         """Run until cancelled. SIGTERM and SIGINT set `stop`."""
-        feeds = self._feeds.values()
-        handlers = Handlers(self._client, [feed for feed in feeds if isinstance(feed, KopfFeed)], stop)
+        informers = self._informers.values()
+        handlers = Handlers(
+            self._client, [informer for informer in informers if isinstance(informer, KopfInformer)], stop
+        )
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_for_ever(handlers.run))
-            for feed in feeds:
-                feed.note()
-                tasks.create_task(_for_ever(feed.run))
-            for feed in feeds:
-                await feed.listed.wait()
+            for informer in informers:
+                informer.note()
+                tasks.create_task(_for_ever(informer.run))
+            for informer in informers:
+                await informer.listed.wait()
             log.info(
-                "Listed %d objects of %d kinds", sum(len(self.store.all(kind)) for kind in self._feeds), len(feeds)
+                "Listed %d objects of %d kinds",
+                sum(len(self.store.all(kind)) for kind in self._informers),
+                len(informers),
             )
             for loop in (self.writer.run, *self._loops):
                 tasks.create_task(_for_ever(loop))
 
-    def _add_feed(self, kind: Kind[Object]) -> None:
-        self._feeds[kind] = (KopfFeed if kind in KOPF_KINDS else Mirror)(self._client, self.store, kind)
+    def _add_informer(self, kind: Kind[Object]) -> None:
+        self._informers[kind] = (KopfInformer if kind in KOPF_KINDS else Informer)(self._client, self.store, kind)
         SET_ASIDE.labels(kind.resource).set_function(lambda: self.store.count_set_aside(kind))
 
     def _report_malformed(self, kind: Kind[Object], obj: Malformed) -> None:
-        log.warning("%s %s is set aside until it is mended: %s", kind.name, obj.key, obj.error)
-        self.writer.record(Event(kind, obj, "Malformed", f"Set aside until it is mended: {obj.error}", warning=True))
+        log.warning("%s %s is set aside until it is fixed: %s", kind.name, obj.key, obj.error)
+        self.writer.record(Event(kind, obj, "Malformed", f"Set aside until it is fixed: {obj.error}", warning=True))
 
 
 async def _for_ever(loop: Callable[[], Coroutine[None, None, None]]) -> None:

@@ -13,7 +13,7 @@ from lahar_api.pod import Pod
 from lahar_kube.client import STRATEGIC_PATCH, Client, path_of
 from lahar_kube.credentials import Credentials
 from lahar_kube.errors import ApiError
-from lahar_kube.mirror import Mirror
+from lahar_kube.informer import Informer
 from lahar_kube.store import Store
 from lahar_sandbox.pod_life import KUBELET_STATE, KubeletState, Step, next_step, parse_time, status_after
 
@@ -41,10 +41,10 @@ class Kubelets:
         self._store.listen(POD, self._on_pod)
 
     async def run(self) -> None:
-        nodes = Mirror(self._client, self._store, NODE)
+        nodes = Informer(self._client, self._store, NODE)
         self._tasks.create_task(nodes.run())
         await nodes.listed.wait()
-        await Mirror(self._client, self._store, POD).run()
+        await Informer(self._client, self._store, POD).run()
 
     def _on_node(self, _: Node | None, node: Node | None) -> None:
         if node is None:

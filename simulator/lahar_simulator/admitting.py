@@ -15,7 +15,7 @@ from lahar_api.meta import Object, ObjectMeta, without_nulls
 from lahar_api.queue import Queue, lineage
 from lahar_api.run_times import MAX_RUN_TIME, max_run_time
 from lahar_client.manifests import Document
-from lahar_operator.jobs.intake import flaw_of
+from lahar_operator.jobs.intake import validation_error
 from lahar_sandbox.pod_life import RUN_TIME
 from lahar_scheduler.scheduler import OBSERVED_KINDS
 from lahar_simulator import snapshots
@@ -83,7 +83,7 @@ def _job(document: Document, namespace: str) -> Job:
     _refuse(document, job_findings(body))
     job = _converted(document, body | {"status": {}}, Job, namespace)
     assert isinstance(job, Job)
-    if invalid := flaw_of(job.spec):
+    if invalid := validation_error(job.spec):
         raise document.error(f"job {document.name} cannot run: {invalid}")
     return job
 

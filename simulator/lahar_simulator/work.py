@@ -18,7 +18,7 @@ from lahar_api.priorities import priority_class_of
 from lahar_api.replicas import gang_replicas, group_name
 from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, parse_run_time
 from lahar_operator.jobs import documents
-from lahar_operator.jobs.intake import flaw_of
+from lahar_operator.jobs.intake import validation_error
 from lahar_sandbox.pod_life import RUN_TIME
 from lahar_scheduler.stand_ins import expects_pods
 
@@ -87,7 +87,7 @@ def scenario_of(objects: list[Object], now: float, configuration: str | None) ->
             pods[own][obj.key] = replace(obj, spec=replace(obj.spec, scheduling_gates=gates))
         elif isinstance(obj, Job):
             job = defaulted(obj, keys.SCHEDULER_NAME)
-            if expects_pods(job) and not flaw_of(job.spec):
+            if expects_pods(job) and not validation_error(job.spec):
                 jobs[job.metadata.uid] = job
         elif not isinstance(obj, PodGroup) and not (isinstance(obj, Pod) and obj.metadata.deleting):
             setting.append(obj)

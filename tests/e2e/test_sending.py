@@ -1,4 +1,4 @@
-"""The mirror, and each kind of change, against the real API server."""
+"""The informer, and each kind of change, against the real API server."""
 
 import asyncio
 import socket
@@ -16,7 +16,7 @@ from lahar_kube.client import Client
 from lahar_kube.credentials import Credentials
 from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError, Outdated
-from lahar_kube.mirror import Mirror
+from lahar_kube.informer import Informer
 from lahar_kube.sending import Sender
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
@@ -101,7 +101,7 @@ def test_what_belongs_to_someone_else_is_left_alone(control_plane):
     run(control_plane, scenario)
 
 
-def test_the_mirror_reads_long_lines_and_finds_deletions_made_while_its_watch_expired(control_plane):
+def test_the_informer_reads_long_lines_and_finds_deletions_made_while_its_watch_expired(control_plane):
     async def scenario(client, store, send):
         changes = asyncio.Queue()
         store.listen(POD, lambda old, new: changes.put_nowait(None))
@@ -112,12 +112,12 @@ def test_the_mirror_reads_long_lines_and_finds_deletions_made_while_its_watch_ex
             }:
                 await changes.get()
 
-        mirror = Mirror(client, store, POD)
-        running = asyncio.create_task(mirror.run())
-        await mirror.listed.wait()
+        informer = Informer(client, store, POD)
+        running = asyncio.create_task(informer.run())
+        await informer.listed.wait()
         control_plane.create(foreign_pod(control_plane, "long", annotations={"text": "x" * 250_000}))
         await until_it_has("long")
-        # These calls block the event loop, so the mirror sleeps through all of them.
+        # These calls block the event loop, so the informer sleeps through all of them.
         control_plane.restart_api_server()
         control_plane.delete("Pod", "long")
         control_plane.create(foreign_pod(control_plane, "new"))

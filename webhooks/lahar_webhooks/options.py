@@ -16,7 +16,7 @@ class Options:
     namespace_queues: bool = False
     # Check the disruption annotations of pods.
     pods: bool = False
-    # Give pods that ask for it a scheduling gate, which is lifted once their queue has room.
+    # Give pods that ask for it a scheduling gate, which is lifted once their queue has capacity.
     queue_gate: bool = False
     # A file of resource groups, by which pods are steered to nodes.
     admission_conf: Path | None = None

@@ -1,4 +1,4 @@
-"""What wakes the discovery of HyperNodes."""
+"""What enqueues work for the discovery of HyperNodes."""
 
 import logging
 
@@ -26,15 +26,15 @@ class Discovery:
         for warning in settings.warnings:
             log.warning("Discovery: %s", warning)
         self._settings = settings
-        self._passes.wake(ALL_TREES)
+        self._passes.enqueue(ALL_TREES)
 
     def _reconcile(self, _: str, context: Context) -> Outcome:
         return Outcome(discover(self._settings, context.store))
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if not (old and new and old.metadata.labels == new.metadata.labels):
-            self._passes.wake(ALL_TREES, within=SETTLE_SECONDS)
+            self._passes.enqueue(ALL_TREES, within=SETTLE_SECONDS)
 
     def _on_hyper_node(self, old: HyperNode | None, new: HyperNode | None) -> None:
         if not (old and new and (old.spec, old.metadata.labels) == (new.spec, new.metadata.labels)):
-            self._passes.wake(ALL_TREES, within=SETTLE_SECONDS)
+            self._passes.enqueue(ALL_TREES, within=SETTLE_SECONDS)

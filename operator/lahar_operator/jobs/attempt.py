@@ -30,7 +30,7 @@ class Replica(NamedTuple):
     number: int
 
 
-class Happening(NamedTuple):
+class LifecycleEvent(NamedTuple):
     event: Trigger
     replica: Replica
     pod: Pod | None = None
@@ -56,7 +56,7 @@ class Attempt:
     pods: dict[Replica, Pod] = field(default_factory=dict)  # Wanted, and not being deleted.
     doomed: list[Pod] = field(default_factory=list)  # Yet to be deleted.
     leaving: int = 0  # Being deleted, and not counted as finished.
-    happenings: list[Happening] = field(default_factory=list)
+    lifecycle_events: list[LifecycleEvent] = field(default_factory=list)
 
     @property
     def terminating(self) -> int:
@@ -74,7 +74,7 @@ class Attempt:
 
     def evict(self, replica: Replica, pod: Pod | None) -> None:
         self.forget(replica.task, [replica.number])
-        self.happenings.append(Happening("PodEvicted", replica, pod))
+        self.lifecycle_events.append(LifecycleEvent("PodEvicted", replica, pod))
 
     def tear_down(self, *, keep_finished: bool) -> None:
         for task, ledger in self.ledgers.items():
@@ -143,7 +143,7 @@ def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, departed: Co
         for gone in [Replica(task, index) for index in unfinished if (task, index) not in seen]:
             attempt.evict(gone, last_seen.get(gone))
         if task not in completed and len(ledger.succeeded) >= sizes[task]:
-            attempt.happenings.append(Happening("TaskCompleted", Replica(task, max(ledger.succeeded))))
+            attempt.lifecycle_events.append(LifecycleEvent("TaskCompleted", Replica(task, max(ledger.succeeded))))
     if stopped:
         attempt.tear_down(keep_finished=True)
     return attempt
@@ -187,7 +187,7 @@ def _sort_in(job: Job, attempt: Attempt, replica: Replica | None, pod: Pod) -> N
         else:
             _note(job, attempt, replica, pod)
     elif is_open:
-        is_known = replica.number in ledger.created or not job.status.state.phase  # The first record may be put off.
+        is_known = replica.number in ledger.created or not job.status.state.phase  # The first record may be deferred.
         if is_known and _has_finished(pod):
             _note(job, attempt, replica, pod)
             return
@@ -249,7 +249,7 @@ def _note(job: Job, attempt: Attempt, replica: Replica, pod: Pod) -> None:
         return
     ledger.failed.add(replica.number)
     if not (_is_taken_over(job) and _stamp(pod, JOB_VERSION) < job.status.version):
-        attempt.happenings.append(Happening("PodFailed", replica, pod))
+        attempt.lifecycle_events.append(LifecycleEvent("PodFailed", replica, pod))
 
 
 def _has_finished(pod: Pod) -> bool:

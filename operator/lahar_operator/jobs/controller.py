@@ -1,4 +1,4 @@
-"""Plugs the job reconciler in, and decides how soon each change wakes it."""
+"""Plugs the job reconciler in, and decides how soon each change enqueues a job."""
 
 from lahar_api import keys
 from lahar_api.cluster import ResourceQuota
@@ -44,7 +44,7 @@ class JobController:
         self._scheduler_name = keys.SCHEDULER_NAME if keys.SCHEDULER_NAME in names else min(names)
         # By job: deleted pods as they were last seen, until the job's record is known to show their end.
         self._departed: dict[str, list[Pod]] = {}
-        self._bereft: set[str] = set()
+        self._lost_dependent: set[str] = set()
         self._jobs = host.control("jobs", JOB, self._reconcile, follow=False)
         host.watch(PRIORITY_CLASS)
         host.listen(QUEUE, self._on_queue)
@@ -61,75 +61,77 @@ class JobController:
         if departed and job and (departed := unrecorded(defaulted(job, self._scheduler_name), departed)):
             self._departed[key] = departed  # The write may fail.
         if not self._is_new(key):
-            self._bereft.discard(key)
-        return reconcile(key, context, departed if job else (), self._scheduler_name, bereft=key in self._bereft)
+            self._lost_dependent.discard(key)
+        return reconcile(
+            key, context, departed if job else (), self._scheduler_name, lost_dependent=key in self._lost_dependent
+        )
 
     def _on_job(self, old: Job | None, new: Job | None) -> None:
         if old and new and _course(old) == _course(new):
-            self._wake_soon(new.key, COUNTER_SECONDS)  # At once would turn each write into the next.
+            self._enqueue_soon(new.key, COUNTER_SECONDS)  # At once would turn each write into the next.
         elif job := new or old:
-            self._jobs.wake(job.key)
+            self._jobs.enqueue(job.key)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         key = JOB.controller_key(new or old)
         if old and (former := JOB.controller_key(old)) and former != key:
-            self._jobs.wake(former)
+            self._jobs.enqueue(former)
         if key is None or (old and new and _progress(old) == _progress(new)):
             return
         if old is None and new and new.status.phase == "Pending" and self._is_new(key):
             return  # It runs again anyway, to write its first status.
         is_leaving = new is None or new.metadata.deleting
         if is_leaving:
-            self._bereft.add(key)
+            self._lost_dependent.add(key)
         if old and (new is None or (is_leaving and old.finished and not old.metadata.deleting)):
             self._departed.setdefault(key, []).append(old)
-        self._wake_soon(key, ENDED_SECONDS if is_leaving or (new and new.finished) else COUNTER_SECONDS)
+        self._enqueue_soon(key, ENDED_SECONDS if is_leaving or (new and new.finished) else COUNTER_SECONDS)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         for key in filter(None, map(JOB.controller_key, affected_by(old, new, self._store))):
-            self._wake_soon(key, COUNTER_SECONDS)
+            self._enqueue_soon(key, COUNTER_SECONDS)
 
     def _on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
         if (key := JOB.controller_key(new or old)) is None:
             return
         if new is None:
-            self._bereft.add(key)
+            self._lost_dependent.add(key)
         if new is None or new.admitted != (old is not None and old.admitted):
-            self._jobs.wake(key)
+            self._jobs.enqueue(key)
         elif _verdict(old) != _verdict(new) if old else new.status.waiting:
-            self._wake_soon(key, COUNTER_SECONDS)
+            self._enqueue_soon(key, COUNTER_SECONDS)
 
     def _on_command(self, old: Command | None, new: Command | None) -> None:
         for command in filter(None, (old, new)):
             for key in target_keys(command):
-                self._jobs.wake(key)
+                self._jobs.enqueue(key)
 
     def _on_queue(self, old: Queue | None, new: Queue | None) -> None:
         if old and new and _run_time_rules(old) != _run_time_rules(new):
             for job in self._store.all(JOB):
                 if job.status.state.phase == "Running":
-                    self._wake_soon(job.key, COUNTER_SECONDS)
+                    self._enqueue_soon(job.key, COUNTER_SECONDS)
 
     def _on_claim(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
         if claim := new or old:
             for job in self._store.find(_BY_CLAIM, claim.key):
                 if new is None:
-                    self._bereft.add(job.key)
-                self._jobs.wake(job.key)
+                    self._lost_dependent.add(job.key)
+                self._jobs.enqueue(job.key)
 
     def _on_quota(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
         """A change in use is left to the back-off: waking every refused job for each pod would be a storm."""
         if old and (new is None or new.status.hard != old.status.hard):
             for job in self._store.find(OVER_QUOTA, old.metadata.namespace):
-                self._jobs.wake(job.key)
+                self._jobs.enqueue(job.key)
 
     def _is_new(self, key: str) -> bool:
         job = self._store.get(JOB, key)
         return job is not None and not job.status.state.phase
 
-    def _wake_soon(self, key: str, seconds: float) -> None:
+    def _enqueue_soon(self, key: str, seconds: float) -> None:
         job = self._store.get(JOB, key)
-        self._jobs.wake(key, min(seconds + SECONDS_PER_REPLICA * (job.spec.replicas if job else 0), LONGEST_SECONDS))
+        self._jobs.enqueue(key, min(seconds + SECONDS_PER_REPLICA * (job.spec.replicas if job else 0), LONGEST_SECONDS))
 
 
 def _run_time_rules(queue: Queue) -> object:

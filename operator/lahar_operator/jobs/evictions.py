@@ -12,7 +12,7 @@ from lahar_api.meta import timestamp
 from lahar_api.pod import Pod
 from lahar_api.replicas import pod_name
 from lahar_kube.store import Store
-from lahar_operator.jobs.attempt import Attempt, Happening
+from lahar_operator.jobs.attempt import Attempt, LifecycleEvent
 from lahar_operator.jobs.unreachable import unreachable_taints
 
 MOST_FAILED_NODES = 16
@@ -24,37 +24,37 @@ UNRECORDED_BACK_OFF_SECONDS = 10
 
 _LONGEST_DETAIL = 200
 _UNSEEN = Disruption("Unknown", "it went while Lahar was not watching")
-# Somebody wanted the room. Every other disruption comes from the node.
+# Somebody wanted the capacity. Every other disruption comes from the node.
 _CHOSEN = ("PreemptionByScheduler", "EvictionByEvictionAPI", _UNSEEN.reason)
 
 
 def assign_blame(job: Job, attempt: Attempt, store: Store, now: float) -> None:
-    """Mark the happenings that are not the job's fault. A pod that somebody simply deleted is not among them."""
-    happenings = [
+    """Mark the events that are not the job's fault. A pod that somebody simply deleted is not among them."""
+    events = [
         each._replace(disruption=cause, blameless=True)
         if each.event == "PodEvicted" and (cause := _cause(each.pod, store))
         else each
-        for each in attempt.happenings
+        for each in attempt.lifecycle_events
     ]
-    if any(each.event == "PodFailed" for each in happenings):
-        is_fresh = any(each.disruption for each in happenings)
+    if any(each.event == "PodFailed" for each in events):
+        is_fresh = any(each.disruption for each in events)
         struck = now if is_fresh else _last_struck(job.status, attempt, store, now)
-        happenings = [
+        events = [
             each._replace(blameless=True)
             if each.event == "PodFailed" and each.pod and (is_fresh or each.pod.metadata.created < struck)
             else each
-            for each in happenings
+            for each in events
         ]
-    attempt.happenings = happenings
+    attempt.lifecycle_events = events
 
 
-def lost_its_node(happening: Happening) -> bool:
-    return happening.disruption is not None and happening.disruption.reason not in _CHOSEN
+def lost_its_node(observed: LifecycleEvent) -> bool:
+    return observed.disruption is not None and observed.disruption.reason not in _CHOSEN
 
 
-def eviction_of(happening: Happening) -> str:
+def eviction_of(observed: LifecycleEvent) -> str:
     """Say how a pod was evicted, to follow its name."""
-    cause, node = happening.disruption, happening.pod.spec.node_name if happening.pod else ""
+    cause, node = observed.disruption, observed.pod.spec.node_name if observed.pod else ""
     if cause is None:
         return "was evicted"
     detail = ": ".join(filter(None, (cause.reason, cause.message[:_LONGEST_DETAIL].strip().rstrip("."))))
@@ -63,7 +63,7 @@ def eviction_of(happening: Happening) -> str:
     return f"was evicted from node {node} ({detail})" if node else f"was evicted ({detail})"
 
 
-def record(job: Job, evicted: Sequence[Happening], now: float) -> Evictions:
+def record(job: Job, evicted: Sequence[LifecycleEvent], now: float) -> Evictions:
     """Return the job's record with these evictions added."""
     before, first = job.status.evictions or Evictions(), evicted[0]
     others = f", and {len(evicted) - 1} more with it" if len(evicted) > 1 else ""
@@ -80,11 +80,11 @@ def record(job: Job, evicted: Sequence[Happening], now: float) -> Evictions:
     return replace(before, count=before.count + len(evicted), message=message, last_time=timestamp(now), streak=streak)
 
 
-def failed_nodes(status: JobStatus, happenings: Sequence[Happening]) -> tuple[str, ...]:
+def failed_nodes(status: JobStatus, events: Sequence[LifecycleEvent]) -> tuple[str, ...]:
     """If too many pods fail together, the first are kept: the later ones often only follow from them."""
     pods = [
         each.pod
-        for each in happenings
+        for each in events
         if each.pod
         and ((each.event == "PodFailed" and not each.blameless) or (each.disruption and each.disruption.rejected))
     ]

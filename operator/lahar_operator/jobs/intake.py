@@ -10,7 +10,7 @@ from lahar_api.replicas import dependency_depths
 from lahar_api.requests import template_usage
 
 
-def flaw_of(spec: JobSpec) -> str:
+def validation_error(spec: JobSpec) -> str:
     """Return why the job cannot be run at all, or nothing."""
     if not 0 < len(spec.tasks) <= MAX_TASKS:
         return f"it has {len(spec.tasks)} tasks, and needs between 1 and {MAX_TASKS}"

@@ -64,7 +64,7 @@ class Facts:
         return bool(left) and all(awaited_tasks(task, tasks, succeeded.__getitem__) for task in left)
 
     @property
-    def has_room(self) -> bool:
+    def has_capacity(self) -> bool:
         """Finished pods that were kept must not make a resumed job look as if it ran while it waits in its queue."""
         return self.admitted or self.pods["Running"] > 0 or 0 < self.spec.replicas <= self.finished
 
@@ -93,7 +93,7 @@ class Row(NamedTuple):
 # The first row that matches wins. One step is written at a time, so that a watcher sees every phase.
 _ROWS = (
     Row("", lambda _: True, "Pending"),
-    Row("Pending", lambda f: (f.has_room and f.started >= f.spec.minimum) or f.stranded, "Running"),
+    Row("Pending", lambda f: (f.has_capacity and f.started >= f.spec.minimum) or f.stranded, "Running"),
     Row("Running", lambda f: f.spec.replicas == 0, "Running"),
     Row(
         "Running",

@@ -11,7 +11,7 @@ from lahar_api.job import PARTIAL_RESTARTS, Job, LifecyclePolicy, Task, Trigger
 from lahar_api.job_status import PendingAction
 from lahar_api.pod import Pod
 from lahar_api.replicas import pod_name
-from lahar_operator.jobs.attempt import Attempt, Happening, Replica
+from lahar_operator.jobs.attempt import Attempt, LifecycleEvent, Replica
 from lahar_operator.jobs.evictions import eviction_of, lost_its_node
 
 _WHOLE_JOB = Replica("", 0)
@@ -19,8 +19,8 @@ _WHOLE_JOB = Replica("", 0)
 _ROUNDING = 1.0
 
 
-class Alarm(NamedTuple):
-    """A policy that has been set off. Alarms sort in the order in which they act."""
+class PolicyTimer(NamedTuple):
+    """A policy that has been set off. Timers sort in the order in which they act."""
 
     due: datetime
     replica: Replica
@@ -38,40 +38,40 @@ class Alarm(NamedTuple):
         return f"{subject} {self.cause}; the policy for {self.policy} is {self.action}"
 
 
-def alarms_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) -> list[Alarm]:
-    """Return the alarms on record whose cause lasts, and the new ones. A repeat does not put a deadline off."""
+def timers_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) -> list[PolicyTimer]:
+    """Return the timers on record whose cause lasts, and the new ones. A repeat does not put a deadline off."""
     tasks = {task.name: task for task in job.spec.tasks}
     crashing = dict(_crashing_tasks(job, attempt))
-    happenings = [*attempt.happenings, *(Happening("TaskFailed", replica) for replica in crashing.values())]
+    events = [*attempt.lifecycle_events, *(LifecycleEvent("TaskFailed", replica) for replica in crashing.values())]
     if group_unknown and not job.status.group_unknown:
-        happenings.append(Happening("Unknown", _WHOLE_JOB))
+        events.append(LifecycleEvent("Unknown", _WHOLE_JOB))
     for name, task in tasks.items():
         if _policy_for(job, task, "PodPending", None):
-            happenings += [
-                Happening("PodPending", replica, pod)
+            events += [
+                LifecycleEvent("PodPending", replica, pod)
                 for replica, pod in attempt.pods.items()
                 if replica.task == name and pod.status.phase == "Pending"
             ]
 
-    def lasts(alarm: Alarm) -> bool:
-        if alarm.event == "Unknown":
+    def lasts(timer: PolicyTimer) -> bool:
+        if timer.event == "Unknown":
             return group_unknown
-        task, pod = tasks.get(alarm.replica.task), attempt.pods.get(alarm.replica)
-        if task is None or alarm.replica.number >= task.replicas:
+        task, pod = tasks.get(timer.replica.task), attempt.pods.get(timer.replica)
+        if task is None or timer.replica.number >= task.replicas:
             return False
-        if alarm.event == "TaskFailed":
+        if timer.event == "TaskFailed":
             return task.name in crashing
-        if alarm.event == "TaskCompleted":
+        if timer.event == "TaskCompleted":
             return len(attempt.ledgers[task.name].succeeded) >= task.replicas
-        has_run = alarm.replica.number in attempt.ledgers[task.name].succeeded
+        has_run = timer.replica.number in attempt.ledgers[task.name].succeeded
         return not has_run and not (pod and pod.status.phase == "Running")
 
-    new = (_alarm_for(job, tasks.get(happening.replica.task), happening, now) for happening in happenings)
-    alarms: dict[tuple[str, str, int], Alarm] = {}
-    for alarm in (*filter(lasts, _read(job.status.pending_actions)), *filter(None, new)):
-        task_name, index = alarm.replica
-        alarms.setdefault((alarm.event, task_name, index if alarm.event.startswith("Pod") else 0), alarm)
-    return sorted(alarms.values())
+    new = (_timer_for(job, tasks.get(observed.replica.task), observed, now) for observed in events)
+    timers: dict[tuple[str, str, int], PolicyTimer] = {}
+    for timer in (*filter(lasts, _read(job.status.pending_actions)), *filter(None, new)):
+        task_name, index = timer.replica
+        timers.setdefault((timer.event, task_name, index if timer.event.startswith("Pod") else 0), timer)
+    return sorted(timers.values())
 
 
 def heeds_unstarted_pods(job: Job) -> bool:
@@ -79,24 +79,24 @@ def heeds_unstarted_pods(job: Job) -> bool:
     return any(_policy_for(job, task, event, None) for task in job.spec.tasks for event in events)
 
 
-def scope_of(alarm: Alarm, task: Task) -> range:
+def scope_of(timer: PolicyTimer, task: Task) -> range:
     """Return the indexes that a partial restart takes."""
-    index = alarm.replica.number
-    if alarm.action == "RestartPod":
+    index = timer.replica.number
+    if timer.action == "RestartPod":
         return range(index, index + 1)
-    if alarm.action == "RestartPartition" and task.partition_policy:
+    if timer.action == "RestartPartition" and task.partition_policy:
         size = task.partition_policy.partition_size
         return range(index - index % size, index - index % size + size)
     return range(task.replicas)
 
 
-def pending_actions(alarms: Sequence[Alarm]) -> tuple[PendingAction, ...]:
-    """Return the alarms as the status keeps them. Those of pending pods follow from the pods, so need no record."""
+def pending_actions(timers: Sequence[PolicyTimer]) -> tuple[PendingAction, ...]:
+    """Return the timers as the status keeps them. Those of pending pods follow from the pods, so need no record."""
     grouped = defaultdict(list)
-    for alarm in alarms:
-        if alarm.event != "PodPending":
-            task, index = alarm.replica
-            grouped[alarm.action, alarm.event, alarm.due, alarm.policy, alarm.cause, task, alarm.blameless].append(
+    for timer in timers:
+        if timer.event != "PodPending":
+            task, index = timer.replica
+            grouped[timer.action, timer.event, timer.due, timer.policy, timer.cause, task, timer.blameless].append(
                 index
             )
     return tuple(
@@ -113,12 +113,12 @@ def failure_of(pod: Pod) -> str:
     return f"failed ({pod.status.reason})" if pod.status.reason else "failed"
 
 
-def _read(actions: Sequence[PendingAction]) -> Iterator[Alarm]:
+def _read(actions: Sequence[PendingAction]) -> Iterator[PolicyTimer]:
     for each in actions:
         due = each.due.astimezone(UTC)
         for index in sorted(parse_indexes(each.indexes)):
             replica = Replica(each.task, index)
-            yield Alarm(due, replica, each.event, each.action, each.policy, each.cause, each.blameless)
+            yield PolicyTimer(due, replica, each.event, each.action, each.policy, each.cause, each.blameless)
 
 
 def _crashing_tasks(job: Job, attempt: Attempt) -> Iterator[tuple[str, Replica]]:
@@ -156,19 +156,19 @@ def _exit_code(pod: Pod) -> int | None:
     return end.exit_code if end else None
 
 
-def _match(job: Job, task: Task | None, happening: Happening) -> tuple[LifecyclePolicy, str] | None:
-    event, pod = happening.event, happening.pod
+def _match(job: Job, task: Task | None, observed: LifecycleEvent) -> tuple[LifecyclePolicy, str] | None:
+    event, pod = observed.event, observed.pod
     match = _policy_for(job, task, event, _exit_code(pod) if pod and event == "PodFailed" else None)
-    if match is None and lost_its_node(happening):
+    if match is None and lost_its_node(observed):
         # Volcano takes a lost node for a failure, so jobs rely on that policy to be restarted.
         match = _policy_for(job, task, "PodFailed", None)
         return match if match and match[0].action in ("RestartJob", *PARTIAL_RESTARTS) else None
     return match
 
 
-def _alarm_for(job: Job, task: Task | None, happening: Happening, now: float) -> Alarm | None:
-    event, replica, pod = happening.event, happening.replica, happening.pod
-    match = _match(job, task, happening)
+def _timer_for(job: Job, task: Task | None, observed: LifecycleEvent, now: float) -> PolicyTimer | None:
+    event, replica, pod = observed.event, observed.replica, observed.pod
+    match = _match(job, task, observed)
     if match is None:
         return None
     policy, matched_by = match
@@ -181,9 +181,9 @@ def _alarm_for(job: Job, task: Task | None, happening: Happening, now: float) ->
     if pod and event == "PodPending":
         since, cause = pod.metadata.created + _ROUNDING, f"has been Pending for {policy.timeout}"
     elif event == "PodEvicted":
-        cause = eviction_of(happening)
+        cause = eviction_of(observed)
     elif pod:
-        finished, cause = pod.finish_time, failure_of(pod) + " after the job lost a pod" * happening.blameless
+        finished, cause = pod.finish_time, failure_of(pod) + " after the job lost a pod" * observed.blameless
         since = min(now, finished + _ROUNDING) if finished else now
     elif task and event == "TaskFailed":
         cause = f"has had {task.max_retry} or more container restarts"
@@ -191,4 +191,6 @@ def _alarm_for(job: Job, task: Task | None, happening: Happening, now: float) ->
         cause = "has completed" if event == "TaskCompleted" else "is only partly running"
     # Whole milliseconds, and never later than `now` without a timeout.
     due = int((since + max(parse_duration(policy.timeout or "0"), 0)) * 1000) / 1000
-    return Alarm(datetime.fromtimestamp(due, UTC), replica, event, str(action), matched_by, cause, happening.blameless)
+    return PolicyTimer(
+        datetime.fromtimestamp(due, UTC), replica, event, str(action), matched_by, cause, observed.blameless
+    )

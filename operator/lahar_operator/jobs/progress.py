@@ -19,7 +19,7 @@ from lahar_kube.changes import Event
 from lahar_operator.jobs import evictions
 from lahar_operator.jobs.attempt import Attempt, Replica, is_stopped, release_mark
 from lahar_operator.jobs.phases import ON_ACTION, Effect, Facts, Row, next_step
-from lahar_operator.jobs.policies import Alarm, alarms_of, failure_of, pending_actions, scope_of
+from lahar_operator.jobs.policies import PolicyTimer, failure_of, pending_actions, scope_of, timers_of
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Progress:
     now: float
     limit: tuple[float, str] | None = None  # Its maximum run time in seconds, and where that comes from.
     status: JobStatus = field(init=False)
-    alarms: list[Alarm] = field(default_factory=list)
+    timers: list[PolicyTimer] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
 
     def advance(self, command: Command | None) -> None:
@@ -41,15 +41,15 @@ class Progress:
         if not is_stopped(self.status):
             self._record_mishaps()
             unknown = self.group is not None and self.group.status.phase == "Unknown"
-            self.alarms = alarms_of(self.job, self.attempt, group_unknown=unknown, now=self.now)
+            self.timers = timers_of(self.job, self.attempt, group_unknown=unknown, now=self.now)
             self._set(group_unknown=unknown, last_release=release_mark(self.job, self.group))
-        due = [each for each in self.alarms if each.due.timestamp() <= self.now]
+        due = [each for each in self.timers if each.due.timestamp() <= self.now]
         # An eviction is answered before the failures that follow from it.
         due.sort(key=lambda each: each.blameless and each.event == "PodFailed")
         if command and self._phase:
             self._obey(command)
-        elif alarm := next((each for each in due if (self._phase, each.action) in ON_ACTION), None):
-            self._act(alarm.action, alarm.event, alarm.describe(self.job), alarm)
+        elif timer := next((each for each in due if (self._phase, each.action) in ON_ACTION), None):
+            self._act(timer.action, timer.event, timer.describe(self.job), timer)
         elif row := next_step(self._phase, facts := self._facts()):
             self._follow(row, facts)
         elif self.limit and (end := self._out_of_time_at) is not None and end <= self.now:
@@ -67,7 +67,7 @@ class Progress:
 
     @property
     def next_deadline(self) -> float | None:
-        deadlines = [*(alarm.due.timestamp() for alarm in self.alarms), self._out_of_time_at]
+        deadlines = [*(timer.due.timestamp() for timer in self.timers), self._out_of_time_at]
         return min((due for due in deadlines if due is not None and due > self.now), default=None)
 
     @property
@@ -86,8 +86,8 @@ class Progress:
         self.status = replace(self.status, **fields)
 
     def _record_mishaps(self) -> None:
-        self._set(failed_nodes=evictions.failed_nodes(self.status, self.attempt.happenings))
-        if evicted := [each for each in self.attempt.happenings if each.disruption]:
+        self._set(failed_nodes=evictions.failed_nodes(self.status, self.attempt.lifecycle_events))
+        if evicted := [each for each in self.attempt.lifecycle_events if each.disruption]:
             record = evictions.record(self.job, evicted, self.now)
             self._set(evictions=record)
             self.events.append(Event(JOB, self.job, "PodEvicted", record.message, warning=True))
@@ -113,11 +113,11 @@ class Progress:
             return
         self.events.append(Event(JOB, self.job, "CommandIgnored", f"Command {name}: {refusal}", warning=True))
 
-    def _act(self, action: str, reason: str, message: str, alarm: Alarm | None) -> None:
+    def _act(self, action: str, reason: str, message: str, timer: PolicyTimer | None) -> None:
         to, effect = ON_ACTION[self._phase, action]
         self.events.append(Event(JOB, self.job, "ExecuteAction", f"Start to execute action {action}: {message}"))
         is_restart = effect in (Effect.RESTART_ALL, Effect.RESTART_PART)
-        if is_restart and alarm and alarm.blameless:
+        if is_restart and timer and timer.blameless:
             message += "; this costs no retry"
             self._set(last_restart=message)
             self._disown_doomed_pods()
@@ -129,12 +129,12 @@ class Progress:
             else:
                 message += f"; this is attempt {spent + 1} of {limit}, retries left: {limit - spent - 1}"
             self._set(retry_count=spent, last_restart=message)
-        if effect is Effect.RESTART_PART and alarm:
-            task = next(task for task in self.job.spec.tasks if task.name == alarm.replica.task)
-            scope = scope_of(alarm, task)
+        if effect is Effect.RESTART_PART and timer:
+            task = next(task for task in self.job.spec.tasks if task.name == timer.replica.task)
+            scope = scope_of(timer, task)
             self.attempt.forget(task.name, scope)
-            self.alarms = [
-                each for each in self.alarms if each.replica.task != task.name or each.replica.number not in scope
+            self.timers = [
+                each for each in self.timers if each.replica.task != task.name or each.replica.number not in scope
             ]
         else:
             self._tear_down(keep_finished=effect is Effect.STOP)
@@ -157,7 +157,7 @@ class Progress:
 
     def _tear_down(self, *, keep_finished: bool) -> None:
         self.attempt.tear_down(keep_finished=keep_finished)
-        self.alarms = []
+        self.timers = []
         self._set(version=self.job.status.version + 1, torn_down=True, group_unknown=False)
 
     def _enter(self, phase: str, reason: str, message: str) -> None:
@@ -178,7 +178,7 @@ class Progress:
             self.status.retry_count,
             admitted=self.group is not None and self.group.admitted,
             cleared=not self.attempt.doomed and not keeps_objects,
-            reprieved=any(alarm.event == "PodFailed" for alarm in self.alarms),
+            reprieved=any(timer.event == "PodFailed" for timer in self.timers),
         )
 
     def _announce_delays(self) -> None:
@@ -201,7 +201,7 @@ class Progress:
             terminating=self.attempt.terminating,
             task_status_count={task: TaskCounts(dict(counts)) for task, counts in by_task.items() if counts},
             task_records=self.attempt.records(),
-            pending_actions=pending_actions(self.alarms),
+            pending_actions=pending_actions(self.timers),
         )
 
 

@@ -32,8 +32,8 @@ def cause_of(progress: Progress, supply: Supply, stuck: Sequence[Pod]) -> Why:
     failure = first_failure(job, progress.attempt)
     if held := supply.held_back:
         return Why(held.reason, f"{held.message}; {failure}") if failure else held
-    if alarm := next((alarm for alarm in progress.alarms if alarm.event != "PodPending"), None):
-        return Why(alarm.event, f"{alarm.describe(job)}, due at {alarm.due:%Y-%m-%dT%H:%M:%SZ}")
+    if timer := next((timer for timer in progress.timers if timer.event != "PodPending"), None):
+        return Why(timer.event, f"{timer.describe(job)}, due at {timer.due:%Y-%m-%dT%H:%M:%SZ}")
     if failure:
         return Why("PodFailed", failure)
     return _last_mishap(progress.status)

@@ -22,7 +22,7 @@ from lahar_kube.changes import After, Change, Delete, Event
 from lahar_kube.store import Store
 from lahar_operator.jobs import commands, evictions, quotas, reasons, shared_objects
 from lahar_operator.jobs.attempt import is_stopped, survey
-from lahar_operator.jobs.intake import flaw_of
+from lahar_operator.jobs.intake import validation_error
 from lahar_operator.jobs.progress import Progress
 from lahar_operator.jobs.recording import commits, only_reports, write_status
 from lahar_operator.jobs.supply import PODS_PER_RUN, Supply, Why
@@ -35,7 +35,7 @@ from lahar_operator.workflows.records import is_awaited
 FIRST_STATUS_SECONDS = 2.0
 # Nothing ties somebody else's pod to the job whose name it has taken, so the job has to look again.
 NAME_TAKEN_SECONDS = 2.0
-# Nor is a job that gives way woken by each change in a quota's use.
+# Nor is a job that gives way enqueued by each change in a quota's use.
 GIVING_WAY_SECONDS = 5.0
 # An expired job stays until its CronJob or JobFlow has recorded how it ended, or it would be run again.
 AWAITED_SECONDS = 0.5
@@ -47,11 +47,11 @@ def reconcile(
     departed: Collection[Pod] = (),
     scheduler_name: str = keys.SCHEDULER_NAME,
     *,
-    bereft: bool = False,
+    lost_dependent: bool = False,
 ) -> Outcome:
     """`departed` are deleted pods as they were last seen, whose end the job's record may not show yet.
 
-    A job is `bereft` if something that it owns was deleted before it had a status.
+    A job is `lost_dependent` if something that it owns was deleted before it had a status.
     """
     store = context.store
     stored = store.get(JOB, key)
@@ -63,10 +63,10 @@ def reconcile(
     expiry = _expiry(job.status, job.spec.ttl_seconds_after_finished)
     if expiry is not None and expiry <= context.now:
         if is_awaited(job, store):
-            return Outcome(wake_at=context.now + AWAITED_SECONDS)
+            return Outcome(requeue_at=context.now + AWAITED_SECONDS)
         return Outcome([Delete(JOB, job, foreground=True)])
-    if flaw := flaw_of(job.spec):
-        return Outcome(_set_aside(job, flaw, context.now), expiry)
+    if error := validation_error(job.spec):
+        return Outcome(_set_aside(job, error, context.now), expiry)
     uid, group, inbox = job.metadata.uid, _group_of(job, store), commands.inbox_of(job, store)
     queues = lineage(job.spec.queue, partial(store.get, QUEUE))
     try:
@@ -78,22 +78,26 @@ def reconcile(
         return Outcome(_set_aside(job, f"its status is malformed: {error}", context.now), expiry)
     is_active = progress.status.state.phase in ("Pending", "Running")
     stuck = stuck_among(store.owned_by(POD, uid), store) if attempt.leaving else []
-    outcome = _keep_going(progress, context, stuck, bereft=bereft) if is_active else _wind_down(progress, stuck)
+    outcome = (
+        _keep_going(progress, context, stuck, lost_dependent=lost_dependent)
+        if is_active
+        else _wind_down(progress, stuck)
+    )
     pauses = (evictions.back_off_ends(progress.status), *(_kept_until(progress, pod) for pod in attempt.doomed))
-    deadlines = (outcome.wake_at, progress.next_deadline, expiry, *(end for end in pauses if end > context.now))
+    deadlines = (outcome.requeue_at, progress.next_deadline, expiry, *(end for end in pauses if end > context.now))
     return Outcome(
         [*outcome.changes, *inbox.clean_up, *reasons.other_refusals(job, context.refusals)],
         min((deadline for deadline in deadlines if deadline is not None), default=None),
-        outcome.put_off,
+        outcome.deferred,
     )
 
 
-def _keep_going(progress: Progress, context: Context, stuck: Sequence[Pod], *, bereft: bool) -> Outcome:
+def _keep_going(progress: Progress, context: Context, stuck: Sequence[Pod], *, lost_dependent: bool) -> Outcome:
     job, group, plugins = progress.job, progress.group, JobPlugins(progress.job)
     if giving_way := quotas.cause_to_give_way(job, progress.attempt, context.store):
         progress.give_back_pods()
     supply = Supply(job, progress.attempt, group, plugins, context, blocked=giving_way or _backing_off(progress))
-    supply.plan(bereft=bereft)
+    supply.plan(lost_dependent=lost_dependent)
     cause = reasons.cause_of(progress, supply, stuck)
     status = replace(
         progress.status,
@@ -106,22 +110,22 @@ def _keep_going(progress: Progress, context: Context, stuck: Sequence[Pod], *, b
         problems = plugin_findings(job)
         events += [Event(JOB, job, "PluginError", f"{each.path}: {each.message}", warning=True) for each in problems]
     has_news = bool(cause.reason) or commands.has_any(job, context.store)
-    put_off = context.strained and not (events or (is_new and has_news)) and only_reports(job, status)
-    write = [] if put_off else write_status(job, status, events)
-    if not put_off and commits(job, status):
+    deferred = context.backpressure and not (events or (is_new and has_news)) and only_reports(job, status)
+    write = [] if deferred else write_status(job, status, events)
+    if not deferred and commits(job, status):
         # Nothing may be made or deleted on the strength of a decision that is not yet stored.
         return Outcome(write, context.now if supply.changes or progress.attempt.doomed else None)
 
     # To put the new pods on record, or to make the next.
-    wake_at = context.now if supply.creates_pods and (supply.has_more or not (put_off and is_new)) else None
+    requeue_at = context.now if supply.creates_pods and (supply.has_more or not (deferred and is_new)) else None
     if cause.reason == "NameTaken" and supply.blocked:
-        wake_at = wake_at or context.now + NAME_TAKEN_SECONDS
+        requeue_at = requeue_at or context.now + NAME_TAKEN_SECONDS
     if giving_way:
-        wake_at = context.now + GIVING_WAY_SECONDS
+        requeue_at = context.now + GIVING_WAY_SECONDS
     first_status_at = job.metadata.created + FIRST_STATUS_SECONDS
-    if is_new and not (has_news or put_off) and (supply.creates_pods or context.now < first_status_at):
-        write, wake_at = [], wake_at or first_status_at
-    return Outcome([*_deletions(progress), *supply.changes, *(write or supply.job_patch())], wake_at, put_off)
+    if is_new and not (has_news or deferred) and (supply.creates_pods or context.now < first_status_at):
+        write, requeue_at = [], requeue_at or first_status_at
+    return Outcome([*_deletions(progress), *supply.changes, *(write or supply.job_patch())], requeue_at, deferred)
 
 
 def _backing_off(progress: Progress) -> Why | None:
@@ -165,8 +169,8 @@ def _kept_until(progress: Progress, pod: Pod) -> float:
     return evictions.kept_until(progress.job.status, pod)
 
 
-def _set_aside(job: Job, flaw: str, now: float) -> list[Change]:
-    state, message = job.status.state, f"Set aside until it is mended: {flaw}"
+def _set_aside(job: Job, error: str, now: float) -> list[Change]:
+    state, message = job.status.state, f"Set aside until it is fixed: {error}"
     if state.phase in FINAL:
         return []
     state = JobState(state.phase or "Pending", "InvalidJob", message, state.last_transition_time or timestamp(now))

@@ -50,7 +50,7 @@ class Supply:
     blocked: Why | None = None  # By something outside the job.
     held_back: Why | None = None  # By its own `dependsOn`.
 
-    def plan(self, *, bereft: bool) -> None:
+    def plan(self, *, lost_dependent: bool) -> None:
         job, group = self.job, self.group
         gang = gang_replicas(job.spec, lambda name: self.context.store.get(PRIORITY_CLASS, name))
         spec = documents.group_spec(job, gang)
@@ -69,7 +69,7 @@ class Supply:
             if group.admitted and not self.blocked:
                 then = self._pods(group, gang)
         steps = _in_order(first, then)
-        if (bereft and steps) or (job.status.state.phase and (claims or (group is None and steps))):
+        if (lost_dependent and steps) or (job.status.state.phase and (claims or (group is None and steps))):
             # They may be missing because the job is being deleted. For pods, the write of the record shows that.
             steps = _in_order([ConfirmAlive(JOB, job)], steps)
         self.changes += steps

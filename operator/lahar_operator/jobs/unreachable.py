@@ -42,11 +42,11 @@ def install_force_deletion(host: Host, after: float) -> None:
 
     def on_pod(_: Pod | None, new: Pod | None) -> None:
         if new and stuck_among([new], host.store):
-            pods.wake(new.key)
+            pods.enqueue(new.key)
 
     def on_node(old: Node | None, new: Node | None) -> None:
         for pod in affected_by(old, new, host.store):
-            pods.wake(pod.key)
+            pods.enqueue(pod.key)
 
     host.listen(POD, on_pod)
     host.listen(NODE, on_node)
@@ -65,7 +65,7 @@ def _force_delete(after: float, key: str, context: Context) -> Outcome:
     grace_ends = pod.metadata.deletion_timestamp
     due = max(grace_ends, taint.time_added or grace_ends).timestamp() + after
     if context.now < due:
-        return Outcome(wake_at=due)
+        return Outcome(requeue_at=due)
     message = (
         f"Pod {pod.metadata.name} was force-deleted {format_duration(after)} after its grace period, as node "
         f"{pod.spec.node_name} is unreachable. Its containers may still run there"

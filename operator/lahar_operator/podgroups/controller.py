@@ -1,4 +1,4 @@
-"""What wakes the reconciler of automatic PodGroups."""
+"""What enqueues work for the reconciler of automatic PodGroups."""
 
 from lahar_api.kinds import POD, POD_GROUP
 from lahar_api.pod import Pod
@@ -18,20 +18,20 @@ def install(host: Host) -> None:
         before, after = automatic.keys_of(old) if old else (), automatic.keys_of(new) if new else ()
         for key in after:
             if not old or before != after or (new and old.metadata.annotations != new.metadata.annotations):
-                groups.wake(key)
+                groups.enqueue(key)
         if before != after:
             for key in before:
-                groups.wake(key, within=LEAVING_SECONDS)
+                groups.enqueue(key, within=LEAVING_SECONDS)
 
     def on_group(old: PodGroup | None, new: PodGroup | None) -> None:
         group = new or old
         is_status = old and new and (old.spec, old.metadata.annotations) == (new.spec, new.metadata.annotations)
         if group and group.metadata.name.startswith(NAME_PREFIX) and not is_status:
-            groups.wake(group.key)
+            groups.enqueue(group.key)
 
     def on_workload(old: Workload | None, new: Workload | None) -> None:
         if new and not (old and (old.spec, old.metadata.annotations) == (new.spec, new.metadata.annotations)):
-            groups.wake(group_key(new.metadata.namespace, new.metadata.uid))
+            groups.enqueue(group_key(new.metadata.namespace, new.metadata.uid))
 
     host.listen(POD, on_pod)
     host.listen(POD_GROUP, on_group)

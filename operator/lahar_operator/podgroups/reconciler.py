@@ -68,8 +68,8 @@ class AutomaticGroups:
             if isinstance(refusal.change, Create | Patch) and refusal.change.kind is POD_GROUP and writes
             for pod in (newcomers or [sample])[:_PODS_TOLD]
         ]
-        has_more = len(newcomers) > _PODS_PER_RUN and not writes  # After a write, its echo wakes the key.
-        return Outcome(changes, wake_at=context.now if has_more else None)
+        has_more = len(newcomers) > _PODS_PER_RUN and not writes  # After a write, its echo enqueues the key.
+        return Outcome(changes, requeue_at=context.now if has_more else None)
 
 
 def _creation(name: str, pod: Pod, store: Store, *, is_first: bool) -> list[Change]:

@@ -31,7 +31,7 @@ TOTALS_DELAY = 0.5
 
 @dataclass(slots=True)
 class _Moves:
-    """The decisions of one step that take or free room."""
+    """The decisions of one step that take or free capacity."""
 
     claims: list[plan.BindClaim] = field(default_factory=list)
     binds: list[plan.Bind] = field(default_factory=list)
@@ -131,7 +131,7 @@ class Applier:
                 self._writer.record(writes.bound(bind))
 
     async def _read_afresh(self, pods: Sequence[Pod]) -> None:
-        """A bind that got a server error may have happened. Its room stays taken until a read has told."""
+        """A bind that got a server error may have happened. Its capacity stays taken until a read has told."""
         reads: list[Change] = [ConfirmAlive(POD, pod) for pod in pods]
         for attempt in itertools.count(1):
             reads = [each.change for each in await self._writer.apply(reads, Lane.URGENT) if each.error.transient]
@@ -140,7 +140,7 @@ class Applier:
             await asyncio.sleep(backoff(attempt, first=0.1, longest=15))
 
     async def _evict(self, moves: _Moves) -> None:
-        # The nominations are what tells a restarted scheduler whom the freed room is for.
+        # The nominations are what tells a restarted scheduler whom the freed capacity is for.
         clearing = [writes.nominate(nomination) for nomination in moves.nominations if not nomination.node]
         naming = [writes.nominate(nomination) for nomination in moves.nominations if nomination.node]
         await self._writer.apply(clearing, Lane.URGENT)

@@ -15,7 +15,7 @@ from lahar_kube.errors import Outdated
 from lahar_kube.lanes import Lane
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
-from lahar_operator.wakeups import Wakeups
+from lahar_operator.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
 
@@ -52,15 +52,17 @@ class Backlog(Generic[T, D]):
         self._overdue: Counter[str] = Counter()  # By namespace.
         self._behind_overdue: dict[str, dict[str, None]] = {}
         self._tasks = asyncio.TaskGroup()
-        self._wakeups = Wakeups(self._report, at_once=REPORTS_AT_ONCE) if lane is Lane.REPORTS else Wakeups(self._write)
+        self._queue = (
+            WorkQueue(self._report, at_once=REPORTS_AT_ONCE) if lane is Lane.REPORTS else WorkQueue(self._write)
+        )
 
     async def run(self) -> None:
         async with self._tasks:
-            await self._wakeups.run()
+            await self._queue.run()
 
     def put(self, subject: T, decision: D) -> None:
         self._unwritten[subject.key] = subject.metadata.uid, decision
-        self._wakeups.wake(subject.key, self._delay)
+        self._queue.enqueue(subject.key, self._delay)
 
     def withdraw(self, subject: T) -> None:
         self._unwritten.pop(subject.key, None)
@@ -72,7 +74,7 @@ class Backlog(Generic[T, D]):
             return
         writing = self._tasks.create_task(self._write(key))
         while not (await asyncio.wait([writing], timeout=OVERDUE_SECONDS))[0]:
-            if not self._writer.strain.holds_reports(time.monotonic()):  # Then all reports are slow, on purpose.
+            if not self._writer.backpressure.holds_reports(time.monotonic()):  # Then all reports are slow, on purpose.
                 self._overdue[namespace] += 1
                 writing.add_done_callback(lambda _: self._resume(namespace))
                 return
@@ -82,7 +84,7 @@ class Backlog(Generic[T, D]):
         if not self._overdue[namespace]:
             del self._overdue[namespace]
             for key in self._behind_overdue.pop(namespace, ()):
-                self._wakeups.wake(key)
+                self._queue.enqueue(key)
 
     async def _write(self, key: str) -> None:
         failures = self._failures.pop(key, 0)
@@ -111,4 +113,4 @@ class Backlog(Generic[T, D]):
 
     def _retry(self, key: str, failures: int) -> None:
         self._failures[key] = failures + 1
-        self._wakeups.wake(key, backoff(failures + 1, first=0.1, longest=15))
+        self._queue.enqueue(key, backoff(failures + 1, first=0.1, longest=15))

@@ -21,9 +21,9 @@ from lahar_kube.errors import ApiError
 from lahar_kube.internal_errors import error_counter
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
-from lahar_operator.jobs.intake import flaw_of
+from lahar_operator.jobs.intake import validation_error
 from lahar_operator.scheduling.sample_pods import for_any_job, sample_pod, signature, with_amounts, without_amounts
-from lahar_operator.wakeups import Wakeups
+from lahar_operator.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +63,9 @@ class DryRuns:
         self._templates: dict[str, _Template] = {}  # By signature.
         self._unused: OrderedDict[str, None] = OrderedDict()
         self._due: dict[str, OrderedDict[str, None]] = {}  # By namespace.
-        self._timers = Wakeups(self._come_due)
+        self._timers = WorkQueue(self._come_due)
         # One dry run at a time for each namespace, so a webhook that hangs holds up only its own.
-        self._namespaces = Wakeups(self._run_next)
+        self._namespaces = WorkQueue(self._run_next)
         self.loops = self._timers.run, self._namespaces.run
 
     def answers(self) -> Iterator[tuple[str, Mapping[str, Pod]]]:
@@ -94,7 +94,7 @@ class DryRuns:
             template.jobs.add(uid)
             templates.append(template)
             if _awaits_pods(job):
-                self._timers.wake(key, template.due_at - time.monotonic())
+                self._timers.enqueue(key, template.due_at - time.monotonic())
         self._jobs[uid] = _Followed(job, templates)
         if pods := self._pods_of(uid):
             self._tell(uid, pods)
@@ -114,7 +114,7 @@ class DryRuns:
             self._due.setdefault(template.namespace, OrderedDict())[key] = None
             if not template.admitted and not template.failures:
                 self._due[template.namespace].move_to_end(key, last=False)  # Before the renewals.
-            self._namespaces.wake(template.namespace)
+            self._namespaces.enqueue(template.namespace)
 
     async def _run_next(self, namespace: str) -> None:
         while due := self._due.get(namespace):
@@ -122,13 +122,13 @@ class DryRuns:
             if template and template.due_at <= time.monotonic() + 0.01:
                 await self._renew(template)
             elif template:
-                self._timers.wake(template.signature, template.due_at - time.monotonic())
+                self._timers.enqueue(template.signature, template.due_at - time.monotonic())
         self._due.pop(namespace, None)
 
     async def _renew(self, template: _Template) -> None:
         """A template that no waiting job has is left until one has: `_follow` then sets its timer again."""
         jobs = (self._jobs[uid].job for uid in template.jobs)
-        if not (job := next((each for each in jobs if _awaits_pods(each) and not flaw_of(each.spec)), None)):
+        if not (job := next((each for each in jobs if _awaits_pods(each) and not validation_error(each.spec)), None)):
             return
         task = next(each for each in job.spec.tasks if each.name == template.task)
         before, error = template.admitted, None
@@ -149,7 +149,7 @@ class DryRuns:
         longest = max(RENEWAL_SECONDS, len(self._templates) / RENEWALS_PER_SECOND)
         pause = backoff(template.failures, first=longest / 60, longest=longest) if error else longest
         template.due_at = time.monotonic() + pause
-        self._timers.wake(template.signature, pause)
+        self._timers.enqueue(template.signature, pause)
         if template.admitted != before:
             for uid in template.jobs:
                 self._tell(uid, self._pods_of(uid))

@@ -1,4 +1,4 @@
-"""Plugs the reconcilers of CronJobs, JobFlows and JobTemplates in, and decides what wakes them."""
+"""Plugs the reconcilers of CronJobs, JobFlows and JobTemplates in, and decides what enqueues their keys."""
 
 from collections.abc import Callable, Sequence
 
@@ -32,12 +32,12 @@ def install(host: Host) -> None:
     def on_template(old: JobTemplate | None, new: JobTemplate | None) -> None:
         if new and not (old and old.spec == new.spec):
             for flow in host.store.find(_BY_TEMPLATE, new.key):
-                owners.wake(flow.key)
+                owners.enqueue(flow.key)
 
     def on_job(old: Job | None, new: Job | None) -> None:
         before, after = (set(templates.template_keys(job) if job else ()) for job in (old, new))
         for key in before ^ after:
-            lists.wake(key, REPORT_SECONDS)
+            lists.enqueue(key, REPORT_SECONDS)
 
     host.listen(JOB_TEMPLATE, on_template)
     host.listen(JOB, on_job)
@@ -58,7 +58,7 @@ class _Owners:
         self._reads_counters = reads_counters
         # By owner: finished Jobs that are gone, until its status is known to have them.
         self._departed: dict[str, list[Job]] = {}
-        self.wake = host.control(kind.plural, kind, self._run).wake
+        self.enqueue = host.control(kind.plural, kind, self._run).enqueue
         host.listen(JOB, self._on_job)
 
     def _run(self, key: str, context: Context) -> Outcome:
@@ -72,7 +72,7 @@ class _Owners:
             self._departed.setdefault(before, []).append(old)
         if old and new and before == after and old.status.state.phase == new.status.state.phase:
             if after and self._reads_counters:
-                self.wake(after, REPORT_SECONDS)
+                self.enqueue(after, REPORT_SECONDS)
             return
         for key in filter(None, (before, after)):
-            self.wake(key)
+            self.enqueue(key)

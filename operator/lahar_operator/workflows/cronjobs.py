@@ -29,7 +29,7 @@ def reconcile(key: str, context: Context, departed: Sequence[Job] = ()) -> Outco
         return Outcome([After([status_patch(CRON_JOB, cron, cron.status, status)], news)], context.now)
     upkeep = [*_pruning(cron, jobs), *_warnings(cron, jobs, context)]
     outcome = Outcome() if cron.spec.suspend else _follow_schedule(cron, jobs, int(context.now))
-    return Outcome([*upkeep, *outcome.changes], outcome.wake_at)
+    return Outcome([*upkeep, *outcome.changes], outcome.requeue_at)
 
 
 def _follow_schedule(cron: CronJob, jobs: Sequence[Job], now: int) -> Outcome:
@@ -44,19 +44,19 @@ def _follow_schedule(cron: CronJob, jobs: Sequence[Job], now: int) -> Outcome:
     last = cron.status.last_schedule_time
     origin = int(last.timestamp() if last else cron.metadata.created)
     since = origin - origin % 60 + 59 if last else origin  # A second run in that minute would have the same name.
-    wake_at = schedule.after(max(now, since), origin)
+    requeue_at = schedule.after(max(now, since), origin)
     due = latest_due(schedule, origin, since, now)
     if due is None:
-        return Outcome(wake_at=wake_at)
+        return Outcome(requeue_at=requeue_at)
     when, deadline = _written(due, zone), cron.spec.starting_deadline_seconds
     if deadline is not None and now - due > deadline:
         message = f"Dropped the run due at {when}: it could not start within {deadline} s"
-        return Outcome([_warning(cron, "MissSchedule", message)], wake_at)
+        return Outcome([_warning(cron, "MissSchedule", message)], requeue_at)
     listed = {each.uid for each in cron.status.active}
     active = [job for job in jobs if job.metadata.uid in listed]
     if active and cron.spec.concurrency_policy == "Forbid":
         message = f"The run due at {when} waits for Job {active[0].metadata.name} to finish"
-        return Outcome([_warning(cron, "ForbidConcurrent", message)], wake_at)
+        return Outcome([_warning(cron, "ForbidConcurrent", message)], requeue_at)
     events = [Event(CRON_JOB, cron, "SuccessfulCreate", f"Created job {cron.job_name(due)}, due at {when}")]
     if _missed_many(schedule, origin, since if deadline is None else max(since, now - deadline), due):
         message = f"More than {MANY_MISSED} runs were missed; only the latest is made up for"
@@ -64,7 +64,7 @@ def _follow_schedule(cron: CronJob, jobs: Sequence[Job], now: int) -> Outcome:
     start: Change = After([Create(JOB, _job(cron, due, when))], events)
     if cron.spec.concurrency_policy == "Replace":
         start = After([_replaced(cron, job, when) for job in active if not job.metadata.deleting], [start])
-    return Outcome([After([ConfirmAlive(CRON_JOB, cron)], [start])], wake_at)
+    return Outcome([After([ConfirmAlive(CRON_JOB, cron)], [start])], requeue_at)
 
 
 def _missed_many(schedule: Schedule, origin: int, moment: int, due: int) -> bool:

@@ -28,9 +28,9 @@ _FLAGS = [
 
 
 class Served:
-    def __init__(self, store, sight=None, feeds=()):
+    def __init__(self, store, sight=None, informers=()):
         self._loop = asyncio.new_event_loop()
-        self._serving = server.serve(State(store, sight or Sight("https://gpu.example.com"), feeds), 0)
+        self._serving = server.serve(State(store, sight or Sight("https://gpu.example.com"), informers), 0)
         self.address = self._loop.run_until_complete(self._serving.__aenter__())
         self._thread = threading.Thread(target=self._loop.run_forever)
         self._thread.start()

@@ -5,7 +5,7 @@ import pytest
 from lahar_api.kinds import JOB
 from lahar_dashboard.jobs import PAGE_SIZE
 from lahar_dashboard.state import Sight
-from lahar_kube.mirror import Feed
+from lahar_kube.informer import BaseInformer
 from lahar_kube.store import Store
 from tests.e2e.support.objects import hyper_node, job, node, pod, pod_group, queue, task
 from tests.e2e.support.waiting import eventually
@@ -108,14 +108,14 @@ def test_someone_with_few_rights_is_told_what_is_hidden(page, serve):
 
 def test_a_lost_connection_shows(page, serve):
     store = fill(Store(), job("train", task("w")))
-    feed = Feed(None, store, JOB)
-    feed.listed.set()
-    served = serve(store, feeds=[feed])
+    informer = BaseInformer(None, store, JOB)
+    informer.listed.set()
+    served = serve(store, informers=[informer])
     page.open(served.address)
-    served.change(feed.note, "no reply from the API server")
+    served.change(informer.note, "no reply from the API server")
     page.expect("#notices", "no reply from the API server")
     page.expect("#link", "Disconnected")
-    served.change(feed.note)
+    served.change(informer.note)
     page.expect("#link", "Live")
     served.close()
     page.expect("#notices", "does not answer")

@@ -146,7 +146,7 @@ def test_slow_binds_are_backpressure_only_if_nothing_is_prompt(bench, others_are
     for _ in range(40):
         bench.start(binds("bad", 1) + creates("good", others_are_prompt))
         bench.clock.advance(0.05)
-    assert bench.writer.strain.holds_reports(bench.clock.time()) == backpressure
+    assert bench.writer.backpressure.holds_reports(bench.clock.time()) == backpressure
 
 
 def test_a_lost_race_on_a_quota_is_tried_again_and_is_no_refusal(bench):

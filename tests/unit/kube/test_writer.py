@@ -7,11 +7,11 @@ from prometheus_client import REGISTRY
 
 from lahar_api.kinds import JOB, POD
 from lahar_api.meta import Object, ObjectMeta
+from lahar_kube.backpressure import BEST_PERIOD_SECONDS, Backpressure
 from lahar_kube.changes import After, Delete, Event
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.events import BACKLOGS, Recorder
 from lahar_kube.lanes import TURN, Lane, Lanes
-from lahar_kube.strain import BEST_PERIOD_SECONDS, Strain
 from lahar_kube.window import Window
 from lahar_kube.writer import IN_FLIGHT, SERVER_ERROR_ATTEMPTS, Writer
 
@@ -188,44 +188,44 @@ BINDS = {
     "one slow gang": (0.05, 0.1, 0, False),
     "a slow burst": (0.05, 5, 0, True),
     "a burst that is over": (0.05, 5, 1, False),
-    "strain that does not end": (0.05, 70, 0, False),
+    "backpressure that does not end": (0.05, 70, 0, False),
 }
 
 
 @pytest.mark.parametrize(("each", "lasting", "ago", "waits"), BINDS.values(), ids=BINDS)
 def test_reports_make_way_while_binds_are_slow(each, lasting, ago, waits):
-    strain = Strain()
-    strain.note_write(0.003, now=0)
+    backpressure = Backpressure()
+    backpressure.note_write(0.003, now=0)
     for step in range(int(lasting * 100)):
-        strain.note_bind(each, now=step / 100)
-    delays = [strain.delay(Lane.REPORTS, now=lasting + ago) for _ in range(2)]
+        backpressure.note_bind(each, now=step / 100)
+    delays = [backpressure.delay(Lane.REPORTS, now=lasting + ago) for _ in range(2)]
     assert (delays[0], delays[1] > 0) == (0, waits)
 
 
 @pytest.mark.parametrize(("first", "then", "lasts"), [(0.05, 0.015, True), (0.05, 0.005, False), (0.015, 0.015, False)])
-def test_strain_ends_at_a_quicker_pace_than_it_begins(first, then, lasts):
-    strain = Strain()
-    strain.note_write(0.003, now=0)
+def test_backpressure_ends_at_a_quicker_pace_than_it_begins(first, then, lasts):
+    backpressure = Backpressure()
+    backpressure.note_write(0.003, now=0)
     for step in range(400):
-        strain.note_bind(first if step < 200 else then, now=step / 100)
-    assert strain.holds_reports(now=4) == lasts
+        backpressure.note_bind(first if step < 200 else then, now=step / 100)
+    assert backpressure.holds_reports(now=4) == lasts
 
 
-def test_gangs_that_come_one_by_one_are_no_strain():
-    strain = Strain()
-    strain.note_write(0.003, now=0)
+def test_gangs_that_come_one_by_one_are_no_backpressure():
+    backpressure = Backpressure()
+    backpressure.note_write(0.003, now=0)
     for gang in range(10):
         for _ in range(8):
-            strain.note_bind(0.05, now=gang * 0.3)
-        assert not strain.lasts(now=gang * 0.3)
+            backpressure.note_bind(0.05, now=gang * 0.3)
+        assert not backpressure.lasts(now=gang * 0.3)
 
 
 @pytest.mark.parametrize(("periods", "lasts"), [(1, True), (2, False)])
-def test_an_api_server_that_has_become_slower_for_good_is_no_strain(periods, lasts):
-    strain = Strain()
-    strain.note_write(0.003, now=0)
+def test_an_api_server_that_has_become_slower_for_good_is_no_backpressure(periods, lasts):
+    backpressure = Backpressure()
+    backpressure.note_write(0.003, now=0)
     for period in range(1, periods + 1):
         began = period * (BEST_PERIOD_SECONDS + 1)
         for step in range(100):
-            strain.note_bind(0.05, now=began + step / 100)
-    assert strain.lasts(now=began + 1) == lasts
+            backpressure.note_bind(0.05, now=began + step / 100)
+    assert backpressure.lasts(now=began + 1) == lasts

@@ -9,14 +9,14 @@ from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.controlling import Controller
 from lahar_operator.reconciling import Outcome
-from lahar_operator.wakeups import Wakeups
+from lahar_operator.workqueue import WorkQueue
 
 
 def run(scenario):
     asyncio.run(asyncio.wait_for(scenario(), 20))
 
 
-def test_wake_ups_of_one_key_coalesce_and_never_overlap():
+def test_entries_for_one_key_coalesce_and_never_overlap():
     async def scenario():
         started, finish = asyncio.Queue(), asyncio.Event()
 
@@ -24,17 +24,17 @@ def test_wake_ups_of_one_key_coalesce_and_never_overlap():
             started.put_nowait(key)
             await finish.wait()
 
-        wakeups = Wakeups(work)
-        running = asyncio.create_task(wakeups.run())
-        wakeups.wake("a", within=3600)
-        wakeups.wake("a", within=0.001)
+        queue = WorkQueue(work)
+        running = asyncio.create_task(queue.run())
+        queue.enqueue("a", within=3600)
+        queue.enqueue("a", within=0.001)
         assert await started.get() == "a"
         for key in "aaab":
-            wakeups.wake(key)
+            queue.enqueue(key)
         assert await started.get() == "b"
         finish.set()
         assert await started.get() == "a"
-        wakeups.wake("c", within=0.02)
+        queue.enqueue("c", within=0.02)
         assert await started.get() == "c"
         running.cancel()
 
@@ -55,10 +55,10 @@ def test_a_reconciler_learns_of_a_refusal_and_is_not_held_up_by_another_key_that
             return Outcome([Delete(POD, Pod(ObjectMeta(key)))])
 
         writer = Writer(send)
-        wakeups = Controller("test", POD, reconcile, Store(), writer).wakeups
-        running = asyncio.gather(writer.run(), wakeups.run())
-        wakeups.wake("broken")
-        wakeups.wake("sound")
+        queue = Controller("test", POD, reconcile, Store(), writer).queue
+        running = asyncio.gather(writer.run(), queue.run())
+        queue.enqueue("broken")
+        queue.enqueue("sound")
         assert [await told.get() for _ in range(3)] == [[], ["exceeded quota"], ["exceeded quota"]]
         running.cancel()
         await asyncio.gather(running, return_exceptions=True)
@@ -71,15 +71,20 @@ def test_a_key_that_put_a_write_off_runs_again_at_the_first_lull():
         told = asyncio.Queue()
 
         def reconcile(key, context):
-            told.put_nowait(context.strained)
-            return Outcome(put_off=context.strained)
+            told.put_nowait(context.backpressure)
+            return Outcome(deferred=context.backpressure)
 
         writer = Writer(send=None)
-        answers = [True, True, False, True]  # To the first run, to two looks at the strain, and to the second run.
-        writer.strain.holds_reports = lambda now: answers.pop(0)
-        wakeups = Controller("test", POD, reconcile, Store(), writer).wakeups
-        running = asyncio.create_task(wakeups.run())
-        wakeups.wake("a")
+        answers = [
+            True,
+            True,
+            False,
+            True,
+        ]  # To the first run, to two looks at the backpressure, and to the second run.
+        writer.backpressure.holds_reports = lambda now: answers.pop(0)
+        queue = Controller("test", POD, reconcile, Store(), writer).queue
+        running = asyncio.create_task(queue.run())
+        queue.enqueue("a")
         assert [await told.get(), await told.get(), answers] == [True, False, []]
         running.cancel()
 

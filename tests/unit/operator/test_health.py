@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from lahar_api.kinds import NODE
-from lahar_kube import mirror, writer
+from lahar_kube import informer, writer
 from lahar_kube.changes import Create
 from lahar_operator.runtime import Runtime
 
@@ -21,12 +21,12 @@ def test_a_silent_watch_and_a_writer_that_sends_nothing(monkeypatch):
                 return runtime.dead_parts()
 
         assert after(86400) == []  # A standby.
-        runtime._feeds[NODE].note()
+        runtime._informers[NODE].note()
         unsent = asyncio.create_task(runtime.writer.apply([Create(NODE, {"metadata": {"name": "n"}})]))
         await asyncio.sleep(0)
         assert after(1) == []
         assert after(writer.STUCK_AFTER_SECONDS) == ["the writer is stuck"]
-        assert after(mirror.DEAD_AFTER_SECONDS) == ["the watch on nodes is dead", "the writer is stuck"]
+        assert after(informer.DEAD_AFTER_SECONDS) == ["the watch on nodes is dead", "the writer is stuck"]
         unsent.cancel()
 
     asyncio.run(look())

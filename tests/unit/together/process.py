@@ -76,7 +76,7 @@ class Process:
             subject.install(runtime)
         self._host = SchedulerHost(runtime, None, queue_gates=False)
         self._host._set_policy(world.policy)
-        self.store, self.kinds = runtime.store, list(runtime._feeds)
+        self.store, self.kinds = runtime.store, list(runtime._informers)
         world.objects.listeners.append(self._on_change)
         for kind in world.dice.sample(self.kinds, len(self.kinds)):
             self.relist(kind)

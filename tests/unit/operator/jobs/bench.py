@@ -37,12 +37,12 @@ class Bench:
 
     scheduler_names = frozenset({"volcano"})
 
-    def __init__(self, *tasks, admits=True, starts=True, strained=False, **spec):
+    def __init__(self, *tasks, admits=True, starts=True, backpressure=False, **spec):
         self.now, self.admits, self.starts, self.lingers = 1_800_000_000.0, admits, starts, False
         self.documents, self.events, self.writes, self.statuses = {}, [], [], []
         self.refuse = lambda change: None
         self.writes_left = None
-        self.strained, self._put_off = strained, False
+        self.backpressure, self._deferred = backpressure, False
         self._numbers = itertools.count(1)
         self.restart()
         if tasks:
@@ -52,7 +52,7 @@ class Bench:
     # The controller's host
 
     def restart(self):
-        self.store, self._wake_at, self._refusals = Store(), None, ()
+        self.store, self._requeue_at, self._refusals = Store(), None, ()
         install(self)
         for kind, name in self.documents:
             self._show(kind, name)
@@ -67,32 +67,32 @@ class Bench:
     def listen(self, kind, listener):
         self.store.listen(kind, listener)
 
-    def wake(self, key, within=0.0):
+    def enqueue(self, key, within=0.0):
         """Short delays only save writes, so they pass at once."""
         if key == KEY:
-            self._wake_at = self.now
+            self._requeue_at = self.now
 
     def run_once(self):
-        outcome = self._reconcile(KEY, Context(self.store, self.now, self._refusals, self.strained))
-        self._put_off |= outcome.put_off
-        self._wake_at, self._refusals = outcome.wake_at, []
+        outcome = self._reconcile(KEY, Context(self.store, self.now, self._refusals, self.backpressure))
+        self._deferred |= outcome.deferred
+        self._requeue_at, self._refusals = outcome.requeue_at, []
         was_refused = not self._apply(outcome.changes)
-        if was_refused and self._wake_at == outcome.wake_at:
-            self._wake_at = self.now + 1
+        if was_refused and self._requeue_at == outcome.requeue_at:
+            self._requeue_at = self.now + 1
         return outcome
 
     def ease(self):
-        """End the strain. Only a run that has put a write off is woken by that."""
-        if self._put_off:
-            self.wake(KEY)
-        self.strained = self._put_off = False
+        """End the backpressure. Only a run that has deferred a write is woken by that."""
+        if self._deferred:
+            self.enqueue(KEY)
+        self.backpressure = self._deferred = False
         return self.settle()
 
     def settle(self, seconds=0):
         self.now += seconds
         for _ in range(100):
             self._play_the_others()
-            if self._wake_at is None or self._wake_at > self.now:
+            if self._requeue_at is None or self._requeue_at > self.now:
                 return self
             self.run_once()
         raise AssertionError("the controller does not come to rest")

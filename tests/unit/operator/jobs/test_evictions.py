@@ -203,7 +203,7 @@ def test_force_deletion_waits_for_the_grace_period_and_for_the_node():
     b.silence("dead", "NoSchedule")
     assert not outcome(9999).changes
     b.silence("dead")
-    assert (outcome(89).changes, outcome(89).wake_at) == ((), b.now + 90)
+    assert (outcome(89).changes, outcome(89).requeue_at) == ((), b.now + 90)
     b.now += 1000
     b.silence("dead")
     assert not outcome(59).changes

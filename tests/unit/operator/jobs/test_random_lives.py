@@ -20,7 +20,7 @@ def disturb(b, dice):
         lambda: b.scale(dice.randint(1, 4), 1),
         lambda: setattr(b, "lingers", not b.lingers),
         lambda: setattr(b, "starts", not b.starts),
-        lambda: setattr(b, "strained", True),
+        lambda: setattr(b, "backpressure", True),
         lambda: setattr(b, "now", b.now + 40),
     ]
     if b.pods:
@@ -41,7 +41,7 @@ def test_a_job_always_comes_to_a_sound_rest(seed):
     timeout = dice.choice([{}, {"timeout": "1m"}])
     policies = policy(dice.choice(EVENTS), dice.choice(ACTIONS), **timeout)
     spec = {"minAvailable": 1, "maxRetry": 8, "policies": policies, "plugins": {"svc": []}}
-    b = Bench(task("w", 3, minAvailable=1), task("x", 2), starts=seed % 4 > 0, strained=seed % 2 == 0, **spec)
+    b = Bench(task("w", 3, minAvailable=1), task("x", 2), starts=seed % 4 > 0, backpressure=seed % 2 == 0, **spec)
     for _ in range(20):
         for _ in range(dice.randint(1, 3)):
             disturb(b, dice)

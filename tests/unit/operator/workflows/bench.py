@@ -12,7 +12,7 @@ class Keys:
     def __init__(self, bench, reconcile):
         self.bench, self.reconcile, self.due, self.refusals = bench, reconcile, {}, {}
 
-    def wake(self, key, within=0.0):
+    def enqueue(self, key, within=0.0):
         self.due[key] = self.bench.now
 
 
@@ -28,7 +28,7 @@ class WorkflowBench(Bench):
     def control(self, name, kind, reconcile):
         keys = Keys(self, reconcile)
         self._controllers.append(keys)
-        self.store.listen(kind, lambda old, new: keys.wake((new or old).key))
+        self.store.listen(kind, lambda old, new: keys.enqueue((new or old).key))
         return keys
 
     def settle(self, seconds=0):
@@ -46,9 +46,9 @@ class WorkflowBench(Bench):
         before = keys.refusals.get(key, [])
         outcome = keys.reconcile(key, Context(self.store, self.now, before))
         self._refusals = keys.refusals[key] = []
-        wake_at = outcome.wake_at if self._apply(outcome.changes) else self.now + bool(before)
-        if wake_at is not None:
-            keys.due.setdefault(key, wake_at)
+        requeue_at = outcome.requeue_at if self._apply(outcome.changes) else self.now + bool(before)
+        if requeue_at is not None:
+            keys.due.setdefault(key, requeue_at)
 
     def _write(self, change):
         if not isinstance(change, Create):

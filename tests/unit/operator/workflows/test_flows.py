@@ -116,7 +116,7 @@ def test_a_job_outlives_its_ttl_until_the_flow_has_recorded_it():
     bench = prepare(step("a", patch={"ttlSecondsAfterFinished": 0})).settle().move("f-a", DONE)
     held = reconcile_job("ns/f-a", Context(bench.store, bench.now))
     assert not held.changes
-    assert held.wake_at > bench.now
+    assert held.requeue_at > bench.now
     (change,) = reconcile_job("ns/f-a", Context(bench.settle().store, bench.now)).changes
     assert isinstance(change, Delete)
 

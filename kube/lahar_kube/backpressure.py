@@ -5,15 +5,15 @@ import math
 # Binds are slow if they take this many times as long as the best write seen, and at least so long.
 SLOW_FACTOR, SLOW_SECONDS = 4, 0.02
 GAP_SECONDS = 0.2  # Slow binds that are further apart are single gangs, and no burst.
-ONSET_SECONDS = 0.5  # Of slow binds, before it counts as strain.
-LULL_SECONDS = 0.5  # Without a slow bind for so long, the strain is over.
-LONGEST_SECONDS = 60.0  # Under lasting strain, reports cannot wait for its end.
+ONSET_SECONDS = 0.5  # Of slow binds, before it counts as backpressure.
+LULL_SECONDS = 0.5  # Without a slow bind for so long, the backpressure is over.
+LONGEST_SECONDS = 60.0  # Under lasting backpressure, reports cannot wait for its end.
 SPACING_SECONDS = 0.4  # Between the writes of a lane that makes way.
 # The best write is that of this period and the one before: an API server can become slower for good.
 BEST_PERIOD_SECONDS = 300.0
 
 
-class Strain:
+class Backpressure:
     def __init__(self) -> None:
         self._best = self._best_before = math.inf
         self._period_began = -math.inf
@@ -31,7 +31,7 @@ class Strain:
         self.note_write(seconds, now)
         self._usual += (seconds - self._usual) / 8
         slow, lasts = max(SLOW_FACTOR * min(self._best, self._best_before), SLOW_SECONDS), self.lasts(now)
-        # Putting reports off eases the strain, which must not end it at once.
+        # Deferring reports eases the backpressure, which must not end it at once.
         if self._usual > (slow / 2 if lasts else slow):
             if not lasts and now - self._last > GAP_SECONDS:
                 self._since = now

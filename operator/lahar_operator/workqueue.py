@@ -1,4 +1,4 @@
-"""Runs a piece of work for each key that is woken. Wake-ups of one key coalesce, and its runs never overlap."""
+"""Runs a piece of work for each key that is enqueued. Entries for one key coalesce, and its runs never overlap."""
 
 import asyncio
 import math
@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Coroutine
 
 
-class Wakeups:
+class WorkQueue:
     def __init__(self, work: Callable[[str], Coroutine[None, None, None]], *, at_once: float = math.inf) -> None:
         self._work = work
         self._at_once = at_once
@@ -15,7 +15,7 @@ class Wakeups:
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
         self._changed = asyncio.Event()
 
-    def wake(self, key: str, within: float = 0.0) -> None:
+    def enqueue(self, key: str, within: float = 0.0) -> None:
         if key in self._due or self._running.get(key):
             return
         if within <= 0:

@@ -25,7 +25,7 @@ DEAD_AFTER_SECONDS = 600
 QUIET_WATCH_SECONDS = 60
 
 
-class Feed:
+class BaseInformer:
     """How well the store follows one kind."""
 
     def __init__(
@@ -84,7 +84,7 @@ class Feed:
         await asyncio.sleep(max(error.retry_after, backoff(failures, first=0.05, longest=2)))
 
 
-class Mirror(Feed):
+class Informer(BaseInformer):
     async def run(self) -> None:
         self._version = await self.list()
         failures = 0

@@ -9,22 +9,22 @@ from tests.e2e.support.objects import task
 from tests.unit.operator.jobs.bench import Bench, policy
 
 
-def strained(replicas=2, **more):
-    return Bench(task("w", replicas), starts=False, strained=True, **more)
+def under_backpressure(replicas=2, **more):
+    return Bench(task("w", replicas), starts=False, backpressure=True, **more)
 
 
 @pytest.mark.parametrize("replicas", [1, PODS_PER_RUN + 1])
-def test_pods_are_made_first_and_the_status_follows_when_the_strain_is_over(replicas):
-    b = strained(replicas).settle(10)
+def test_pods_are_made_first_and_the_status_follows_when_the_backpressure_is_over(replicas):
+    b = under_backpressure(replicas).settle(10)
     assert [(type(write), write.kind) for write in b.writes] == [(Create, POD_GROUP), *[(Create, POD)] * replicas]
     assert (b.ease().phase, b.status["pending"], len(b.statuses)) == ("Pending", replicas, 1)
     assert b.is_at_rest()
 
 
-def test_a_successor_writes_the_status_that_was_put_off():
-    b = strained()
+def test_a_successor_writes_the_status_that_was_deferred():
+    b = under_backpressure()
     before = b.uids
-    b.strained = False
+    b.backpressure = False
     b.restart()
     assert (b.settle().phase, b.uids) == ("Pending", before)
 
@@ -34,18 +34,18 @@ def test_a_successor_writes_the_status_that_was_put_off():
     [policy("PodEvicted", "AbortJob"), policy("*", "RestartJob"), policy("PodPending", "AbortJob", timeout="1m")],
 )
 def test_pods_that_a_policy_looks_at_go_on_record_at_once(policies):
-    assert strained(policies=policies).status["taskRecords"] == {"w": {"created": "0-1"}}
+    assert under_backpressure(policies=policies).status["taskRecords"] == {"w": {"created": "0-1"}}
 
 
 def test_the_job_of_a_flow_puts_nothing_off():
     owner = {"apiVersion": JOB_FLOW.api_version, "kind": JOB_FLOW.name, "name": "f", "uid": "f", "controller": True}
-    b = strained(3)
+    b = under_backpressure(3)
     b.edit(JOB, "j", {"metadata": {"ownerReferences": [owner]}})
     assert b.start("j-w-0").settle().start("j-w-1").settle().status["running"] == 2
 
 
 def test_a_job_that_needs_no_pod_runs_at_once():
-    assert Bench(task("w", 2, minAvailable=0), starts=False, strained=True).phase == "Running"
+    assert Bench(task("w", 2, minAvailable=0), starts=False, backpressure=True).phase == "Running"
 
 
 NEWS = {
@@ -58,19 +58,19 @@ NEWS = {
 
 
 @pytest.mark.parametrize(("news", "phase"), NEWS.values(), ids=NEWS)
-def test_news_is_not_put_off(news, phase):
-    assert news(strained()).settle().phase == phase
+def test_news_is_not_deferred(news, phase):
+    assert news(under_backpressure()).settle().phase == phase
 
 
 def test_counters_wait_and_a_change_of_phase_takes_them_along():
-    b = strained(3).start("j-w-0").settle()
+    b = under_backpressure(3).start("j-w-0").settle()
     assert b.start("j-w-1").settle().status["running"] == 1
     assert (b.start("j-w-2").settle().phase, b.status["running"]) == ("Running", 3)
 
 
 @pytest.mark.parametrize("kind", [POD, POD_GROUP])
 def test_what_vanishes_before_the_first_status_is_remade_only_for_a_job_that_is_alive(kind):
-    b = strained()
+    b = under_backpressure()
     b.remove(kind, next(iter(b.named(kind))))
     match b.run_once().changes:
         case [After([ConfirmAlive(confirmed, _)], [Create(made, _)])]:
@@ -80,7 +80,7 @@ def test_what_vanishes_before_the_first_status_is_remade_only_for_a_job_that_is_
 
 
 def test_a_pod_that_ended_and_is_being_deleted_counts_without_a_record():
-    b = strained().end("j-w-0")
+    b = under_backpressure().end("j-w-0")
     b.lingers = True
     b.edit(POD, "j-w-0", {"metadata": {"deletionTimestamp": b.time(100), "deletionGracePeriodSeconds": 30}})
     b.restart()
