@@ -114,6 +114,8 @@ class PodStatus(Model, frozen=True):
     conditions: tuple[PodCondition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resources: Resources | None = None
+    allocated_resources: ResourceList | None = None
 
     @property
     def all_containers(self) -> tuple[ContainerStatus, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from lahar_api.meta import Json
-from lahar_api.pod import Container, Pod, PodSpec, pod_from_template
+from lahar_api.pod import Container, ContainerStatus, Pod, PodSpec, PodStatus, pod_from_template
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, add_to, parse_amounts, raise_to
 from lahar_api.template_cache import once_per_template
 
@@ -20,7 +20,9 @@ def pod_requests(pod: Pod) -> Amounts:
         for resource, amount in parse_amounts(whole.limits).items():
             if resource not in total or resource.startswith("hugepages-"):
                 total[resource] = amount
-        total.update(parse_amounts(whole.requests))
+        wanted = parse_amounts(whole.requests)
+        held = _held(pod, wanted, pod.status)
+        total.update({resource: held.get(resource, amount) for resource, amount in wanted.items()})
     add_to(total, parse_amounts(pod.spec.overhead or {}))
     return {resource: amount for resource, amount in total.items() if amount > 0}
 
@@ -78,13 +80,19 @@ def _over_containers(spec: PodSpec, amounts_of: Callable[[Container], Amounts]) 
 
 
 def _container_requests(pod: Pod, container: Container) -> Amounts:
-    """While a resize is under way, the container holds the larger of what it has and what it asks for."""
     wanted = parse_amounts(container.resources.limits | container.resources.requests)
     for status in pod.status.all_containers:
-        if status.name == container.name and status.resources:
-            pending = pod.condition("PodResizePending")
-            if pending and pending.reason == "Infeasible":
-                wanted = {}
-            raise_to(wanted, parse_amounts(status.resources.requests))
-            raise_to(wanted, parse_amounts(status.allocated_resources or {}))
+        if status.name == container.name:
+            return _held(pod, wanted, status)
     return wanted
+
+
+def _held(pod: Pod, wanted: Amounts, status: ContainerStatus | PodStatus) -> Amounts:
+    """While a resize is under way, a container or a pod holds the larger of what it has and what it asks for."""
+    if not status.resources:
+        return wanted
+    pending = pod.condition("PodResizePending")
+    held = {} if pending and pending.reason == "Infeasible" else dict(wanted)
+    raise_to(held, parse_amounts(status.resources.requests))
+    raise_to(held, parse_amounts(status.allocated_resources or {}))
+    return held

@@ -24,6 +24,11 @@ def resizing(has, wants, *conditions):
     return pod(cpus(wants, name="main"), status=status)
 
 
+def resizing_as_a_whole(has, wants, *conditions):
+    status = {"conditions": conditions, "allocatedResources": {"cpu": has}, **cpus(has)}
+    return pod(status=status, **cpus(wants))
+
+
 CORES = {
     "containers add up": (pod(cpus(1), cpus(2)), 3),
     "the largest init container counts": (pod(cpus(1), initContainers=[cpus(4), cpus(2)]), 4),
@@ -38,6 +43,9 @@ CORES = {
     "but not when one does": (pod(cpus(1), resources={"limits": {"cpu": 3}}), 1),
     "a growing pod holds what it asks for": (resizing(1, 3), 3),
     "a shrinking pod holds what it has": (resizing(3, 1), 3),
+    "so does one that shrinks as a whole": (resizing_as_a_whole(3, 1), 3),
+    "growing as a whole": (resizing_as_a_whole(1, 3), 3),
+    "growing as a whole, in vain": (resizing_as_a_whole(1, 9, {"type": "PodResizePending", "reason": "Infeasible"}), 1),
     "a resize that cannot happen holds nothing": (
         resizing(1, 9, {"type": "PodResizePending", "reason": "Infeasible"}),
         1,
