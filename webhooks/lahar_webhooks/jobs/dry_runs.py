@@ -8,6 +8,7 @@ import hashlib
 import re
 from collections import OrderedDict
 from dataclasses import replace
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -19,7 +20,7 @@ from lahar_kube.client import Client, path_of, typed
 from lahar_kube.errors import ApiError
 
 _REMEMBERED = 4096
-_AT_ONCE = 16
+_AT_ONCE = 16  # For each namespace: a webhook of its own may hang on a PodTemplate.
 _CLAIM_PATH = "template.spec.volumes[0].ephemeral.volumeClaimTemplate.spec"
 _ANY_CONTAINER = {"name": "check", "image": "check"}
 _UNKNOWN_FIELD = re.compile(r'unknown field "(.*?)"(?:, |$)')
@@ -29,7 +30,7 @@ _WRONG_TYPE = re.compile(r"cannot unmarshal (.*) into Go struct field \w+\.(\S+)
 class DryRuns:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._accepted: OrderedDict[bytes, None] = OrderedDict()
         self._under_way: dict[tuple[str, bytes], asyncio.Task[list[Finding]]] = {}
 
@@ -77,7 +78,7 @@ class DryRuns:
     async def _check(self, namespace: str, digest: bytes, template: Json) -> list[Finding]:
         """Refusals are not remembered: they may come from a policy of this one namespace."""
         try:
-            async with self._slots:
+            async with self._slots.setdefault(namespace, asyncio.Semaphore(_AT_ONCE)):
                 error = await self._dry_run(namespace, template, "Strict")
                 findings = findings_in(error) if error else []
                 if error and "strict decoding error" in error.message:
