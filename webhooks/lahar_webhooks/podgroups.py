@@ -25,6 +25,7 @@ def pod_group_findings(group: PodGroup) -> Iterator[Finding]:
     for resource, quantity in spec.min_resources.items():
         try:
             if parse_quantity(quantity) < 0:
-                yield Finding(f"spec.minResources[{resource}]", f"{quantity} must be greater than or equal to 0")
+                message = f"{quantity} is negative, and sets no minimum"
+                yield Finding(f"spec.minResources[{resource}]", message, warning=True)
         except ValueError as error:
             yield Finding(f"spec.minResources[{resource}]", str(error))

@@ -68,5 +68,5 @@ def test_pod_groups():
         ("spec.networkTopology", "must not specify 'highestTierAllowed' and 'highestTierName'"),
         ("spec.subGroupPolicy[0].networkTopology", "must not specify 'highestTierAllowed' and 'highestTierName'"),
         ("spec.minTaskMember[w]", "no minimum", "warning"),
-        ("spec.minResources[cpu]", "greater than or equal to 0"),
+        ("spec.minResources[cpu]", "no minimum", "warning"),
     )
