@@ -9,6 +9,8 @@ _WRITTEN_WITH_THE_END = ("TerminationByKubelet", "DeletionByPodGC")
 # A kubelet that refuses a pod writes no condition. Its reasons are many, but its message always begins like this.
 _REJECTED = "Pod was rejected"
 _REJECTION_REASONS = ("OutOf", "UnexpectedAdmissionError", "TopologyAffinityError", "NodeAffinity", "NodeShutdown")
+# What containerd, and else the kubelet, says of a container that it no longer finds, as after a hard reboot.
+_NOT_FOUND = (("Unknown", 255), ("ContainerStatusUnknown", 137))
 # A container's end is timed by its node, and a condition by whoever wrote it.
 _CLOCK_SKEW_SECONDS = 5
 
@@ -19,21 +21,25 @@ class Disruption(NamedTuple):
     rejected: bool = False  # The kubelet refused to run the pod.
 
 
-def disruption_of(pod: Pod) -> Disruption | None:
+CONTAINERS_LOST = Disruption("ContainerStatusUnknown", "the node lost its containers, as in a reboot")
+
+
+def disruption_of(pod: Pod, *, deleted: bool = False) -> Disruption | None:
     """Return what ended the pod, or is ending it, if the cause is not its own. It has neither succeeded nor failed.
 
     A pod over its own storage limit has the reason Evicted but no condition, and has failed.
+    `deleted` says that the pod has gone since this view of it.
     """
     status = pod.status
     if status.phase == "Failed" and (
         status.message.startswith(_REJECTED) or status.reason.startswith(_REJECTION_REASONS)
     ):
         return Disruption(status.reason, status.message, rejected=True)
-    if not (pod.finished or pod.metadata.deleting):
+    if not (pod.finished or pod.metadata.deleting or deleted):
         return None  # The condition alone is an intention, which may be given up.
     target = pod.condition("DisruptionTarget")
     if target is None or target.status != "True":
-        return None
+        return CONTAINERS_LOST if _lost_its_containers(pod) else None
     if pod.finished and target.reason not in _WRITTEN_WITH_THE_END:
         if status.phase == "Succeeded" and not pod.metadata.deleting:
             return None  # Nobody has told it to stop.
@@ -41,3 +47,11 @@ def disruption_of(pod: Pod) -> Disruption | None:
         if ended and marked and ended < marked.timestamp() - _CLOCK_SKEW_SECONDS:
             return None  # A drain or a taint also evicts pods that have long finished.
     return Disruption(target.reason, target.message or status.message)
+
+
+def _lost_its_containers(pod: Pod) -> bool:
+    """A kubelet writes the same when it ends a pod itself. That pod has a reason, or is being deleted."""
+    if pod.status.phase != "Failed" or pod.status.reason or pod.metadata.deleting:
+        return False
+    ends = [end for status in pod.status.all_containers if (end := status.state.terminated) and end.exit_code]
+    return bool(ends) and all((end.reason, end.exit_code) in _NOT_FOUND for end in ends)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from lahar_api.disruptions import Disruption, disruption_of
+from lahar_api.disruptions import CONTAINERS_LOST, Disruption, disruption_of
 from lahar_api.job import Job
 from lahar_api.job_status import UNDER_WAY, Evictions, JobStatus
 from lahar_api.kinds import NODE
@@ -13,7 +13,7 @@ from lahar_api.pod import Pod
 from lahar_api.replicas import pod_name
 from lahar_kube.store import Store
 from lahar_operator.jobs.attempt import Attempt, LifecycleEvent
-from lahar_operator.jobs.unreachable import unreachable_taints
+from lahar_operator.jobs.unreachable import down_since, unreachable_taints
 
 MOST_FAILED_NODES = 16
 # The peers of an evicted pod often fail for want of it. For this long, that is not held against the job.
@@ -50,6 +50,10 @@ def assign_blame(job: Job, attempt: Attempt, store: Store, now: float) -> None:
 
 def lost_its_node(observed: LifecycleEvent) -> bool:
     return observed.disruption is not None and observed.disruption.reason not in _CHOSEN
+
+
+def has_lately_lost_a_pod(status: JobStatus, attempt: Attempt, now: float) -> bool:
+    return any(each.disruption for each in attempt.lifecycle_events) or bool(_last_evicted(status, now))
 
 
 def eviction_of(observed: LifecycleEvent) -> str:
@@ -110,7 +114,7 @@ def kept_until(status: JobStatus, pod: Pod) -> float:
 def _cause(pod: Pod | None, store: Store) -> Disruption | None:
     if pod is None:
         return _UNSEEN
-    if disruption := disruption_of(pod):
+    if disruption := disruption_of(pod, deleted=True):
         return disruption
     if not pod.spec.node_name:
         return None
@@ -121,13 +125,17 @@ def _cause(pod: Pod | None, store: Store) -> Disruption | None:
 
 
 def _is_by_kubelet(cause: Disruption | None) -> bool:
-    return cause is not None and (cause.rejected or cause.reason == "TerminationByKubelet")
+    return cause is not None and (cause.rejected or cause.reason in ("TerminationByKubelet", CONTAINERS_LOST.reason))
 
 
 def _last_struck(status: JobStatus, attempt: Attempt, store: Store, now: float) -> float:
-    """Return when the job lately lost a pod, or one of its nodes fell silent. Otherwise return 0."""
-    evicted = status.evictions.last_time if status.evictions else None
-    times = [evicted] if evicted and now - evicted.timestamp() <= AFTERMATH_SECONDS else []
-    for name in {pod.spec.node_name for pod in attempt.pods.values() if not pod.finished}:
-        times += [taint.time_added for taint in unreachable_taints(store.get(NODE, name)) if taint.time_added]
-    return max((each.timestamp() for each in times), default=0)
+    """Return when the job lately lost a pod, or one of its nodes went down. Otherwise return 0."""
+    names = {pod.spec.node_name for pod in attempt.pods.values() if pod.spec.node_name and not pod.finished}
+    # The pods of a deleted Node look well until the garbage collector comes, about a minute later.
+    times = (down_since(node) if (node := store.get(NODE, name)) else now for name in names)
+    return max([_last_evicted(status, now), *times])
+
+
+def _last_evicted(status: JobStatus, now: float) -> float:
+    last = status.evictions.last_time if status.evictions else None
+    return last.timestamp() if last and now - last.timestamp() <= AFTERMATH_SECONDS else 0

@@ -12,7 +12,7 @@ from lahar_api.job_status import PendingAction
 from lahar_api.pod import Pod
 from lahar_api.replicas import pod_name
 from lahar_operator.jobs.attempt import Attempt, LifecycleEvent, Replica
-from lahar_operator.jobs.evictions import eviction_of, lost_its_node
+from lahar_operator.jobs.evictions import eviction_of, has_lately_lost_a_pod, lost_its_node
 
 _WHOLE_JOB = Replica("", 0)
 # Kubernetes cuts times to the second. Adding it back keeps a timeout from ending early.
@@ -44,7 +44,7 @@ def timers_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) ->
     crashing = dict(_crashing_tasks(job, attempt))
     events = [*attempt.lifecycle_events, *(LifecycleEvent("TaskFailed", replica) for replica in crashing.values())]
     if group_unknown and not job.status.group_unknown:
-        events.append(LifecycleEvent("Unknown", _WHOLE_JOB))
+        events.append(LifecycleEvent("Unknown", _WHOLE_JOB, blameless=has_lately_lost_a_pod(job.status, attempt, now)))
     for name, task in tasks.items():
         if _policy_for(job, task, "PodPending", None):
             events += [
@@ -160,9 +160,9 @@ def _match(job: Job, task: Task | None, observed: LifecycleEvent) -> tuple[Lifec
     event, pod = observed.event, observed.pod
     match = _policy_for(job, task, event, _exit_code(pod) if pod and event == "PodFailed" else None)
     if match is None and lost_its_node(observed):
-        # Volcano takes a lost node for a failure, so jobs rely on that policy to be restarted.
-        match = _policy_for(job, task, "PodFailed", None)
-        return match if match and match[0].action in ("RestartJob", *PARTIAL_RESTARTS) else None
+        # Volcano takes a lost node for a failure, so jobs rely on those policies to be restarted.
+        matches = (_policy_for(job, task, "PodFailed", code) for code in (_exit_code(pod) if pod else None, None))
+        return next((each for each in matches if each and each[0].action in ("RestartJob", *PARTIAL_RESTARTS)), None)
     return match
 
 

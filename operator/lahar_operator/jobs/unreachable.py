@@ -12,6 +12,7 @@ from lahar_kube.store import Index, Store
 from lahar_operator.reconciling import Context, Host, Outcome
 
 _UNREACHABLE = "node.kubernetes.io/unreachable"
+_NOT_READY = "node.kubernetes.io/not-ready"  # Also as soon as a graceful shutdown begins.
 
 
 def _awaits_kubelet(pod: Pod) -> bool:
@@ -24,6 +25,12 @@ _TERMINATING_ON = Index(POD, lambda pod: (pod.spec.node_name,) if _awaits_kubele
 
 def unreachable_taints(node: Node | None) -> list[Taint]:
     return [taint for taint in node.spec.taints if taint.key == _UNREACHABLE] if node else []
+
+
+def down_since(node: Node) -> float:
+    """Return when the node became unreachable or not ready, or 0 if it is neither."""
+    times = (taint.time_added for taint in node.spec.taints if taint.key in (_UNREACHABLE, _NOT_READY))
+    return max((each.timestamp() for each in times if each), default=0)
 
 
 def stuck_among(pods: Iterable[Pod], store: Store) -> list[Pod]:

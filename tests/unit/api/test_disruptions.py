@@ -7,14 +7,15 @@ from lahar_api.disruptions import disruption_of
 from lahar_api.pod import Pod
 
 NOON, LATER = "2026-01-01T12:00:00Z", "2026-01-01T12:10:00Z"
+REBOOTED, NOT_FOUND = {"reason": "Unknown", "exitCode": 255}, {"reason": "ContainerStatusUnknown", "exitCode": 137}
 
 
-def pod(phase, target=None, *, holds="True", marked=NOON, deleting=False, **status):
+def pod(phase, target=None, *, holds="True", marked=NOON, deleting=False, ends=({},), **status):
     if target:
         condition = {"type": "DisruptionTarget", "status": holds, "reason": target, "lastTransitionTime": marked}
         status["conditions"] = [condition]
     if phase != "Running":
-        status["containerStatuses"] = [{"state": {"terminated": {"finishedAt": NOON}}}]
+        status["containerStatuses"] = [{"state": {"terminated": {"finishedAt": NOON, **end}}} for end in ends]
     metadata = {"deletionTimestamp": LATER} if deleting else {}
     return msgspec.convert({"metadata": metadata, "status": {"phase": phase, **status}}, Pod)
 
@@ -30,6 +31,8 @@ def pod(phase, target=None, *, holds="True", marked=NOON, deleting=False, **stat
         (pod("Failed", reason="OutOfnvidia.com/gpu"), "OutOfnvidia.com/gpu", True),
         (pod("Failed", reason="UnexpectedAdmissionError"), "UnexpectedAdmissionError", True),
         (pod("Failed", reason="Evicted", message="Pod was rejected: The node had condition"), "Evicted", True),
+        (pod("Failed", ends=[{}, REBOOTED]), "ContainerStatusUnknown", False),
+        (pod("Failed", ends=[NOT_FOUND]), "ContainerStatusUnknown", False),
     ],
 )
 def test_a_cause_not_its_own(ended, reason, rejected):
@@ -42,7 +45,9 @@ def test_a_cause_not_its_own(ended, reason, rejected):
     [
         pod("Succeeded"),
         pod("Failed"),
-        pod("Failed", reason="DeadlineExceeded"),
+        pod("Failed", reason="DeadlineExceeded", ends=[NOT_FOUND]),
+        pod("Failed", deleting=True, ends=[NOT_FOUND]),
+        pod("Failed", ends=[{"reason": "Error", "exitCode": 255}, REBOOTED]),
         pod("Failed", reason="Evicted", message="Pod ephemeral local storage usage exceeds the total limit"),
         pod("Failed", "PreemptionByScheduler", holds="False"),
         pod("Running", "PreemptionByScheduler"),

@@ -23,7 +23,22 @@ def evicted_by(reason):
     return evict
 
 
+def reboot(b):
+    lost = {"name": "main", "state": {"terminated": {"exitCode": 255, "reason": "Unknown"}}}
+    b.edit(POD, "j-w-0", {"status": {"phase": "Failed", "containerStatuses": [lost]}})
+    return b
+
+
+def preempt_without_grace(b):
+    """The reply to the deletion takes the pod from the store before any view of it shows a deletionTimestamp."""
+    condition = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+    b.edit(POD, "j-w-0", {"status": {"conditions": [condition]}})
+    b.remove(POD, "j-w-0")
+    return b
+
+
 BY_THE_NODE = {
+    "ContainerStatusUnknown": reboot,
     "DeletionByPodGC": lambda b: b.disrupt("j-w-0", "DeletionByPodGC").evict("j-w-0"),
     "TerminationByKubelet, exit 0": lambda b: b.disrupt("j-w-0", "TerminationByKubelet", 0),
     "TerminationByKubelet, exit 143": lambda b: b.disrupt("j-w-0", "TerminationByKubelet"),
@@ -32,6 +47,7 @@ BY_THE_NODE = {
     "NodeLost": lambda b: b.place(n1="j-w-0").silence("n1").evict("j-w-0"),
 }
 CAUSES = BY_THE_NODE | {reason: evicted_by(reason) for reason in ("PreemptionByScheduler", "EvictionByEvictionAPI")}
+CAUSES["PreemptionByScheduler, no grace"] = preempt_without_grace
 
 
 def pair(policies=(), **spec):
@@ -60,6 +76,22 @@ def test_a_restart_policy_for_failures_answers_a_lost_node_too(cause):
     before = b.uids
     assert CAUSES[cause](b).settle().replaced(before) == (BOTH if cause in BY_THE_NODE else {"j-w-0"})
     assert b.retries == 0
+
+
+@pytest.mark.parametrize(
+    "policies", [policy(143, "RestartJob"), policy(143, "TerminateJob") + policy("PodFailed", "RestartJob")]
+)
+def test_so_does_one_for_the_exit_code(policies):
+    b = pair(policies)
+    before = b.uids
+    assert (b.disrupt("j-w-0", "TerminationByKubelet", 143).settle().replaced(before), b.retries) == (BOTH, 0)
+
+
+@pytest.mark.parametrize(("later", "retries"), [(0, 0), (400, 1)])
+def test_a_restart_for_a_gang_that_an_eviction_left_short_is_free(later, retries):
+    b = CAUSES["PreemptionByScheduler"](pair(policy("Unknown", "RestartJob"))).settle().settle(later)
+    b.edit_group({"status": {"phase": "Unknown"}}).settle()
+    assert ("Restarting" in b.phases, b.retries) == (True, retries)
 
 
 def test_a_restart_that_waited_for_its_timeout_is_still_free():
@@ -103,6 +135,14 @@ def test_nor_do_the_peers_of_a_pod_whose_node_is_unreachable():
     b = pair(policy("PodFailed", "RestartPod")).settle(10).place(n1="j-w-0", n2="j-w-1").silence("n1")
     assert (b.end("j-w-1", code=1).settle().retries, b.status.get("failedNodes")) == (0, None)
     assert b.end("j-w-1", code=1).settle().retries == 1
+
+
+@pytest.mark.parametrize("deleted", [True, False])
+def test_nor_those_of_a_pod_whose_node_is_deleted_or_shutting_down(deleted):
+    b = pair(policy("PodFailed", "RestartJob"), maxRetry=1).settle(10).place(n1="j-w-0", n2="j-w-1")
+    taint = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule", "timeAdded": b.time()}
+    b.remove(NODE, "n1") if deleted else b.edit(NODE, "n1", {"spec": {"taints": [taint]}})
+    assert (b.end("j-w-1", code=1).settle().phase, b.retries) == ("Running", 0)
 
 
 def test_an_eviction_is_answered_before_the_failures_that_it_causes():
