@@ -7,6 +7,7 @@ import typer
 from lahar_cli.dashboard import dashboard
 from lahar_cli.invocation import Failure, command_group, help_if_bare, invoke
 from lahar_cli.jobs import commands as jobs
+from lahar_cli.jobs.submit import SubmitCommand, submit
 from lahar_cli.lint.command import lint
 from lahar_cli.printing import note
 from lahar_cli.queues.commands import queue, queues
@@ -15,7 +16,8 @@ from lahar_cli.sandbox import down, sandbox, up
 from lahar_cli.simulation.commands import plan, simulate, snapshot
 
 app = command_group("lahar", "A batch scheduler and job operator for Kubernetes.")
-for command in (jobs.explain, jobs.jobs, jobs.submit, jobs.wait, jobs.logs, jobs.suspend, jobs.resume, jobs.delete):
+app.command(cls=SubmitCommand)(submit)
+for command in (jobs.explain, jobs.jobs, jobs.wait, jobs.logs, jobs.suspend, jobs.resume, jobs.delete):
     app.command()(command)
 app.command()(queues)
 app.add_typer(queue)

@@ -13,6 +13,7 @@ from lahar_cli.options import Format
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _AGES = ((86400, "d"), (3600, "h"), (60, "m"))
 _GAP = 3
+_NOT_TEXT_TO_KUBERNETES = re.compile(r"([yYnN]|[-+]?(0[xXoObB][0-9a-fA-F_]+|\.?[0-9][0-9._]*([eE][-+]?[0-9_]+)?))$")
 
 
 class Styled(NamedTuple):
@@ -61,11 +62,16 @@ def print_data(value: object, form: Format) -> None:
     import msgspec
     import yaml
 
+    class Dumper(yaml.CSafeDumper):
+        pass
+
+    # Kubernetes reads more words as numbers and booleans than PyYAML does: 1e-3, 0o17, y. This has them quoted.
+    Dumper.add_implicit_resolver("!ambiguous", _NOT_TEXT_TO_KUBERNETES, list("+-.0123456789yYnN"))
     plain = msgspec.to_builtins(value)
     if form is Format.JSON:
         print(json.dumps(plain, indent=2), flush=True)
     else:
-        print(yaml.dump(plain, Dumper=yaml.CSafeDumper, sort_keys=False, width=120), end="", flush=True)
+        print(yaml.dump(plain, Dumper=Dumper, sort_keys=False, width=120), end="", flush=True)
 
 
 def print_change(value: object, form: Format) -> None:

@@ -18,10 +18,15 @@ T = TypeVar("T", bound=Object)
 R = TypeVar("R")
 
 
+class NotFound(UserError):
+    pass
+
+
 @dataclass(frozen=True)
 class Connection:
     client: Client
     namespace: str  # Empty for all.
+    warn: Callable[[str], None]
 
     async def find(self, kind: Kind[T], name: str) -> T | None:
         return await self.client.get(kind, key_of(self.namespace if kind.namespaced else "", name))
@@ -40,13 +45,13 @@ class Connection:
         await self.client.request("GET", path, params={"limit": "1", "labelSelector": labels})
         return True
 
-    async def not_found(self, kind: Kind[Object], name: str) -> UserError:
+    async def not_found(self, kind: Kind[Object], name: str) -> NotFound:
         """Return the error for a missing object, with the names that may have been meant."""
         names = [each.metadata.name for each in await if_allowed(self.all(kind)) or ()]
         place = f" in namespace {self.namespace}" if kind.namespaced and self.namespace else ""
         longer = [each for each in names if name in each]
         hint = did_you_mean(name, names, likeness=0.6, most=3) or did_you_mean(name, longer, likeness=0, most=3)
-        return UserError(f'{kind.name.lower()} "{name}" not found{place}{hint}')
+        return NotFound(f'{kind.name.lower()} "{name}" not found{place}{hint}')
 
 
 @asynccontextmanager
@@ -57,7 +62,7 @@ async def connect(
     try:
         async with Client(credentials) as client:
             client.on_warning = lambda header: _pass_on_warnings(header, on_warning)
-            yield Connection(client, namespace)
+            yield Connection(client, namespace, on_warning)
     except ApiError as error:
         raise UserError(in_words(error)) from error
 

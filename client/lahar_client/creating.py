@@ -1,6 +1,7 @@
 """Creates objects, such as those that a file holds."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -14,6 +15,8 @@ from lahar_client.manifests import Document, ManifestError
 from lahar_kube.client import path_of
 from lahar_kube.errors import ApiError
 
+T = TypeVar("T", bound=Object)
+
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
 
 
@@ -24,15 +27,13 @@ def check_namespaces(documents: Sequence[Document], namespace: str) -> None:
                 raise document.error(f"it names the namespace {own}, but -n names {namespace}", "metadata.namespace")
 
 
-async def create(
-    connection: Connection, kind: Kind[Object], body: Json, *, dry_run: bool = False, strict: bool = True
-) -> Object:
+async def create(connection: Connection, kind: Kind[T], body: Json, *, dry_run: bool = False, strict: bool = True) -> T:
     """Unknown fields are refused if `strict`, and else warned of. A copy saved by `kubectl get` makes a new object."""
     metadata = {name: value for name, value in body["metadata"].items() if name not in _SET_BY_THE_SERVER}
     body = {"apiVersion": kind.api_version, "kind": kind.name, **body, "metadata": metadata}
     path = path_of(kind, namespace=metadata.get("namespace") or connection.namespace)
     params = {"fieldValidation": "Strict" if strict else "Warn", "dryRun": "All" if dry_run else ""}
-    return msgspec.json.decode(await connection.client.request("POST", path, body, params=params), type=Object)
+    return msgspec.json.decode(await connection.client.request("POST", path, body, params=params), type=kind.model)
 
 
 async def create_all(

@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import yaml
 
+import lahar as package
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
@@ -53,8 +54,8 @@ def test_a_job_from_submit_to_delete(cluster, tmp_path):
     assert lahar(cluster, "wait", "job/train", "--for=running") == (0, "job/train is Running\n", "")
     cluster.expect_waiting("other")
     header, other, train = lahar(cluster, "jobs").out.splitlines()
-    assert header.split() == ["NAME", "QUEUE", "PHASE", "RUNNING", "AGE", "WHY"]
-    assert train.split()[:4] == ["train", "default", "Running", "2/2"]
+    assert header.split() == ["NAME", "USER", "QUEUE", "PHASE", "RUNNING", "GPUS", "TIME-LEFT", "AGE", "WHY"]
+    assert train.split()[2:7] == ["default", "Running", "2/2", "0", "-"]
     assert "9 CPUs" in other
     assert re.fullmatch(
         "lahar: timed out; job other is Pending: .*9 CPUs.*\n", lahar(cluster, "wait", "other", "--timeout=0.2s").err
@@ -179,6 +180,17 @@ def test_logs(cluster, tmp_path, node_with_logs):
     assert lahar(cluster, "logs", "train").out.splitlines() == sorted(printed().splitlines()) == lines
     assert lahar(cluster, "logs", "train", "--task=b", "--tail=1").out == "[train-b-0] last\n"
     assert "it has a, b" in lahar(cluster, "logs", "train", "--task=c").err
+    assert list(package.logs("train", namespace=cluster.namespace, kubeconfig=cluster.kubeconfig)) == lines
+
+
+def test_submit_follows_a_job_and_ends_as_it_does(cluster, tmp_path, node_with_logs):
+    cluster.create(node_with_logs)
+    arguments = "submit", "-n", cluster.namespace, "--name=train", "--image=i", "--follow", "--", "run"
+    with started(cluster, tmp_path, *arguments) as (follower, printed):
+        eventually(lambda: "[train-worker-0] last" in printed(), "the log is printed")
+        cluster.finish("train-worker-0", exit_code=1)
+        assert follower.wait(20) == 1
+    assert printed().splitlines()[-1].startswith("lahar: job train is Failed")
 
 
 def test_what_keeps_a_command_from_the_cluster_takes_one_line(control_plane, tmp_path):

@@ -53,6 +53,7 @@ class Pytorch(Arguments, frozen=True):
     master: Text = "master"
     worker: Text = "worker"
     port: Port = 23456
+    torchrun: bool = False
     wait_master_enabled: bool = False
     wait_master_timeout: Annotated[int, Meta(ge=1)] = 300
     wait_master_image: Text = "busybox:1.36.1"

@@ -1,31 +1,17 @@
-"""`lahar submit`, `suspend`, `resume` and `delete`."""
+"""`lahar suspend`, `resume` and `delete`."""
 
 from collections.abc import Sequence
 
 from lahar_api.errors import UserError
 from lahar_api.job import Job
 from lahar_api.job_status import UNDER_WAY
-from lahar_api.kinds import JOB, Kind
-from lahar_api.meta import Object
-from lahar_cli.jobs.finding import jobs_named
-from lahar_cli.printing import note, say
+from lahar_api.kinds import JOB
+from lahar_cli.printing import say
 from lahar_client.connection import Connection
-from lahar_client.creating import create_all
-from lahar_client.manifests import Document
+from lahar_client.jobs.finding import jobs_named
 from lahar_client.steering import send_command, until_handled
 
 _SUSPENDED = ("Aborting", "Aborted")
-
-
-async def submit_all(connection: Connection, documents: Sequence[Document], *, dry_run: bool) -> bool:
-    def announce(kind: Kind[Object], created: Object) -> None:
-        say(f"{kind.name.lower()}/{created.metadata.name} created{' (dry run)' * dry_run}")
-
-    refusals = await create_all(connection, documents, announce, dry_run=dry_run)
-    for refusal in refusals:
-        for line in f"lahar: {refusal}".splitlines():
-            note(line)
-    return not refusals
 
 
 async def suspend_all(connection: Connection, names: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""`lahar explain`, `jobs`, `submit`, `wait`, `logs`, `suspend`, `resume` and `delete`."""
+"""`lahar explain`, `jobs`, `wait`, `logs`, `suspend`, `resume` and `delete`."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -42,6 +42,7 @@ def jobs(
         str, typer.Option("--queue", "-q", metavar="NAME", help="Only this queue's.", autocompletion=queue_names)
     ] = "",
     selector: Annotated[str, typer.Option("--selector", "-l", metavar="LABELS", help="Such as team=vision.")] = "",
+    user: Annotated[str, typer.Option("--user", metavar="NAME", help="Only this person's.")] = "",
     watch: Watch = False,
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
@@ -49,34 +50,13 @@ def jobs(
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
-    """List jobs, with the reason for each wait."""
-    from lahar_cli.jobs.finding import bare_name
+    """List jobs and other gangs, with the reason for each wait."""
     from lahar_cli.jobs.listing import Listing
+    from lahar_client.jobs.finding import bare_name
+    from lahar_client.jobs.listing import Choice
 
-    listing = Listing(frozenset(map(bare_name, names or ())), queue, selector, output)
+    listing = Listing(Choice(frozenset(map(bare_name, names or ())), queue, user, selector), output)
     Target(kubeconfig, context, namespace, all_namespaces).run(listing.watch if watch else listing.show)
-
-
-def submit(
-    files: Annotated[list[str] | None, typer.Argument(metavar="FILE...", help="Files, folders, or -.")] = None,
-    more_files: Annotated[list[str] | None, typer.Option("--filename", "-f", hidden=True)] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Have the cluster check them, and store nothing.")] = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-) -> None:
-    """Create the jobs in files, and whatever else the files hold."""
-    from lahar_cli.jobs.actions import submit_all
-    from lahar_client.creating import check_namespaces
-    from lahar_client.manifests import read_manifests
-
-    if not (files or more_files):
-        raise typer.BadParameter("name a file, or - for standard input")
-    documents = read_manifests([*(more_files or ()), *(files or ())])
-    if namespace:
-        check_namespaces(documents, namespace)
-    if not Target(kubeconfig, context, namespace).run(submit_all, documents, dry_run=dry_run):
-        raise typer.Exit(1)
 
 
 def wait(
@@ -88,13 +68,13 @@ def wait(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Wait until jobs have completed. Exit with 1 as soon as one ends otherwise."""
-    from lahar_cli.jobs.waiting import wait_for
+    from lahar_cli.jobs.following import wait_for_all
 
     try:
         seconds = parse_duration(timeout) if timeout else None
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--timeout") from error
-    Target(kubeconfig, context, namespace).run(wait_for, names, goal.title(), seconds)
+    Target(kubeconfig, context, namespace).run(wait_for_all, names, goal.title(), seconds)
 
 
 def logs(
@@ -111,10 +91,11 @@ def logs(
 
     Each line starts with its pod's name.
     """
-    from lahar_cli.jobs.logs import LogRequest, print_logs
+    from lahar_cli.jobs.following import print_logs
+    from lahar_client.jobs.logs import LogRequest
 
-    request = LogRequest(name, task, container, tail, follow)
-    if not Target(kubeconfig, context, namespace).run(print_logs, request):
+    request = LogRequest(task, container, tail, follow)
+    if not Target(kubeconfig, context, namespace).run(print_logs, name, request):
         raise typer.Exit(1)
 
 

@@ -5,12 +5,12 @@ import time
 from lahar_api.kinds import JOB, POD, POD_GROUP
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
-from lahar_cli.jobs.finding import JOB_WORDS, explained
 from lahar_cli.jobs.wording import explanation_rows, headline
 from lahar_cli.options import Format, WrongUsage
 from lahar_cli.printing import print_data, print_table, say
 from lahar_client.connection import Connection, if_allowed
-from lahar_client.views.explanations import Explanation, explain_group, explain_pod
+from lahar_client.jobs.finding import JOB_WORDS, explained
+from lahar_client.views.explanations import Explanation, explain_group, explain_pod, owner_of
 
 _GROUP_WORDS = ("podgroup", "podgroups", "pg", "podgroup.scheduling.volcano.sh", POD_GROUP.resource)
 _POD_WORDS = ("pod", "pods", "po")
@@ -27,7 +27,13 @@ async def explanation_of(connection: Connection, typed: str) -> Explanation:
     if word in _POD_WORDS:
         return await _of_pod(connection, await connection.require(POD, name))
     if word:
-        raise WrongUsage(f"cannot explain {typed}: write job/NAME, podgroup/NAME or pod/NAME, and a namespace after -n")
+        groups = await if_allowed(connection.all(POD_GROUP)) or ()
+        if owned := [group for group in groups if owner_of(group) == f"{word}/{name}"]:
+            return await _of_group(connection, max(owned, key=lambda group: group.metadata.created))
+        raise WrongUsage(
+            f"cannot explain {typed}: "
+            "write job/NAME, podgroup/NAME, pod/NAME or a name from `lahar jobs`, and a namespace after -n"
+        )
     if job := await connection.find(JOB, name):
         return await explained(connection, job)
     if group := await if_allowed(connection.find(POD_GROUP, name)):

@@ -3,9 +3,10 @@
 from datetime import datetime
 
 from lahar_cli.printing import Row, Styled, age
-from lahar_client.views.explanations import Explanation, Trouble
+from lahar_client.views.explanations import Explanation
+from lahar_client.views.wording import trouble_in_words
 
-HEADER = ("NAME", "QUEUE", "PHASE", "RUNNING", "AGE", "WHY")
+HEADER = ("NAME", "USER", "QUEUE", "PHASE", "RUNNING", "GPUS", "TIME-LEFT", "AGE", "WHY")
 
 _COLOURS = {"Pending": "yellow", "Running": "green", "Completed": "blue", "Failed": "red", "Terminated": "red"}
 
@@ -25,7 +26,7 @@ def explanation_rows(job: Explanation, now: float) -> list[Row]:
         ("Why", job.message),
         ("Remedy", job.remedy),
         ("Start", f"{_start(job.estimated_start, now)} (an estimate, from run times)" if job.estimated_start else ""),
-        *(("Pod", _trouble(trouble)) for trouble in job.troubles),
+        *(("Pod", trouble_in_words(trouble)) for trouble in job.troubles),
     ]
     return [(f"  {label}", text) for label, text in rows if text]
 
@@ -35,11 +36,9 @@ def list_row(job: Explanation, now: float) -> Row:
     if job.estimated_start:
         why += f" (estimated start: {_start(job.estimated_start, now)})"
     created = age(now - job.created.timestamp()) if job.created else ""
-    return job.name, job.queue, _phase(job), f"{job.pods.running}/{job.pods.total}", created, why
-
-
-def in_short(job: Explanation) -> str:
-    return f"job {job.name} is {job.phase}" + (f": {job.message}" if job.message else "")
+    running, seconds = f"{job.pods.running}/{job.pods.total}", job.seconds_left(now)
+    left = "-" if seconds is None else age(seconds)
+    return job.title, job.user, job.queue, _phase(job), running, str(job.gpus), left, created, why
 
 
 def _phase(job: Explanation) -> Styled:
@@ -57,13 +56,3 @@ def _counts(job: Explanation) -> str:
 def _start(moment: datetime, now: float) -> str:
     left = moment.timestamp() - now
     return f"in about {age(left)}" if left >= 1 else "any moment now"
-
-
-def _trouble(trouble: Trouble) -> str:
-    place = f"{trouble.pod} on node {trouble.node}" if trouble.node else trouble.pod
-    container = f"container {trouble.container}" if trouble.container else ""
-    if trouble.exit_code is not None:
-        what = f"{container} exited with code {trouble.exit_code} ({trouble.reason})"
-    else:
-        what = f"{container} is in {trouble.reason}" if container else trouble.reason
-    return ": ".join(filter(None, (place, what, trouble.message)))

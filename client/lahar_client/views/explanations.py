@@ -1,7 +1,7 @@
 """How a job stands and why. The findings are the scheduler's and the job controller's; none is guessed here."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
@@ -10,8 +10,13 @@ from lahar_api.disruptions import disruption_of
 from lahar_api.hold_ups import hold_up_in
 from lahar_api.job import Job
 from lahar_api.job_status import BACK_OFF
+from lahar_api.kinds import BATCH_JOB
+from lahar_api.meta import Object
+from lahar_api.people import person_of
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup, Wait
+from lahar_api.queue import Queue
+from lahar_client.views.holdings import gpus_of_group, gpus_of_job, gpus_of_pods, seconds_allowed
 
 _MOST_TROUBLES = 10
 _ACTIVE = ("", "Pending", "Running")
@@ -68,16 +73,44 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     remedy: str
     estimated_start: datetime | None
     troubles: tuple[Trouble, ...]
+    uid: str
+    user: str
+    gpus: int
+    seconds_allowed: int | None = None  # Of its maximum run time, as of `since`. Only phase Running uses them up.
+    owner: str = ""  # Of a PodGroup, as kind/name.
+
+    @property
+    def title(self) -> str:
+        """What a user knows it by."""
+        return self.name if self.kind == "Job" else self.owner or f"{self.kind.lower()}/{self.name}"
+
+    @property
+    def names(self) -> set[str]:
+        return {self.title, f"{self.kind.lower()}/{self.name}"}
+
+    def seconds_left(self, now: float) -> int | None:
+        if self.seconds_allowed is None:
+            return None
+        running = max(0, now - self.since.timestamp()) if self.since and self.phase == "Running" else 0
+        return max(0, self.seconds_allowed - int(running))
 
 
-def explain_job(job: Job, group: PodGroup | None, pods: Sequence[Pod] = ()) -> Explanation:
+def owner_of(owned: Object) -> str:
+    """As kubectl takes it. Kubernetes' own Job has its group, because `job/` is a vcjob here."""
+    owner = owned.metadata.controller or next(iter(owned.metadata.owner_references), None)
+    return f"{owner.kind.lower()}{'.batch' * BATCH_JOB.is_target_of(owner)}/{owner.name}" if owner else ""
+
+
+def explain_job(
+    job: Job, group: PodGroup | None, pods: Sequence[Pod] = (), queues: Mapping[str, Queue] | None = None
+) -> Explanation:
     """The group is the one named `replicas.group_name(job)`. Without pods there are no troubles."""
-    status, state = job.status, job.status.state
+    meta, status, state = job.metadata, job.status, job.status.state
     wait = hold_up_in(state.message) or (_wait_of(job, group, pods) if state.phase in _ACTIVE else None)
     finding = wait or Wait(state.reason, state.message)
     pending = status.pending if state.phase else sum(pod.status.phase == "Pending" for pod in pods)
     if state.phase == "Aborted":
-        finding = Wait(state.reason, state.message, f"To start it again: lahar resume {job.metadata.name}")
+        finding = Wait(state.reason, state.message, f"To start it again: lahar resume {meta.name} -n {meta.namespace}")
     return Explanation(
         kind="Job",
         namespace=job.metadata.namespace,
@@ -94,6 +127,10 @@ def explain_job(job: Job, group: PodGroup | None, pods: Sequence[Pod] = ()) -> E
         remedy=finding.remedy,
         estimated_start=finding.estimated_start,
         troubles=troubles_of(pods),
+        uid=job.metadata.uid,
+        user=person_of(job),
+        gpus=gpus_of_job(job),
+        seconds_allowed=seconds_allowed(job, queues or {}),
     )
 
 
@@ -144,7 +181,8 @@ def _wait_of_pods(pods: Sequence[Pod]) -> Wait | None:
         return Wait("Unscheduled", f"scheduler {pod.spec.scheduler_name} has not placed pod {pod.metadata.name} yet")
     if trouble := next(iter(troubles_of(pending)), None):
         message = f"pod {trouble.pod} cannot start on node {trouble.node}: {trouble.reason}"
-        return Wait("PodCannotStart", message, f"For the kubelet's words: kubectl describe pod {trouble.pod}")
+        command = f"kubectl describe pod {trouble.pod} -n {pending[0].metadata.namespace}"
+        return Wait("PodCannotStart", message, f"For the kubelet's words: {command}")
     return Wait("Starting", f"placed pods that are still starting: {len(pending)}") if pending else None
 
 
@@ -170,6 +208,10 @@ def _explain_pods(
         remedy=finding.remedy,
         estimated_start=finding.estimated_start,
         troubles=troubles_of(pods),
+        uid=subject.metadata.uid,
+        user=person_of(subject),
+        gpus=gpus_of_group(subject, pods) if isinstance(subject, PodGroup) else gpus_of_pods(pods),
+        owner=owner_of(subject) if isinstance(subject, PodGroup) else "",
     )
 
 

@@ -64,7 +64,11 @@ def pytorch(job: Job, arguments: Pytorch) -> PodChange | None:
         draft.declare_port(draft.containers, "pytorchjob-port", arguments.port)
         set_variables(draft.containers, MASTER_ADDR=address, MASTER_PORT=arguments.port, WORLD_SIZE=world_size)
         if draft.task.name in first_ranks:
-            set_variables(draft.containers, RANK=first_ranks[draft.task.name] + draft.index)
+            rank = first_ranks[draft.task.name] + draft.index
+            set_variables(draft.containers, RANK=rank)
+            if arguments.torchrun:  # It reads none of the above, but takes the default of each flag from PET_<FLAG>.
+                set_variables(draft.containers, PET_NNODES=world_size, PET_NODE_RANK=rank)
+                set_variables(draft.containers, PET_MASTER_ADDR=address, PET_MASTER_PORT=arguments.port)
         waits = arguments.wait_master_enabled and draft.task.name == arguments.worker != arguments.master
         if waits and all(container.get("name") != _WAITER for container in draft.init_containers):
             draft.add_init_container(dict(waiter))

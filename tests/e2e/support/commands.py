@@ -36,7 +36,7 @@ def call(program, *arguments):
 def lahar(cluster, *arguments, kubeconfig=None):
     """It acts in the test's namespace."""
     namespace = [] if arguments[0] == "queues" else ["-n", cluster.namespace]
-    return call("lahar", *arguments, *namespace, "--kubeconfig", kubeconfig or cluster.kubeconfig)
+    return call("lahar", *namespace, "--kubeconfig", kubeconfig or cluster.kubeconfig, *arguments)
 
 
 def vcctl(cluster, *arguments):

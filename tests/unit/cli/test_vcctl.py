@@ -19,5 +19,5 @@ def test_a_refused_deletion_does_not_stop_the_rest_of_the_file(tmp_path, monkeyp
     monkeypatch.setattr(actions, "delete_named", delete_named)
     (tmp_path / "f").write_text(yaml.safe_dump_all(job_flow(name, step("s")) for name in "ab"))
     with pytest.raises(UserError, match="you lack a right"):
-        asyncio.run(actions.delete_from_file(Connection(None, "ns"), JOB_FLOW, str(tmp_path / "f")))
+        asyncio.run(actions.delete_from_file(Connection(None, "ns", print), JOB_FLOW, str(tmp_path / "f")))
     assert capsys.readouterr().out == "Deleted JobFlow: ns/b\n"

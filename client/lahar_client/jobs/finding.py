@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from lahar_api import keys
 from lahar_api.job import Job
-from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
 from lahar_api.pod import Pod
+from lahar_api.queue import Queue
 from lahar_api.replicas import group_name
 from lahar_client.connection import Connection, if_allowed
 from lahar_client.views.explanations import Explanation, explain_job
@@ -37,6 +38,11 @@ async def pods_of(connection: Connection, job: Job) -> list[Pod]:
     return [pod for pod in await connection.all(POD, labels=pod_selector(job)) if owns(job, pod)]
 
 
+async def queues_of(connection: Connection) -> dict[str, Queue]:
+    """They only add their limits on run time, so a user who may not read them goes without."""
+    return {queue.key: queue for queue in await if_allowed(connection.all(QUEUE)) or ()}
+
+
 async def explained(connection: Connection, job: Job) -> Explanation:
     group = await if_allowed(connection.find(POD_GROUP, group_name(job)))
-    return explain_job(job, group, await if_allowed(pods_of(connection, job)) or ())
+    return explain_job(job, group, await if_allowed(pods_of(connection, job)) or (), await queues_of(connection))

@@ -1,8 +1,7 @@
-"""`lahar logs`."""
+"""Reads the logs of all a job's pods."""
 
 import asyncio
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,12 +12,11 @@ from lahar_api.job import Job
 from lahar_api.job_status import AT_REST
 from lahar_api.kinds import JOB, POD
 from lahar_api.pod import Pod, pod_from_template
-from lahar_cli.jobs.finding import explained, jobs_named, owns, pod_selector, pods_of
-from lahar_cli.jobs.wording import in_short
-from lahar_cli.printing import note
 from lahar_client.connection import Connection, in_words
 from lahar_client.following import follow
+from lahar_client.jobs.finding import explained, owns, pod_selector, pods_of
 from lahar_client.views.ordering import natural_order
+from lahar_client.views.wording import in_short
 from lahar_kube.client import path_of
 from lahar_kube.errors import ApiError
 
@@ -26,13 +24,19 @@ _LONGEST_LINE = 2**16  # A progress bar may never end its line.
 _NODE_WITHOUT_ADDRESS = "no preferred addresses found"  # The API server's words.
 
 
+Write = Callable[[list[bytes]], Awaitable[None]]  # Gets lines as `[pod] text`, without their ends.
+
+
+class NoLogs(UserError):
+    pass
+
+
 @dataclass(frozen=True)
 class LogRequest:
-    job: str
-    task: str
-    container: str
-    tail: int | None
-    follow: bool
+    task: str = ""
+    container: str = ""
+    tail: int | None = None
+    follow: bool = False
 
 
 class Source(NamedTuple):
@@ -56,21 +60,20 @@ def sources_in(pods: Iterable[Pod], request: LogRequest) -> Iterator[Source]:
                     yield Source(pod.key, pod.metadata.uid, each.name, each.restart_count, label)
 
 
-async def print_logs(connection: Connection, request: LogRequest) -> bool:
+async def copy_logs(connection: Connection, job: Job, request: LogRequest, write: Write) -> bool:
     """Return whether every log could be read."""
-    (job,) = await jobs_named(connection, [request.job])
-    _check_names(job, request)
+    _check_names(job, request, connection.warn)
     if request.follow:
-        results = await _follow(connection, job, request)
+        results = await _follow(connection, job, request, write)
     else:
         sources = sources_in(await pods_of(connection, job), request)
-        results = [await _copy(connection, source, request) for source in sources]
+        results = [await _copy(connection, source, request, write) for source in sources]
     if not results:
-        raise UserError(f"no pod has a log; {in_short(await explained(connection, job))}")
+        raise NoLogs(f"no pod has a log; {in_short(await explained(connection, job))}")
     return all(results)
 
 
-def _check_names(job: Job, request: LogRequest) -> None:
+def _check_names(job: Job, request: LogRequest, warn: Callable[[str], None]) -> None:
     tasks = [task for task in job.spec.tasks if request.task in ("", task.name)]
     if not tasks:
         names = ", ".join(task.name for task in job.spec.tasks)
@@ -79,16 +82,16 @@ def _check_names(job: Job, request: LogRequest) -> None:
         specs = [pod_from_template(task.template).spec for task in tasks]
         containers = {each.name for spec in specs for each in (*spec.init_containers, *spec.containers)}
         if request.container not in containers:
-            note(f"warning: the job's templates have no {request.container}, only {', '.join(sorted(containers))}")
+            warn(f"the job's templates have no {request.container}, only {', '.join(sorted(containers))}")
 
 
-async def _follow(connection: Connection, job: Job, request: LogRequest) -> list[bool]:
+async def _follow(connection: Connection, job: Job, request: LogRequest, write: Write) -> list[bool]:
     copies: dict[Source, asyncio.Task[bool]] = {}
 
     def begin(pods: Iterable[Pod]) -> None:
         for source in sources_in(pods, request):
             if source not in copies:
-                copies[source] = group.create_task(_copy(connection, source, request))
+                copies[source] = group.create_task(_copy(connection, source, request, write))
 
     try:
         async with asyncio.TaskGroup() as group:
@@ -104,33 +107,28 @@ async def _follow(connection: Connection, job: Job, request: LogRequest) -> list
     return [copy.result() for copy in copies.values()]
 
 
-async def _copy(connection: Connection, source: Source, request: LogRequest) -> bool:
+async def _copy(connection: Connection, source: Source, request: LogRequest, write: Write) -> bool:
     params = {
         "container": source.container,
         "follow": "true" if request.follow else "",
         "tailLines": "" if request.tail is None else str(request.tail),
     }
-    rest = b""
+    label, rest, whole = f"[{source.label}] ".encode(), b"", True
     try:
         async for chunk in connection.client.stream(f"{path_of(POD, source.key)}/log", params):
             *lines, rest = (rest + chunk).split(b"\n")
             if len(rest) > _LONGEST_LINE:
                 lines, rest = [*lines, rest], b""
-            _write(source, lines)
+            await write([label + line for line in lines])
     except ApiError as error:
         if error.status in (401, 403):
             raise
         if _NODE_WITHOUT_ADDRESS in error.message:
-            raise UserError(
+            raise NoLogs(
                 f"pod {source.label} is on a node with no address; if this is the sandbox, its pods have no logs"
             ) from error
-        note(f"lahar: cannot read the log of {source.label}: {in_words(error)}")
-        return False
-    finally:
-        _write(source, [rest] if rest else [])
-    return True
-
-
-def _write(source: Source, lines: list[bytes]) -> None:
-    sys.stdout.buffer.write(b"".join(b"[%s] %s\n" % (source.label.encode(), line) for line in lines))
-    sys.stdout.buffer.flush()
+        connection.warn(f"cannot read the log of {source.label}: {in_words(error)}")
+        whole = False
+    if rest:
+        await write([label + rest])
+    return whole

@@ -1,0 +1,87 @@
+"""The work of `lahar submit`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import typer
+
+import lahar
+from lahar_api.errors import UserError
+from lahar_api.kinds import JOB, Kind
+from lahar_api.meta import Json, Object
+from lahar_cli.jobs.following import follow_to_the_end
+from lahar_cli.options import Format, WrongUsage
+from lahar_cli.printing import note, print_data, say
+from lahar_cli.target import Target
+from lahar_client.creating import check_namespaces, create_all
+from lahar_client.jobs.submission import Submission, manifest_of
+from lahar_client.manifests import read_manifests
+
+
+def submit_files(files: Sequence[str], target: Target, *, dry_run: bool, follow: bool) -> None:
+    if not files:
+        raise WrongUsage("name a file, or - for standard input; or give --image, and a command after --")
+    documents = read_manifests(files)
+    if target.namespace:
+        check_namespaces(documents, target.namespace)
+    if follow and (count := sum(document.is_a(JOB) for document in documents)) != 1:
+        raise WrongUsage(f"--follow is for one job, and the files hold {count}")
+    jobs = []
+
+    def announce(kind: Kind[Object], created: Object) -> None:
+        _announce(kind, created.metadata.name, dry_run)
+        if kind is JOB:
+            jobs.append(created.metadata)
+
+    if refusals := target.run(create_all, documents, announce, dry_run=dry_run):
+        for refusal in refusals:
+            for line in f"lahar: {refusal}".splitlines():
+                note(line)
+        raise typer.Exit(1)
+    if follow:
+        replace(target, namespace=jobs[0].namespace).run(follow_to_the_end, jobs[0].name)
+
+
+def manifest_from(command: Sequence[str], options: Mapping[str, Any]) -> Json:
+    if empty := [name for name, value in options.items() if value == ""]:  # As from a variable that is not set.
+        raise WrongUsage(f"--{empty[0].replace('_', '-')} is empty; give it a value, or leave it out")
+    try:
+        return manifest_of(Submission(command=command, **options))
+    except UserError as error:
+        raise WrongUsage(str(error)) from error
+
+
+def submit_manifest(manifest: Json, target: Target, *, dry_run: bool, follow: bool) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        try:
+            job = lahar.submit(
+                manifest,
+                dry_run=dry_run,
+                namespace=target.namespace,
+                context=target.context,
+                kubeconfig=target.kubeconfig,
+            )
+        except lahar.Error as error:
+            raise UserError(str(error)) from error
+    _announce(JOB, job.name, dry_run)
+    if follow:
+        target.run(follow_to_the_end, job.name)
+
+
+def print_manifest(manifest: Json, namespace: str | None, output: Format) -> None:
+    from lahar_cli.lint.objects import object_findings  # Slow to import.
+
+    if namespace:
+        manifest["metadata"]["namespace"] = namespace
+    for finding in object_findings(JOB, manifest):
+        if not finding.warning:
+            raise UserError(str(finding))
+        note(f"warning: {finding}")
+    print_data(manifest, output)
+
+
+def _announce(kind: Kind[Object], name: str, dry_run: bool) -> None:
+    say(f"{kind.name.lower()}/{name} created{' (dry run)' * dry_run}")

@@ -1,0 +1,1 @@
+"""What `import lahar` and the command line do with jobs."""
