@@ -9,6 +9,7 @@ from lahar_cli.invocation import Failure, command_group, help_if_bare, invoke
 from lahar_cli.jobs import commands as jobs
 from lahar_cli.jobs.submit import SubmitCommand, submit
 from lahar_cli.lint.command import lint
+from lahar_cli.nodes.command import nodes
 from lahar_cli.printing import note
 from lahar_cli.queues.commands import queue, queues
 from lahar_cli.running.command import run
@@ -19,6 +20,7 @@ app = command_group("lahar", "A batch scheduler and job operator for Kubernetes.
 app.command(cls=SubmitCommand)(submit)
 for command in (jobs.explain, jobs.jobs, jobs.wait, jobs.logs, jobs.suspend, jobs.resume, jobs.delete):
     app.command()(command)
+app.command()(nodes)
 app.command()(queues)
 app.add_typer(queue)
 app.command()(lint)

@@ -8,7 +8,7 @@ import pytest
 
 import lahar
 from tests.e2e.support import commands
-from tests.e2e.support.objects import job, node, queue, task
+from tests.e2e.support.objects import job, node, pod, pod_group, queue, task
 from tests.e2e.support.waiting import eventually
 
 
@@ -43,6 +43,22 @@ def test_an_array_runs_as_room_allows_and_fails_if_any_index_does(cluster, here,
         lahar.wait(sweep, timeout=20)
     assert pickle.loads(pickle.dumps(failure.value)).job.phase == "Failed"
     assert f"{first} on node a: container main exited with code 3" in lahar.explain(sweep)
+
+
+def test_other_gangs_are_listed_beside_jobs_and_on_their_nodes(cluster):
+    group = pod_group("g", minMember=1, labels={"team": "a"})
+    cluster.create(node("a", gpu=8), group, pod("p", gpu=2, group="g"), job("train", task("w", gpu=4)))
+    cluster.expect_placed("train", 1)
+    eventually(lambda: cluster.status("PodGroup", "g").get("phase"), equals="Running")
+    listed = commands.lahar(cluster, "jobs", "-o", "json").json
+    assert {key: [each["gpus"] for each in views] for key, views in listed.items()} == {"items": [4], "podGroups": [2]}
+    for choice in ("podgroup/g", "--selector=team=a"):
+        assert [row.split()[0] for row in commands.lahar(cluster, "jobs", choice).out.splitlines()[1:]] == [
+            "podgroup/g"
+        ]
+    (used,) = commands.lahar(cluster, "nodes", "a", "-o", "json").json["items"]
+    assert (used["state"], used["used"]["nvidia.com/gpu"]) == ("InUse", "6")
+    assert used["jobs"] == [f"{cluster.namespace}/pod/p", f"{cluster.namespace}/train"]
 
 
 def test_from_python_where_a_loop_runs(cluster, here):

@@ -6,7 +6,8 @@ import sys
 
 import yaml
 
-from tests.e2e.support.objects import container, job, node, task
+from tests.e2e.support import commands
+from tests.e2e.support.objects import container, job, node, queue, task
 
 
 def lahar(cluster, *arguments, given=None):
@@ -29,3 +30,16 @@ def test_a_plan_changes_nothing_and_comes_true(cluster, tmp_path):
 
     cluster.create(new)
     assert cluster.expect_placed("new", 2) == forecast["nodes"]
+
+
+def test_a_plan_refuses_what_only_the_cluster_would(cluster, tmp_path):
+    def plan(*objects):
+        (tmp_path / "f.yaml").write_text(yaml.safe_dump_all(objects))
+        return commands.lahar(cluster, "plan", "-f", tmp_path / "f.yaml")
+
+    cluster.create(node("a"))
+    twins = job("twins", task("w", pod={"containers": [container(), container()]}))
+    code, out, err = plan(twins)
+    assert (code, out, "Duplicate value" in err) == (1, "", True)
+    code, out, _ = plan(queue("new"), job("j", task("w"), queue="new"))
+    assert (code, "would start now" in out) == (0, True)

@@ -7,8 +7,12 @@ from lahar_api.errors import UserError
 from lahar_api.wording import plural
 from lahar_cli.options import Format
 from lahar_cli.printing import Styled, age, note, print_data, say
+from lahar_cli.simulation.refusals import check_in_cluster, check_offline
 from lahar_cli.target import Target
-from lahar_client.manifests import read_manifests
+from lahar_client.connection import Connection
+from lahar_client.creating import check_namespaces
+from lahar_client.manifests import Document, read_manifests
+from lahar_simulator.capture import capture
 from lahar_simulator.inputs import from_snapshot, policy_of, read_snapshot
 from lahar_simulator.what_if import Forecast, forecasts_for
 from lahar_simulator.work import Scenario
@@ -16,9 +20,13 @@ from lahar_simulator.work import Scenario
 
 def plan(file: str, conf: Path | None, snapshot: Path | None, target: Target, output: Format | None) -> None:
     documents = read_manifests([file])
-    scenario, namespace = (
-        (read_snapshot(snapshot), target.namespace or "default") if snapshot else _read_cluster(target)
-    )
+    if target.namespace:
+        check_namespaces(documents, target.namespace)
+    if snapshot:
+        scenario, namespace = read_snapshot(snapshot), target.namespace or "default"
+        check_offline(documents, scenario.setting)
+    else:
+        scenario, namespace = target.run(_read_cluster, documents)
     forecasts = forecasts_for(scenario, documents, namespace, *policy_of(conf, scenario, note), note)
     if not forecasts:
         raise UserError(f"{file} holds no Job")
@@ -28,14 +36,11 @@ def plan(file: str, conf: Path | None, snapshot: Path | None, target: Target, ou
         _print(forecast, scenario.start)
 
 
-def _read_cluster(target: Target) -> tuple[Scenario, str]:
-    from lahar_client.connection import Connection
-    from lahar_simulator.capture import capture
-
-    async def read(connection: Connection) -> tuple[Scenario, str]:
-        return from_snapshot(await capture(connection)), connection.namespace
-
-    return target.run(read)
+async def _read_cluster(connection: Connection, documents: list[Document]) -> tuple[Scenario, str]:
+    scenario = from_snapshot(await capture(connection))
+    check_offline(documents, scenario.setting)
+    await check_in_cluster(connection, documents)
+    return scenario, connection.namespace
 
 
 def _print(forecast: Forecast, now: float) -> None:

@@ -7,12 +7,13 @@ from lahar_api.meta import timestamp
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
+from lahar_api.run_times import DEFAULT_MAX_RUN_TIME
 from lahar_cli.jobs.wording import explanation_rows, list_row
 from lahar_cli.printing import age, print_table
 from lahar_cli.queues.drawing import bar, tree_rows
 from lahar_cli.queues.listing import Listing
 from lahar_cli.vcctl.tables import job_table, queue_table
-from lahar_client.views.explanations import explain_job
+from lahar_client.views.explanations import explain_group, explain_job
 from lahar_client.views.queue_tree import queue_tree
 
 
@@ -88,7 +89,8 @@ def test_a_pod_that_its_node_shut_down_is_a_trouble_even_if_it_exited_with_0():
 
 def test_the_promised_fields():
     job = "kind namespace name queue phase created since pods retries waiting cause message remedy estimatedStart"
-    assert set(msgspec.to_builtins(explain_job(job_in(""), None))) >= {*job.split(), "troubles"}
+    more = "troubles uid user gpus secondsAllowed owner"
+    assert set(msgspec.to_builtins(explain_job(job_in(""), None))) >= {*job.split(), *more.split()}
     queue = "name parent depth state weight used deserved guarantee limit waiting running"
     assert set(queue_tree([make(Queue)])[0].to_json()) >= {*queue.split()}
 
@@ -146,3 +148,40 @@ def test_a_resource_that_no_queue_has_is_not_taken_for_unused(capsys):
     views = queue_tree([queue("root", status={"allocated": {"nvidia.com/gpu": 8}})])
     Listing("", ("gpu", "nvidia.com/gpu"), None)._draw(views)
     assert capsys.readouterr().err == "warning: none of these queues has any gpu; try nvidia.com/gpu\n"
+
+
+def limited_job(phase, **metadata):
+    template = {"spec": {"containers": [{"resources": {"limits": {"nvidia.com/gpu": 4}}}]}}
+    status = {"state": {"phase": phase, "lastTransitionTime": timestamp(1000)}, "secondsRun": 600}
+    metadata = {"name": "train", "namespace": "team", **metadata}
+    return make(Job, metadata=metadata, spec={"tasks": [{"replicas": 2, "template": template}]}, status=status)
+
+
+@pytest.mark.parametrize(("phase", "left"), [("Running", "45m"), ("Pending", "50m"), ("Completed", "-")])
+def test_only_running_uses_up_a_jobs_time(phase, left):
+    job = limited_job(phase, annotations={"lahar.sh/max-run-time": "1h", "lahar.sh/submitted-by": "user-a"})
+    row = list_row(explain_job(job, None), now=1300)
+    assert (row[1], *row[5:7]) == ("user-a", "8", left)
+
+
+def test_the_queue_limits_the_time_and_the_namespace_stands_in_for_the_person():
+    queues = {"default": make(Queue, metadata={"name": "default", "annotations": {DEFAULT_MAX_RUN_TIME: "20m"}})}
+    found = explain_job(limited_job("Pending"), None, queues=queues)
+    assert (found.user, found.seconds_allowed) == ("team", 600)
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "title"),
+    [("kubeflow.org/v1", "PyTorchJob", "pytorchjob/x"), ("batch/v1", "Job", "job.batch/x"), ("", "", "podgroup/g")],
+)
+def test_another_gang_is_listed_under_its_owner(version, kind, title):
+    owners = [{"apiVersion": version, "kind": kind, "name": "x", "uid": "u"}] if kind else []
+    needs = {"minResources": {"nvidia.com/gpu": 16, "requests.nvidia.com/gpu": 16}}
+    row = list_row(explain_group(make(PodGroup, metadata={"name": "g", "ownerReferences": owners}, spec=needs)), now=0)
+    assert (row[0], row[5]) == (title, "16")
+
+
+def test_a_remedy_that_is_a_command_has_its_namespace():
+    assert explain_job(limited_job("Aborted"), None).remedy.endswith(": lahar resume train -n team")
+    pod = msgspec.structs.replace(NO_IMAGE, metadata=limited_job("").metadata)
+    assert explain_job(limited_job("Pending"), None, [pod]).remedy.endswith(": kubectl describe pod train -n team")

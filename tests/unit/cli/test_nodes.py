@@ -1,0 +1,74 @@
+import msgspec
+import pytest
+
+from lahar_api.errors import UserError
+from lahar_api.hypernode import HyperNode
+from lahar_api.node import Node
+from lahar_api.pod import Pod
+from lahar_cli.nodes.listing import chosen, node_rows, total_rows
+from lahar_cli.nodes.views import node_views
+from lahar_cli.printing import print_table
+from tests.e2e.support.objects import hyper_node, node, pod
+
+
+def gpu_node(name, model, **spec):
+    return node(name, cpu=64, gpu=8, labels={"nvidia.com/gpu.product": model}, **spec)
+
+
+def placed(name, on, owner=None, phase="Running", namespace="team", **fields):
+    made = pod(name, namespace=namespace, nodeName=on, **fields) | {"status": {"phase": phase}}
+    if owner:
+        made["metadata"]["ownerReferences"] = [{"apiVersion": "apps/v1", "kind": owner, "name": "db", "uid": "u"}]
+    return msgspec.convert(made, Pod)
+
+
+DOWN = [{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]
+NODES = msgspec.convert(
+    [
+        node("plain"),
+        gpu_node("g10", "H100"),
+        gpu_node("g2", "H100"),
+        gpu_node("g3", "A100"),
+        gpu_node("g4", "H100", unschedulable=True),
+        gpu_node("g5", "H100", taints=DOWN),
+    ],
+    list[Node],
+)
+RACKS = msgspec.convert([hyper_node("r1", 1, "g2", "g3", "g10"), hyper_node("r2", 1, "g4", "g5")], list[HyperNode])
+PODS = [
+    placed("train-0", "g2", gpu=8, memory="1536Mi", group="g", labels={"volcano.sh/job-name": "train"}),
+    placed("db-0", "g10", "StatefulSet", gpu=2, group="g", namespace="other"),
+    placed("done", "g3", phase="Succeeded", gpu=8, group="g"),
+    placed("agent", "g3", "DaemonSet", cpu="100m"),
+]
+
+
+def test_the_table(capsys):
+    views = node_views(NODES, RACKS, PODS)
+    print_table(node_rows(views, "team"))
+    assert capsys.readouterr().out.splitlines() == [
+        "RACK   GPU-MODEL   NODE    STATE      GPUS   CPUS     MEMORY      JOBS",
+        "r1     A100        g3      Idle       0/8    0.1/64   0/256Gi",
+        "r1     H100        g2      Full       8/8    1/64     1.5/256Gi   train",
+        "r1     H100        g10     InUse      2/8    1/64     0/256Gi     other/statefulset/db",
+        "r2     H100        g4      Cordoned   0/8    0/64     0/256Gi",
+        "r2     H100        g5      NotReady   0/8    0/64     0/256Gi",
+        "-      -           plain   Idle       -      0/4      0/256Gi",
+    ]
+    assert total_rows(views) == [
+        ("r1", "A100", "1", "8", "8"),
+        ("r1", "H100", "2", "16", "6"),
+        ("r2", "H100", "2", "16", "0"),
+    ]
+
+
+def test_use_that_cannot_be_seen_is_not_shown_as_none():
+    views = node_views(NODES, RACKS, None)
+    assert (views[1].state, node_rows(views, "team")[2][4], total_rows(views)[0][-1]) == ("Ready", "?/8", "?")
+
+
+def test_choosing_by_node_rack_or_model():
+    views = node_views(NODES, RACKS, PODS)
+    assert [view.name for view in chosen(views, ["plain", "r2", "A100"])] == ["g3", "g4", "g5", "plain"]
+    with pytest.raises(UserError, match="did you mean H100"):
+        chosen(views, ["h100"])
