@@ -12,7 +12,7 @@ from lahar_cli.lint.command import lint
 from lahar_cli.nodes.command import nodes
 from lahar_cli.printing import note
 from lahar_cli.queues.commands import queue, queues
-from lahar_cli.running.command import run
+from lahar_cli.run import run
 from lahar_cli.sandbox import down, sandbox, up
 from lahar_cli.simulation.commands import plan, simulate, snapshot
 

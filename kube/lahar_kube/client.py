@@ -5,7 +5,7 @@ import random
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from functools import lru_cache
-from typing import Self, TypeVar, cast
+from typing import NamedTuple, Self, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import aiohttp
@@ -45,6 +45,19 @@ class _ListMeta(msgspec.Struct):
 class _Page(msgspec.Struct):
     metadata: _ListMeta
     items: list[msgspec.Raw] | None = None
+
+
+class Page(NamedTuple):
+    """A part of one consistent list."""
+
+    objects: tuple[Object, ...]
+    version: str
+    next_page: str  # Empty on the last.
+
+
+def decode_page(kind: Kind[Object], text: bytes) -> Page:
+    page = msgspec.json.decode(text, type=_Page)
+    return Page(tuple(decode(kind, item) for item in page.items or ()), page.metadata.version, page.metadata.next_page)
 
 
 class WatchEvent(msgspec.Struct, gc=False):
@@ -130,20 +143,18 @@ class Client:
     async def list(self, kind: Kind[T], *, namespace: str = "", labels: str = "", fields: str = "") -> list[T]:
         """Return the well-formed objects, as they are now."""
         pages = self.pages(kind, namespace=namespace, labels=labels, fields=fields)
-        return [cast(T, obj) async for page, _ in pages for obj in page if not isinstance(obj, Malformed)]
+        return [cast(T, obj) async for page in pages for obj in page.objects if not isinstance(obj, Malformed)]
 
     async def pages(
         self, kind: Kind[Object], *, namespace: str = "", labels: str = "", fields: str = ""
-    ) -> AsyncIterator[tuple[tuple[Object, ...], str]]:
-        """Yield one consistent list in parts, each with the list's resourceVersion."""
+    ) -> AsyncIterator[Page]:
         params = {"limit": str(PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
         while True:
             text = await self.request("GET", path_of(kind, namespace=namespace), params=params)
-            page = msgspec.json.decode(text, type=_Page)
-            yield tuple(decode(kind, item) for item in page.items or ()), page.metadata.version
-            if not page.metadata.next_page:
+            yield (page := decode_page(kind, text))
+            if not page.next_page:
                 return
-            params["continue"] = page.metadata.next_page
+            params["continue"] = page.next_page
 
     async def create(self, kind: Kind[T], body: Json, *, params: Mapping[str, str] | None = None) -> T:
         path = path_of(kind, namespace=body["metadata"].get("namespace", ""))

@@ -11,7 +11,7 @@ from prometheus_client import Counter
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
 from lahar_kube.backoff import backoff
-from lahar_kube.client import Client, WatchEvent
+from lahar_kube.client import Client, Page, WatchEvent
 from lahar_kube.decoding import decode
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_kube.store import Store
@@ -23,18 +23,16 @@ LISTS = Counter("lahar_lists", "Whole lists: one at the start, and one each time
 # Watches time out and are opened again well within this, also while the API server is away.
 DEAD_AFTER_SECONDS = 600
 QUIET_WATCH_SECONDS = 60
+UNSERVED_SECONDS = 10  # Between two looks for an optional kind.
 
 
 class BaseInformer:
-    """How well the store follows one kind."""
+    """Takes one kind's lists into the store, and knows how well the store follows it. It sends nothing itself."""
 
-    def __init__(
-        self, client: Client, store: Store, kind: Kind[Object], *, namespace: str = "", labels: str = ""
-    ) -> None:
+    def __init__(self, store: Store, kind: Kind[Object]) -> None:
         self.kind = kind
-        self._scope = {"namespace": namespace, "labels": labels}
         self.listed = asyncio.Event()
-        self._client = client
+        self._listed_keys: set[str] = set()
         self._store = store
         self.problem = ""
         self._active_at = math.inf
@@ -56,35 +54,63 @@ class BaseInformer:
             log.info("Following %s again", self.kind.resource)
         self.problem = problem
 
+    def take_page(self, page: Page, *, is_first: bool) -> None:
+        """After the last page, the store agrees with the list, deletions included."""
+        if is_first:
+            self._listed_keys.clear()
+        for obj in page.objects:
+            self._listed_keys.add(obj.key)
+            self._store.put(self.kind, obj)
+        if not page.next_page:
+            self._store.keep_only(self.kind, self._listed_keys, int(page.version))
+            self._listed_keys.clear()
+            LISTS.labels(self.kind.resource).inc()
+            self.note()
+            self.listed.set()
+
+
+class Informer(BaseInformer):
+    """An `optional` kind counts as listed while the API server does not serve it."""
+
+    def __init__(
+        self,
+        client: Client,
+        store: Store,
+        kind: Kind[Object],
+        *,
+        namespace: str = "",
+        labels: str = "",
+        optional: bool = False,
+    ) -> None:
+        super().__init__(store, kind)
+        self._client = client
+        self._scope = {"namespace": namespace, "labels": labels}
+        self._optional = optional
+
     async def list(self) -> str:
-        """Make the store agree with a fresh list, deletions included, and return the list's version."""
+        """Make the store agree with a fresh list, and return the list's version."""
         failures = 0
         while True:
             try:
-                return await self._list_once()
+                version = ""
+                async for page in self._client.pages(self.kind, **self._scope):
+                    self.take_page(page, is_first=not version)
+                    version = page.version
+                return version
             except ApiError as error:
                 failures += 1
                 await self._wait_after(error, failures)
 
-    async def _list_once(self) -> str:
-        keys, version = set(), ""
-        async for page, listed_at in self._client.pages(self.kind, **self._scope):
-            version = listed_at
-            for obj in page:
-                keys.add(obj.key)
-                self._store.put(self.kind, obj)
-        self._store.keep_only(self.kind, keys, int(version))
-        LISTS.labels(self.kind.resource).inc()
-        self.note()
-        self.listed.set()
-        return version
-
     async def _wait_after(self, error: ApiError, failures: int) -> None:
-        self.note(error.message)
-        await asyncio.sleep(max(error.retry_after, backoff(failures, first=0.05, longest=2)))
+        if self._optional and error.status == 404:
+            # The store is left as it is: an API server that is starting says the same of a kind that it has.
+            self.note()
+            self.listed.set()
+            await asyncio.sleep(UNSERVED_SECONDS)
+        else:
+            self.note(error.message)
+            await asyncio.sleep(max(error.retry_after, backoff(failures, first=0.05, longest=2)))
 
-
-class Informer(BaseInformer):
     async def run(self) -> None:
         self._version = await self.list()
         failures = 0

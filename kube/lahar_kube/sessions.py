@@ -12,7 +12,10 @@ _SOCKS_SCHEMES = ("socks5", "socks5h")
 
 
 def open_session(
-    credentials: Credentials, headers: Mapping[str, str], *middlewares: aiohttp.ClientMiddlewareType
+    credentials: Credentials,
+    headers: Mapping[str, str],
+    *middlewares: aiohttp.ClientMiddlewareType,
+    request_class: type[aiohttp.ClientRequest] = aiohttp.ClientRequest,
 ) -> aiohttp.ClientSession:
     """Each has connections of its own, without a limit, so no request waits for another."""
     proxy = credentials.proxy
@@ -22,7 +25,12 @@ def open_session(
     else:
         connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=60)
     return aiohttp.ClientSession(
-        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), headers=headers, proxy=proxy, middlewares=middlewares
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers=headers,
+        proxy=proxy,
+        middlewares=middlewares,
+        request_class=request_class,
     )
 
 

@@ -3,30 +3,36 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from lahar_api.keys import SCHEDULER_NAME
 from lahar_kube.client import Client
 from lahar_kube.followed_file import FollowedFile
 from lahar_operator import journal
+from lahar_operator.commands import handlers as commands
+from lahar_operator.cronjobs import handlers as cronjobs
 from lahar_operator.hypernodes.controller import Discovery
 from lahar_operator.hypernodes.settings import read_settings
-from lahar_operator.jobs import controller as jobs
+from lahar_operator.jobflows import handlers as jobflows
+from lahar_operator.jobs import handlers as jobs
 from lahar_operator.jobs.unreachable import install_force_deletion
 from lahar_operator.podgroups import controller as podgroups
-from lahar_operator.queues import controller as queues
+from lahar_operator.queues import handlers as queues
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.host import SchedulerHost
-from lahar_operator.workflows import controller as workflows
 
-SUBJECTS = (journal, jobs, podgroups, queues, workflows)
+# Each has an `install(host)`. Importing one registers its Kopf handlers, if it has any.
+SUBJECTS = (journal, jobs, podgroups, queues, commands, cronjobs, jobflows)
 
 
 @dataclass(frozen=True)
 class Settings:
-    scheduler_names: frozenset[str]
+    scheduler_names: frozenset[str] = frozenset({SCHEDULER_NAME})
     scheduler_conf: Path | None = None
     discovery_conf: Path | None = None
     queue_gates: bool = False
     writes_per_second: float | None = None
     force_delete_after: float | None = None  # Seconds, for a job's pod on an unreachable node.
+    lease_seconds: int | None = 15  # None: lead without a Lease.
+    lease_namespace: str = ""  # By default, that of the credentials.
 
 
 def assemble(client: Client, settings: Settings) -> Runtime:

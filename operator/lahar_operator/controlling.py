@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 
 from lahar_api.kinds import Kind
@@ -14,7 +14,7 @@ from lahar_kube.errors import Outdated
 from lahar_kube.internal_errors import error_counter
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
-from lahar_operator.reconciling import Context, Reconciler, Refusal
+from lahar_operator.reconciling import Context, Outcome, Reconciler, Refusal
 from lahar_operator.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
@@ -40,14 +40,24 @@ class Controller:
         self._retries: dict[str, _Retry] = {}
         self._deferred: dict[str, None] = {}
         self._overdue: set[str] = set()  # Their next run writes, even if the backpressure is back by then.
-        self.queue = WorkQueue(self._run_once)
+        self._queue = WorkQueue(self._reconcile_key)
 
-    async def _run_once(self, key: str) -> None:
+    def enqueue(self, key: str, within: float = 0.0) -> None:
+        self._queue.enqueue(key, within)
+
+    def reconcile_if_due(self, key: str) -> None:
+        self._queue.start_if_next(key)
+
+    async def run(self) -> None:
+        await self._queue.run()
+
+    def _reconcile_key(self, key: str) -> Coroutine[None, None, None] | None:
+        """Run the reconciler, and return the writing that is left to do."""
         last = self._retries.pop(key, _Retry())
         backpressure = self._under_backpressure and key not in self._overdue
         self._overdue.discard(key)
         if self._store.set_aside(self._kind, key):
-            return
+            return None
         subject = self._store.get(self._kind, key)
         uid = subject.metadata.uid if subject else ""
         if last.uid != uid:
@@ -62,11 +72,14 @@ class Controller:
                 message = f"Lahar cannot handle this object, and will try again: {error!r}"
                 self._writer.record(Event(self._kind, subject, "ReconcileError", message, warning=True))
             self._retry(key, _Retry(last.failures + 1, uid))
-            return
+            return None
         if outcome.deferred:
             if not self._deferred:
                 asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self._catch_up)
             self._deferred[key] = None
+        return self._apply(key, outcome, uid, last)
+
+    async def _apply(self, key: str, outcome: Outcome, uid: str, last: _Retry) -> None:
         if failures := await self._writer.apply(outcome.changes):
             refusals = [
                 Refusal(failure.change, failure.error.status, failure.error.reason, failure.error.message)
@@ -78,7 +91,7 @@ class Controller:
             self._retry(key, _Retry(last.failures + 1, uid, refusals))
         # After a failure, "go on at once" gives way to the back-off.
         if outcome.requeue_at is not None and (not failures or outcome.requeue_at > time.time()):
-            self.queue.enqueue(key, max(outcome.requeue_at - time.time(), 0.001))
+            self.enqueue(key, max(outcome.requeue_at - time.time(), 0.001))
 
     @property
     def _under_backpressure(self) -> bool:
@@ -89,10 +102,10 @@ class Controller:
             asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self._catch_up)
             return
         for key in self._deferred:
-            self.queue.enqueue(key)
+            self.enqueue(key)
         self._overdue.update(self._deferred)
         self._deferred.clear()
 
     def _retry(self, key: str, retry: _Retry) -> None:
         self._retries[key] = retry
-        self.queue.enqueue(key, backoff(retry.failures - 1, first=0.1, longest=15) if retry.failures > 1 else 0)
+        self.enqueue(key, backoff(retry.failures - 1, first=0.1, longest=15) if retry.failures > 1 else 0)

@@ -1,6 +1,6 @@
 """What a reconciler is given and what it returns, and how a subject plugs its reconcilers in. No I/O."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -41,13 +41,22 @@ class Outcome:
 Reconciler = Callable[[str, Context], Outcome]
 
 
-class Enqueuer(Protocol):
+class Controller(Protocol):
     def enqueue(self, key: str, within: float = 0.0) -> None:
         """Run the reconciler within so many seconds. Entries for one key coalesce, and its runs never overlap."""
 
+    def reconcile_if_due(self, key: str) -> None:
+        """For Kopf handlers: run the reconciler here and now, if the key is next in the work queue.
+
+        It does not wait for the writes, during which Kopf would hold back the object's later events.
+        """
+
 
 class Host(Protocol):
-    """Each subject has an `install(host)` that calls these. Nothing runs until every kind has been listed."""
+    """Each subject has an `install(host)` that calls these. Nothing runs until every kind has been listed.
+
+    Kopf handlers find it in `memo.host`.
+    """
 
     @property
     def store(self) -> Store: ...
@@ -55,13 +64,23 @@ class Host(Protocol):
     @property
     def scheduler_names(self) -> frozenset[str]: ...
 
+    @property
+    def controllers(self) -> Mapping[str, Controller]:
+        """By the name that `control` was given."""
+
     def watch(self, *kinds: Kind[Object]) -> None:
         """Keep these kinds in the store."""
+
+    def watch_if_served(self, *kinds: Kind[Object]) -> None:
+        """Like `watch`, for kinds that a cluster may lack. They count as empty until their CRD is installed."""
+
+    def watch_with_kopf(self, *kinds: Kind[Object]) -> None:
+        """Like `watch`, for kinds whose every event a `kopf.on.event` handler passes to `observe`."""
 
     def listen(self, kind: Kind[T], listener: Callable[[T | None, T | None], None]) -> None:
         """Watch the kind, and call `listener(old, new)` on each change, those of the first list included."""
 
-    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Enqueuer:
+    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Controller:
         """Run a reconciler over keys of this kind. With `follow`, each change to an object enqueues its key at once.
 
         After a refusal or an exception the key runs again with back-off; after a conflict, at once.

@@ -13,13 +13,13 @@ from lahar_api.meta import Object
 from lahar_kube.changes import Event
 from lahar_kube.client import Client
 from lahar_kube.decoding import Malformed
-from lahar_kube.informer import Informer
+from lahar_kube.informer import BaseInformer, Informer
 from lahar_kube.sending import Sender
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.controlling import Controller
-from lahar_operator.handlers import KOPF_KINDS, Handlers, KopfInformer
-from lahar_operator.reconciling import Enqueuer, Reconciler
+from lahar_operator.kopf_session import KopfSession
+from lahar_operator.reconciling import Reconciler
 
 log = logging.getLogger(__name__)
 
@@ -36,31 +36,42 @@ class Runtime:
         self.collectors: list[Collector] = []
         self.store = Store()
         self.store.on_malformed = self._report_malformed
+        self.controllers: dict[str, Controller] = {}
+        self.kopf_session = KopfSession(client)
         self._client = client
-        self._informers: dict[Kind[Object], Informer | KopfInformer] = {}
+        self._informers: dict[Kind[Object], BaseInformer] = {}
         self._loops: list[Callable[[], Coroutine[None, None, None]]] = []
         self.writer = Writer(Sender(client, self.store, self._informers.keys()).send, per_second=writes_per_second)
 
     def watch(self, *kinds: Kind[Object]) -> None:
         for kind in kinds:
             if kind not in self._informers:
-                self._add_informer(kind)
+                self._add(Informer(self._client, self.store, kind))
+
+    def watch_if_served(self, *kinds: Kind[Object]) -> None:
+        for kind in kinds:
+            self._add(Informer(self._client, self.store, kind, optional=True))
+
+    def watch_with_kopf(self, *kinds: Kind[Object]) -> None:
+        for kind in kinds:
+            informer = self.kopf_session.informers[kind] = BaseInformer(self.store, kind)
+            self._add(informer)
 
     def listen(self, kind: Kind[T], listener: Callable[[T | None, T | None], None]) -> None:
         self.watch(kind)
         self.store.listen(kind, listener)
 
-    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Enqueuer:
-        queue = Controller(name, kind, reconcile, self.store, self.writer).queue
+    def control(self, name: str, kind: Kind[Object], reconcile: Reconciler, *, follow: bool = True) -> Controller:
+        controller = self.controllers[name] = Controller(name, kind, reconcile, self.store, self.writer)
 
         def enqueue(old: Object | None, new: Object | None) -> None:
             if changed := new or old:
-                queue.enqueue(changed.key)
+                controller.enqueue(changed.key)
 
         if follow:
             self.listen(kind, enqueue)
-        self.keep_running(queue.run)
-        return queue
+        self.keep_running(controller.run)
+        return controller
 
     def keep_running(self, loop: Callable[[], Coroutine[None, None, None]]) -> None:
         """Start this loop once every kind has been listed. If it ends, `run` fails."""
@@ -75,17 +86,15 @@ class Runtime:
         ]
         return dead + ["the writer is stuck"] * self.writer.stuck
 
-    async def run(self, stop: asyncio.Event) -> None:
-        """Run until cancelled. SIGTERM and SIGINT set `stop`."""
+    async def run(self) -> None:
+        """Run until cancelled."""
         informers = self._informers.values()
-        handlers = Handlers(
-            self._client, [informer for informer in informers if isinstance(informer, KopfInformer)], stop
-        )
+        self.kopf_session.may_open.set()
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(_for_ever(handlers.run))
             for informer in informers:
                 informer.note()
-                tasks.create_task(_for_ever(informer.run))
+                if isinstance(informer, Informer):
+                    tasks.create_task(_for_ever(informer.run))
             for informer in informers:
                 await informer.listed.wait()
             log.info(
@@ -96,8 +105,9 @@ class Runtime:
             for loop in (self.writer.run, *self._loops):
                 tasks.create_task(_for_ever(loop))
 
-    def _add_informer(self, kind: Kind[Object]) -> None:
-        self._informers[kind] = (KopfInformer if kind in KOPF_KINDS else Informer)(self._client, self.store, kind)
+    def _add(self, informer: BaseInformer) -> None:
+        kind = informer.kind
+        self._informers[kind] = informer
         SET_ASIDE.labels(kind.resource).set_function(lambda: self.store.count_set_aside(kind))
 
     def _report_malformed(self, kind: Kind[Object], obj: Malformed) -> None:

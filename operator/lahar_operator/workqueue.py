@@ -1,19 +1,27 @@
 """Runs a piece of work for each key that is enqueued. Entries for one key coalesce, and its runs never overlap."""
 
 import asyncio
+import contextvars
 import math
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine
 
+# A coroutine function, or a plain one that does a part at once and returns the rest.
+Work = Callable[[str], Coroutine[None, None, None] | None]
+
 
 class WorkQueue:
-    def __init__(self, work: Callable[[str], Coroutine[None, None, None]], *, at_once: float = math.inf) -> None:
+    def __init__(self, work: Work, *, at_once: float = math.inf) -> None:
         self._work = work
         self._at_once = at_once
         self._due: OrderedDict[str, None] = OrderedDict()
         self._running: dict[str, bool] = {}  # Whether the key has come due again since its run began.
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
         self._changed = asyncio.Event()
+        self._tasks: asyncio.TaskGroup | None = None
+        self._may_start = True
+        # A task or a timer keeps the context that it was made in, and a Kopf handler's holds the whole event.
+        self._context = contextvars.Context()
 
     def enqueue(self, key: str, within: float = 0.0) -> None:
         if key in self._due or self._running.get(key):
@@ -25,23 +33,49 @@ class WorkQueue:
         when = loop.time() + within
         if key not in self._timers or when < self._timers[key][0]:
             self._cancel_timer(key)
-            self._timers[key] = when, loop.call_later(within, self._come_due, key)
+            self._timers[key] = when, loop.call_later(within, self._come_due, key, context=self._context)
+
+    def start_if_next(self, key: str) -> None:
+        """Begin the key's work in the caller's own call, if it is first in the queue. Otherwise it keeps its place."""
+        if self._tasks and self._may_start and self._has_place and next(iter(self._due), None) == key:
+            # As in `run`, one for each pass of the event loop.
+            self._may_start = False
+            asyncio.get_running_loop().call_soon(self._allow_start)
+            self._tasks.create_task(self._finish(key, self._work(self._take_next())), context=self._context.copy())
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            while True:
-                await self._changed.wait()
-                self._changed.clear()
-                while self._due and len(self._running) < self._at_once:
-                    key, _ = self._due.popitem(last=False)
-                    self._running[key] = False
-                    tasks.create_task(self._run_one(key))
-                    # Thousands can be due at once, and admission shares this event loop.
-                    await asyncio.sleep(0)
+            self._tasks = tasks
+            try:
+                while True:
+                    await self._changed.wait()
+                    self._changed.clear()
+                    while self._due and self._has_place:
+                        tasks.create_task(self._run_one(self._take_next()))
+                        # Thousands can be due at once, and admission shares this event loop.
+                        await asyncio.sleep(0)
+            finally:
+                self._tasks = None
+
+    @property
+    def _has_place(self) -> bool:
+        return len(self._running) < self._at_once
+
+    def _allow_start(self) -> None:
+        self._may_start = True
+
+    def _take_next(self) -> str:
+        key, _ = self._due.popitem(last=False)
+        self._running[key] = False
+        return key
 
     async def _run_one(self, key: str) -> None:
-        self._running[key] = False
-        await self._work(key)
+        self._running[key] = False  # This run will see what has happened since the key was taken.
+        await self._finish(key, self._work(key))
+
+    async def _finish(self, key: str, rest: Coroutine[None, None, None] | None) -> None:
+        if rest:
+            await rest
         if self._running.pop(key):
             self._due[key] = None
         if self._due:

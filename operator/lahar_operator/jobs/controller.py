@@ -1,4 +1,4 @@
-"""Plugs the job reconciler in, and decides how soon each change enqueues a job."""
+"""Which changes to jobs, pods and other objects enqueue a job for its reconciler, and how soon."""
 
 from lahar_api import keys
 from lahar_api.cluster import ResourceQuota
@@ -21,20 +21,13 @@ from lahar_operator.jobs.quotas import OVER_QUOTA
 from lahar_operator.jobs.reconciler import reconcile
 from lahar_operator.jobs.unreachable import affected_by
 from lahar_operator.reconciling import Context, Host, Outcome
+from lahar_operator.status_delay import Lag, status_delay
 
-# How long a change may wait for others. A run costs time for each replica, so a large job runs less often.
-ENDED_SECONDS = 0.02
-COUNTER_SECONDS = 0.1
-SECONDS_PER_REPLICA = 0.002
-LONGEST_SECONDS = 5.0
+JOBS = "jobs"
 
 _BY_CLAIM = Index(
     JOB, lambda job: (key_of(job.metadata.namespace, claim_name(job, at)) for at in range(len(job.spec.volumes)))
 )
-
-
-def install(host: Host) -> None:
-    JobController(host)
 
 
 class JobController:
@@ -45,7 +38,7 @@ class JobController:
         # By job: deleted pods as they were last seen, until the job's record is known to show their end.
         self._departed: dict[str, list[Pod]] = {}
         self._lost_dependent: set[str] = set()
-        self._jobs = host.control("jobs", JOB, self._reconcile, follow=False)
+        self._jobs = host.control(JOBS, JOB, self._reconcile, follow=False)
         host.watch(PRIORITY_CLASS)
         host.listen(QUEUE, self._on_queue)
         host.listen(JOB, self._on_job)
@@ -68,7 +61,7 @@ class JobController:
 
     def _on_job(self, old: Job | None, new: Job | None) -> None:
         if old and new and _course(old) == _course(new):
-            self._enqueue_soon(new.key, COUNTER_SECONDS)  # At once would turn each write into the next.
+            self._enqueue_soon(new.key, Lag.JOB_COUNTERS)  # At once would turn each write into the next.
         elif job := new or old:
             self._jobs.enqueue(job.key)
 
@@ -85,11 +78,11 @@ class JobController:
             self._lost_dependent.add(key)
         if old and (new is None or (is_leaving and old.finished and not old.metadata.deleting)):
             self._departed.setdefault(key, []).append(old)
-        self._enqueue_soon(key, ENDED_SECONDS if is_leaving or (new and new.finished) else COUNTER_SECONDS)
+        self._enqueue_soon(key, Lag.POD_ENDED if is_leaving or (new and new.finished) else Lag.JOB_COUNTERS)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         for key in filter(None, map(JOB.controller_key, affected_by(old, new, self._store))):
-            self._enqueue_soon(key, COUNTER_SECONDS)
+            self._enqueue_soon(key, Lag.JOB_COUNTERS)
 
     def _on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
         if (key := JOB.controller_key(new or old)) is None:
@@ -99,7 +92,7 @@ class JobController:
         if new is None or new.admitted != (old is not None and old.admitted):
             self._jobs.enqueue(key)
         elif _verdict(old) != _verdict(new) if old else new.status.waiting:
-            self._enqueue_soon(key, COUNTER_SECONDS)
+            self._enqueue_soon(key, Lag.JOB_COUNTERS)
 
     def _on_command(self, old: Command | None, new: Command | None) -> None:
         for command in filter(None, (old, new)):
@@ -110,7 +103,7 @@ class JobController:
         if old and new and _run_time_rules(old) != _run_time_rules(new):
             for job in self._store.all(JOB):
                 if job.status.state.phase == "Running":
-                    self._enqueue_soon(job.key, COUNTER_SECONDS)
+                    self._enqueue_soon(job.key, Lag.JOB_COUNTERS)
 
     def _on_claim(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
         if claim := new or old:
@@ -120,7 +113,7 @@ class JobController:
                 self._jobs.enqueue(job.key)
 
     def _on_quota(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
-        """A change in use is left to the back-off: waking every refused job for each pod would be a storm."""
+        """A change in use is left to the back-off: enqueuing every refused job for each pod would be a storm."""
         if old and (new is None or new.status.hard != old.status.hard):
             for job in self._store.find(OVER_QUOTA, old.metadata.namespace):
                 self._jobs.enqueue(job.key)
@@ -129,9 +122,9 @@ class JobController:
         job = self._store.get(JOB, key)
         return job is not None and not job.status.state.phase
 
-    def _enqueue_soon(self, key: str, seconds: float) -> None:
+    def _enqueue_soon(self, key: str, lag: Lag) -> None:
         job = self._store.get(JOB, key)
-        self._jobs.enqueue(key, min(seconds + SECONDS_PER_REPLICA * (job.spec.replicas if job else 0), LONGEST_SECONDS))
+        self._jobs.enqueue(key, status_delay(lag, job.spec.replicas if job else 0))
 
 
 def _run_time_rules(queue: Queue) -> object:

@@ -20,13 +20,10 @@ from lahar_kube.writer import Writer
 from lahar_operator import journal
 from lahar_operator.scheduling import writes
 from lahar_operator.scheduling.backlog import Backlog
+from lahar_operator.status_delay import Lag, status_delay
 from lahar_scheduler import plan
 
 log = logging.getLogger(__name__)
-
-# Long enough for a gang that starts at once to be reported once, as running.
-GROUP_DELAY = 0.5
-TOTALS_DELAY = 0.5
 
 
 @dataclass(slots=True)
@@ -47,17 +44,18 @@ class Applier:
         self._writer = writer
         self._kinds = {kind.model: kind for kind in kinds}
         self._refused = refused
+        delay = status_delay(Lag.REPORT)
         self._groups = Backlog(
             store,
             writer,
             POD_GROUP,
             self._report_group,
             Lane.REPORTS,
-            delay=GROUP_DELAY,
+            delay=delay,
             on_written=lambda group: store.settle(POD_GROUP, group),
         )
-        self._queues = Backlog(store, writer, QUEUE, writes.report_queue, Lane.REPORTS, delay=TOTALS_DELAY)
-        self._domains = Backlog(store, writer, HYPER_NODE, writes.report_hyper_node, Lane.REPORTS, delay=TOTALS_DELAY)
+        self._queues = Backlog(store, writer, QUEUE, writes.report_queue, Lane.REPORTS, delay=delay)
+        self._domains = Backlog(store, writer, HYPER_NODE, writes.report_hyper_node, Lane.REPORTS, delay=delay)
         self._marks = Backlog(store, writer, POD, self._mark, Lane.REPORTS)
         self._gates = Backlog(store, writer, POD, writes.lift_gate, Lane.NORMAL)
         self._releases = Backlog(store, writer, POD_GROUP, writes.release, Lane.URGENT)

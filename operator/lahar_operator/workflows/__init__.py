@@ -1,1 +1,1 @@
-"""CronJobs and JobFlows: the kinds that make Jobs."""
+"""What CronJobs and JobFlows share as owners of Jobs."""

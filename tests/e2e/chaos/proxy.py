@@ -58,9 +58,9 @@ class Proxy:
         self._thread.join()
         self._loop.close()
 
-    def expire_watches(self):
-        """End each open watch as the API server does when its version is too old."""
-        self._do(self._expire())
+    def expire_watches(self, code=410):
+        """End each open watch as the API server does when its version is too old, or with another error."""
+        self._do(self._expire(code))
 
     def _do(self, work):
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
@@ -85,10 +85,10 @@ class Proxy:
             handler.cancel()
         await asyncio.gather(*handlers, return_exceptions=True)
 
-    async def _expire(self):
+    async def _expire(self, code):
         for reply, response in list(self._watches.items()):
             with contextlib.suppress(ConnectionError):
-                await response.write(json.dumps({"type": "ERROR", "object": _status(410, "Expired")}).encode() + b"\n")
+                await response.write(json.dumps({"type": "ERROR", "object": _status(code, "Expired")}).encode() + b"\n")
                 await response.write_eof()
                 self.injected["expired watch"] += 1
             reply.close()

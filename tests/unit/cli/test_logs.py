@@ -3,7 +3,7 @@
 import json
 import logging
 
-from lahar_cli.running.logs import JsonFormat, TextFormat
+from lahar_server.logs import JsonFormat, TextFormat
 
 MESSAGE = "Job a/b: Aborted: one\ntwo\x1b[2J"
 RECORD = logging.makeLogRecord({"msg": MESSAGE, "levelname": "INFO", "created": 0, "fields": {"object": "a/b"}})

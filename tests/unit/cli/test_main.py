@@ -50,6 +50,15 @@ def test_a_command_for_the_cluster_imports_neither_the_operator_framework_nor_th
     assert {"cryptography", "jsonschema", "kopf", "numpy"}.isdisjoint(modules_after(f"lahar_cli.{module}"))
 
 
+def test_the_webhooks_process_imports_neither_kopf_nor_the_scheduler(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "lahar_cli", "run", "--only=webhooks"]
+    result = subprocess.run(command, env={"KUBECONFIG": str(tmp_path / "none")}, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "no kubeconfig" in result.stderr
+    assert "lahar_webhooks.server" in imported
+    assert imported.isdisjoint({"kopf", "lahar_operator", "lahar_scheduler", "numpy"})
+
+
 def test_starting_imports_nothing_heavy():
     assert {"aiohttp", "cryptography", "kopf", "kubernetes", "numpy", "rattler"}.isdisjoint(
         modules_after("lahar_cli.main")

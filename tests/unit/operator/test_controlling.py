@@ -41,6 +41,54 @@ def test_entries_for_one_key_coalesce_and_never_overlap():
     run(scenario)
 
 
+def test_a_handler_runs_the_reconciler_in_its_own_call_and_never_beside_another_run():
+    async def scenario():
+        ran, sent, answer = [], asyncio.Event(), asyncio.Event()
+
+        async def send(change):
+            sent.set()
+            await answer.wait()
+
+        def reconcile(key, context):
+            ran.append(key)
+            return Outcome([Delete(POD, Pod(ObjectMeta(key)))] if len(ran) == 2 else [])
+
+        async def until(runs):
+            while ran != runs:  # noqa: ASYNC110
+                await asyncio.sleep(0)
+            for _ in range(5):
+                await asyncio.sleep(0)
+
+        def handle(key):
+            controller.enqueue(key)
+            controller.reconcile_if_due(key)
+
+        writer = Writer(send)
+        controller = Controller("test", POD, reconcile, Store(), writer)
+        handle("early")
+        assert ran == []  # Not every kind has been listed.
+        running = asyncio.gather(writer.run(), controller.run())
+        await until(["early"])
+        controller.reconcile_if_due("a")
+        assert ran == ["early"]  # Nothing has changed.
+        handle("a")
+        assert ran == ["early", "a"]
+        await sent.wait()
+        handle("a")
+        handle("a")
+        assert ran == ["early", "a"]  # Its writes are still under way.
+        answer.set()
+        await until(["early", "a", "a"])
+        handle("b")
+        handle("c")
+        assert ran[3:] == ["b"]  # The event loop gets a pass between two.
+        await until(["early", "a", "a", "b", "c"])
+        running.cancel()
+        await asyncio.gather(running, return_exceptions=True)
+
+    run(scenario)
+
+
 def test_a_reconciler_learns_of_a_refusal_and_is_not_held_up_by_another_key_that_raises():
     async def scenario():
         told = asyncio.Queue()
@@ -55,7 +103,7 @@ def test_a_reconciler_learns_of_a_refusal_and_is_not_held_up_by_another_key_that
             return Outcome([Delete(POD, Pod(ObjectMeta(key)))])
 
         writer = Writer(send)
-        queue = Controller("test", POD, reconcile, Store(), writer).queue
+        queue = Controller("test", POD, reconcile, Store(), writer)
         running = asyncio.gather(writer.run(), queue.run())
         queue.enqueue("broken")
         queue.enqueue("sound")
@@ -66,7 +114,7 @@ def test_a_reconciler_learns_of_a_refusal_and_is_not_held_up_by_another_key_that
     run(scenario)
 
 
-def test_a_key_that_put_a_write_off_runs_again_at_the_first_lull():
+def test_a_key_that_deferred_a_write_runs_again_at_the_first_lull():
     async def scenario():
         told = asyncio.Queue()
 
@@ -82,7 +130,7 @@ def test_a_key_that_put_a_write_off_runs_again_at_the_first_lull():
             True,
         ]  # To the first run, to two looks at the backpressure, and to the second run.
         writer.backpressure.holds_reports = lambda now: answers.pop(0)
-        queue = Controller("test", POD, reconcile, Store(), writer).queue
+        queue = Controller("test", POD, reconcile, Store(), writer)
         running = asyncio.create_task(queue.run())
         queue.enqueue("a")
         assert [await told.get(), await told.get(), answers] == [True, False, []]

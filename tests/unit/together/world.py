@@ -20,7 +20,7 @@ QUEUES = {"default": {}, "left": {"capability": {"cpu": "6"}}, "right": {"capabi
 PRIORITIES = {"low": 1, "high": 100}
 POLICIES = {
     "shipped": parse_configuration(SHIPPED),
-    "recomfixed": parse_configuration(RECOMMENDED),
+    "recommended": parse_configuration(RECOMMENDED),
     "evicting": parse_configuration(
         scheduler_conf(
             "enqueue, allocate, preempt, reclaim, backfill",

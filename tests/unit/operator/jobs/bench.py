@@ -9,7 +9,7 @@ from lahar_api.kinds import COMMAND, JOB, NODE, POD, POD_GROUP
 from lahar_api.meta import key_of, timestamp
 from lahar_kube.changes import After, ConfirmAlive, ConfirmGone, Create, Delete, DeleteOwned, Ensure, Event, Patch
 from lahar_kube.store import Store
-from lahar_operator.jobs.controller import install
+from lahar_operator.jobs.controller import JobController
 from lahar_operator.reconciling import Context, Refusal
 from tests.e2e.support import objects
 
@@ -53,7 +53,7 @@ class Bench:
 
     def restart(self):
         self.store, self._requeue_at, self._refusals = Store(), None, ()
-        install(self)
+        JobController(self)
         for kind, name in self.documents:
             self._show(kind, name)
 

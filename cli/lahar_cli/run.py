@@ -1,6 +1,7 @@
 """The `lahar run` command."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -109,21 +110,11 @@ def run(
     if webhook_port == http_port:
         raise WrongUsage(f"--webhook-port and --http-port are both {http_port}; they must differ")
 
-    from lahar_cli.running.local import run_locally
-    from lahar_cli.running.parts import run_operator, run_webhooks
-    from lahar_cli.running.process import Launch, run_process
-    from lahar_operator.assembly import Settings
+    from lahar_server.process import Launch, run_process
     from lahar_webhooks.options import Options
 
     names = tuple(scheduler_name or [SCHEDULER_NAME])
-    settings = Settings(
-        scheduler_names=frozenset(names),
-        scheduler_conf=scheduler_conf,
-        discovery_conf=discovery_conf,
-        queue_gates=queue_gate,
-        writes_per_second=max_write_rate,
-        force_delete_after=_seconds("--force-delete-after", force_delete_after) if force_delete_after else None,
-    )
+    launch = Launch(host="" if listen == "*" else listen, webhook_port=webhook_port, http_port=http_port)
     options = Options(
         scheduler_names=names,
         protect_root=root_protection,
@@ -132,16 +123,27 @@ def run(
         queue_gate=queue_gate,
         admission_conf=admission_conf,
     )
-    launch = Launch(
-        settings=settings,
-        options=options,
-        host="" if listen == "*" else listen,
-        webhook_port=webhook_port,
-        http_port=http_port,
-        lease_seconds=lease_seconds if (not local if leader_elect is None else leader_elect) else None,
-        service_accounts=service_accounts,
-        webhook_url=webhook_url,
-        certificate_secret=certificate_secret,
-    )
-    body = {None: run_locally, "operator": run_operator, "webhooks": run_webhooks}[only]
-    run_process(body, launch, as_json=log_format == "json")
+    if only == "webhooks":
+        from lahar_server.webhooks import run_webhooks
+
+        body = partial(run_webhooks, launch, options, url=webhook_url, certificate_secret=certificate_secret)
+    else:
+        from lahar_operator.assembly import Settings
+        from lahar_server.local import run_locally
+        from lahar_server.operating import run_operator
+
+        settings = Settings(
+            scheduler_names=frozenset(names),
+            scheduler_conf=scheduler_conf,
+            discovery_conf=discovery_conf,
+            queue_gates=queue_gate,
+            writes_per_second=max_write_rate,
+            force_delete_after=_seconds("--force-delete-after", force_delete_after) if force_delete_after else None,
+            lease_seconds=lease_seconds if (not local if leader_elect is None else leader_elect) else None,
+            lease_namespace=service_accounts,
+        )
+        if local:
+            body = partial(run_locally, launch, settings, options, service_accounts=service_accounts)
+        else:
+            body = partial(run_operator, launch, settings)
+    run_process(body, as_json=log_format == "json")

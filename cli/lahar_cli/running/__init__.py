@@ -1,1 +1,0 @@
-"""Starts the operator and the webhooks as a process."""

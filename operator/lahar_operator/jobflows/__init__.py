@@ -1,0 +1,1 @@
+"""JobFlows, and the JobTemplates that their steps are made from."""
