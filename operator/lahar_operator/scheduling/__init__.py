@@ -1,1 +1,1 @@
-"""Hosts the scheduler: feeds it the store, and carries out what it decides."""
+"""Hosts the scheduler: shows it the store, and carries out what it decides."""
