@@ -1,11 +1,13 @@
 """What is filled into a new Job, and kept in one that is applied again."""
 
+from collections.abc import Collection
+
 import msgspec
 
 from lahar_api.findings import readable
 from lahar_api.job import DEFAULT_MAX_RETRY, HOST_DNS_POLICY, Job, JobSpec, Task, default_task_name
 from lahar_api.job_outline import outline_of
-from lahar_api.keys import DEFAULT_QUEUE
+from lahar_api.keys import DEFAULT_QUEUE, SCHEDULER_NAME
 from lahar_api.meta import Json, to_json
 from lahar_api.plugins.arguments import with_implied
 
@@ -26,6 +28,11 @@ def with_defaults(job: Json, scheduler_name: str) -> Json:
         "minAvailable": sum(size.minimum for size in sizes),
     }
     return _with_spec(job, defaults, tasks=tasks, plugins=with_implied(outline.plugins))
+
+
+def default_scheduler(names: Collection[str]) -> str:
+    """Of the names that Lahar answers to, the one for a job that was stored without any."""
+    return SCHEDULER_NAME if SCHEDULER_NAME in names else min(names)
 
 
 def defaulted(job: Job, scheduler_name: str) -> Job:

@@ -4,7 +4,7 @@ from lahar_api import keys
 from lahar_api.cluster import ResourceQuota
 from lahar_api.command import Command
 from lahar_api.job import Job
-from lahar_api.job_defaults import defaulted
+from lahar_api.job_defaults import default_scheduler, defaulted
 from lahar_api.kinds import CLAIM, COMMAND, JOB, NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, RESOURCE_QUOTA
 from lahar_api.meta import key_of
 from lahar_api.node import Node
@@ -33,8 +33,7 @@ _BY_CLAIM = Index(
 class JobController:
     def __init__(self, host: Host) -> None:
         self._store = host.store
-        names = host.scheduler_names
-        self._scheduler_name = keys.SCHEDULER_NAME if keys.SCHEDULER_NAME in names else min(names)
+        self._scheduler_name = default_scheduler(host.scheduler_names)
         # By job: deleted pods as they were last seen, until the job's record is known to show their end.
         self._departed: dict[str, list[Pod]] = {}
         self._lost_dependent: set[str] = set()

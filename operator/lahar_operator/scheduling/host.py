@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from lahar_api import keys
+from lahar_api.job_defaults import default_scheduler
 from lahar_api.kinds import JOB
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
@@ -17,7 +17,7 @@ from lahar_kube.internal_errors import error_counter
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.applying import Applier
 from lahar_operator.scheduling.dry_runs import DryRuns
-from lahar_operator.scheduling.metrics import ROUNDS, SchedulerMetrics
+from lahar_operator.scheduling.metrics import CYCLES, SchedulerMetrics
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
@@ -39,8 +39,7 @@ class SchedulerHost:
         else:
             self._policy = parse_configuration(SHIPPED)
         self._log_warnings()
-        names = runtime.scheduler_names
-        default_name = keys.SCHEDULER_NAME if keys.SCHEDULER_NAME in names else min(names)
+        default_name = default_scheduler(runtime.scheduler_names)
         self._dry_runs = DryRuns(runtime.store, runtime.writer, default_name, self._observe_admitted)
         self._scheduler = self._from_store()
         self._metrics = SchedulerMetrics(lambda: self._scheduler.cluster)
@@ -78,7 +77,7 @@ class SchedulerHost:
                 self._applier.apply(step, tasks)
                 self._metrics.count(step)
                 await asyncio.sleep(0)
-            ROUNDS.observe((time.monotonic() - started) * 1000)
+            CYCLES.observe((time.monotonic() - started) * 1000)
             deadline = self._scheduler.next_deadline()
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if deadline is None else max(deadline - time.time(), 0.002)):

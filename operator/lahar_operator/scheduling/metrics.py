@@ -23,7 +23,7 @@ from lahar_scheduler.state.queues import QueueNode
 _SHORT = [5 * 2**power for power in range(-3, 12)]
 _LONG = [32 * 2**power for power in range(22)]
 
-ROUNDS = Histogram("volcano_e2e_scheduling_latency_milliseconds", "One round of the scheduler.", buckets=_SHORT)
+CYCLES = Histogram("volcano_e2e_scheduling_latency_milliseconds", "One cycle of the scheduler.", buckets=_SHORT)
 _JOBS = Histogram(
     "volcano_e2e_job_scheduling_latency_milliseconds", "From a PodGroup's creation to its placement.", buckets=_LONG
 )
