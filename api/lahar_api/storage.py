@@ -6,6 +6,7 @@ from lahar_api.quantities import Quantity, ResourceList
 from lahar_api.selectors import LabelSelector, NodeSelector
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"  # On a claim: the node to provision its volume for.
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 
 
 class ClaimSpec(Model, frozen=True):

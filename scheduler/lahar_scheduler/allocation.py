@@ -1,16 +1,16 @@
-"""Finding room for a gang's minimum, or for its spare pods: now, on its way, or by eviction."""
+"""Finding nodes for a gang's minimum, or for its elastic pods: free now, about to be, or by eviction."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from lahar_scheduler.causes import Failure
-from lahar_scheduler.eviction.attempt import place_by_evicting
-from lahar_scheduler.eviction.ousting import Ousted
+from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.placement.fit import View
 from lahar_scheduler.placement.placer import Placer
-from lahar_scheduler.placement.room import View
+from lahar_scheduler.preemption.attempt import place_by_evicting
+from lahar_scheduler.preemption.evictions import Evicted
 from lahar_scheduler.shares.limits import Limit, over_limit
-from lahar_scheduler.state.gangs import Gang
-from lahar_scheduler.state.members import Member
+from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.transaction import Transaction
 
 Choice = Callable[[list[Member]], list[Member] | None]
@@ -19,32 +19,43 @@ Choice = Callable[[list[Member]], list[Member] | None]
 @dataclass(frozen=True, slots=True)
 class Allocation:
     members: list[Member]
-    victims: list[Ousted] = field(default_factory=list)
+    victims: list[Evicted] = field(default_factory=list)
 
 
 def allocate(
-    transaction: Transaction, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]
+    handle: Handle, transaction: Transaction, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]
 ) -> Allocation | Failure | None:
-    """Place a choice of the candidates on free room. Return None if there is no choice to make."""
+    """Place a choice of the candidates on free capacity. Return None if there is no choice to make."""
 
     def place(members: list[Member]) -> Allocation | Failure:
         failure = over_limit(gang, limits, members)
-        if failure is None and (failure := Placer(transaction, gang, View.NOW).place(members)):
-            failure = Placer(transaction, gang, View.FUTURE).place(members) if transaction.cluster.leaving else failure
+        if failure is None and (failure := Placer(handle, transaction, gang, View.NOW).place(members)):
+            failure = (
+                Placer(handle, transaction, gang, View.FUTURE).place(members)
+                if handle.cluster.pods.leaving
+                else failure
+            )
         return failure or Allocation(members)
 
     return _first_that_works(candidates, choose, place)
 
 
 def allocate_by_evicting(
-    transaction: Transaction, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit], *, spares: bool
+    handle: Handle,
+    transaction: Transaction,
+    gang: Gang,
+    candidates: list[Member],
+    choose: Choice,
+    limits: list[Limit],
+    *,
+    elastic: bool,
 ) -> Allocation | None:
-    """Try the first choice and then, as its pods may be ones that no victim helps, one without each of its shapes."""
+    """Try the first choice and then, as its pods may be ones that no victim helps, one without each signature."""
     first = choose(candidates) or []
-    shapes = list(dict.fromkeys(member.shape for member in first))
-    others = (choose([each for each in candidates if each.shape is not shape]) for shape in shapes)
+    signatures = list(dict.fromkeys(member.signature for member in first))
+    others = (choose([each for each in candidates if each.signature is not signature]) for signature in signatures)
     for members in filter(None, [first, *others]):
-        if (victims := place_by_evicting(transaction, gang, members, limits, spares=spares)) is not None:
+        if (victims := place_by_evicting(handle, transaction, gang, members, limits, elastic=elastic)) is not None:
             return Allocation(members, victims)
     return None
 
@@ -60,7 +71,9 @@ def _first_that_works(
             return outcome
         first_failure = first_failure or outcome
         culprits = set(outcome.culprits or members)
-        shapes = {member.shape for member in culprits} if outcome.rules_out_shape else set()
+        signatures = {member.signature for member in culprits} if outcome.rules_out_signature else set()
         fitted = set(members) - culprits
-        candidates = [each for each in candidates if each in fitted or not (each in culprits or each.shape in shapes)]
+        candidates = [
+            each for each in candidates if each in fitted or not (each in culprits or each.signature in signatures)
+        ]
     return first_failure

@@ -7,7 +7,7 @@ from enum import StrEnum
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import CPU, PODS, Amounts, counts_bytes, format_amount, format_cores
 from lahar_api.wording import plural
-from lahar_scheduler.state.members import Member
+from lahar_scheduler.state.gangs import Member
 
 
 class Cause(StrEnum):
@@ -36,26 +36,33 @@ class Cause(StrEnum):
     VOLUME = "Volume"
     TOPOLOGY = "NetworkTopology"
     RESERVED = "Reserved"
-    ROOM_COMING = "RoomOnItsWay"
+    VICTIMS_LEAVING = "RoomOnItsWay"
     WRITE_REFUSED = "WriteRefused"
     UNSUPPORTED = "Unsupported"
+    PLUGIN = "Plugin"
+    PLUGIN_ERROR = "PluginError"
+    SCHEDULER_ERROR = "SchedulerError"
 
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """A try that did not work. Words cost time, so they are made only if asked for, once the try is undone."""
+    """A trial that did not work. Words cost time, so they are made only if asked for, once the trial is undone."""
 
     explain: Callable[[], Wait]
-    culprits: Sequence[Member] = ()  # Those that found no room.
+    culprits: Sequence[Member] = ()  # Those that found no capacity.
     fitted: Sequence[Member] = ()
-    rules_out_shape: bool = True  # Other pods of the culprits' shapes would fare no better.
-    sidelines: bool = False  # No share of the cluster would help, so the gang is left out of the shares.
+    rules_out_signature: bool = True  # Other pods of the culprits' signatures would fare no better.
+    inadmissible: bool = False  # No share of the cluster would help, so the gang is left out of the shares.
 
 
-def sideline(cause: Cause, message: str, remedy: str) -> Failure:
-    """Return a failure that more room would not mend."""
+def inadmissible(cause: Cause, message: str, remedy: str) -> Failure:
+    """Return a failure that more capacity would not help with."""
     wait = Wait(cause, message, remedy)
-    return Failure(lambda: wait, sidelines=True)
+    return Failure(lambda: wait, inadmissible=True)
+
+
+def waiting_for(wait: Wait) -> Failure:
+    return Failure(lambda: wait)
 
 
 def number(resource: str, amount: float) -> str:

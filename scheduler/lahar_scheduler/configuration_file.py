@@ -1,11 +1,13 @@
 """The form of Volcano's configuration file: actions, tiers of plugins, their switches and arguments."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, TypeVar
 
-import jsonschema
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
 
+from lahar_api.durations import format_duration, parse_duration
 from lahar_api.findings import Finding
 from lahar_api.wording import did_you_mean
 from lahar_api.yaml_text import repeated_keys, yaml_documents
@@ -26,6 +28,7 @@ _SECTIONS = {
     "configurations": _LIST_OF_NAMED,
 }
 _SCHEMA = {"type": "object", "required": ["actions"], "properties": _SECTIONS, "propertyNames": {"type": "string"}}
+_VALIDATOR = Draft202012Validator(_SCHEMA)
 _SWITCHES = {
     *(f"enable{name}" for name in ("JobOrder", "TaskOrder", "QueueOrder", "NodeOrder", "Predicate", "Hierarchy")),
     *(f"enable{name}" for name in ("JobReady", "JobPipelined", "JobStarving", "JobEnqueued")),
@@ -76,6 +79,18 @@ class Arguments:
         checked: T = value if valid else default
         return checked
 
+    def seconds(self, name: str, default: float) -> float:
+        try:
+            return max(0, parse_duration(self.get(name, format_duration(default))))
+        except ValueError as error:
+            self.warn(name, f"{name}: {error}; {format_duration(default)} is used")
+            return default
+
+    def whole(self) -> dict[str, Any]:
+        """Return all the values, for a plugin that checks them itself."""
+        self._unread.clear()
+        return dict(self._values)
+
     def names(self, name: str) -> list[str]:
         return [part.strip() for part in self.get(name, "").split(",") if part.strip()]
 
@@ -98,17 +113,33 @@ class Arguments:
             nested.report_unread()
 
 
-class Plugin:
-    def __init__(self, entry: dict[str, Any], tier: int, path: str, warn: Warn) -> None:
+class PluginEntry:
+    def __init__(self, entry: dict[str, Any], tier: int, path: str, file: "ConfigurationFile") -> None:
+        warn = file.warn
+        self.file = file
         self.name: str = entry["name"]
         self.tier = tier
+        self.position = len(file.plugins)
+        self.dropped = False
         self.path = path
         self.arguments = Arguments(f"plugin {self.name}", f"{path}.arguments", entry.get("arguments"), warn)
         self._warn = warn
         self._switches = {key: value for key, value in entry.items() if key not in ("name", "arguments")}
         self._read: set[str] = set()
+        self._fixed: dict[str, bool] = {}
+
+    def drop(self, why: str) -> None:
+        """Leave the plugin out, with a warning."""
+        self.dropped = True
+        self._warn(self.path, why)
+
+    def fix(self, switch: str, *, on: bool) -> None:
+        """Decide a switch for the plugin. If the file sets it too, that is reported as having no effect."""
+        self._fixed[switch] = on
 
     def on(self, switch: str) -> bool:
+        if switch in self._fixed:
+            return self._fixed[switch]
         self._read.add(switch)
         value = self._switches.get(switch)
         return switch != "enableHierarchy" if value is None else bool(value)
@@ -125,7 +156,7 @@ class Plugin:
 
 
 class ConfigurationFile:
-    """A well-formed file. A plugin that nobody asks for is one that Lahar lacks."""
+    """A well-formed file."""
 
     def __init__(self, text: str | bytes) -> None:
         document = _load(text)
@@ -136,8 +167,7 @@ class ConfigurationFile:
             if key not in _SECTIONS:
                 self.warn(key, f"{key} is not implemented and has no effect{did_you_mean(key, _SECTIONS)}")
         self.actions = [name.strip() for name in document["actions"].split(",") if name.strip()]
-        self._plugins: dict[str, Plugin] = {}
-        self._asked: set[str] = set()
+        self.plugins: dict[str, PluginEntry] = {}
         for tier, entry in enumerate(document.get("tiers") or ()):
             self._add_tier(tier, entry)
         self._action_arguments: dict[str, Arguments] = {}
@@ -147,24 +177,20 @@ class ConfigurationFile:
     def warn(self, path: str, message: str) -> None:
         self.warnings.append(Finding(path, message, warning=True))
 
-    def plugin(self, name: str, switch: str | None = None) -> Plugin | None:
+    def plugin(self, name: str, switch: str | None = None) -> PluginEntry | None:
         """Return the plugin if it is listed, with that switch on."""
-        self._asked.add(name)
-        plugin = self._plugins.get(name)
+        plugin = self.plugins.get(name)
         return plugin if plugin and (switch is None or plugin.on(switch)) else None
-
-    def listed_plugins(self) -> Iterator[str]:
-        return iter(self._plugins)
 
     def arguments_of(self, action: str) -> Arguments:
         return self._action_arguments.get(action) or Arguments(action, "configurations", None, self.warn)
 
-    def report_unread(self) -> None:
-        for name, plugin in self._plugins.items():
-            if name in self._asked:
+    def report_unread(self, known: Collection[str]) -> None:
+        for name, plugin in self.plugins.items():
+            if name not in known:
+                self.warn(plugin.path, f"plugin {_not_implemented(name, known)}")
+            elif not plugin.dropped:
                 plugin.report_unread()
-            else:
-                self.warn(plugin.path, f"plugin {_not_implemented(name, self._asked)}")
         for arguments in self._action_arguments.values():
             arguments.report_unread()
 
@@ -174,10 +200,10 @@ class ConfigurationFile:
                 self.warn(f"tiers[{tier}].{key}", f"tier {tier + 1}: {key} is not a key of a tier")
         for position, plugin in enumerate(entry.get("plugins") or ()):
             name, path = plugin["name"], f"tiers[{tier}].plugins[{position}]"
-            if name in self._plugins:
+            if name in self.plugins:
                 self.warn(path, f"plugin {name} is listed twice; the first is used")
             else:
-                self._plugins[name] = Plugin(plugin, tier, path, self.warn)
+                self.plugins[name] = PluginEntry(plugin, tier, path, self)
 
     def _add_action_arguments(self, path: str, entry: dict[str, Any]) -> None:
         name = entry["name"]
@@ -208,12 +234,12 @@ def _load(text: str | bytes) -> dict[str, Any]:
     if isinstance(document, dict) and "actions" not in document:
         _refuse_mistaken(document)
     try:
-        jsonschema.validate(document, _SCHEMA)
-    except jsonschema.ValidationError as error:
-        path = error.json_path.removeprefix("$").lstrip(".")
-        raise ConfigurationError(path, error.message if path else f"the file: {error.message}") from error
+        invalid = best_match(_VALIDATOR.iter_errors(document))
     except TypeError as error:
         raise ConfigurationError("", "a key of a plugin is not text; quote it") from error
+    if invalid:
+        path = invalid.json_path.removeprefix("$").lstrip(".")
+        raise ConfigurationError(path, invalid.message if path else f"the file: {invalid.message}")
     return document
 
 

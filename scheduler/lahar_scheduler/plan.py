@@ -13,7 +13,7 @@ from lahar_api.storage import PersistentVolume, PersistentVolumeClaim
 
 @dataclass(frozen=True, slots=True)
 class Bind:
-    """The room stays taken until the pod shows as bound or gone, or the host calls `Scheduler.refused`."""
+    """The node stays taken until the pod shows as bound or gone, or the host calls `Scheduler.refused`."""
 
     pod: Pod
     node: str
@@ -107,6 +107,15 @@ class Notice:
     warning: bool = True
 
 
+@dataclass(frozen=True, slots=True)
+class PluginFailed:
+    """For the log and the metrics. The gangs that it holds up say so themselves."""
+
+    plugin: str
+    message: str
+    error: BaseException = field(compare=False)
+
+
 Decision = (
     Bind
     | Nominate
@@ -119,4 +128,5 @@ Decision = (
     | ReportQueue
     | ReportHyperNode
     | Notice
+    | PluginFailed
 )

@@ -3,31 +3,35 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from msgspec.structs import replace
-
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_api.quantities import PODS
-from lahar_scheduler.causes import Cause
-from lahar_scheduler.intake.objects import OBSERVED_KINDS, Intake
-from lahar_scheduler.placement.choosing import in_order
+from lahar_scheduler.attempt import Attempt
+from lahar_scheduler.causes import Cause, inadmissible
+from lahar_scheduler.framework.handle import Handle, Stopwatch
+from lahar_scheduler.intake.objects import CORE_KINDS, Intake
 from lahar_scheduler.plan import Decision
-from lahar_scheduler.planning.forecast import estimated_start
-from lahar_scheduler.planning.planner import Planner
+from lahar_scheduler.plugins.registry import BUILT_IN
 from lahar_scheduler.policy import Policy
+from lahar_scheduler.quarantine import Quarantine
+from lahar_scheduler.queue.scheduling_queue import SchedulingQueue
+from lahar_scheduler.reporting import Reporter
+from lahar_scheduler.reservations.planner import Planner
+from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
-from lahar_scheduler.summaries import SummaryReports
-from lahar_scheduler.turns import Turn
-from lahar_scheduler.waiting.line import Line
-from lahar_scheduler.waiting.pod_conditions import MARK_AFTER_SECONDS, PodConditions
-from lahar_scheduler.waiting.reports import report_gang
 
-__all__ = ["OBSERVED_KINDS", "Scheduler"]
+OBSERVED_KINDS = (*(kind for plugin in BUILT_IN for kind in plugin.kinds), *CORE_KINDS)
 
 # The numbers in a reason age as the cluster changes. This many are renewed each second, however many gangs wait.
 REASONS_RENEWED = 10
+
+_QUARANTINED = inadmissible(
+    Cause.SCHEDULER_ERROR,
+    "the scheduler failed on this job, and has set it aside for some minutes",
+    "This is a fault of Lahar's. The operator's log has the error.",
+)
 
 
 class Scheduler:
@@ -37,176 +41,146 @@ class Scheduler:
         names: frozenset[str] = frozenset({SCHEDULER_NAME}),
         queue_gates: bool = False,
         explains: bool = True,
+        quarantine: Quarantine | None = None,
+        stopwatch: Stopwatch | None = None,
     ) -> None:
         """Without `explains`, as in a simulation, reasons are not kept up to date and pods are not marked."""
         self._explains = explains
-        self.cluster = Cluster(policy, names)
         self._queue_gates = queue_gates
-        self._intake = Intake(self.cluster)
-        self._planner = Planner(self.cluster)
-        self._line = Line(self.cluster, self._planner)
-        self._summaries = SummaryReports(self.cluster)
-        self._conditions = PodConditions()
-        self._admitted: dict[str, Mapping[str, Pod]] = {}
-        self._observed: dict[tuple[type[Object], str, str], tuple[Object, bool]] = {}
-        self._refusals: list[tuple[Pod, str]] = []
-        self._next_policy: Policy | None = None
+        self._quarantine = quarantine or Quarantine()
+        self.cluster = Cluster(names)
+        self.handle = Handle(self.cluster, BUILT_IN, policy, stopwatch)
+        self._intake = Intake(self.handle, self._quarantine)
+        self._queue = SchedulingQueue(self.handle)
+        self._planner = Planner(self.handle)
+        self._reporter = Reporter(self.handle, explains=explains)
 
     def observe(self, obj: Object) -> None:
-        self._note(obj, exists=True)
+        self._intake.inbox.note(obj, exists=True)
 
     def forget(self, obj: Object) -> None:
-        self._note(obj, exists=False)
+        self._intake.inbox.note(obj, exists=False)
 
     def observe_admitted(self, job_uid: str, pods: Mapping[str, Pod]) -> None:
         """Learn, for each task of a Job, what admission makes of its pod. This is forgotten with the Job."""
-        self._admitted[job_uid] = pods
+        self._intake.inbox.dry_runs[job_uid] = pods
 
     def refused(self, pod: Pod, message: str) -> None:
         """Learn that a Bind, BindClaim or Evict for the pod has failed for good."""
-        self._refusals.append((pod, message))
+        self._intake.inbox.refusals.append((pod, message))
 
     def set_policy(self, policy: Policy) -> None:
-        self._next_policy = policy
+        self._intake.inbox.policy = policy
 
     def next_deadline(self) -> float | None:
         """Return when `decide` has something to do even if nothing changes."""
-        cluster = self.cluster
-        busy = self._observed or self._refusals or self._next_policy or cluster.needing_turn or cluster.room_freed
-        return cluster.now if busy or self._admitted or cluster.requests_changed else cluster.alarms.next()
+        cluster, changes = self.cluster, self.cluster.changes
+        busy = self._intake.inbox or changes.to_attempt or changes.capacity_freed or cluster.queues.requests_changed
+        return cluster.now if busy else cluster.clock.next()
 
     def decide(self, now: float) -> Iterator[list[Decision]]:
-        """Run one round, a transaction for each step. Changes that arrive meanwhile wait for the next round."""
-        cluster = self.cluster
-        cluster.now = now
-        renewing = self._take_in()
-        yield from self._turns(renewing)
-        cluster.has_newcomers = False
-        step: list[Decision] = [*cluster.notices, *self._summaries.queues(), *self._summaries.hyper_nodes()]
-        cluster.notices.clear()
-        for gang in list(cluster.needing_report):
-            del cluster.needing_report[gang]
-            step += report_gang(cluster, gang)
-        if self._explains and next(self._line.outdated(), None):
-            cluster.alarms.set(("reasons", ""), now + 1)
-        yield step
+        """Run one cycle, and yield after each transaction. Changes that arrive meanwhile wait for the next cycle."""
+        self.cluster.clock.now = now
+        renewing = self._take_in_changes()
+        requeued = self._activate_requeued_gangs()
+        over_their_share: list[Gang] = []
+        yield from self._attempt_active_gangs(requeued, renewing, over_their_share)
+        yield from self._lend_idle_capacity(over_their_share)
+        yield self._report()
 
-    def _note(self, obj: Object, *, exists: bool) -> None:
-        """Only an object's last version matters, and it goes after those of the earlier objects of its name."""
-        identity = type(obj), obj.key, obj.metadata.uid
-        self._observed[identity] = obj, exists
-
-    def _take_in(self) -> set[Gang]:
-        """Apply the changes and the alarms. Return the gangs whose reasons are to be renewed."""
-        cluster, intake = self.cluster, self._intake
-        if self._next_policy:
-            intake.set_policy(self._next_policy)
-            self._line.clear()
-        observed, refusals = self._observed, self._refusals
-        self._observed, self._refusals, self._next_policy = {}, [], None
-        for obj, exists in observed.values():
-            intake.apply(obj, exists=exists)
-        for uid, pods in self._admitted.items():
-            intake.groups.put_admitted(uid, pods)
-        self._admitted = {}
-        for pod, message in refusals:
-            intake.pods.refused(pod, message)
+    def _take_in_changes(self) -> set[Gang]:
+        """Apply what was observed, and the timers. Return the gangs whose reasons are to be renewed."""
+        cluster, changes = self.cluster, self.cluster.changes
+        if self._intake.inbox.policy:
+            self._queue.clear()
+        self._intake.apply_inbox()
         renewing: set[Gang] = set()
-        for kind, key in list(cluster.alarms.due(cluster.now)):
-            gang = cluster.gangs.get(key)
-            if kind == "turn" and gang:
-                cluster.touch(gang)
-            elif kind == "report" and gang:
-                cluster.needing_report[gang] = None
-            elif kind == "pod":
-                intake.pods.check_stuck(key)
-            elif kind == "wake":
-                cluster.wake()
-            elif kind == "reasons":
-                for outdated in list(islice(self._line.outdated(), REASONS_RENEWED)):
+        for timer, key in list(cluster.clock.due()):
+            if timer is Timer.REQUEUE and (gang := cluster.gangs.by_key.get(key)):
+                changes.requeue(gang)
+            elif timer is Timer.REPORT and (gang := cluster.gangs.by_key.get(key)):
+                changes.report(gang)
+            elif timer is Timer.STUCK_POD:
+                self._intake.pods.check_stuck(key)
+            elif timer is Timer.REQUEUE_ALL:
+                changes.requeue_all()
+            elif timer is Timer.REASONS:
+                for outdated in list(islice(self._queue.outdated(), REASONS_RENEWED)):
                     renewing.add(outdated)
-                    cluster.touch(outdated)
-        intake.finish()
+                    changes.requeue(outdated)
+        self._intake.finish()
         return renewing
 
-    def _turns(self, renewing: set[Gang]) -> Iterator[list[Decision]]:
-        cluster, line = self.cluster, self._line
-        touched, cluster.needing_turn = cluster.needing_turn, {}
-        for each in touched:
-            line.call(each)
-        self._planner.begin_round()
-        if cluster.room_freed:
-            cluster.room_freed = False
-            line.wake()
-        borrowers: list[Gang] = []
+    def _activate_requeued_gangs(self) -> dict[Gang, None]:
+        """Return the gangs that have changed themselves, or whose timer has come."""
+        changes = self.cluster.changes
+        requeued, changes.to_attempt = changes.to_attempt, {}
+        for gang in requeued:
+            self._queue.activate(gang)
+        self._planner.begin_cycle()
+        if changes.capacity_freed:
+            changes.capacity_freed = False
+            self._queue.activate_unschedulable()
+        return requeued
+
+    def _attempt_active_gangs(
+        self, requeued: dict[Gang, None], renewing: set[Gang], over_their_share: list[Gang]
+    ) -> Iterator[list[Decision]]:
         for gang in self._in_order():
-            if gang in touched or not line.is_futile(gang):
-                turn = self._turn(gang, renews=gang in renewing, may_borrow=False)
-                if turn.failure and gang.wait and gang.wait.cause == Cause.FAIR_SHARE:
-                    borrowers.append(gang)
-                yield turn.decisions
-        # Gangs that are each larger than their queue's share would leave the cluster idle for ever.
-        for gang in borrowers:
+            if gang in requeued or not self._queue.is_futile(gang):
+                attempt = self._attempt(gang, renews=gang in renewing, may_borrow=False)
+                if attempt.failure and gang.waiting.reason and gang.waiting.reason.cause == Cause.FAIR_SHARE:
+                    over_their_share.append(gang)
+                yield attempt.decisions
+
+    def _lend_idle_capacity(self, over_their_share: list[Gang]) -> Iterator[list[Decision]]:
+        """Gangs that are each larger than their queue's share would leave the cluster idle for ever."""
+        for gang in over_their_share:
             if gang.queue and not gang.queue.usage.allocated.get(PODS):
-                yield self._turn(gang, renews=False, may_borrow=True).decisions
+                yield self._attempt(gang, renews=False, may_borrow=True).decisions
+
+    def _report(self) -> list[Decision]:
+        self._quarantine.working_on = None
+        self.cluster.queues.has_newcomers = False
+        decisions = self._reporter.report_the_rest()
+        if self._explains and next(self._queue.outdated(), None):
+            self.cluster.clock.set(Timer.REASONS, self.cluster.now + 1)
+        return decisions
 
     def _in_order(self) -> Iterator[Gang]:
-        """Yield the gangs that are due. The first in line goes before all that have no stronger claim."""
-        line, planner = self._line, self._planner
+        """Yield the active gangs. The first in line goes before all that have no stronger claim."""
+        queue, planner = self._queue, self._planner
         while True:
-            gang = line.next()
+            gang = queue.pop()
             while first := planner.next_to_try(before=gang):
                 yield first
+                self._quarantine.working_on = first
                 if planner.plan(first):
-                    line.wake()
+                    queue.activate_unschedulable()
             if gang:
                 yield gang
-            elif not line:
+            elif not queue:
                 return
 
-    def _turn(self, gang: Gang, *, renews: bool, may_borrow: bool) -> Turn:
-        cluster, line = self.cluster, self._line
-        turn = Turn(cluster, gang, not line, may_borrow, self._queue_gates, self._planner.reservation)
-        if cluster.gangs.get(gang.key) is gang:
-            turn.take()
-        if turn.failure is None or (gang.group is None and not gang.pending):
-            gang.wait = None
-            line.unpark(gang)
-            cluster.changes += self._conditions.forget(gang)
+    def _attempt(self, gang: Gang, *, renews: bool, may_borrow: bool) -> Attempt:
+        cluster, queue, reporter = self.cluster, self._queue, self._reporter
+        attempt = Attempt(self.handle, gang, not queue, may_borrow, self._queue_gates)
+        exists = cluster.gangs.by_key.get(gang.key) is gang
+        if exists and (until := self._quarantine.begin(gang, cluster.now)):
+            attempt.fail(_QUARANTINED)
+            cluster.changes.requeue_at(gang, until)
+        elif exists:
+            attempt.run()
+
+        if attempt.failure is None or (gang.group is None and not gang.members.pending):
+            queue.remove(gang)
+            reporter.record_success(gang)
         elif not may_borrow:
-            self._record(turn, renews=renews)
-        if turn.placed:
+            queue.add_unschedulable(gang, explained=reporter.record_failure(gang, attempt.failure, renews=renews))
+            attempt.decisions += reporter.mark_pods(gang)
+        if attempt.placed:
             self._planner.note_placement()
-        if turn.placed and gang.pending and not gang.starting:
-            cluster.touch(gang) if may_borrow else line.call(gang)
-        cluster.needing_report.pop(gang, None)
-        turn.decisions += report_gang(cluster, gang)
-        return turn
-
-    def _record(self, turn: Turn, *, renews: bool) -> None:
-        """A new cause is reported at once. New numbers wait for their renewal, or each change would be a write."""
-        cluster, gang, failure = self.cluster, turn.gang, turn.failure
-        assert failure
-        old, wait = gang.wait, failure.explain()
-        if old is None:
-            gang.wait_since = cluster.now
-        current = old is None or renews or old.cause != wait.cause
-        if current:
-            gang.wait = wait
-            if self._explains and (start := estimated_start(cluster, gang, old.estimated_start if old else None)):
-                gang.wait = replace(wait, estimated_start=start)
-        elif old and old.message != wait.message:
-            cluster.changes += 1
-        self._line.park(gang, explained=current)
-        if self._explains:
-            turn.decisions += self._mark_pods(gang)
-
-    def _mark_pods(self, gang: Gang) -> list[Decision]:
-        cluster = self.cluster
-        if cluster.now < gang.wait_since + MARK_AFTER_SECONDS:
-            if any(member.real for member in gang.pending) or gang.holds:
-                cluster.alarms.set(("turn", gang.key), gang.wait_since + MARK_AFTER_SECONDS)
-            return []
-        marks, asks_less = self._conditions.mark(gang, in_order(gang, gang.pending, cluster.policy))
-        cluster.changes += asks_less
-        return [*marks]
+        if attempt.placed and gang.members.pending and not gang.starting:
+            cluster.changes.requeue(gang) if may_borrow else queue.activate(gang)
+        attempt.decisions += reporter.report_gang(gang)
+        return attempt

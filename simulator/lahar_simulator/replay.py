@@ -2,28 +2,31 @@
 
 import heapq
 import math
+import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from msgspec.structs import replace
 
 from lahar_api import keys
 from lahar_api.dependencies import awaited_tasks
+from lahar_api.errors import UserError
 from lahar_api.meta import ObjectMeta
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroupStatus
 from lahar_api.quantities import Amounts, add_to, sum_of
 from lahar_api.replicas import pod_name
 from lahar_api.requests import pod_requests
-from lahar_api.storage import ClaimReference, PersistentVolume
+from lahar_api.storage import BIND_COMPLETED, ClaimReference, PersistentVolume
 from lahar_scheduler import plan
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.scheduler import Scheduler
-from lahar_scheduler.state.storage import BIND_COMPLETED
 from lahar_simulator.work import Scenario, Work, succeeded_in
 
 _MOST_CYCLES_AT_ONCE = 100_000
+_LONGEST_IDLE = 8 * 24 * 3600  # A plugin may hold a gang until the weekend, or for ever.
 
 
 @dataclass(slots=True, eq=False)
@@ -52,10 +55,12 @@ class Replay:
         self.in_use: Amounts = {}
         self.history: list[tuple[float, Amounts, int]] = []  # From each time on: what is in use, and how many wait.
         self.on_eviction: Callable[[plan.Evict], None] = lambda decision: None
+        self.on_plugin_error: Callable[[plan.PluginFailed], None] = lambda decision: None
         self._scheduler = Scheduler(policy, scenario.scheduler_names, explains=explains)
         self._coming = sorted(scenario.work, key=lambda work: work.submitted)[::-1]
         self._active: dict[str, Run] = {}  # By the key of the PodGroup.
         self._running = 0
+        self._last_event = self.now
         self._ends: list[tuple[float, float, str]] = []
         self._requests: dict[int, tuple[object, Amounts]] = {}
         for obj in scenario.setting:
@@ -66,7 +71,8 @@ class Replay:
         return self.history[-1][0] - self.history[0][0]
 
     def run(self, progress: Callable[[int], None] = lambda ended: None) -> None:
-        """Go on until nothing more can happen."""
+        """Go on until nothing more can happen. A plugin's error ends the run, as its figures would mislead."""
+        self.on_plugin_error = _stop
         while True:
             self.settle()
             progress(len(self.runs) - len(self._active))
@@ -75,8 +81,11 @@ class Replay:
                 self._ends[0][0] if self._ends else math.inf,
             ]
             deadline = self._scheduler.next_deadline() if len(self._active) > self._running else None
-            if (upcoming := min(*events, math.inf if deadline is None else deadline)) == math.inf:
+            upcoming = min(*events, math.inf if deadline is None else deadline)
+            if upcoming == math.inf or (min(events) == math.inf and upcoming - self._last_event > _LONGEST_IDLE):
                 return
+            if upcoming == min(events):
+                self._last_event = upcoming
             self.now = max(self.now, upcoming)
 
     def settle(self) -> None:
@@ -128,6 +137,8 @@ class Replay:
                 self._release_dependents(run)
                 if run.started is None and run.has_minimum:
                     self._start(run, self.now)
+            case plan.PluginFailed():
+                self.on_plugin_error(decision)
             case plan.BindClaim():
                 self._bind_claim(decision)
             case plan.Evict(pod, group):
@@ -212,3 +223,8 @@ class Replay:
         if id(containers) not in self._requests:
             self._requests[id(containers)] = containers, pod_requests(pod)
         return self._requests[id(containers)][1]
+
+
+def _stop(failure: plan.PluginFailed) -> NoReturn:
+    frames = traceback.extract_tb(failure.error.__traceback__)
+    raise UserError(f"{failure.message} (at {frames[-1].filename}:{frames[-1].lineno})") from failure.error

@@ -20,7 +20,7 @@ from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, parse_run_t
 from lahar_operator.jobs import documents
 from lahar_operator.jobs.intake import validation_error
 from lahar_sandbox.pod_life import RUN_TIME
-from lahar_scheduler.stand_ins import expects_pods
+from lahar_scheduler.placeholders import expects_pods
 
 Classes = Mapping[str, PriorityClass]
 

@@ -25,6 +25,8 @@ from lahar_scheduler import plan
 
 log = logging.getLogger(__name__)
 
+PLUGIN_LOG_SECONDS = 10
+
 
 @dataclass(slots=True)
 class _Moves:
@@ -45,6 +47,7 @@ class Applier:
         self._kinds = {kind.model: kind for kind in kinds}
         self._refused = refused
         delay = status_delay(Lag.REPORT)
+        self._plugin_logged_at: dict[str, float] = {}
         self._groups = Backlog(
             store,
             writer,
@@ -91,6 +94,8 @@ class Applier:
                     self._domains.put(decision.hyper_node, decision)
                 case plan.Notice(subject, reason, message, warning):
                     self._writer.record(Event(self._kinds[type(subject)], subject, reason, message, warning))
+                case plan.PluginFailed():
+                    self._log_plugin_error(decision)
                 case _:
                     assert_never(decision)
         if moves.binds:
@@ -99,6 +104,13 @@ class Applier:
             tasks.create_task(self._bind(moves))
         if moves.nominations or moves.evictions:
             tasks.create_task(self._evict(moves))
+
+    def _log_plugin_error(self, failure: plan.PluginFailed) -> None:
+        """A plugin that fails for every gang must not flood the log. The metric counts every error."""
+        now, last = time.monotonic(), self._plugin_logged_at.get(failure.plugin)
+        if last is None or now - last >= PLUGIN_LOG_SECONDS:
+            self._plugin_logged_at[failure.plugin] = now
+            log.error("Scheduler %s", failure.message, exc_info=failure.error)
 
     def _show_admission(self, report: plan.ReportGroup) -> None:
         """Let the job's pods be created now, rather than after a write."""

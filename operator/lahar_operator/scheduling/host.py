@@ -19,7 +19,9 @@ from lahar_operator.scheduling.applying import Applier
 from lahar_operator.scheduling.dry_runs import DryRuns
 from lahar_operator.scheduling.metrics import CYCLES, SchedulerMetrics
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
+from lahar_scheduler.framework.handle import Stopwatch
 from lahar_scheduler.policy import Policy
+from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,8 @@ class SchedulerHost:
         self._runtime = runtime
         self._queue_gates = queue_gates
         self._changed = asyncio.Event()
+        self._quarantine = Quarantine()
+        self._stopwatch = Stopwatch(time.perf_counter)
         if configuration:
             file = FollowedFile("scheduler", configuration, parse_configuration)
             runtime.keep_running(lambda: file.follow(self._set_policy))
@@ -42,7 +46,7 @@ class SchedulerHost:
         default_name = default_scheduler(runtime.scheduler_names)
         self._dry_runs = DryRuns(runtime.store, runtime.writer, default_name, self._observe_admitted)
         self._scheduler = self._from_store()
-        self._metrics = SchedulerMetrics(lambda: self._scheduler.cluster)
+        self._metrics = SchedulerMetrics(lambda: self._scheduler.cluster, self._stopwatch)
         runtime.collectors.append(self._metrics)
         self._applier = Applier(runtime.store, runtime.writer, OBSERVED_KINDS, self._refused)
         for kind in OBSERVED_KINDS:
@@ -63,7 +67,8 @@ class SchedulerHost:
                 try:
                     await self._schedule(tasks)
                 except Exception:
-                    log.exception("The scheduler failed. It starts again from the cluster's objects")
+                    subject = self._quarantine.blame(time.time()) or "a cycle"
+                    log.exception("The scheduler failed on %s. It starts again from the cluster's objects", subject)
                     _ERRORS.inc()
             failures = failures + 1 if time.monotonic() - started < 60 else 1
             await asyncio.sleep(backoff(failures, first=1, longest=15))
@@ -84,7 +89,13 @@ class SchedulerHost:
                     await self._changed.wait()
 
     def _from_store(self) -> Scheduler:
-        scheduler = Scheduler(self._policy, names=self._runtime.scheduler_names, queue_gates=self._queue_gates)
+        scheduler = Scheduler(
+            self._policy,
+            names=self._runtime.scheduler_names,
+            queue_gates=self._queue_gates,
+            quarantine=self._quarantine,
+            stopwatch=self._stopwatch,
+        )
         for kind in OBSERVED_KINDS:
             for obj in self._runtime.store.all(kind):
                 scheduler.observe(obj)

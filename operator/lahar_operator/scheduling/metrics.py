@@ -10,12 +10,12 @@ from weakref import WeakSet
 
 import prometheus_client
 from prometheus_client import Gauge, Histogram
-from prometheus_client.core import GaugeMetricFamily, Metric, UnknownMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, UnknownMetricFamily
 
 from lahar_api.quantities import CPU, MEMORY, PODS
 from lahar_scheduler import plan
-from lahar_scheduler.shares.dominant import dominant_share
-from lahar_scheduler.shares.sizing import share
+from lahar_scheduler.framework.handle import Stopwatch
+from lahar_scheduler.shares.sizing import dominant_share, share
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode
@@ -32,6 +32,9 @@ _PODS = Histogram(
 ).labels("Assumed")
 _VICTIMS = Gauge("volcano_pod_preemption_victims", "Pods that the latest preemption evicted.")
 _EVICTIONS = prometheus_client.Counter("volcano_eviction_transactions", "Decisions to evict for a gang.", ["action"])
+_PLUGIN_ERRORS = prometheus_client.Counter(
+    "lahar_plugin_errors", "Times that a scheduler plugin raised or returned nonsense.", ["plugin"]
+)
 
 _QUEUE_AMOUNTS: dict[str, tuple[str, Callable[[QueueNode], Mapping[str, float]]]] = {
     "allocated": ("What the queue's placed pods request", lambda queue: queue.usage.allocated),
@@ -44,21 +47,24 @@ _QUEUE_AMOUNTS: dict[str, tuple[str, Callable[[QueueNode], Mapping[str, float]]]
 
 
 class SchedulerMetrics:
-    def __init__(self, cluster: Callable[[], Cluster]) -> None:
+    def __init__(self, cluster: Callable[[], Cluster], stopwatch: Stopwatch) -> None:
         self._cluster = cluster
+        self._stopwatch = stopwatch
         self._timed: WeakSet[Gang] = WeakSet()
         self._preemptions = 0
 
     def count(self, step: Sequence[plan.Decision]) -> None:
-        now, pods = time.time(), self._cluster().pods
+        now, pods = time.time(), self._cluster().pods.by_key
         victims: Counter[str] = Counter()
         for decision in step:
             if isinstance(decision, plan.Evict):
                 victims[decision.action] += 1
+            elif isinstance(decision, plan.PluginFailed):
+                _PLUGIN_ERRORS.labels(decision.plugin).inc()
             elif isinstance(decision, plan.Bind):
                 _PODS.observe(max(now - decision.pod.metadata.created, 0) * 1000)
                 gang = member.gang if (member := pods.get(decision.pod.key)) else None
-                if gang and not gang.reached_minimum and gang not in self._timed:
+                if gang and not gang.lifecycle.reached_minimum and gang not in self._timed:
                     self._timed.add(gang)
                     _JOBS.observe(max(now - gang.created, 0) * 1000)
         for action, count in victims.items():
@@ -73,9 +79,13 @@ class SchedulerMetrics:
         yield UnknownMetricFamily("volcano_total_preemption_attempts", "Preemptions so far.", self._preemptions)
         yield from _queue_amounts(cluster)
         yield from _queue_standing(cluster)
-        gangs = [gang for gang in cluster.gangs.values() if gang.group and not gang.completed]
+        gangs = [gang for gang in cluster.gangs if gang.group and not gang.lifecycle.completed]
         yield from _jobs(cluster, gangs)
-        yield from _waiting([gang for gang in gangs if gang.wait])
+        yield from _waiting(gangs)
+        seconds = CounterMetricFamily("lahar_plugin_seconds", "Time spent in a scheduler plugin.", labels=["plugin"])
+        for name, total in self._stopwatch.seconds.items():
+            seconds.add_metric([name], total)
+        yield seconds
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
@@ -87,7 +97,7 @@ def _queue_amounts(cluster: Cluster) -> Iterator[Metric]:
         cpu = _gauge(f"volcano_queue_{name}_milli_cpu", f"{meaning}: CPU.", "queue_name")
         memory = _gauge(f"volcano_queue_{name}_memory_bytes", f"{meaning}: memory.", "queue_name")
         others = _gauge(f"volcano_queue_{name}_scalar_resources", f"{meaning}: the rest.", "queue_name", "resource")
-        for queue in cluster.queues.values():
+        for queue in cluster.queues:
             amounts = amounts_of(queue)
             cpu.add_metric([queue.name], amounts.get(CPU, 0))
             memory.add_metric([queue.name], amounts.get(MEMORY, 0))
@@ -101,7 +111,7 @@ def _queue_standing(cluster: Cluster) -> Iterator[Metric]:
     shares = _gauge("volcano_queue_share", "The largest part of its fair share that it holds.", "queue_name")
     weights = _gauge("volcano_queue_weight", "Its weight.", "queue_name")
     overused = _gauge("volcano_queue_overused", "1 if it holds more than its fair share.", "queue_name")
-    for queue in cluster.queues.values():
+    for queue in cluster.queues:
         held = share(queue) if queue.usage.allocated.get(PODS) else 0.0
         shares.add_metric([queue.name], held)
         weights.add_metric([queue.name], queue.queue.spec.weight)
@@ -134,10 +144,11 @@ def _waiting(gangs: Sequence[Gang]) -> Iterator[Metric]:
     longest: dict[str, float] = defaultdict(float)
     now = time.time()
     for gang in gangs:
-        if gang.wait and (gang.starting or not (gang.ready and gang.placed)):
-            lacking[gang.key.partition("/")[2]] += max(gang.minimum.pods - gang.placed - gang.finished, 0)
-            by_cause[gang.queue_name, gang.wait.cause] += 1
-            since = gang.wait_since if gang.reached_minimum else gang.created
+        members, reason = gang.members, gang.waiting.reason
+        if reason and (gang.starting or not (gang.ready and members.placed)):
+            lacking[gang.key.partition("/")[2]] += max(members.minimum.pods - members.placed - members.finished, 0)
+            by_cause[gang.queue_name, reason.cause] += 1
+            since = gang.waiting.since if gang.lifecycle.reached_minimum else gang.created
             longest[gang.queue_name] = max(longest[gang.queue_name], now - since)
     yield GaugeMetricFamily("volcano_unschedule_job_count", "Gangs that wait for their minimum.", by_cause.total())
     pods = _gauge("volcano_unschedule_task_count", "Pods that a waiting gang lacks for its minimum.", "job_id")

@@ -3,34 +3,38 @@
 from collections.abc import Mapping
 
 from lahar_api import keys
-from lahar_api.durations import parse_duration
+from lahar_api.cluster import PriorityClass
 from lahar_api.job import Job
-from lahar_api.pod import Pod
+from lahar_api.pod import Pod, PodSpec
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import parse_amounts
-from lahar_api.run_times import MAX_RUN_TIME
-from lahar_scheduler import holds, stand_ins
-from lahar_scheduler.planning.endings import estimate_of
-from lahar_scheduler.state.cluster import Cluster
-from lahar_scheduler.state.gangs import Gang
-
-_SLA_KEYS = ("volcano.sh/sla-waiting-time", "sla-waiting-time")
+from lahar_api.requests import requests_in
+from lahar_scheduler import placeholders
+from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.quarantine import Quarantine
+from lahar_scheduler.reservations.endings import estimate_of
+from lahar_scheduler.state.clock import Timer
+from lahar_scheduler.state.gangs import NO_MINIMUM, Gang
+from lahar_scheduler.state.lifecycle import Lifecycle, Phase
 
 
 class Groups:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, handle: Handle, quarantine: Quarantine) -> None:
+        self._handle, self._cluster = handle, handle.cluster
+        self._quarantine = quarantine
+        # All three by the UID of a Job, or of another owner of a PodGroup.
+        self.jobs: dict[str, Job] = {}
+        self._dry_runs: dict[str, dict[str, PodSpec]] = {}
         self._by_owner: dict[str, Gang] = {}
-        self.stale: dict[Gang, None] = {}  # Their stand-ins may be out of date.
 
     def gang(self, key: str, pod: Pod | None = None) -> Gang:
         """While there is no PodGroup, a gang's pods count in the queue that they name."""
-        cluster = self._cluster
-        if (gang := cluster.gangs.get(key)) is None:
-            gang = cluster.gangs[key] = Gang(key)
+        gangs = self._cluster.gangs.by_key
+        if (gang := gangs.get(key)) is None:
+            gang = gangs[key] = Gang(key)
             if pod:
                 gang.queue_name = pod.metadata.labels.get(keys.QUEUE_NAME, "")
-                cluster.assign_queue(gang, cluster.queues.get(gang.queue_name))
+                self.assign_queue(gang)
         return gang
 
     def put(self, group: PodGroup) -> None:
@@ -42,125 +46,141 @@ class Groups:
         if old is None:
             self._adopt(gang, group)
         elif _inputs(old) == _inputs(group):
-            self._cluster.needing_report[gang] = None
+            self._cluster.changes.report(gang)
             return
         self._unlink(gang, old)
         if owner := group.metadata.controller:
             self._by_owner[owner.uid] = gang
-            gang.job = self._cluster.jobs.get(owner.uid)
+            gang.job = self.jobs.get(owner.uid)
         self.reread(gang, respecified=old is None or old.spec != group.spec)
 
     def remove(self, key: str) -> None:
-        gang = self._cluster.gangs.get(key)
+        gang = self._cluster.gangs.by_key.get(key)
         if gang and gang.group:
             self._unlink(gang, gang.group)
-            gang.group = gang.reported = gang.wait = gang.partial_since = gang.started = None
-            gang.admitted = gang.reached_minimum = gang.stalled = gang.completed = False
+            gang.group = gang.waiting.reason = None
+            gang.lifecycle, gang.placeholders.given_up = Lifecycle(fit=gang.lifecycle.fit), False
             self.reread(gang)
 
     def put_job(self, job: Job) -> None:
         uid = job.metadata.uid
-        old, self._cluster.jobs[uid] = self._cluster.jobs.get(uid), job
-        if gang := self._by_owner.get(uid):
-            gang.job = job
-            if old is None or _expectations(old) != _expectations(job):
-                self.reconsider(gang)
-            if old and old.status.failed_nodes != job.status.failed_nodes:
-                self._leave_failed_nodes(gang)
-
-    def put_admitted(self, job_uid: str, pods: Mapping[str, Pod]) -> None:
-        if job_uid not in self._cluster.jobs:
+        old, self.jobs[uid] = self.jobs.get(uid), job
+        if (gang := self._by_owner.get(uid)) is None:
             return
-        specs = {task: pod.spec for task, pod in pods.items()}
-        old, self._cluster.admitted[job_uid] = self._cluster.admitted.get(job_uid), specs
-        if old != specs and (gang := self._by_owner.get(job_uid)) and (gang.stand_ins or gang.stalled):
-            self.reconsider(gang)
+        gang.job = job
+        if old is None or _description(old) != _description(job):
+            self._let_plugins_read(gang)
+        if old is None or _expectations(old) != _expectations(job):
+            self._cluster.gangs.reconsider(gang)
+        if old and old.status.failed_nodes != job.status.failed_nodes:
+            self._leave_failed_nodes(gang)
 
     def remove_job(self, job: Job) -> None:
-        self._cluster.admitted.pop(job.metadata.uid, None)
-        self._cluster.jobs.pop(job.metadata.uid, None)
+        self.jobs.pop(job.metadata.uid, None)
+        self._dry_runs.pop(job.metadata.uid, None)
         if gang := self._by_owner.get(job.metadata.uid):
             gang.job = None
-            self.stale[gang] = None
+            self._cluster.gangs.stale[gang] = None
 
-    def reconsider(self, gang: Gang) -> None:
-        self.stale[gang] = None
-        self._cluster.touch(gang)
+    def put_dry_runs(self, job_uid: str, pods: Mapping[str, Pod]) -> None:
+        specs = {task: pod.spec for task, pod in pods.items()}
+        if job_uid not in self.jobs or self._dry_runs.get(job_uid) == specs:
+            return
+        self._dry_runs[job_uid] = specs
+        if (gang := self._by_owner.get(job_uid)) and (gang.placeholders.by_name or gang.placeholders.given_up):
+            self._cluster.gangs.reconsider(gang)
+
+    def put_priority_class(self, priority_class: PriorityClass, *, exists: bool) -> None:
+        cluster = self._cluster
+        cluster.priority_classes.pop(priority_class.key, None)
+        if exists:
+            cluster.priority_classes[priority_class.key] = priority_class
+        for gang in cluster.gangs:
+            if gang.priority != cluster.priority_of(gang.spec.priority_class_name):
+                self.reread(gang, respecified=False)
 
     def reread(self, gang: Gang, *, respecified: bool = True) -> None:
         """Take in the gang's spec again, after a change to it or to what it refers to."""
-        cluster = self._cluster
+        cluster, spec = self._cluster, gang.spec
         if respecified:
-            holds.drop_all(cluster, gang)
-            gang.read_spec(cluster.policy)
+            cluster.assumed.drop_all(gang)
+            gang.min_resources = requests_in(parse_amounts(spec.min_resources))
+            minimum = next((hook(spec) for hook in self._handle.hooks.minimum), NO_MINIMUM)
+            gang.members.regroup(minimum, spec.sub_group_policy)
         if gang.group:
-            gang.queue_name = gang.spec.queue
-        gang.priority = cluster.priority_of(gang.spec.priority_class_name)
-        gang.sla_deadline = self._sla_deadline(gang)
-        cluster.assign_queue(gang, cluster.queues.get(gang.queue_name))
-        self.reconsider(gang)
-        if gang.placed:
-            cluster.wake()
+            gang.queue_name = spec.queue
+        gang.priority = cluster.priority_of(spec.priority_class_name)
+        self._let_plugins_read(gang)
+        if gang.members.placed:
+            cluster.changes.requeue_all()  # It may have become a possible victim, or have left a queue.
+
+    def assign_queue(self, gang: Gang) -> None:
+        queues = self._cluster.queues
+        pools = [pool for hook in self._handle.hooks.pools for pool in hook(gang)]
+        queues.assign(gang, queues.by_name.get(gang.queue_name), pools)
 
     def finish(self) -> None:
-        """Bring stand-ins and queue entries up to date, once for all the changes of a round."""
+        """Bring placeholders and the queues' accounts up to date, once for all the changes of a cycle."""
         cluster = self._cluster
-        for gang in self.stale:
-            stand_ins.refresh(cluster, gang)
-            old, gang.estimate = gang.estimate, estimate_of(gang)
-            if gang.placed and gang.estimate != old:
-                cluster.wake()
-        self.stale.clear()
-        for gang in cluster.needing_turn:
+        for gang in cluster.gangs.stale:
+            if not self._quarantine.begin(gang, cluster.now):
+                self._refresh(gang)
+        self._quarantine.working_on = None
+        cluster.gangs.stale.clear()
+        for gang in cluster.changes.to_attempt:
             if gang.group is None and not gang.members:
-                cluster.assign_queue(gang, None)
-                cluster.gangs.pop(gang.key, None)
-                cluster.alarms.cancel(("turn", gang.key))
-                cluster.alarms.cancel(("report", gang.key))
-            cluster.account(gang)
+                cluster.queues.assign(gang, None)
+                cluster.gangs.by_key.pop(gang.key, None)
+                cluster.clock.cancel(Timer.REQUEUE, gang.key)
+                cluster.clock.cancel(Timer.REPORT, gang.key)
+            cluster.queues.account(gang)
+
+    def _refresh(self, gang: Gang) -> None:
+        gang.placeholders.dry_runs = self._dry_runs.get(gang.job.metadata.uid, {}) if gang.job else {}
+        placeholders.refresh(self._handle, gang)
+        old, gang.estimate = gang.estimate, estimate_of(gang)
+        if gang.members.placed and gang.estimate != old:
+            self._cluster.changes.requeue_all()
+
+    def _let_plugins_read(self, gang: Gang) -> None:
+        for hook in self._handle.hooks.read_gang:
+            hook(gang)
+        self.assign_queue(gang)
+        self._cluster.gangs.reconsider(gang)
 
     def _leave_failed_nodes(self, gang: Gang) -> None:
-        """The room for a replacement may have been chosen before the Job's status named the node."""
+        """The node for a replacement may have been chosen before the Job's status named it."""
         names = self._cluster.nodes.names
-        for hold in list(gang.holds):
-            if any(each.awaited and names[each.row] in gang.failed_nodes for each in hold.members):
-                holds.drop(self._cluster, gang, hold)
+        for assumed in list(gang.assumed):
+            if any(each.awaited and names[each.row] in gang.failed_nodes for each in assumed.members):
+                self._cluster.assumed.drop(gang, assumed)
 
     def _adopt(self, gang: Gang, group: PodGroup) -> None:
         """What an earlier scheduler decided stands."""
-        status = group.status
-        self._cluster.has_newcomers = True
-        gang.admitted = group.admitted
-        gang.completed = status.phase == "Completed"
+        self._cluster.queues.has_newcomers = True
+        status, lifecycle = group.status, gang.lifecycle
         scheduled = next((condition for condition in status.conditions if condition.type == "Scheduled"), None)
-        gang.reached_minimum = gang.admitted and (scheduled is not None or status.phase in ("Running", "Completed"))
-        if gang.reached_minimum:
+        lifecycle.phase = Phase.ADMITTED if group.admitted else Phase.PENDING
+        if group.admitted and (scheduled or status.phase in ("Running", "Completed")):
+            lifecycle.phase = Phase.COMPLETED if status.phase == "Completed" else Phase.STARTED
             since = scheduled.last_transition_time if scheduled else None
-            gang.started = since.timestamp() if since else group.metadata.created
-        gang.reported = status, group.metadata.annotations.get(keys.ANCHOR, "")
-        gang.wait = status.waiting
+            lifecycle.started_at = since.timestamp() if since else group.metadata.created
+        gang.waiting.reason = status.waiting
 
     def _unlink(self, gang: Gang, group: PodGroup | None) -> None:
         gang.job = None
         if group and (owner := group.metadata.controller) and self._by_owner.get(owner.uid) is gang:
             del self._by_owner[owner.uid]
 
-    def _sla_deadline(self, gang: Gang) -> float | None:
-        if not (gang.group and (sla := self._cluster.policy.sla)):
-            return None
-        notes = gang.group.metadata.annotations
-        try:
-            seconds = next((parse_duration(notes[key]) for key in _SLA_KEYS if key in notes), sla.waiting_seconds)
-        except ValueError as error:
-            self._cluster.notify(gang.group, "InvalidAnnotation", f"{_SLA_KEYS[0]}: {error}")
-            seconds = sla.waiting_seconds
-        return None if seconds is None else gang.created + seconds
-
 
 def _inputs(group: PodGroup) -> object:
     meta = group.metadata
     notes = {key: value for key, value in meta.annotations.items() if key not in (keys.ANCHOR, keys.RELEASED_PODS)}
     return group.spec, meta.labels, meta.owner_references, notes
+
+
+def _description(job: Job) -> object:
+    return job.metadata.labels, job.metadata.annotations
 
 
 def _expectations(job: Job) -> object:
@@ -171,10 +191,9 @@ def _expectations(job: Job) -> object:
     }
     return (
         job.spec,
-        job.metadata.annotations.get(MAX_RUN_TIME),
         finished,
-        stand_ins.expects_pods(job),
-        stand_ins.is_refused(job),
+        placeholders.expects_pods(job),
+        placeholders.is_refused(job),
         job.is_under_way,
         bool(job.status.pending_actions),
     )

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from lahar_api.podgroup import NetworkTopology
-from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, sum_of
-from lahar_scheduler.placement.node_rules import usable_rows
-from lahar_scheduler.placement.preferences import fill_of_domains
-from lahar_scheduler.placement.room import View, by_shape, free, slots
-from lahar_scheduler.policy import Packing
-from lahar_scheduler.state.cluster import Cluster
-from lahar_scheduler.state.gangs import Gang
-from lahar_scheduler.state.members import Member
+from lahar_api.quantities import CPU, MEMORY, PODS, Amounts
+from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.framework.points import Packing
+from lahar_scheduler.placement.feasible_nodes import usable_rows
+from lahar_scheduler.placement.fit import View, by_signature, free, slots
+from lahar_scheduler.placement.fullness import fill_of_domains
+from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.network import Domain
 from lahar_scheduler.state.nodes import Floats, Integers, Mask, Rows
 
@@ -21,16 +20,16 @@ def occupied_rows(members: Iterable[Member]) -> set[int]:
     return {member.row for member in members if member.state.stays}
 
 
-def within_limits(cluster: Cluster, gang: Gang) -> bool:
-    """Whether the members that have room still keep every hard limit: a new label can move a node to another domain."""
-    groups = [
+def within_limits(handle: Handle, gang: Gang) -> bool:
+    """Whether the members with nodes still keep every hard limit: a new label can move a node to another domain."""
+    groups: list[tuple[NetworkTopology | None, Iterable[Member]]] = [
         (gang.topology, gang.members),
-        *((each.policy.network_topology, each.members) for each in gang.subgroups.values()),
+        *((each.policy.network_topology, each.members) for each in gang.members.subgroups.values()),
     ]
     searches = (
-        DomainSearch(cluster, topology, (), members, cluster.nodes.rows)
+        DomainSearch(handle, topology, (), members, handle.nodes.rows)
         for topology, members in groups
-        if topology and topology.mode == "hard" and any(member.hold for member in members)
+        if topology and topology.mode == "hard" and any(member.assumed for member in members)
     )
     return all(len(search.permitted()) for search in searches)
 
@@ -40,39 +39,39 @@ class DomainSearch:
 
     def __init__(
         self,
-        cluster: Cluster,
+        handle: Handle,
         topology: NetworkTopology,
         members: Sequence[Member],
         companions: Iterable[Member],
         outer: Rows,
     ) -> None:
-        self.cluster, self.topology, self.members, self.outer = cluster, topology, members, outer
+        self.handle, self.topology, self.members, self.outer = handle, topology, members, outer
         self.occupied = occupied_rows(companions)
-        self.needed = sum_of(member.shape.requests for member in members)
-        self.usable = usable_rows(cluster, members, outer)
+        self.needed = requests_of(members)
+        self.usable = usable_rows(handle, members, outer)
 
     @property
     def limit(self) -> float | None:
         """The highest tier that may be used, or None if it is named and no HyperNode has that name."""
         topology = self.topology
         if topology.mode == "hard" and topology.highest_tier_name:
-            return self.cluster.network.tiers_by_name.get(topology.highest_tier_name)
+            return self.handle.cluster.topology.network.tiers_by_name.get(topology.highest_tier_name)
         if topology.mode == "hard" and topology.highest_tier_allowed is not None:
             return topology.highest_tier_allowed
         return np.inf
 
     def permitted(self) -> Rows:
         """Return the numbers of the domains within the limit that hold every pod placed so far, lowest first."""
-        network, limit = self.cluster.network, self.limit
+        network, limit = self.handle.cluster.topology.network, self.limit
         if limit is None:
             return np.empty(0, np.intp)
         if not self.occupied:
             return np.flatnonzero(network.tiers <= limit)
         return np.array([each.number for each in network.holding_all(self.occupied) if each.tier <= limit], np.intp)
 
-    def room(self, resource: str, view: View) -> Integers:
+    def free_in_domains(self, resource: str, view: View) -> Integers:
         """Return what each domain has on the nodes that the members may use."""
-        return self._sums(free(self.cluster, resource, self.usable, view))
+        return self._sums(free(self.handle.nodes, resource, self.usable, view))
 
     def candidates(self, all_replicas: Amounts, *, widest: bool) -> Iterator[tuple[Domain, Rows]]:
         """Yield each domain that has the sum of what the members ask for, with its rows inside `outer`.
@@ -81,69 +80,68 @@ class DomainSearch:
         replicas, or most of them; then, for a subgroup, the nearest to the gang's other pods; then the fullest.
         With `widest`, only the top ones, full or not: they offer every node and victim that those below them do.
         """
-        cluster, network, numbers = self.cluster, self.cluster.network, self.permitted()
+        handle, network, numbers = self.handle, self.handle.cluster.topology.network, self.permitted()
         if not len(numbers):
             return
         fits, coverage = np.ones(len(network.domains), np.bool_), np.ones(len(network.domains))
         for resource, amount in self.needed.items():
-            room = self.room(resource, View.FUTURE)
-            fits &= (self.room(resource, View.EMPTY) if widest else room) >= float(amount)
-            coverage = np.minimum(coverage, room / float(max(amount, all_replicas.get(resource, 0))))
+            capacity = self.free_in_domains(resource, View.FUTURE)
+            fits &= (self.free_in_domains(resource, View.EMPTY) if widest else capacity) >= float(amount)
+            coverage = np.minimum(coverage, capacity / float(max(amount, all_replicas.get(resource, 0))))
         numbers = numbers[fits[numbers]]
-        fill = fill_of_domains(cluster, self.needed, self._packing())
+        fill = fill_of_domains(handle.nodes, network, self.needed, self._packing())
         tiers = -network.tiers if widest else network.tiers
         keys = -fill[numbers], -self._nearness(numbers), -coverage[numbers], self._needs_failed_nodes()[numbers]
         numbers = numbers[np.lexsort((*keys, tiers[numbers]))]
-        whole = len(self.outer) == len(cluster.nodes.rows)
+        whole = len(self.outer) == len(handle.nodes.rows)
         for number in self._widest(numbers) if widest else self._unfragmented(numbers):
             domain = network.domains[number]
             yield domain, domain.rows if whole else np.intersect1d(domain.rows, self.outer, assume_unique=True)
 
     def _needs_failed_nodes(self) -> Mask:
-        cluster, gang = self.cluster, self.members[0].gang
-        short = np.zeros(len(cluster.network.domains), np.bool_)
+        handle, gang = self.handle, self.members[0].gang
+        short = np.zeros(len(handle.cluster.topology.network.domains), np.bool_)
         if gang and gang.failed_nodes:
-            sound = ~cluster.nodes.named(gang.failed_nodes)[self.usable]
+            sound = ~handle.nodes.named(gang.failed_nodes)[self.usable]
             for resource, amount in self.needed.items():
-                short |= self._sums(free(cluster, resource, self.usable, View.FUTURE) * sound) < float(amount)
+                short |= self._sums(free(handle.nodes, resource, self.usable, View.FUTURE) * sound) < float(amount)
         return short
 
     def _nearness(self, numbers: Rows) -> Floats:
         """Count, for each domain, the HyperNodes around it that hold pods of the gang already."""
-        network, gang = self.cluster.network, self.members[0].gang
+        network, gang = self.handle.cluster.topology.network, self.members[0].gang
         if self.occupied or not (gang and gang.topology and (rows := occupied_rows(gang.members))):
             return np.zeros(len(numbers))
         around = {domain for row in rows for domain in network.holding(row)}
-        by_row = np.zeros(self.cluster.nodes.size)
+        by_row = np.zeros(self.handle.nodes.size)
         for domain in around:
             by_row[domain.rows] += 1
         return by_row[network.first_rows[numbers]]
 
     def _widest(self, numbers: Rows) -> Iterator[int]:
-        seen = np.zeros(self.cluster.nodes.size, np.bool_)
+        seen = np.zeros(self.handle.nodes.size, np.bool_)
         for number in numbers.tolist():
-            rows = self.cluster.network.domains[number].rows
+            rows = self.handle.cluster.topology.network.domains[number].rows
             if not seen[rows].all():
                 seen[rows] = True
                 yield number
 
     def _unfragmented(self, numbers: Rows) -> Iterator[int]:
-        """The first usually works. After it, skip those whose room is in pieces too small, but for the nearest miss."""
+        """The first usually works. After it, skip those that are too fragmented, but for the nearest miss."""
         yield from numbers[:1].tolist()
         if not len(rest := numbers[1:]):
             return
         lacking = np.zeros(len(rest), np.int64)
-        for batch in by_shape(self.members):
-            room = self._sums(slots(self.cluster, batch[0].shape, self.usable, View.FUTURE))
-            lacking += np.maximum(len(batch) - room[rest], 0)
+        for batch in by_signature(self.members):
+            capacity = self._sums(slots(self.handle, batch[0].signature, self.usable, View.FUTURE))
+            lacking += np.maximum(len(batch) - capacity[rest], 0)
         yield from (rest[[lacking.argmin()]] if lacking.all() else rest[lacking == 0]).tolist()
 
     def _sums(self, by_usable_row: Integers) -> Integers:
-        by_row = np.zeros(self.cluster.nodes.size, np.int64)
+        by_row = np.zeros(self.handle.nodes.size, np.int64)
         by_row[self.usable] = by_usable_row
-        return self.cluster.network.sums(by_row)
+        return self.handle.cluster.topology.network.sums(by_row)
 
     def _packing(self) -> Packing:
-        if scores := self.cluster.policy.scores.network:
-            return scores.packing
-        return Packing(1, dict.fromkeys((self.needed.keys() - {PODS}) or (CPU, MEMORY), 1.0))
+        stated = next(filter(None, (hook() for hook in self.handle.hooks.domain_packing)), None)
+        return stated or Packing(1, dict.fromkeys((self.needed.keys() - {PODS}) or (CPU, MEMORY), 1.0))

@@ -1,28 +1,25 @@
-"""Scores from how full a node would be. All but one are linear, so they fold into one weight for each resource."""
+"""Scores from how full a node or a network domain would be. The plugins' weights fold into one for each resource."""
 
-from collections import defaultdict
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
+import numpy as np
 
-from lahar_api.quantities import CPU, MEMORY, PODS
-from lahar_scheduler.policy import STRATEGY_SIGNS, Packing, Scores
-from lahar_scheduler.state.nodes import NodeTable, Rows
-from lahar_scheduler.state.shapes import STRATEGY_TYPE, STRATEGY_WEIGHTS, Shape
+from lahar_api.quantities import CPU, MEMORY, Amounts
+from lahar_scheduler.configuration_file import Arguments
+from lahar_scheduler.framework.points import FullnessWeights, Packing
+from lahar_scheduler.state.network import Network
+from lahar_scheduler.state.nodes import Floats, NodeTable, Rows
 
 _BALANCED = (CPU, MEMORY, "nvidia.com/gpu")
-_WEIGHTS = msgspec.json.Decoder(dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e6)]])
 
 
 class Fullness:
-    def __init__(self, nodes: NodeTable, scores: Scores, shape: Shape) -> None:
-        weights = _weights(scores, shape)
-        balances = scores.balanced and not shape.best_effort
-        balanced = {name for name in _BALANCED if balances and (name in shape.requests or name in (CPU, MEMORY))}
-        self._balance_weight = 100 * scores.balanced
+    def __init__(self, nodes: NodeTable, weights: FullnessWeights, requests: Amounts) -> None:
+        by_resource, self._balance_weight = weights
+        balanced = {name for name in _BALANCED if weights.balance and (name in requests or name in (CPU, MEMORY))}
         self._terms = [
-            (nodes.column(name), shape.requests.get(name, 0), weights.get(name, 0.0), name in balanced)
-            for name in sorted(weights.keys() | balanced)
+            (nodes.column(name), requests.get(name, 0), by_resource.get(name, 0.0), name in balanced)
+            for name in sorted(by_resource.keys() | balanced)
         ]
 
     def score(self, rows: Rows | int) -> Any:
@@ -50,36 +47,22 @@ def packing_weights(packing: Packing, requests: dict[str, int]) -> dict[str, flo
     return {name: 100 * packing.weight * weight / total for name, weight in found.items()}
 
 
-def own_strategy(shape: Shape) -> dict[str, float]:
-    """Return the weights that the pod's annotations ask for, if any. Raise ValueError if they make no sense."""
-    kind, weights = shape.strategy
-    if not (kind or weights):
-        return {}
-    if kind not in STRATEGY_SIGNS:
-        raise ValueError(f"{STRATEGY_TYPE} must be {' or '.join(STRATEGY_SIGNS)}, not {kind[:64]!r}")
-    try:
-        table = _WEIGHTS.decode(weights or "{}") or {CPU: 1.0, MEMORY: 1.0}
-    except msgspec.DecodeError as error:
-        raise ValueError(f'{STRATEGY_WEIGHTS} must be a map such as {{"cpu": 2, "memory": 1}}: {error}') from error
-    return {name: STRATEGY_SIGNS[kind] * weight for name, weight in table.items()}
+def read_packing(arguments: Arguments, weight: str, prefix: str) -> Packing:
+    """Read the arguments that `binpack` has, under any prefix."""
+    resources = {name: arguments.get(f"{prefix}.{name}", 1.0) for name in (CPU, MEMORY)}
+    for name in arguments.names(f"{prefix}.resources"):
+        resources[name] = arguments.get(f"{prefix}.resources.{name}", 1.0)
+    return Packing(arguments.get(weight, 1.0), resources)
 
 
-def _weights(scores: Scores, shape: Shape) -> dict[str, float]:
-    weights: dict[str, float] = defaultdict(float)
-    # A pod that asks for nothing would not change the score, and all such pods would pile on one node.
-    for name in (CPU, MEMORY, PODS) if shape.best_effort else (CPU, MEMORY):
-        weights[name] += 50 * (scores.most_requested - scores.least_requested)
-    for packing in (scores.binpack, scores.strategy_fit and _strategy(shape, scores.strategy_fit)):
-        for name, weight in packing_weights(packing, shape.requests).items() if packing else ():
-            weights[name] += weight
-    return weights
-
-
-def _strategy(shape: Shape, default: Packing) -> Packing:
-    try:
-        return Packing(default.weight, own_strategy(shape) or default.resources)
-    except ValueError:
-        return default  # The gang gets an event for it when it starts.
+def fill_of_domains(nodes: NodeTable, network: Network, requests: Amounts, packing: Packing) -> Floats:
+    """Return how full each domain would be, from 0 to 100 times the weight."""
+    fill = np.zeros(len(network.domains))
+    for name, weight in packing_weights(packing, requests).items():
+        column = nodes.column(name)
+        capacity = np.maximum(network.sums(column.capacity), 1)
+        fill += weight * np.minimum(1, 1 - (network.sums(column.future) - float(requests[name])) / capacity)
+    return fill
 
 
 def _look_up(table: dict[str, float], name: str) -> float:

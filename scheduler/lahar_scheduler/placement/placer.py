@@ -1,4 +1,4 @@
-"""Placing chosen members of a gang: in a domain, each subgroup in its own, then shape by shape."""
+"""Placing chosen members of a gang: in a domain, each subgroup in its own, then signature by signature."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,24 +7,32 @@ from itertools import islice, product
 
 import numpy as np
 
-from lahar_api.quantities import PODS, Amounts, sum_of
+from lahar_api.quantities import PODS, Amounts
 from lahar_scheduler.causes import Failure
+from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.batches import Evictor, Shortfall, place, place_batch
 from lahar_scheduler.placement.diagnosis import explain_shortfall
 from lahar_scheduler.placement.domain_diagnosis import explain_domains, explain_subgroup
 from lahar_scheduler.placement.domains import DomainSearch, occupied_rows
-from lahar_scheduler.placement.node_rules import allowed_rows
+from lahar_scheduler.placement.feasible_nodes import allowed_rows
+from lahar_scheduler.placement.fit import (
+    Batch,
+    View,
+    by_signature,
+    fits_on,
+    passes_pod_checks,
+    passing_pod_checks,
+    slots,
+)
 from lahar_scheduler.placement.packing import pack
-from lahar_scheduler.placement.room import Batch, View, by_shape, has_room, is_welcome, neighbourly, slots
 from lahar_scheduler.placement.ties import confinements
-from lahar_scheduler.state.gangs import Gang, Subgroup
-from lahar_scheduler.state.members import Member
+from lahar_scheduler.state.gangs import Gang, Member, Subgroup, requests_of
 from lahar_scheduler.state.nodes import Floats, Rows
 from lahar_scheduler.state.transaction import Transaction
 
 Part = tuple[Subgroup | None, list[Member]]  # A subgroup with a topology of its own, or all the other members.
 
-_MOST_SHAPES_PACKED = 32
+_MOST_SIGNATURES_PACKED = 32
 _MOST_SUBGROUPS_PACKED = 6
 _ARRANGEMENTS_TRIED = 16
 
@@ -34,6 +42,7 @@ class Placer:
 
     def __init__(
         self,
+        handle: Handle,
         transaction: Transaction,
         gang: Gang,
         view: View,
@@ -42,24 +51,26 @@ class Placer:
     ) -> None:
         """`bias` is added to the score of each row."""
         self._transaction = transaction
-        self._cluster = transaction.cluster
+        self._handle = handle
         self._gang = gang
         self._view = view
-        self._reach = View.EMPTY if evictor else view  # The most room that the members could get.
+        self._reach = View.EMPTY if evictor else view  # The most capacity that the members could get.
         self._evictor = evictor
         self._bias = bias
 
     def place(self, members: list[Member]) -> Failure | None:
-        gang, rows = self._gang, self._cluster.nodes.rows
+        gang, rows = self._gang, self._handle.nodes.rows
         if gang.topology is None:
             return self._place_subgroups(members, rows)
-        search = DomainSearch(self._cluster, gang.topology, members, gang.members, rows)
-        return self._in_a_domain(search, gang.all_replicas or gang.asked, partial(self._place_subgroups, members))
+        search = DomainSearch(self._handle, gang.topology, members, gang.members, rows)
+        return self._in_a_domain(
+            search, gang.placeholders.all_replicas or gang.members.asked, partial(self._place_subgroups, members)
+        )
 
     def _in_a_domain(
         self, search: DomainSearch, all_replicas: Amounts, place_on: Callable[[Rows], Failure | None]
     ) -> Failure | None:
-        """Take the first domain that works or, when evicting, the one that does the least harm."""
+        """Take the first domain that works or, when evicting, the one that does the least damage."""
         evictor, mark, soft = self._evictor, self._transaction.mark(), search.topology.mode == "soft"
         failures, workable = [], []
         # A mere preference is no reason to evict more.
@@ -103,7 +114,7 @@ class Placer:
             topology = subgroup and subgroup.policy.network_topology
             if not (subgroup and topology and topology.mode == "hard"):
                 return [self._batches(members, rows)]
-            domains = DomainSearch(self._cluster, topology, members, subgroup.members, rows).candidates({}, widest=True)
+            domains = DomainSearch(self._handle, topology, members, subgroup.members, rows).candidates({}, widest=True)
             return [self._batches(members, inside) for _, inside in islice(domains, len(parts))]
 
         arrangements = islice(product(*(options(*part) for part in parts)), _ARRANGEMENTS_TRIED)
@@ -113,24 +124,24 @@ class Placer:
         mark = self._transaction.mark()
         for position, (subgroup, members) in enumerate(parts):
             if subgroup and (topology := subgroup.policy.network_topology):
-                search = DomainSearch(self._cluster, topology, members, subgroup.members, rows)
-                everyone = sum_of(each.shape.requests for each in subgroup.members)
-                if failure := self._in_a_domain(search, everyone, partial(self._place_shapes, members)):
+                search = DomainSearch(self._handle, topology, members, subgroup.members, rows)
+                everyone = requests_of(subgroup.members)
+                if failure := self._in_a_domain(search, everyone, partial(self._place_signatures, members)):
                     wanted = sum(each is not None for each, _ in parts)
                     explain = partial(explain_subgroup, subgroup, position, wanted, failure.explain)
                     failure = Failure(
-                        explain, members, rules_out_shape=failure.rules_out_shape and not subgroup.counted
+                        explain, members, rules_out_signature=failure.rules_out_signature and not subgroup.counted
                     )
             else:
-                failure = self._place_shapes(members, rows)
+                failure = self._place_signatures(members, rows)
             if failure:
                 self._transaction.undo(mark)
                 earlier = [member for _, mates in parts[:position] for member in mates]
                 return subgroup, replace(failure, fitted=[*earlier, *failure.fitted])
         return None
 
-    def _place_shapes(self, members: list[Member], rows: Rows) -> Failure | None:
-        """Try by score; then with the shape that failed first; then any packing; then each domain for tied pods."""
+    def _place_signatures(self, members: list[Member], rows: Rows) -> Failure | None:
+        """Try by score; then with the signature that failed first; then any packing; then each domain for tied pods."""
         batches = self._batches(members, rows)
         if (first := self._place_batches(batches)) is None:
             return None
@@ -139,33 +150,43 @@ class Placer:
             return None
         if self._place_packed(batches):
             return None
-        for confined in confinements(self._cluster, batches, self._reach):
+        for confined in confinements(self._handle, batches, self._reach):
             if not self._place_batches(confined) or self._place_packed(confined):
                 return None
-        explain = partial(explain_shortfall, self._cluster, shortfall, members, rows)
+        explain = partial(explain_shortfall, self._handle, shortfall, members, rows)
         culprits = shortfall.members[shortfall.fitted :]
         if culprits[0].claims and shortfall.refusals:
-            return Failure(explain, culprits[:1], rules_out_shape=False)
+            return Failure(explain, culprits[:1], rules_out_signature=False)
         earlier = [member for batch in batches[:position] for member in batch.members]
         return Failure(explain, culprits, [*earlier, *shortfall.members[: shortfall.fitted]])
 
     def _batches(self, members: list[Member], rows: Rows) -> list[Batch]:
         """Pods that need others beside them go last; of the rest, those with the fewest possible nodes go first."""
-        cluster = self._cluster
-        batches = [Batch(each, allowed_rows(cluster, each[0], rows)) for each in by_shape(members)]
+        handle = self._handle
+        batches = [Batch(each, allowed_rows(handle, each[0], rows)) for each in by_signature(members)]
 
         def choices(member: Member, allowed: Rows) -> int:
-            """Pods of one shape differ only in where their volumes are."""
+            """Pods of one signature differ only in where their volumes are."""
             anywhere = np.ones(len(allowed), np.bool_)
             return int(
-                (neighbourly(cluster, member, allowed, View.FUTURE, anywhere) if member.claims else anywhere).sum()
+                (
+                    passing_pod_checks(handle, member, allowed, View.FUTURE, anywhere) if member.claims else anywhere
+                ).sum()
             )
 
         def difficulty(batch: Batch) -> tuple[bool, int, int]:
             first = batch.members[0]
-            needs = (cluster.neighbours.selections[rule.key] for rule in first.shape.rules if rule.kind == "needs")
-            room = slots(cluster, first.shape, batch.rows, self._reach)
-            return any(each not in first.selections for each in needs), choices(first, batch.rows[room > 0]), room.sum()
+            needs = (
+                handle.cluster.pods.neighbours.selections[rule.key]
+                for rule in first.signature.rules
+                if rule.kind == "needs"
+            )
+            capacity = slots(handle, first.signature, batch.rows, self._reach)
+            return (
+                any(each not in first.selections for each in needs),
+                choices(first, batch.rows[capacity > 0]),
+                capacity.sum(),
+            )
 
         for batch in batches:
             if len({member.claims for member in batch.members}) > 1:
@@ -176,7 +197,9 @@ class Placer:
         transaction, mark = self._transaction, self._transaction.mark()
         for position, (members, rows) in enumerate(batches):
             close_to = self._close_to(members[0], rows)
-            if shortfall := place_batch(transaction, members, rows, self._view, self._evictor, close_to, self._bias):
+            if shortfall := place_batch(
+                self._handle, transaction, members, rows, self._view, self._evictor, close_to, self._bias
+            ):
                 transaction.undo(mark)
                 return position, shortfall
         return None
@@ -186,21 +209,21 @@ class Placer:
         subgroup = _own_domain(member)
         if not (subgroup or self._gang.topology) or not len(rows):
             return None
-        lowest = self._cluster.network.holding(int(rows[0]))[:1]
+        lowest = self._handle.cluster.topology.network.holding(int(rows[0]))[:1]
         if lowest and len(rows) <= len(lowest[0].rows) and np.isin(rows, lowest[0].rows, kind="table").all():
             return None
         return occupied_rows((subgroup or self._gang).members)
 
     def _place_packed(self, batches: Sequence[Batch]) -> bool:
-        cluster, view, mark = self._cluster, self._view, self._transaction.mark()
-        if not 1 < len(batches) <= _MOST_SHAPES_PACKED or (rows := pack(cluster, batches, view)) is None:
+        handle, view, mark = self._handle, self._view, self._transaction.mark()
+        if not 1 < len(batches) <= _MOST_SIGNATURES_PACKED or (rows := pack(handle, batches, view)) is None:
             return False
         for member in (member for batch in batches for member in batch.members):
             row = rows[member]
-            if not (is_welcome(cluster, member, row, view) and has_room(cluster, member.shape, row, view)):
+            if not (passes_pod_checks(handle, member, row, view) and fits_on(handle, member.signature, row, view)):
                 self._transaction.undo(mark)
                 return False
-            place(self._transaction, member, row, view)
+            place(handle, self._transaction, member, row, view)
         return True
 
 
@@ -210,9 +233,11 @@ def _own_domain(member: Member) -> Subgroup | None:
 
 
 def _heaviest(search: DomainSearch) -> list[Member]:
-    """Return the members of the largest shape: with smaller ones in their place, the minimum might fit."""
+    """Return the members of the largest signature: with smaller ones in their place, the minimum might fit."""
 
     def weight(members: list[Member]) -> float:
-        return sum(amount / search.needed[name] for name, amount in members[0].shape.requests.items() if name != PODS)
+        return sum(
+            amount / search.needed[name] for name, amount in members[0].signature.requests.items() if name != PODS
+        )
 
-    return max(by_shape(search.members), key=weight)
+    return max(by_signature(search.members), key=weight)

@@ -1,1 +1,1 @@
-"""What each queue may hold, whose turn it is, and who is admitted."""
+"""What each queue may hold, and which gangs are admitted."""

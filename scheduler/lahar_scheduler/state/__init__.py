@@ -1,1 +1,1 @@
-"""What the scheduler knows of the cluster, updated in place."""
+"""What the scheduler knows of the cluster. It changes only through its own methods, or in a `Transaction`."""

@@ -1,17 +1,20 @@
-"""Gangs: a PodGroup and its members, with running counts."""
+"""A gang and its members. They refer to each other, and each part keeps its own counts."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from lahar_api import keys
 from lahar_api.job import Job
-from lahar_api.podgroup import NetworkTopology, PodGroup, PodGroupSpec, PodGroupStatus, SubGroupPolicy, Wait
-from lahar_api.quantities import Amounts, parse_amounts
-from lahar_api.requests import requests_in
-from lahar_scheduler.policy import Policy
-from lahar_scheduler.state.members import (
+from lahar_api.meta import key_of
+from lahar_api.pod import Pod, PodSpec
+from lahar_api.podgroup import NetworkTopology, PodGroup, PodGroupSpec, SubGroupPolicy
+from lahar_api.quantities import Amounts, add_to
+from lahar_scheduler.state.lifecycle import Lifecycle
+from lahar_scheduler.state.pod_states import (
+    ABSENT,
     BINDING,
     BOUND,
     FAILED,
@@ -21,21 +24,85 @@ from lahar_scheduler.state.members import (
     SPENT,
     STUCK,
     SUCCEEDED,
-    Member,
     State,
 )
+from lahar_scheduler.state.queues import Entry, Pool, QueueNode, Usage
+from lahar_scheduler.state.selections import Selection
+from lahar_scheduler.state.signatures import Signature
+from lahar_scheduler.state.waiting import Waiting
 
-if TYPE_CHECKING:
-    from lahar_scheduler.state.queues import Entry, QueueNode
-
+NO_ROW = -1
 _NO_SPEC = PodGroupSpec()
 
 
-@dataclass(slots=True)
-class Usage:
-    allocated: Amounts = field(default_factory=dict)  # By members that stay, bound or not yet.
-    leaving: Amounts = field(default_factory=dict)
-    bound: Amounts = field(default_factory=dict)  # Leaving members included.
+class Member:
+    """A pod, or a placeholder for pods of a Job that do not exist. Only a placeholder without a node counts several."""
+
+    __slots__ = (
+        "assumed",
+        "bound_at",
+        "claims",
+        "count",
+        "gang",
+        "held_back",
+        "index",
+        "nominated",
+        "pod",
+        "priority",
+        "real",
+        "role",
+        "row",
+        "selections",
+        "signature",
+        "state",
+        "subgroup",
+    )
+
+    def __init__(self, pod: Pod, signature: Signature, *, count: int = 1, held_back: bool = False) -> None:
+        meta = pod.metadata
+        self.pod = pod
+        self.signature = signature
+        self.count = count
+        self.real = bool(meta.uid)
+        self.held_back = held_back  # A placeholder for a pod that waits for other tasks.
+        self.role = meta.annotations.get(keys.TASK_NAME) or meta.labels.get(keys.TASK_NAME, "")
+        self.priority = _priority(pod)
+        self.index = _index(meta.name)
+        self.claims = _claims(pod)
+        self.state = ABSENT
+        self.row = NO_ROW
+        self.bound_at = 0.0  # Known only for pods that this process bound.
+        self.gang: Gang | None = None
+        self.subgroup: Subgroup | None = None
+        self.assumed: AssumedPods | None = None
+        self.selections: tuple[Selection, ...] = ()
+        self.nominated = pod.status.nominated_node_name
+
+    @property
+    def name(self) -> str:
+        return self.pod.metadata.name
+
+    @property
+    def awaited(self) -> bool:
+        """Whether it is a placeholder for a pod that is being created."""
+        return not self.real and not self.held_back
+
+    @property
+    def plain(self) -> bool:
+        """Whether its own requests and the node are all that decide where it may run."""
+        signature = self.signature
+        return not (signature.rules or signature.ports or self.claims or any(each.owners for each in self.selections))
+
+
+def pods_in(members: Iterable[Member]) -> int:
+    return sum(member.count for member in members)
+
+
+def requests_of(members: Iterable[Member]) -> Amounts:
+    total: Amounts = {}
+    for member in members:
+        add_to(total, member.signature.requests, member.count)
+    return total
 
 
 @dataclass(slots=True, eq=False)
@@ -48,15 +115,13 @@ class Subgroup:
     counted: int = 0
 
 
-@dataclass(slots=True, eq=False)
-class Hold:
-    """Members that have their room, and bind together once nothing is in the way."""
+@dataclass(slots=True, eq=False, weakref_slot=True)
+class AssumedPods:
+    """Members whose nodes are chosen. They are bound together once nothing is in the way."""
 
     members: dict[Member, None]
-    since: float
     for_minimum: bool
-    claims_asked: bool = False
-    suspect: bool = False  # One of its nodes has changed.
+    suspect: bool = False  # One of the nodes has changed, so the choice must be checked again.
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +129,130 @@ class Minimum:
     pods: int = 0
     by_role: dict[str, int] = field(default_factory=dict)
     subgroups: dict[int, int] = field(default_factory=dict)  # By the position of their policy.
+    subgroups_start_whole: bool = False
+
+
+NO_MINIMUM = Minimum()
+
+
+class Members:
+    """A gang's members, with the counts that say whether its minimum is met."""
+
+    def __init__(self) -> None:
+        self.all: dict[Member, None] = {}
+        self.pending: dict[Member, None] = {}
+        self.size = 0  # In pods, like every count here.
+        self.asked: Amounts = {}  # By the pending members.
+        self.states: Counter[State] = Counter()
+        self.counted = 0  # Those whose state counts towards the minimum.
+        self.counted_by_role: Counter[str] = Counter()
+        self.subgroups: dict[tuple[int, tuple[str, ...]], Subgroup] = {}
+        self.whole_subgroups: Counter[int] = Counter()
+        self.minimum = NO_MINIMUM
+        self._policies: tuple[SubGroupPolicy, ...] = ()
+
+    def __iter__(self) -> Iterator[Member]:
+        return iter(self.all)
+
+    def __bool__(self) -> bool:
+        return bool(self.all)
+
+    @property
+    def placed(self) -> int:
+        return self.states[BINDING] + self.states[BOUND] + self.states[RUNNING]
+
+    @property
+    def terminating(self) -> int:
+        return self.states[LEAVING] + self.states[STUCK]
+
+    @property
+    def finished(self) -> int:
+        return self.states[SUCCEEDED] + self.states[FAILED] + self.states[SPENT]
+
+    def is_elastic(self, member: Member) -> bool:
+        """Whether each minimum that the member counts towards would hold without it."""
+        subgroup, minimum = member.subgroup, self.minimum
+        return (
+            self.counted > minimum.pods
+            and self.counted_by_role[member.role] > minimum.by_role.get(member.role, 0)
+            and (
+                subgroup is None
+                or subgroup.counted != subgroup.size
+                or self.whole_subgroups[subgroup.position] > minimum.subgroups.get(subgroup.position, 0)
+            )
+        )
+
+    def regroup(self, minimum: Minimum, policies: tuple[SubGroupPolicy, ...]) -> None:
+        self.minimum, self._policies = minimum, policies
+        for member in self.all:
+            self.count(member, -1)
+        self.subgroups.clear()
+        for member in self.all:
+            self._join_subgroup(member)
+            self.count(member, 1)
+
+    def add(self, member: Member) -> None:
+        self.all[member] = None
+        self.size += member.count
+        self._join_subgroup(member)
+        self.count(member, 1)
+
+    def remove(self, member: Member) -> None:
+        self.count(member, -1)
+        del self.all[member]
+        self.size -= member.count
+        if subgroup := member.subgroup:
+            del subgroup.members[member]
+            if not subgroup.members:
+                del self.subgroups[subgroup.position, subgroup.values]
+
+    def count(self, member: Member, sign: int) -> None:
+        """Add the member to the counts for its state, or take it out of them."""
+        state, pods = member.state, sign * member.count
+        self.states[state] += pods
+        if state is PENDING:
+            add_to(self.asked, member.signature.requests, pods)
+            if sign > 0:
+                self.pending[member] = None
+            else:
+                del self.pending[member]
+        elif state.counts:
+            self.counted += pods
+            self.counted_by_role[member.role] += pods
+            if subgroup := member.subgroup:
+                was_whole = subgroup.counted >= subgroup.size
+                subgroup.counted += pods
+                self.whole_subgroups[subgroup.position] += (subgroup.counted >= subgroup.size) - was_whole
+
+    def _join_subgroup(self, member: Member) -> None:
+        """The first policy that selects the member decides."""
+        member.subgroup, labels = None, member.pod.metadata.labels
+        for position, each in enumerate(self._policies):
+            values = tuple(labels.get(key, "") for key in each.match_label_keys)
+            if all(values) and (each.label_selector.matches(labels) if each.label_selector else values):
+                if (subgroup := self.subgroups.get((position, values))) is None:
+                    size = each.sub_group_size if self.minimum.subgroups_start_whole else 1
+                    subgroup = self.subgroups[position, values] = Subgroup(position, values, each, size)
+                subgroup.members[member] = None
+                member.subgroup = subgroup
+                return
+
+
+@dataclass(slots=True)
+class Placeholders:
+    """A gang's members that stand for pods of its Job. `lahar_scheduler.placeholders` keeps them up to date."""
+
+    by_name: dict[str, Member] = field(default_factory=dict)  # One that counts several has the name of the first.
+    indexes: dict[Member, Collection[int]] = field(default_factory=dict)  # Of those that count several.
+    dry_runs: Mapping[str, PodSpec] = field(default_factory=dict)  # By task: its pod as admission would leave it.
+    stranded: int = 0  # Pods that count as failed, because what they depend on can never be ready.
+    all_replicas: Amounts = field(default_factory=dict)  # What the Job asks for, elastic pods included.
+    awaited_since: float | None = None
+    given_up: bool = False  # Its pods did not come in time, so no capacity is kept for them.
+
+    @property
+    def awaits_pods(self) -> bool:
+        return any(each.awaited for each in self.by_name.values())
 
 
 class Gang:
@@ -71,55 +260,33 @@ class Gang:
 
     def __init__(self, key: str) -> None:
         self.key = key
+        # What its objects say, kept by `intake`.
         self.group: PodGroup | None = None
         self.job: Job | None = None
         self.queue_name = ""
-        self.queue: QueueNode | None = None
         self.priority = 0
-        self.minimum = Minimum()
         self.min_resources: Amounts = {}
-        self.sla_deadline: float | None = None
         self.estimate: float | None = None  # Of its run time, in seconds.
-        self.started: float | None = None
-
-        self.members: dict[Member, None] = {}
-        self.pending: dict[Member, None] = {}
-        self.stand_ins: dict[str, Member] = {}
-        self.stranded = 0  # Stand-ins that count as spent because their pods can never come.
-        self.subgroups: dict[tuple[int, tuple[str, ...]], Subgroup] = {}
-        self.holds: list[Hold] = []
-        self.states: Counter[State] = Counter()
-        self.counted = 0
-        self.counted_by_role: Counter[str] = Counter()
-        self.whole_subgroups: Counter[int] = Counter()
-        self.usage = Usage()
-        self.ledgers = [self.usage]  # Its own, then those of its queue and each ancestor.
-        self.asked: Amounts = {}  # By its pending members.
-        self.all_replicas: Amounts = {}  # What its Job asks for, spare replicas included.
+        # Where it is counted, kept by `QueueTree`.
+        self.queue: QueueNode | None = None
+        self.pools: tuple[Pool, ...] = ()  # Its queue, each ancestor, and the pools that plugins have put it in.
         self.entry: Entry | None = None
 
-        self.admitted = False
-        self.reached_minimum = False
-        self.blocked = False  # Its minimum was tried and found no room.
-        self.sidelined = False  # No share of the cluster would let it start.
-        self.hopeless = False  # Not even the empty cluster would.
-        self.completed = False
-        self.goes_first = False  # It had room and lost it.
-        self.awaited_since: float | None = None
-        self.stalled = False  # Its pods did not come in time, so no room is kept for them.
-        self.partial_since: float | None = None
-        self.retry_at = 0.0
-        self.refusals = 0
-        self.refusal = ""
-
-        self.wait: Wait | None = None
-        self.wait_since = 0.0
-        self.reported: tuple[PodGroupStatus, str] | None = None
-        self.report_due: float | None = None
+        self.members = Members()
+        self.usage = Usage()
+        self.usages = [self.usage]  # Its own, and those of its pools.
+        self.placeholders = Placeholders()
+        self.assumed: list[AssumedPods] = []
+        self.lifecycle = Lifecycle()
+        self.waiting = Waiting()
 
     @property
     def spec(self) -> PodGroupSpec:
         return self.group.spec if self.group else _NO_SPEC
+
+    @property
+    def namespace(self) -> str:
+        return self.key.partition("/")[0]
 
     @property
     def created(self) -> float:
@@ -141,30 +308,23 @@ class Gang:
 
     @property
     def ready(self) -> bool:
-        """Whether every minimum is met by members that have room, or have had their turn."""
-        minimum = self.minimum
+        """Whether every minimum is met by members that have a node, or have finished."""
+        members = self.members
+        minimum = members.minimum
         return (
-            self.counted >= minimum.pods
-            and all(self.counted_by_role[role] >= count for role, count in minimum.by_role.items())
-            and all(self.whole_subgroups[position] >= count for position, count in minimum.subgroups.items())
+            members.counted >= minimum.pods
+            and all(members.counted_by_role[role] >= count for role, count in minimum.by_role.items())
+            and all(members.whole_subgroups[position] >= count for position, count in minimum.subgroups.items())
         )
 
     @property
-    def placed(self) -> int:
-        return self.states[BINDING] + self.states[BOUND] + self.states[RUNNING]
-
-    @property
-    def terminating(self) -> int:
-        return self.states[LEAVING] + self.states[STUCK]
-
-    @property
-    def finished(self) -> int:
-        return self.states[SUCCEEDED] + self.states[FAILED] + self.states[SPENT]
-
-    @property
     def starting(self) -> bool:
-        """Whether its minimum has room but is not bound yet."""
-        return any(hold.for_minimum for hold in self.holds)
+        """Whether its minimum has nodes but is not bound yet."""
+        return any(each.for_minimum for each in self.assumed)
+
+    @property
+    def partial(self) -> bool:
+        return self.members.placed > 0 and not self.ready
 
     @property
     def is_under_way(self) -> bool:
@@ -176,73 +336,23 @@ class Gang:
         """Where its Job's pods have failed of late. A retry prefers other nodes."""
         return self.job.status.failed_nodes if self.job else ()
 
-    @property
-    def partial(self) -> bool:
-        return self.placed > 0 and not self.ready
 
-    def is_spare(self, member: Member) -> bool:
-        """Whether each minimum that the member counts towards would hold without it."""
-        subgroup, minimum = member.subgroup, self.minimum
-        return (
-            self.counted > minimum.pods
-            and self.counted_by_role[member.role] > minimum.by_role.get(member.role, 0)
-            and (
-                subgroup is None
-                or subgroup.counted != subgroup.size
-                or self.whole_subgroups[subgroup.position] > minimum.subgroups.get(subgroup.position, 0)
-            )
-        )
+def _priority(pod: Pod) -> int:
+    try:
+        return int(pod.metadata.annotations[keys.TASK_PRIORITY])
+    except (KeyError, ValueError):
+        return 1 if pod.spec.priority is None else pod.spec.priority
 
-    def read_spec(self, policy: Policy) -> None:
-        spec = self.spec
-        self.min_resources = requests_in(parse_amounts(spec.min_resources))
-        roles = spec.min_task_member if spec.min_member >= sum(spec.min_task_member.values()) else {}
-        subgroups = {position: each.min_sub_groups for position, each in enumerate(spec.sub_group_policy)}
-        self.minimum = Minimum(spec.min_member, roles, subgroups if policy.subgroups else {})
-        if not policy.gangs:
-            self.minimum = Minimum()
-        for member in self.members:
-            self.count(member, -1)
-        self.subgroups.clear()
-        for member in self.members:
-            self.join(member, policy)
-            self.count(member, 1)
 
-    def join(self, member: Member, policy: Policy) -> None:
-        """Put the member in the subgroup of the first policy that selects it."""
-        member.gang, member.subgroup = self, None
-        self.members[member] = None
-        labels = member.pod.metadata.labels
-        for position, each in enumerate(self.spec.sub_group_policy):
-            values = tuple(labels.get(key, "") for key in each.match_label_keys)
-            if all(values) and (each.label_selector.matches(labels) if each.label_selector else values):
-                if (subgroup := self.subgroups.get((position, values))) is None:
-                    size = each.sub_group_size if policy.subgroups else 1
-                    subgroup = self.subgroups[position, values] = Subgroup(position, values, each, size)
-                subgroup.members[member] = None
-                member.subgroup = subgroup
-                return
+def _index(name: str) -> int:
+    last = name.rpartition("-")[2]
+    return int(last) if last.isdecimal() else 0
 
-    def leave(self, member: Member) -> None:
-        del self.members[member]
-        if subgroup := member.subgroup:
-            del subgroup.members[member]
-            if not subgroup.members:
-                del self.subgroups[subgroup.position, subgroup.values]
 
-    def count(self, member: Member, sign: int) -> None:
-        """Add the member to the counts for its state, or take it out of them."""
-        state = member.state
-        self.states[state] += sign
-        if state is PENDING:
-            if sign > 0:
-                self.pending[member] = None
-            else:
-                del self.pending[member]
-        elif state.counts:
-            self.counted += sign
-            self.counted_by_role[member.role] += sign
-            if subgroup := member.subgroup:
-                was_whole = subgroup.counted >= subgroup.size
-                subgroup.counted += sign
-                self.whole_subgroups[subgroup.position] += (subgroup.counted >= subgroup.size) - was_whole
+def _claims(pod: Pod) -> tuple[str, ...]:
+    names = (
+        source.claim_name if (source := volume.persistent_volume_claim) else f"{pod.metadata.name}-{volume.name}"
+        for volume in pod.spec.volumes
+        if volume.persistent_volume_claim or volume.ephemeral
+    )
+    return tuple(dict.fromkeys(key_of(pod.metadata.namespace, name) for name in names)) if pod.spec.volumes else ()

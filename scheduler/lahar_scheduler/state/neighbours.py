@@ -4,70 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-import numpy as np
-
-from lahar_scheduler.state.members import Member
-from lahar_scheduler.state.nodes import Integers, Rows
-from lahar_scheduler.state.shapes import PodRule, PodTest, Shape
+from lahar_scheduler.state.gangs import Member
+from lahar_scheduler.state.selections import Label, Selection, Tally
+from lahar_scheduler.state.signatures import PodRule, Signature
 
 K = TypeVar("K")
 V = TypeVar("V")
-Label = tuple[str, str]
-
-_SPARSE_ROWS = 128
-
-
-class Tally:
-    """How many pods of some kind each node has."""
-
-    __slots__ = ("_dense", "leaving", "staying")
-
-    def __init__(self) -> None:
-        self.staying: dict[int, int] = {}
-        self.leaving: dict[int, int] = {}
-        self._dense: Integers | None = None  # `staying` again, by row, once reading the dict would be slow.
-
-    def __bool__(self) -> bool:
-        return bool(self.staying or self.leaving)
-
-    def add(self, member: Member, sign: int) -> None:
-        counts, row = self.staying if member.state.stays else self.leaving, member.row
-        if count := counts.get(row, 0) + sign:
-            counts[row] = count
-        else:
-            del counts[row]
-        if self._dense is not None and member.state.stays:
-            if row < len(self._dense):
-                self._dense[row] = count
-            else:
-                self._dense = None
-
-    def rows(self, *, with_leaving: bool) -> Rows:
-        rows = self.arrays()[0]
-        return np.append(rows, list(self.leaving)) if with_leaving and self.leaving else rows
-
-    def arrays(self) -> tuple[Rows, Integers]:
-        """Return the rows that have staying pods, in any order, and how many each has."""
-        if self._dense is not None:
-            rows = np.flatnonzero(self._dense > 0)
-            return rows, self._dense[rows]
-        rows, counts = np.fromiter(self.staying, np.intp), np.fromiter(self.staying.values(), np.int64)
-        if len(rows) > _SPARSE_ROWS:
-            self._dense = np.zeros(2 * rows.max(), np.int64)
-            self._dense[rows] = counts
-        return rows, counts
-
-
-class Selection:
-    """The pods that pass some tests, and the placed pods that have a rule about them."""
-
-    def __init__(self, tests: tuple[PodTest, ...]) -> None:
-        self.tests = tests
-        self.labels = _index_labels(tests)
-        self.users = 0
-        self.members: set[Member] = set()
-        self.tally = Tally()
-        self.owners: dict[tuple[str, str, int], Tally] = {}  # By the rule's kind, node label and weight.
 
 
 class Neighbours:
@@ -76,12 +18,13 @@ class Neighbours:
         self.ports: dict[tuple[str, int], dict[str, Tally]] = {}
         self._namespaces: dict[str, Mapping[str, str]] = {}
         self._members: set[Member] = set()
+        self._selected: dict[Selection, set[Member]] = defaultdict(set)
         # Both sides are indexed by label, so that neither a new pod nor a new rule is compared with all the others.
         self._selections_by_label: dict[Label | None, set[Selection]] = defaultdict(set)
         self._members_by_label: dict[str, dict[str, set[Member]]] = {}
 
-    def add_shape(self, shape: Shape) -> None:
-        for rule in shape.rules:
+    def add_signature(self, signature: Signature) -> None:
+        for rule in signature.rules:
             if (selection := self.selections.get(rule.key)) is None:
                 selection = self.selections[rule.key] = Selection(rule.tests)
                 for label in selection.labels:
@@ -89,8 +32,8 @@ class Neighbours:
                 self._populate(selection)
             selection.users += 1
 
-    def remove_shape(self, shape: Shape) -> None:
-        for rule in shape.rules:
+    def remove_signature(self, signature: Signature) -> None:
+        for rule in signature.rules:
             selection = self.selections[rule.key]
             selection.users -= 1
             if not selection.users:
@@ -119,7 +62,7 @@ class Neighbours:
             if key in labels:
                 _discard(index, labels[key], member)
         for selection in member.selections:
-            selection.members.remove(member)
+            self._selected[selection].remove(member)
 
     def set_namespace(self, name: str, labels: Mapping[str, str] | None) -> bool:
         """Return whether a rule may now select other pods."""
@@ -138,11 +81,11 @@ class Neighbours:
     def count(self, member: Member, sign: int) -> None:
         """Add a member to the tallies of its node, or take it out of them."""
         for selection in member.selections:
-            selection.tally.add(member, sign)
-        for rule in member.shape.rules:
+            selection.tally.add(member.row, sign, stays=member.state.stays)
+        for rule in member.signature.rules:
             if rule.kind != "spreads":
                 _tally(self.selections[rule.key].owners, _owner_key(rule), member, sign)
-        for port in member.shape.ports:
+        for port in member.signature.ports:
             addresses = self.ports.setdefault((port.protocol, port.number), {})
             _tally(addresses, port.address, member, sign)
             if not addresses:
@@ -154,16 +97,16 @@ class Neighbours:
                 self._offer(selection, member)
 
     def _empty(self, selection: Selection) -> None:
-        for member in selection.members:
+        for member in self._selected.pop(selection, ()):
             member.selections = tuple(other for other in member.selections if other is not selection)
-        selection.members, selection.tally = set(), Tally()
+        selection.tally = Tally()
 
     def _offer(self, selection: Selection, member: Member) -> None:
         if all(test.matches(member.pod, self._namespaces) for test in selection.tests):
-            selection.members.add(member)
+            self._selected[selection].add(member)
             member.selections += (selection,)
             if member.state.stays or member.state.occupies:
-                selection.tally.add(member, 1)
+                selection.tally.add(member.row, 1, stays=member.state.stays)
 
     def _having(self, label: Label) -> Iterable[Member]:
         key, value = label
@@ -175,26 +118,13 @@ class Neighbours:
         return index.get(value, ())
 
 
-def _index_labels(tests: tuple[PodTest, ...]) -> list[Label | None]:
-    """Return labels of which each passing pod has exactly one; None stands for every pod."""
-    selector = tests[0].labels
-    if selector is None:
-        return []
-    if selector.match_labels:
-        return [min(selector.match_labels.items())]
-    for requirement in selector.match_expressions:
-        if requirement.operator == "In":
-            return [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
-    return [None]
-
-
 def _owner_key(rule: PodRule) -> tuple[str, str, int]:
     return rule.kind, rule.label, rule.weight
 
 
 def _tally(tallies: dict[K, Tally], key: K, member: Member, sign: int) -> None:
     tally = tallies.setdefault(key, Tally())
-    tally.add(member, sign)
+    tally.add(member.row, sign, stays=member.state.stays)
     if not tally:
         del tallies[key]
 

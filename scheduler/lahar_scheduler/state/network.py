@@ -26,7 +26,7 @@ class Domain:
 
 
 @dataclass(frozen=True, slots=True)
-class Flaw:
+class Defect:
     reason: str
     message: str
     usable: bool = False
@@ -38,7 +38,7 @@ class Network:
     def __init__(self, hyper_nodes: dict[str, HyperNode], nodes: NodeTable) -> None:
         children = {name: _children(each, hyper_nodes) for name, each in hyper_nodes.items()}
         below = {name: _descendants(name, children) for name in hyper_nodes}
-        self.flaws = _flaws(children, below)
+        self.errors = _errors(children, below)
         own_rows = {name: self._own_rows(each, nodes) for name, each in hyper_nodes.items()}
         self.node_counts: dict[str, int] = {}
         self.tiers_by_name: dict[str, int] = {}
@@ -48,7 +48,7 @@ class Network:
             rows = sorted(own_rows[name].union(*(own_rows[lower] for lower in below[name])))
             self.node_counts[name] = len(rows)
             self.tiers_by_name.setdefault(each.spec.tier_name, each.spec.tier)
-            if rows and (name not in self.flaws or self.flaws[name].usable):
+            if rows and (name not in self.errors or self.errors[name].usable):
                 domain = Domain(name, each.spec.tier, len(self.domains), np.array(rows, np.intp))
                 self.domains.append(domain)
                 for row in rows:
@@ -85,8 +85,38 @@ class Network:
             try:
                 rows.update(_selected(member.selector, nodes) if member.type == "Node" else ())
             except re2.error:
-                self.flaws[hyper_node.metadata.name] = Flaw("BadPattern", "a regexMatch pattern is not valid RE2")
+                self.errors[hyper_node.metadata.name] = Defect("BadPattern", "a regexMatch pattern is not valid RE2")
         return rows
+
+
+class Topology:
+    """The HyperNodes, and the network that follows from them and the nodes. That is built when it is first needed."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        self._nodes = nodes
+        self._network: Network | None = None
+        self.hyper_nodes: dict[str, HyperNode] = {}
+        self.version = 0  # Rises with each change that a HyperNode's status could show.
+
+    @property
+    def network(self) -> Network:
+        if self._network is None:
+            self._network = Network(self.hyper_nodes, self._nodes)
+        return self._network
+
+    def put(self, hyper_node: HyperNode, *, exists: bool) -> bool:
+        """Return whether the network has changed."""
+        old = self.hyper_nodes.pop(hyper_node.key, None)
+        if exists:
+            self.hyper_nodes[hyper_node.key] = hyper_node
+        self.version += 1
+        if changed := not (old and exists and old.spec == hyper_node.spec):
+            self.invalidate()
+        return changed
+
+    def invalidate(self) -> None:
+        self._network = None
+        self.version += 1
 
 
 def _selected(selector: MemberSelector, nodes: NodeTable) -> list[int]:
@@ -119,19 +149,19 @@ def _descendants(name: str, children: dict[str, set[str]]) -> set[str]:
     return found
 
 
-def _flaws(children: dict[str, set[str]], below: dict[str, set[str]]) -> dict[str, Flaw]:
+def _errors(children: dict[str, set[str]], below: dict[str, set[str]]) -> dict[str, Defect]:
     parents = defaultdict(list)
     for name in sorted(children):
         for child in children[name]:
             parents[child].append(name)
-    flaws: dict[str, Flaw] = {}
+    errors: dict[str, Defect] = {}
     for child, claimants in sorted(parents.items()):
         if len(claimants) > 1:
             message = f"HyperNode {child} has more than one parent: {', '.join(claimants)}"
-            flaws.setdefault(child, Flaw("SecondParent", message, usable=True))
-            flaws.update(dict.fromkeys(claimants, Flaw("SecondParent", message)))
+            errors.setdefault(child, Defect("SecondParent", message, usable=True))
+            errors.update(dict.fromkeys(claimants, Defect("SecondParent", message)))
     for name, lower in below.items():
         if name in lower:
             cycle = sorted(other for other in lower if name in below[other])
-            flaws[name] = Flaw("Cycle", f"these HyperNodes form a cycle: {', '.join(cycle)}")
-    return flaws
+            errors[name] = Defect("Cycle", f"these HyperNodes form a cycle: {', '.join(cycle)}")
+    return errors

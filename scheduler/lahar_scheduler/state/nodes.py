@@ -15,6 +15,7 @@ Rows = NDArray[np.intp]  # Always in ascending order.
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
+CapacityByRow = dict[int, Amounts]
 
 LARGEST_AMOUNT = 2**50  # Leaves 64-bit sums over thousands of nodes exact.
 _DERIVED_KEPT = 4096
@@ -107,6 +108,15 @@ class NodeTable:
     def tie_break(self) -> Floats:
         """A score too small to matter, except that it sends ties to the first name."""
         return self._ordered()[1]
+
+    def take(self, row: int, amounts: Amounts, *, future: int, now: int = 0) -> None:
+        """Take so many times the amounts from a row's free capacity, or give them back. Nothing else changes it."""
+        for resource, amount in amounts.items():
+            column = self.column(resource)
+            if future:
+                column.future[row] -= future * amount
+            if now:
+                column.now[row] -= now * amount
 
     def named(self, names: Iterable[str]) -> Mask:
         mask = np.zeros(self.size, np.bool_)

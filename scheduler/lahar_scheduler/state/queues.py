@@ -1,46 +1,65 @@
-"""The queue tree, with what the gangs below each queue hold and want."""
+"""One queue of the tree, with what the gangs below it hold and want."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-import msgspec
-
-from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, ResourceList, add_to, parse_amounts
+from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, add_to, parse_amounts
 from lahar_api.queue import Queue
-from lahar_scheduler.state.gangs import Gang, Usage
 
-NODE_GROUP_LIMITS = "volcano.sh/nodegroup-resource-limits"
+Rank = tuple[float, float, str]  # The last is the gang's key.
+Tracker = Callable[[int, Amounts, int], None]  # Is told a row, a pod's requests, and whether it comes (1) or goes (-1).
 
-Rank = tuple[float, float, str]
+
+@dataclass(slots=True)
+class Usage:
+    allocated: Amounts = field(default_factory=dict)  # By members that stay, bound or not yet.
+    leaving: Amounts = field(default_factory=dict)
+    bound: Amounts = field(default_factory=dict)  # Leaving members included.
+
+
+class Pool:
+    """Gangs whose use is summed, so that it can be limited: those below a queue, or those that a plugin names."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.usage = Usage()
+        self.request: Amounts = {}  # What they hold and what they ask for.
+        self.firm: Amounts = {}  # What they hold of their minResources.
+        self.promised: Amounts = {}  # The rest of the minResources of admitted gangs.
+        self.hoped: Amounts = {}  # The same for those that were tried and found no nodes.
+        self.infeasible: Amounts = {}  # The minResources of admitted gangs that wait for a larger cluster.
 
 
 class Ranking:
-    """Gangs, kept in the order of their ranks."""
+    """Gangs' ranks, kept in order."""
 
     def __init__(self) -> None:
-        self.entries: list[tuple[Rank, Gang]] = []
+        self.ranks: list[Rank] = []
 
-    def change(self, rank: Rank, gang: Gang, sign: int) -> None:
+    def __bool__(self) -> bool:
+        return bool(self.ranks)
+
+    def change(self, rank: Rank, sign: int) -> None:
         if sign > 0:
-            insort(self.entries, (rank, gang))
+            insort(self.ranks, rank)
         else:
-            del self.entries[self.ahead_of(rank)]
+            del self.ranks[self.ahead_of(rank)]
 
     def ahead_of(self, rank: Rank) -> int:
-        return bisect_left(self.entries, (rank,))
+        return bisect_left(self.ranks, rank)
 
 
-class QueueNode:
+class QueueNode(Pool):
     def __init__(self, queue: Queue) -> None:
+        super().__init__(queue.metadata.name)
         spec = queue.spec
         self.queue = queue
-        self.name = queue.metadata.name
         self.children: list[QueueNode] = []
         self.path = [self]  # Itself, then each ancestor.
-        self.flaw = ""  # Why nothing can be scheduled here.
+        self.error = ""  # Why nothing can be scheduled here.
         self.capability = {
             resource: amount
             for resource, amount in parse_amounts(spec.capability).items()
@@ -48,24 +67,22 @@ class QueueNode:
         }
         self.guarantee = parse_amounts(spec.guarantee.resource)
         self.stated_deserved = parse_amounts(spec.deserved)
-        self.reserved: Amounts = {}  # The part of its guarantee that the cluster can honour.
+        self.guaranteed: Amounts = {}  # The part of its guarantee that the cluster can honour.
         self.real_capability: Amounts = {}
         self.deserved: dict[str, float] = {}
-        self.node_group_limits: dict[str, Amounts] = {}
+        self.trackers: list[Tracker] = []  # Of plugins that limit its use on some nodes.
 
-        self.usage = Usage()
-        self.use_by_row: dict[str, Counter[int]] = {}  # Kept only under node group limits.
-        self.request: Amounts = {}
-        self.firm: Amounts = {}
-        self.promised: Amounts = {}
-        self.hoped: Amounts = {}
+        # Its own gangs, without those of the queues below it.
+        self.gang_keys: dict[str, None] = {}
         self.firm_by_priority: dict[int, Amounts] = {}
-        self.gangs: dict[Gang, None] = {}
-        self.holders = Ranking()  # Cheapest victim first.
-        self.with_spares = Ranking()
+        self.holders = Ranking()  # Those that have nodes, the cheapest victim first.
+        self.with_elastic = Ranking()
         self.waiting = Ranking()
-        self.admitted_hopeless = 0
-        self.hopeless: Amounts = {}  # The minResources of those gangs, here and below.
+        self.admitted_infeasible = 0
+
+    def apart_from(self, other: QueueNode) -> list[QueueNode]:
+        """Return the queue and those of its ancestors that the other is not below."""
+        return [level for level in self.path if level not in other.path]
 
     @property
     def state(self) -> str:
@@ -75,96 +92,38 @@ class QueueNode:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """What one gang adds to its queue, besides the usage of its members."""
+    """What one gang adds to its queue and its other pools, besides the usage of its members."""
 
+    key: str
     queue: QueueNode
+    pools: tuple[Pool, ...]
     priority: int
     created: float
-    request: Amounts  # What it holds and what it asks for.
-    firm: Amounts  # What it holds of its minResources.
+    min_resources: Amounts
+    request: Amounts
+    firm: Amounts
     unmet: Amounts  # The rest of its minResources, once it is admitted.
     blocked: bool  # If so, `unmet` is only hoped for, and does not keep out a gang that could run.
     ready: bool
-    holds: bool
-    has_spares: bool
+    has_nodes: bool
+    has_elastic: bool
     waits: bool
-    admitted_hopeless: bool
-    min_resources: Amounts
+    admitted_infeasible: bool
 
-    def post(self, gang: Gang, sign: int) -> None:
+    def post(self, sign: int) -> None:
         queue = self.queue
-        for level in queue.path:
-            add_to(level.request, self.request, sign)
-            add_to(level.firm, self.firm, sign)
-            add_to(level.hoped if self.blocked else level.promised, self.unmet, sign)
-            if self.admitted_hopeless:
-                add_to(level.hopeless, self.min_resources, sign)
+        for pool in self.pools:
+            add_to(pool.request, self.request, sign)
+            add_to(pool.firm, self.firm, sign)
+            add_to(pool.hoped if self.blocked else pool.promised, self.unmet, sign)
+            if self.admitted_infeasible:
+                add_to(pool.infeasible, self.min_resources, sign)
         if self.firm:
             add_to(queue.firm_by_priority.setdefault(self.priority, {}), self.firm, sign)
-        if self.holds:
-            queue.holders.change((self.priority, -self.created, gang.key), gang, sign)
-        if self.has_spares:
-            queue.with_spares.change((self.priority, -self.created, gang.key), gang, sign)
+        if self.has_nodes:
+            queue.holders.change((self.priority, -self.created, self.key), sign)
+        if self.has_elastic:
+            queue.with_elastic.change((self.priority, -self.created, self.key), sign)
         if self.waits:
-            queue.waiting.change((-self.priority, self.created, gang.key), gang, sign)
-        queue.admitted_hopeless += sign * self.admitted_hopeless
-
-
-def entry_for(gang: Gang) -> Entry | None:
-    if gang.queue is None:
-        return None
-    allocated = gang.usage.allocated
-    request = {resource: amount for resource, amount in allocated.items() if amount}
-    if not gang.sidelined:
-        add_to(request, gang.asked)
-    needed = gang.min_resources
-    firm = {name: held for name, amount in needed.items() if (held := min(amount, allocated.get(name, 0)))}
-    holds, ready = allocated.get(PODS, 0) > 0, gang.ready
-    # A Job's minResources are its pods, so none of it is still to come once they have all had room.
-    settled = gang.completed or (ready and gang.counted > 0 and gang.job is not None)
-    expects = gang.admitted and not (gang.sidelined or gang.stalled or settled)
-    return Entry(
-        gang.queue,
-        gang.priority,
-        gang.created,
-        request,
-        firm,
-        unmet={name: rest for name, amount in needed.items() if expects and (rest := amount - firm.get(name, 0))},
-        blocked=gang.blocked,
-        ready=ready,
-        holds=holds,
-        has_spares=holds and (gang.counted > gang.minimum.pods or not ready),
-        waits=not (ready or gang.sidelined or gang.completed),
-        admitted_hopeless=gang.admitted and gang.hopeless,
-        min_resources=needed,
-    )
-
-
-def build_tree(queues: dict[str, Queue]) -> tuple[dict[str, QueueNode], dict[str, str]]:
-    """Link the queues, parents first. Also return what is wrong with any; a flaw affects only its subtree."""
-    nodes = {name: QueueNode(queues[name]) for name in sorted(queues)}
-    problems = {}
-    for node in nodes.values():
-        while (parent := node.path[-1].queue.parent) is not None:
-            if parent not in nodes:
-                node.flaw = f"queue {parent}, the parent of queue {node.path[-1].name}, does not exist"
-            elif nodes[parent] in node.path:
-                node.flaw = f"queue {parent} is its own ancestor"
-            else:
-                node.path.append(nodes[parent])
-                continue
-            problems[node.name] = node.flaw
-            node.path = [node]
-            break
-        if len(node.path) > 1:
-            node.path[1].children.append(node)
-        try:
-            node.node_group_limits = _node_group_limits(node.queue)
-        except ValueError as error:
-            node.flaw = problems[node.name] = f"annotation {NODE_GROUP_LIMITS} of queue {node.name} is wrong: {error}"
-    return dict(sorted(nodes.items(), key=lambda item: len(item[1].path))), problems
-
-
-def _node_group_limits(queue: Queue) -> dict[str, Amounts]:
-    text = queue.metadata.annotations.get(NODE_GROUP_LIMITS, "{}")
-    return {name: parse_amounts(each) for name, each in msgspec.json.decode(text, type=dict[str, ResourceList]).items()}
+            queue.waiting.change((-self.priority, self.created, self.key), sign)
+        queue.admitted_infeasible += sign * self.admitted_infeasible

@@ -1,10 +1,14 @@
 """Changes to the state that can be undone."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from lahar_scheduler.state.cluster import Cluster
-from lahar_scheduler.state.members import LEAVING, NO_ROW, PENDING, Member, State
-from lahar_scheduler.state.storage import Assumption
+from lahar_scheduler.state.gangs import NO_ROW, Member
+from lahar_scheduler.state.nodes import CapacityByRow
+from lahar_scheduler.state.pod_states import LEAVING, PENDING, State
+from lahar_scheduler.state.withheld import Reservation
 
 
 class Move(NamedTuple):
@@ -16,42 +20,87 @@ class Move(NamedTuple):
 
 
 class Transaction:
-    """Changes take effect at once. They are kept by dropping the transaction, or undone back to a mark."""
+    """Changes take effect at once. They end by being committed, or undone back to a mark."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.cluster = cluster
-        self._log: list[Move | Assumption] = []
+        self._cluster = cluster
+        self._move = cluster.pods.move
+        self._log: list[Move | Callable[[], None]] = []
 
     def mark(self) -> int:
         return len(self._log)
 
     def move(self, member: Member, state: State, row: int = NO_ROW) -> None:
         self._log.append(Move(member, member.state, member.row))
-        self.cluster.move(member, state, row)
+        self._move(member, state, row)
 
     def evict(self, member: Member) -> None:
-        """Take a member's room. One that was not bound yet simply waits again."""
+        """Take a member's node. One that was not bound yet simply waits again."""
         if member.state.bound:
             self.move(member, LEAVING, member.row)
         else:
             self.move(member, PENDING)
 
-    def assume(self, assumption: Assumption) -> None:
-        self._log.append(assumption)
-        self.cluster.storage.assume(assumption)
+    def on_undo(self, undo: Callable[[], None]) -> None:
+        """Make a plugin's change to its own state a part of the transaction."""
+        self._log.append(undo)
 
     def undo(self, mark: int = 0) -> None:
         while len(self._log) > mark:
             change = self._log.pop()
             if isinstance(change, Move):
-                self.cluster.move(*change)
+                self._move(*change)
             else:
-                self.cluster.storage.retract(change.claim)
+                change()
+
+    def commit(self) -> None:
+        """Keep the changes, and requeue the gangs that they may help or have hurt."""
+        cluster, moves = self._cluster, self._first_moves(0)
+        self._log.clear()
+        cluster.changes.outdate_reasons()
+        moved = [move for move in moves if (move.state, move.row) != (move.member.state, move.member.row)]
+        if any(move.state.stays or move.member.selections for move in moved):
+            cluster.changes.requeue_all()
+        for member in [move.member for move in moved if move.state.stays and not move.member.state.stays]:
+            if gang := member.gang:
+                if member.assumed:
+                    cluster.assumed.drop(gang, member.assumed)
+                    gang.waiting.displaced = False  # It lost to a stronger claim, so it must not go first.
+                cluster.changes.requeue(gang)
+                cluster.queues.account(gang)
 
     def victims(self, mark: int = 0) -> list[Move]:
-        """Return the members that had room at the mark and have none now, with where they were."""
+        """Return the members that had a node at the mark and have none now, with where they were."""
+        return [move for move in self._first_moves(mark) if move.state.stays and not move.member.state.stays]
+
+    @contextmanager
+    def hiding(self, reservations: Iterable[Reservation]) -> Iterator[None]:
+        """Within this, what the reservations keep looks taken."""
+        with self._shifted([each.kept for each in reservations], 1):
+            yield
+
+    @contextmanager
+    def supposing_free(self, capacity: CapacityByRow) -> Iterator[None]:
+        """Within this, the nodes will have so much more: a quick way to suppose that plain pods have ended."""
+        with self._shifted([capacity], -1):
+            yield
+
+    @contextmanager
+    def _shifted(self, capacities: list[CapacityByRow], taken: int) -> Iterator[None]:
+        def shift(sign: int) -> None:
+            for capacity in capacities:
+                for row, amounts in capacity.items():
+                    self._cluster.nodes.take(row, amounts, future=sign)
+
+        shift(taken)
+        try:
+            yield
+        finally:
+            shift(-taken)
+
+    def _first_moves(self, mark: int) -> list[Move]:
         first: dict[Member, Move] = {}
         for change in self._log[mark:]:
             if isinstance(change, Move):
                 first.setdefault(change.member, change)
-        return [move for move in first.values() if move.state.stays and not move.member.state.stays]
+        return list(first.values())

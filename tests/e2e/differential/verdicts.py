@@ -9,11 +9,11 @@ import msgspec
 
 from lahar_api import keys, kinds
 from lahar_kube.decoding import convert
-from lahar_scheduler.placement.node_rules import allowed_rows
-from lahar_scheduler.placement.room import View, neighbourly, slots
+from lahar_scheduler.placement.feasible_nodes import allowed_rows
+from lahar_scheduler.placement.fit import View, passing_pod_checks, slots
 from lahar_scheduler.plan import Bind, BindClaim
 from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
-from lahar_scheduler.state.members import PENDING
+from lahar_scheduler.state.pod_states import PENDING
 from tests.e2e.differential.generator import PROBE
 from tests.e2e.support.waiting import eventually
 
@@ -85,12 +85,13 @@ class LaharsView:
 
     def passing_nodes(self, probe):
         """Without its PodGroup, the probe stays pending."""
-        cluster = self._scheduler.cluster
+        cluster, handle = self._scheduler.cluster, self._scheduler.handle
         self._scheduler.observe(probe)
         self._decide()
-        member = cluster.pods[probe.key]
-        rows = allowed_rows(cluster, member, cluster.nodes.rows)
-        rows = rows[neighbourly(cluster, member, rows, View.NOW, slots(cluster, member.shape, rows, View.NOW) > 0)]
+        member = cluster.pods.by_key[probe.key]
+        rows = allowed_rows(handle, member, cluster.nodes.rows)
+        fits = slots(handle, member.signature, rows, View.NOW) > 0
+        rows = rows[passing_pod_checks(handle, member, rows, View.NOW, fits)]
         names = {cluster.nodes.names[row] for row in rows} if member.state is PENDING else set()
         self._scheduler.forget(probe)
         return names

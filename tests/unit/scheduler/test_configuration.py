@@ -4,11 +4,12 @@ from operator import attrgetter
 
 import pytest
 
-from lahar_scheduler import policy
 from lahar_scheduler.configuration import RECOMMENDED, SHIPPED, ConfigurationError, parse_configuration
-from tests.e2e.support.objects import GPU, scheduler_conf
-
-ALL = frozenset({"conformance", "pdb", "cdp"})
+from lahar_scheduler.framework.points import Packing
+from lahar_scheduler.policy import Eviction
+from lahar_scheduler.scheduler import Scheduler
+from tests.e2e.support.objects import GPU, job, node, scheduler_conf, task
+from tests.unit.scheduler.world import World
 
 
 def plugin(name, arguments=None, **switches):
@@ -19,118 +20,141 @@ def with_plugins(*plugins, actions="enqueue, allocate"):
     return scheduler_conf(actions, plugins)
 
 
-def read(text, field):
-    parsed = parse_configuration(text)
-    assert parsed.warnings == ()
-    return attrgetter(field)(parsed)
+def read(text):
+    policy = parse_configuration(text)
+    assert policy.warnings == ()
+    return policy
+
+
+def hooks(text):
+    return Scheduler(read(text)).handle.hooks
+
+
+def asked(text, hook):
+    """The names of the plugins that a hook calls, in order."""
+    found = getattr(hooks(text), hook)
+    methods = found if isinstance(found, list) else filter(None, [found])
+    return [(each[1] if isinstance(each, tuple) else each).__self__.name for each in methods]
+
+
+def setting(text, field):
+    """A field of the first plugin's settings."""
+    [config] = read(text).plugins
+    return attrgetter(field)(config.settings) if field else config.settings
 
 
 @pytest.mark.parametrize("text", [SHIPPED, RECOMMENDED])
 def test_the_shipped_files_admit_and_share_but_never_evict(text):
-    assert read(text, "votes") == {"overcommit", "shares"}
-    assert read(text, "job_order") == ("priority", "gang", "drf")
-    assert read(text, "shares") == policy.Shares("proportion")
-    assert read(text, "evictions") == ()
+    assert asked(text, "budgets") == ["proportion", "overcommit"]
+    assert asked(text, "gang_order")[:3] == ["priority", "gang", "drf"]
+    assert hooks(text).shares.name == "proportion"
+    assert read(text).evictions == ()
 
 
-SWITCHES = [  # The plugin, its switch, the field, and its values with the switch on and off.
-    ("gang", "enableJobReady", "gangs", True, False),
-    ("gang", "enabledSubJobReady", "subgroups", True, False),
-    ("gang", "enableJobOrder", "job_order", ("gang",), ()),
-    ("priority", "enableJobOrder", "job_order", ("priority",), ()),
-    ("priority", "enableTaskOrder", "pods_by_priority", True, False),
-    ("priority", "enablePreemptable", "preemption.by_priority", True, False),
-    ("priority", "enableJobStarving", "preemption.for_spares", True, False),
-    ("drf", "enableJobOrder", "job_order", ("drf",), ()),
-    ("drf", "enablePreemptable", "preemption.by_share", True, False),
-    ("sla", "enableJobOrder", "job_order", ("sla",), ()),
-    ("sla", "enableJobPipelined", "sla.keeps_room", True, False),
-    ("overcommit", "enableJobEnqueued", "votes", {"overcommit"}, set()),
-    ("resourcequota", "enableJobEnqueued", "votes", {"resourcequota"}, set()),
-    ("capacity", "enableJobEnqueued", "votes", {"shares"}, set()),
-    ("capacity", "enableQueueOrder", "shares.orders", True, False),
-    ("proportion", "enabledAllocatable", "shares.limits", True, False),
-    ("proportion", "enableReclaimable", "shares.reclaims", True, False),
-    ("nodegroup", "enablePredicate", "node_groups.filters", True, False),
-    ("nodegroup", "enableNodeOrder", "node_groups.scores", True, False),
-    ("predicates", "enablePredicate", "filters.taints", True, False),
-    ("nodeorder", "enableNodeOrder", "scores.taints", 3, 0),
-    ("task-topology", "enableTaskOrder", "pods_by_bucket", True, False),
+HOOK_SWITCHES = [
+    ("gang", "enableJobOrder", "gang_order"),
+    ("priority", "enableJobOrder", "gang_order"),
+    ("priority", "enableTaskOrder", "pod_order"),
+    ("priority", "enablePreemptable", "preemption"),
+    ("drf", "enableJobOrder", "gang_order"),
+    ("drf", "enablePreemptable", "preemption"),
+    ("sla", "enableJobOrder", "gang_order"),
+    ("sla", "enableJobPipelined", "reservation_due"),
+    ("overcommit", "enableJobEnqueued", "budgets"),
+    ("resourcequota", "enableJobEnqueued", "refusal"),
+    ("capacity", "enableJobEnqueued", "budgets"),
+    ("capacity", "enableQueueOrder", "share"),
+    ("proportion", "enabledAllocatable", "limits"),
+    ("proportion", "enableReclaimable", "reclaim"),
+    ("nodegroup", "enableNodeOrder", "node_scores"),
+    ("predicates", "enablePredicate", "node_checks"),
+    ("nodeorder", "enableNodeOrder", "node_scores"),
+    ("task-topology", "enableTaskOrder", "pod_order"),
 ]
 
 
-@pytest.mark.parametrize(("name", "switch", "field", "on", "off"), SWITCHES)
-def test_a_switch_is_on_unless_it_is_false(name, switch, field, on, off):
-    values = [read(with_plugins(plugin(name, **given)), field) for given in ({}, {switch: True}, {switch: False})]
-    assert values == [on, on, off]
+@pytest.mark.parametrize(("name", "switch", "hook"), HOOK_SWITCHES)
+def test_a_hook_is_called_unless_its_switch_is_false(name, switch, hook):
+    called = [asked(with_plugins(plugin(name, **given)), hook) for given in ({}, {switch: True}, {switch: False})]
+    assert called == [[name], [name], []]
 
 
 @pytest.mark.parametrize(
-    ("name", "field"),
-    [("capacity", "shares.hierarchical"), ("nodegroup", "node_groups.hierarchical"), ("drf", "drf_tree")],
+    ("name", "switch", "field"),
+    [
+        ("gang", "enableJobReady", "gangs"),
+        ("gang", "enabledSubJobReady", "subgroups"),
+        ("nodegroup", "enablePredicate", "filters"),
+    ],
 )
-def test_hierarchy_is_off_unless_it_is_true(name, field):
-    assert not read(with_plugins(name), field)
-    assert read(with_plugins(plugin(name, enableHierarchy=True)), field)
+def test_a_setting_is_on_unless_its_switch_is_false(name, switch, field):
+    values = [setting(with_plugins(plugin(name, **given)), field) for given in ({}, {switch: True}, {switch: False})]
+    assert values == [True, True, False]
+
+
+@pytest.mark.parametrize("name", ["capacity", "nodegroup"])
+def test_hierarchy_is_off_unless_it_is_true(name):
+    assert not setting(with_plugins(name), "hierarchical")
+    assert setting(with_plugins(plugin(name, enableHierarchy=True)), "hierarchical")
+
+
+def test_drf_orders_queues_only_with_a_hierarchy():
+    assert asked(with_plugins("drf"), "queue_order") == []
+    assert asked(with_plugins(plugin("drf", enableHierarchy=True)), "queue_order") == ["drf"]
+
+
+FILTERS = "NodeAffinity TaintToleration NodePorts PodAffinity PodTopologySpread VolumeBinding VolumeZone"
+SCORES = "leastrequested mostrequested balancedresource nodeaffinity podaffinity tainttoleration imagelocality"
+
+
+@pytest.mark.parametrize("name", [*FILTERS.split(), "NodeVolumeLimits"])
+def test_each_filter_can_be_switched_off(name):
+    without = with_plugins(plugin("predicates", {f"predicate.{name}Enable": False}))
+    assert setting(with_plugins("predicates"), "filters") - setting(without, "filters") == {name}
 
 
 ARGUMENTS = [
-    ("overcommit", {"overcommit-factor": 2}, "overcommit_factor", 2),
-    ("capacity", {"ancestorReclaimLevel": 2}, "shares.ancestor_reclaim_level", 2),
-    ("sla", {"sla-waiting-time": "1h2m3s"}, "sla.waiting_seconds", 3723),
-    ("nodegroup", {"strict": False}, "node_groups.strict", False),
-    ("nodegroup", {"enablePreferredOrder": True}, "node_groups.ordered_preferences", True),
-    ("predicates", {"predicate.NodeAffinityEnable": False}, "filters.node_affinity", False),
-    ("predicates", {"predicate.TaintTolerationEnable": False}, "filters.taints", False),
-    ("predicates", {"predicate.NodePortsEnable": False}, "filters.ports", False),
-    ("predicates", {"predicate.PodAffinityEnable": False}, "filters.pod_affinity", False),
-    ("predicates", {"predicate.PodTopologySpreadEnable": False}, "filters.spread", False),
-    ("predicates", {"predicate.VolumeBindingEnable": False}, "filters.volume_binding", False),
-    ("predicates", {"predicate.VolumeZoneEnable": False}, "filters.volume_zone", False),
-    ("predicates", {"predicate.NodeVolumeLimitsEnable": False}, "filters.volume_limits", False),
-    ("predicates", {"volumebinding.bindTimeoutSeconds": 5}, "filters.volume_bind_seconds", 5),
-    ("nodeorder", {"leastrequested.weight": 0}, "scores.least_requested", 0),
-    ("nodeorder", {"mostrequested.weight": 7}, "scores.most_requested", 7),
-    ("nodeorder", {"balancedresource.weight": 7}, "scores.balanced", 7),
-    ("nodeorder", {"nodeaffinity.weight": 7}, "scores.node_affinity", 7),
-    ("nodeorder", {"podaffinity.weight": 7}, "scores.pod_affinity", 7),
-    ("nodeorder", {"tainttoleration.weight": 7}, "scores.taints", 7),
-    ("nodeorder", {"imagelocality.weight": 7}, "scores.images", 7),
-    ("nodeorder", {"podtopologyspread.weight": 7}, "scores.spread", 7),
-    ("task-topology", {"task-topology.weight": 7}, "scores.task_topology", 7),
+    ("overcommit", {"overcommit-factor": 2}, "", 2),
+    ("capacity", {"ancestorReclaimLevel": 2}, "ancestor_reclaim_level", 2),
+    ("sla", {"sla-waiting-time": "1h2m3s"}, "waiting_seconds", 3723),
+    ("nodegroup", {"strict": False}, "strict", False),
+    ("nodegroup", {"enablePreferredOrder": True}, "ordered_preferences", True),
+    ("predicates", {"volumebinding.bindTimeoutSeconds": 5}, "bind_timeout_seconds", 5),
+    *(("nodeorder", {f"{name}.weight": 7}, name, 7) for name in [*SCORES.split(), "podtopologyspread"]),
+    ("task-topology", {"task-topology.weight": 7}, "", 7),
     (
         "binpack",
         {"binpack.weight": 9, "binpack.cpu": 5, "binpack.resources": f"{GPU}, a/b", f"binpack.resources.{GPU}": 2},
-        "scores.binpack",
-        policy.Packing(9, {"cpu": 5, "memory": 1, GPU: 2, "a/b": 1}),
+        "",
+        Packing(9, {"cpu": 5, "memory": 1, GPU: 2, "a/b": 1}),
     ),
     (
         "resource-strategy-fit",
         {"resourceStrategyFitWeight": 4, "resources": {GPU: {"type": "MostAllocated", "weight": 2}, "cpu": {}}},
-        "scores.strategy_fit",
-        policy.Packing(4, {GPU: 2, "cpu": -1}),
+        "strategy",
+        Packing(4, {GPU: 2, "cpu": -1}),
     ),
     (
         "resource-strategy-fit",
         {"sra": {"enable": True, "resources": GPU, "weight": 3, "resourceWeight": {GPU: 2}}},
-        "scores.scarce",
-        policy.Packing(3, {GPU: 2}),
+        "scarce",
+        Packing(3, {GPU: 2}),
     ),
     (
         "resource-strategy-fit",
         {"proportional": {"enable": True, "resources": GPU, "resourceProportion": {f"{GPU}.cpu": 4}}},
-        "filters.kept_per_idle_unit",
+        "kept_per_idle_unit",
         {GPU: {"cpu": 4000, "memory": 1e9}},
     ),
-    ("network-topology-aware", {"weight": 5}, "scores.network.packing.weight", 5),
-    ("network-topology-aware", {"hypernode.binpack.normal-pod.fading": 0.5}, "scores.network.fading", 0.5),
+    ("network-topology-aware", {"weight": 5}, "packing.weight", 5),
+    ("network-topology-aware", {"hypernode.binpack.normal-pod.fading": 0.5}, "fading", 0.5),
 ]
 
 
 @pytest.mark.parametrize(("name", "arguments", "field", "value"), ARGUMENTS)
 def test_an_argument_changes_its_field(name, arguments, field, value):
-    assert read(with_plugins(name), field) != value
-    assert read(with_plugins(plugin(name, arguments)), field) == value
+    assert setting(with_plugins(name), field) != value
+    assert setting(with_plugins(plugin(name, arguments)), field) == value
 
 
 def test_the_evicting_actions_keep_their_order_arguments_and_protections():
@@ -140,31 +164,50 @@ def test_the_evicting_actions_keep_their_order_arguments_and_protections():
         ["priority", "capacity", *protections],
         configurations=[{"name": "gangpreempt", "arguments": {"maxDomains": 3, "allowWholeBundle": False}}],
     )
-    assert read(text, "evictions") == (
-        policy.Eviction("reclaim", True, ALL - {"pdb"}),
-        policy.Eviction("gangpreempt", False, ALL - {"cdp"}, False, takes_whole_gangs=True, domains_compared=3),
+    assert read(text).evictions == (
+        Eviction("reclaim", across_queues=True),
+        Eviction("gangpreempt", across_queues=False, breaks_gangs=False, takes_whole_gangs=True, domains_compared=3),
     )
+    found = hooks(text)
+    protecting = [{each.__self__.name for each in found.protected_until[x] + found.forbids[x]} for x in (False, True)]
+    assert protecting == [{"conformance", "pdb"}, {"conformance", "cdp"}]
 
 
-TIERS = {
-    "priority and drf in one tier must agree": ([["priority", "drf"]], "preemption.needs_both", True),
-    "in two, either is enough": ([["priority"], ["drf"]], "preemption.needs_both", False),
-    "with gang beside priority, only the minimum preempts": ([["priority", "gang"]], "preemption.for_spares", False),
-    "with priority above gang, spare pods do too": ([["priority"], ["gang"]], "preemption.for_spares", True),
-    "sla overrules later tiers": ([["sla", "capacity"], ["overcommit"]], "sla.overrules", {"overcommit"}),
-    "sla keeps room from above gang": ([["sla"], ["gang"]], "sla.keeps_room", True),
-    "but not from beside it": ([["sla", "gang"]], "sla.keeps_room", False),
-    "jobs are ordered as the file is": ([["drf"], ["sla", "priority"]], "job_order", ("drf", "sla", "priority")),
+ELASTIC_PODS_PREEMPT = {
+    "with priority alone": ([["priority"]], True),
+    "not with its switch off": ([[plugin("priority", enableJobStarving=False)]], False),
+    "not with gang beside it": ([["priority", "gang"]], False),
+    "with priority above gang": ([["priority"], ["gang"]], True),
 }
 
 
-@pytest.mark.parametrize(("tiers", "field", "value"), TIERS.values(), ids=TIERS)
-def test_tiers(tiers, field, value):
-    assert read(scheduler_conf("enqueue, allocate", *tiers), field) == value
+@pytest.mark.parametrize(("tiers", "preempt"), ELASTIC_PODS_PREEMPT.values(), ids=ELASTIC_PODS_PREEMPT)
+def test_elastic_pods_preempt(tiers, preempt):
+    assert hooks(scheduler_conf("allocate", *tiers)).preempts_for_elastic_pods is preempt
+
+
+def test_sla_reserves_only_from_a_tier_above_gang():
+    assert hooks(scheduler_conf("allocate", ["sla"], ["gang"])).patience
+    assert hooks(scheduler_conf("allocate", ["sla", "gang"])).patience is None
+
+
+def test_votes_and_consents_know_their_tiers():
+    found = hooks(scheduler_conf("enqueue, allocate", ["sla", "capacity", "priority"], ["overcommit", "drf"]))
+    tiers = {hook.__self__.name: tier for tier, hook in found.overrules + found.budgets + found.preemption}
+    assert tiers["sla"] == tiers["capacity"] == tiers["priority"] < tiers["overcommit"] == tiers["drf"]
+
+
+def test_jobs_are_ordered_as_the_file_is():
+    assert asked(scheduler_conf("allocate", ["drf"], ["sla", "priority"]), "gang_order") == ["drf", "sla", "priority"]
 
 
 def test_without_enqueue_there_is_no_vote():
-    assert read(with_plugins("overcommit", "capacity", actions="allocate"), "votes") == set()
+    given = node("a", cpu=2), job("first", task("w", 2)), job("second", task("w", 2))
+    phases = [
+        World(*given, conf=with_plugins("gang", "overcommit", actions=actions)).run().phase("second")
+        for actions in ("enqueue, allocate", "allocate")
+    ]
+    assert phases == ["Pending", "Inqueue"]
 
 
 WARNINGS = {

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from lahar_api.node import Toleration
 from lahar_api.pod import pod_from_template
 from lahar_scheduler.configuration import RECOMMENDED, SHIPPED
-from tests.e2e.support.objects import hyper_node, job, node, task
+from tests.e2e.support.objects import hyper_node, job, node, pod, priority_class, task
 from tests.unit.scheduler.sharing import conf, gang, world_of
 from tests.unit.scheduler.world import World
 
@@ -80,3 +80,20 @@ def test_a_budget_with_an_empty_selector_protects_every_pod_of_its_namespace():
     world = world_of(conf(actions="preempt"), node("n"), budget, gang("low", 4))
     assert world.run(gang("high", 4, priority="high")).counts == {"low": 4}
     assert world.delete("PodDisruptionBudget", "all").run().counts == {"high": 4}
+
+
+def nominated(priority):
+    urgent = pod("urgent", 4, schedulerName="default-scheduler", priority=priority)
+    return urgent | {"status": {"nominatedNodeName": "n"}}
+
+
+def test_capacity_nominated_by_another_scheduler_is_left_alone():
+    world = World(node("n"), nominated(1000), job("j", task("w"))).run()
+    assert world.counts == {}
+    assert world.restart().run().counts == {}
+    assert world.delete("Pod", "urgent").run().counts == {"j": 1}
+
+
+def test_but_not_by_a_pod_of_higher_priority():
+    world = World(node("n"), priority_class("top", 2000), nominated(1000))
+    assert world.run(job("j", task("w"), priorityClassName="top")).counts == {"j": 1}

@@ -3,7 +3,7 @@
 import pytest
 
 from lahar_scheduler import plan
-from lahar_scheduler.turns import Turn
+from lahar_scheduler.attempt import Attempt
 from tests.e2e.support.objects import job, node, pod, pod_group, queue, task
 from tests.unit.scheduler.world import World
 
@@ -130,7 +130,7 @@ def test_a_backlog_causes_no_work_and_no_writes_even_after_a_restart(backlog):
 
 
 def test_equal_waiting_gangs_are_judged_once(backlog, monkeypatch):
-    turns, take = [], Turn.take
-    monkeypatch.setattr(Turn, "take", lambda turn: (turns.append(turn.gang.key), take(turn)))
+    tried, run = [], Attempt.run
+    monkeypatch.setattr(Attempt, "run", lambda attempt: (tried.append(attempt.gang.key), run(attempt)))
     backlog.run(node("more"))
-    assert len(turns) == 1
+    assert len(tried) == 1

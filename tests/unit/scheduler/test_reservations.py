@@ -144,7 +144,8 @@ def test_an_estimate_that_moves_a_little_is_not_written_again():
 
 def test_a_wrong_argument_is_named():
     policy = parse_configuration(RECOMMENDED + "        arguments: {reservation.after: soon}\n")
-    assert policy.reservations.after_seconds == 10 * MINUTE
+    [settings] = [each.settings for each in policy.plugins if each.name == "reservation"]
+    assert settings.after_seconds == 10 * MINUTE
     assert "reservation.after: 'soon' is not a duration" in policy.warnings[0].message
 
 

@@ -14,7 +14,7 @@ each_share_plugin = pytest.mark.parametrize("plugins", SHARE_PLUGINS.values(), i
 
 
 def cpus(world, field):
-    found = {name: getattr(each, field).get("cpu") for name, each in world.scheduler.cluster.queues.items()}
+    found = {name: getattr(each, field).get("cpu") for name, each in world.scheduler.cluster.queues.by_name.items()}
     return {name: amount / 1000 for name, amount in found.items() if amount and name not in ("root", "default")}
 
 
@@ -83,7 +83,7 @@ def tree_of_the_manual(actions=""):
 def test_capacity_sizes_a_tree():
     world = tree_of_the_manual()
     assert cpus(world, "real_capability") == {"a": 65, "a1": 60, "a2": 55, "b": 80}
-    shares = [round(share(world.scheduler.cluster.queues[name]), 2) for name in ("a", "a1", "a2", "b")]
+    shares = [round(share(world.scheduler.cluster.queues.by_name[name]), 2) for name in ("a", "a1", "a2", "b")]
     assert shares == [0.83, 0.25, 2, 1.25]
 
 

@@ -2,9 +2,9 @@
 
 from unittest.mock import patch
 
-from lahar_scheduler import holds
+from lahar_scheduler import binding
 from lahar_scheduler.plan import BindClaim
-from lahar_scheduler.state import volume_stock
+from lahar_scheduler.plugins.predicates import volume_stock
 from tests.e2e.support.objects import node, pod, pod_group
 from tests.unit.scheduler.placement.builders import claim, mounts, storage_class, volume
 from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, world_of
@@ -15,11 +15,11 @@ def counting(module, name):
     return patch.object(module, name, wraps=getattr(module, name))
 
 
-def test_the_node_of_a_spare_pod_is_checked_only_once_its_victim_has_gone():
+def test_the_node_of_an_elastic_pod_is_checked_only_once_its_victim_has_gone():
     nodes = (node(f"n{number}", cpu=4) for number in range(10))
     queues = cpu_queue("a", 20), cpu_queue("b", 20)
     world = world_of(conf("capacity", actions="reclaim"), *nodes, *queues, elastic("lender", 40, queue="a"))
-    with counting(holds, "still_fits") as checks:
+    with counting(binding, "still_fits") as checks:
         assert world.run(elastic("owner", 20, queue="b")).counts == {"lender": 20, "owner": 20}
     assert checks.call_count <= 2 * 20
 

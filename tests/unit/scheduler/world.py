@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from lahar_api import keys
 from lahar_api.indexes import format_indexes, parse_indexes
 from lahar_api.job import Job
+from lahar_api.job_defaults import with_defaults
 from lahar_api.job_status import TaskRecord
 from lahar_api.meta import key_of, timestamp, to_json, without_nulls
 from lahar_api.pod import Pod, PodCondition
@@ -25,7 +26,6 @@ from lahar_operator.jobs import documents
 from lahar_scheduler import plan
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
-from lahar_webhooks.jobs.defaults import with_defaults
 from tests.e2e.support import objects
 from tests.unit.operator.jobs.bench import merged
 

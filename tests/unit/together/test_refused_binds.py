@@ -64,4 +64,4 @@ def test_nor_does_one_that_has_placed_a_part_of_it():
         world.clock.advance(2)
         objects.delete(NODE, "a")
         world.clock.advance(10)
-        assert world.process.scheduler.cluster.holding == {}
+        assert world.process.scheduler.cluster.assumed.gangs == {}

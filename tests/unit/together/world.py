@@ -128,7 +128,8 @@ class World:
             self.objects.delete(JOB, job["metadata"]["name"])
         self.calm_down()
         cluster = self.process.scheduler.cluster
-        assert (cluster.pods, cluster.gangs, cluster.jobs, cluster.holding, cluster.leaving) == ({}, {}, {}, {}, 0)
+        left = cluster.pods.by_key, cluster.gangs.by_key, cluster.assumed.gangs, cluster.withheld.by_owner
+        assert (*left, cluster.pods.leaving) == ({}, {}, {}, {}, 0)
         assert _sums(self.process.scheduler) == _sums(self._rebuilt_scheduler())
 
     def _expect_sound(self, job):
@@ -166,11 +167,13 @@ def _sums(scheduler):
     sums = {}
     for name, row in cluster.nodes.row_of.items():
         # Where room is held for later tasks is a free choice.
-        held = sum(member.shape.requests["cpu"] for member in cluster.on_row[row] if not member.real)
+        held = sum(member.signature.requests["cpu"] for member in cluster.pods.on_row[row] if not member.real)
         sums["node", name] = int(cpu.now[row]) + held, int(cpu.future[row]) + held
-    for name, each in cluster.queues.items():
+    for name, each in cluster.queues.by_name.items():
         amounts = each.usage.allocated, each.usage.bound, each.usage.leaving, each.request, each.firm, each.promised
         sums["queue", name] = [amount.get("cpu", 0) for amount in amounts]
-    for key, gang in cluster.gangs.items():
-        sums["gang", key] = gang.admitted, gang.ready, {member.name: member.state.name for member in gang.members}
+    for key, gang in cluster.gangs.by_key.items():
+        pods = {member.name: member.state.name for member in gang.members if member.real}
+        states = {state.name: count for state, count in gang.members.states.items() if count}
+        sums["gang", key] = gang.lifecycle.admitted, gang.ready, pods, states
     return sums

@@ -1,0 +1,198 @@
+"""One attempt to schedule a gang: bind what is clear, be admitted, find nodes, or learn why not."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from lahar_api.podgroup import Wait
+from lahar_scheduler import placeholders
+from lahar_scheduler.allocation import Allocation, Choice, allocate_by_evicting
+from lahar_scheduler.binding import bind_assumed, move_to_free_nodes
+from lahar_scheduler.causes import Failure, waiting_for
+from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.obstacles import obstacle, too_few_pods
+from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum
+from lahar_scheduler.placement.diagnosis import never_fits
+from lahar_scheduler.placement.pod_order import in_order
+from lahar_scheduler.plan import Decision, Nominate
+from lahar_scheduler.preemption.evictions import evict
+from lahar_scheduler.release import release_if_stuck
+from lahar_scheduler.reservations.around import KeptOut, allocate_around
+from lahar_scheduler.shares.enqueue import Ruling, vote, vote_on_infeasible
+from lahar_scheduler.shares.gates import lift_gates
+from lahar_scheduler.state.gangs import Gang, Member
+from lahar_scheduler.state.lifecycle import Event, Fit
+from lahar_scheduler.state.pod_states import GATED
+from lahar_scheduler.state.queues import QueueNode
+from lahar_scheduler.state.transaction import Transaction
+
+_ELASTIC_ATTEMPTS = 32  # A gang with very many elastic pods takes them in about this many attempts.
+
+
+@dataclass
+class Attempt:
+    handle: Handle
+    gang: Gang
+    alone: bool  # No other gang is active, so there is nobody to alternate with.
+    may_borrow: bool  # It may pass soft limits, because nobody else could use the capacity.
+    queue_gates: bool
+
+    decisions: list[Decision] = field(default_factory=list)
+    failure: Failure | None = None
+    placed: bool = False
+    _fit: Fit = Fit.POSSIBLE
+
+    def run(self) -> None:
+        handle, gang = self.handle, self.gang
+        handle.cluster.gangs.review_admission(gang)
+        placeholders.watch_arrivals(handle, gang)
+        move_to_free_nodes(handle, gang)
+        wait = self._bind()
+        gang.waiting.displaced = False
+        if not (gang.starting or gang.lifecycle.completed):
+            self.failure = obstacle(handle, gang) or self._advance()
+        if self.placed:
+            wait = self._bind()
+        if wait and not self.failure:
+            self.failure = waiting_for(wait)
+        self._conclude()
+        placeholders.watch_arrivals(handle, gang)
+        self.decisions += release_if_stuck(handle.cluster, gang)
+        handle.cluster.queues.account(gang)
+
+    def fail(self, failure: Failure) -> None:
+        """End the attempt without running it."""
+        self.failure = failure
+        self._conclude()
+        self.handle.cluster.queues.account(self.gang)
+
+    def _bind(self) -> Wait | None:
+        decisions, wait = bind_assumed(self.handle, self.gang)
+        self.decisions += decisions
+        return wait
+
+    def _conclude(self) -> None:
+        lifecycle, inadmissible = self.gang.lifecycle, bool(self.failure and self.failure.inadmissible)
+        if lifecycle.left_out_of_shares and self.failure and not inadmissible:
+            self.handle.cluster.changes.requeue(self.gang)  # It was judged by a share that left out what it asks for.
+        if self._fit is Fit.INFEASIBLE:
+            lifecycle.fit = Fit.INFEASIBLE
+        else:
+            lifecycle.fit = Fit.INADMISSIBLE if inadmissible else self._fit
+
+    def _advance(self) -> Failure | None:
+        handle, gang = self.handle, self.gang
+        assert gang.queue
+        candidates = self._candidates()
+        if not gang.lifecycle.admitted and (refusal := self._seek_admission(gang.queue, candidates)):
+            return refusal
+        gated = gang.members.states[GATED]
+        if self.queue_gates and gated:
+            self.decisions += lift_gates(handle, gang, handle.limits_of(gang, with_soft=not self.may_borrow))
+        if self.placed or (gang.ready and not (gang.members.pending or gated)):
+            return None
+        return self._find_elastic(candidates) if gang.ready else self._find_minimum(candidates)
+
+    def _candidates(self) -> list[Member]:
+        """BestEffort pods that share a gang with others need no backfill: without them it could not start."""
+        policy, gang = self.handle.policy, self.gang
+        mixed = not all(each.signature.best_effort for each in gang.members)
+        backfills = policy.backfills or (policy.allocates and mixed)
+        pending = gang.members.pending
+        served = (each for each in pending if (backfills if each.signature.best_effort else policy.allocates))
+        return in_order(self.handle, gang, served)
+
+    def _seek_admission(self, queue: QueueNode, candidates: list[Member]) -> Failure | None:
+        handle, gang = self.handle, self.gang
+        if why := self._never_fits(candidates):
+            self._fit = Fit.INFEASIBLE
+            refusal = vote_on_infeasible(handle, gang, queue, why)
+            granted = refusal is None
+        else:
+            verdict, refusal = vote(handle, gang, queue)
+            if verdict is Ruling.IF_IT_FITS and not gang.ready:
+                refusal = self._place_minimum(candidates) or refusal
+            granted = verdict is Ruling.GRANTED or self.placed
+        if not granted:
+            return refusal
+        gang.lifecycle.advance(Event.ADMITTED)
+        return None
+
+    def _never_fits(self, candidates: list[Member]) -> Wait | None:
+        """Pods that fit nowhere are left out first: others may make up the minimum."""
+        handle, gang = self.handle, self.gang
+        minimum = choose_minimum(gang, candidates)
+        if not minimum or not (why := never_fits(handle, minimum)):
+            return None
+        samples = {member.signature: member for member in candidates}
+        possible = {key for key, one in samples.items() if len(samples) > 1 and not never_fits(handle, [one])}
+        other = choose_minimum(gang, [member for member in candidates if member.signature in possible])
+        return None if other and not never_fits(handle, other) else why
+
+    def _find_minimum(self, candidates: list[Member]) -> Failure | None:
+        gang = self.gang
+        refusal = self._place_minimum(candidates)
+        if self.placed:
+            return None
+        if refusal is None:
+            return too_few_pods(self.handle, gang)
+        for assumed in list(gang.assumed):
+            if all(member.held_back for member in assumed.members):  # Of no use without the earlier tasks.
+                self.handle.cluster.assumed.drop(gang, assumed)
+        if why := self._never_fits(candidates):
+            self._fit = Fit.INFEASIBLE
+            return Failure(lambda: why, inadmissible=True)
+        self._fit = Fit.UNSCHEDULABLE
+        return refusal
+
+    def _place_minimum(self, candidates: list[Member]) -> Failure | None:
+        if placeholders.expand(self.handle.cluster, self.gang):
+            candidates[:] = self._candidates()
+        return self._place(candidates, partial(choose_minimum, self.gang), elastic=False)
+
+    def _find_elastic(self, candidates: list[Member]) -> Failure | None:
+        pods = [member for member in candidates if member.real]
+        count = len(pods) if self.alone else max(1, len(pods) // _ELASTIC_ATTEMPTS)
+        outcome = self._place(pods, partial(choose_elastic, count=count), elastic=True, evicts=count == 1)
+        if outcome and count > 1:
+            # Those that failed together may have kept a smaller one out, and the reason should be the next pod's.
+            outcome = self._place(pods, partial(choose_elastic, count=1), elastic=True)
+        return None if self.placed else outcome or too_few_pods(self.handle, self.gang)
+
+    def _place(self, candidates: list[Member], choose: Choice, *, elastic: bool, evicts: bool = True) -> Failure | None:
+        handle, gang = self.handle, self.gang
+        transaction, limits = Transaction(handle.cluster), handle.limits_of(gang, with_soft=not self.may_borrow)
+        reservations = handle.cluster.withheld.restraining(gang)
+        outcome = allocate_around(handle, transaction, reservations, gang, candidates, choose, limits)
+        evicts = evicts and bool(handle.policy.evictions) and gang.lifecycle.admitted and not self.may_borrow
+        if isinstance(outcome, KeptOut):
+            evicts = evicts and all(each.allows_eviction_by(gang) for each in reservations)
+        if isinstance(outcome, Failure) and evicts:
+            with transaction.hiding(each for each in reservations if each.firm):
+                found = allocate_by_evicting(handle, transaction, gang, candidates, choose, limits, elastic=elastic)
+            outcome = found or outcome
+        if isinstance(outcome, Allocation):
+            self._keep(transaction, outcome, for_minimum=not elastic)
+            return None
+        for member in gang.members.pending:
+            self._nominate(member, "")
+        return outcome
+
+    def _keep(self, transaction: Transaction, allocation: Allocation, *, for_minimum: bool) -> None:
+        handle, cluster, gang = self.handle, self.handle.cluster, self.gang
+        assert gang.group
+        self.placed = True
+        cluster.assumed.keep(gang, allocation.members, for_minimum=for_minimum)
+        for hook in handle.hooks.ignored_annotations if not gang.members.placed else ():
+            for problem in hook(gang, allocation.members):
+                cluster.changes.notify(gang.job or gang.group, "InvalidAnnotation", problem)
+        for member in allocation.members if allocation.victims else ():
+            self._nominate(member, cluster.nodes.names[member.row])
+        transaction.commit()
+        self.decisions += evict(handle, gang, allocation.victims)
+        if handle.policy.evicts_across_queues:
+            cluster.changes.requeue_all()  # Its queue may now hold more than it deserves, which others can reclaim.
+
+    def _nominate(self, member: Member, node: str) -> None:
+        if member.real and member.nominated != node:
+            member.nominated = node
+            self.decisions.append(Nominate(member.pod, node))

@@ -1,1 +1,0 @@
-"""Finding the fewest and cheapest victims."""

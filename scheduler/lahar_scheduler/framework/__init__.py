@@ -1,0 +1,1 @@
+"""The extension points, and the plugins of one configuration behind them."""

@@ -1,0 +1,331 @@
+"""Users' plugins behind the extension points. A fault in their code holds up only the gangs it was asked about."""
+
+import math
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+from numbers import Real
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from lahar_api.meta import timestamp
+from lahar_api.node import Node
+from lahar_api.podgroup import Wait
+from lahar_api.quantities import Amounts, parse_amounts
+from lahar_scheduler.causes import Cause, Failure, inadmissible, quantity
+from lahar_scheduler.configuration_file import ConfigurationError, PluginEntry
+from lahar_scheduler.framework import public
+from lahar_scheduler.framework.checks import Check
+from lahar_scheduler.framework.plugin import Plugin
+from lahar_scheduler.framework.points import Admits, Budget, Filters, Limits, Orders, Protects, Scores, SortKey
+from lahar_scheduler.framework.views import gang_view, node_view, pod_view
+from lahar_scheduler.plan import PluginFailed
+from lahar_scheduler.shares.limits import Limit, in_use_and_needed
+from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.gangs import Gang, Member
+from lahar_scheduler.state.nodes import Floats, Mask, Rows
+from lahar_scheduler.state.queues import Pool, QueueNode
+from lahar_scheduler.state.signatures import MetadataKeys, Signature
+
+T = TypeVar("T")
+
+RETRY_SECONDS = 30  # After an error, or an answer that may depend on the time.
+_LONGEST_TEXT = 300
+_NODE_VIEWS_KEPT = 2**14
+
+
+class _Failed(Exception):
+    """The user's code has raised, or has returned nonsense. The message names the plugin."""
+
+
+class _Error(NamedTuple):
+    message: str
+    retry_at: float
+
+
+class _Adapter(Plugin[Any], Admits):
+    """`settings` is the user's object. A subclass for each public interface asks it."""
+
+    user_class: type
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._errors: dict[Hashable, _Error] = {}  # By question, so that one is not asked again at once.
+        self._held: WeakKeyDictionary[Gang, None] = WeakKeyDictionary()  # Those that its last answer stopped.
+        self._failed_during: WeakKeyDictionary[Gang, str] = WeakKeyDictionary()
+        self._attempting: Gang | None = None
+
+    @classmethod
+    def read(cls, entry: PluginEntry) -> object:
+        try:
+            made = cls.user_class(**entry.arguments.whole())
+            _check_attributes(made)
+        except Exception as error:  # The user's code can raise anything.
+            message = f"plugin {cls.name} cannot be made from its arguments: {_described(error)}"
+            raise ConfigurationError(f"{entry.path}.arguments", message) from error
+        return made
+
+    def pre_filter(self, gang: Gang) -> Failure | None:
+        """Ask here all that the attempt will need, so that an error stops it before anything has changed."""
+        self._attempting = gang
+        self._held.pop(gang, None)
+        self._failed_during.pop(gang, None)
+        try:
+            failure = self._prepare(gang)
+        except _Failed as error:
+            failure = inadmissible(Cause.PLUGIN_ERROR, str(error), self._remedy("The operator's log has the error."))
+        if failure:
+            self._held[gang] = None
+            self.cluster.changes.requeue_at(gang, self.cluster.now + RETRY_SECONDS)
+        return failure
+
+    def is_special(self, gang: Gang) -> bool:
+        return gang in self._held
+
+    def remark(self, gang: Gang) -> str:
+        return self._failed_during.pop(gang, "")
+
+    def _prepare(self, gang: Gang) -> Failure | None:
+        return None
+
+    def _ask(self, question: Hashable, ask: Callable[[], T]) -> T:
+        """Raise _Failed in place of whatever the user's code raises."""
+        now = self.cluster.now
+        if (known := self._errors.get(question)) and now < known.retry_at:
+            raise _Failed(known.message)
+        try:
+            return ask()
+        except (Exception, SystemExit) as error:  # The user's code can raise anything.
+            message = f"plugin {self.name} failed: {_described(error)}"
+            if len(self._errors) % 1024 == 1023:
+                self._errors = {each: old for each, old in self._errors.items() if now < old.retry_at}
+            self._errors[question] = _Error(message, now + RETRY_SECONDS)
+            self.cluster.changes.notices.append(PluginFailed(self.name, message, error))
+            raise _Failed(message) from error
+
+    def _remedy(self, more: str = "") -> str:
+        return f"Ask the cluster's administrators about the scheduler plugin {self.name}. {more}".rstrip()
+
+
+class _AsksOfNodes(_Adapter):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._node_view = lru_cache(_NODE_VIEWS_KEPT)(lambda name, version: node_view(self._node(name)))
+
+    def metadata_keys(self) -> MetadataKeys:
+        return MetadataKeys(tuple(self.settings.pod_labels), tuple(self.settings.pod_annotations))
+
+    def _answers(
+        self, method: str, check: Callable[[object], float], signature: Signature, gang: Gang, dtype: DTypeLike
+    ) -> NDArray[Any]:
+        """Return the method's answer for every node. Only nodes that have changed are asked about again."""
+        question, nodes = (self, method, signature.key, gang.namespace, gang.queue_name), self.cluster.nodes
+        ask, pod = getattr(self.settings, method), cache(lambda: pod_view(signature, gang, self.metadata_keys()))
+
+        def answer(node: Node) -> float:
+            return check(ask(pod(), self._node_view(node.key, nodes.version)))
+
+        return self._ask(question, lambda: nodes.derived(question, answer, dtype))
+
+    def _node(self, name: str) -> Node:
+        node = self.cluster.nodes.objects[self.cluster.nodes.row_of[name]]
+        assert node
+        return node
+
+
+class _Filter(_AsksOfNodes, Filters):
+    def node_checks(self, member: Member) -> list[Check]:
+        assert member.gang
+        try:
+            allowed = self._answers("allows", _boolean, member.signature, member.gang, np.bool_)
+        except _Failed as error:
+            self._failed_during[member.gang] = str(error)
+            allowed = np.zeros(self.cluster.nodes.size, np.bool_)
+        return [Check(Cause.PLUGIN, f"{self.settings.refusal} (plugin {self.name})", self._remedy(), allowed)]
+
+    def _prepare(self, gang: Gang) -> Failure | None:
+        for signature in _waiting_signatures(gang) if self.is_on("enablePredicate") else ():
+            self._answers("allows", _boolean, signature, gang, np.bool_)
+        return super()._prepare(gang)
+
+
+class _Score(_AsksOfNodes, Scores):
+    def node_scores(self, member: Member, rows: Rows, feasible: Mask) -> Floats | None:
+        assert member.gang
+        with suppress(_Failed):  # The gang's next attempt is stopped for it.
+            scores: Floats = self._answers("score", _percentage, member.signature, member.gang, np.float64)[rows]
+            return scores * float(self.settings.weight)
+        return None
+
+    def _prepare(self, gang: Gang) -> Failure | None:
+        for signature in _waiting_signatures(gang) if self.is_on("enableNodeOrder") else ():
+            self._answers("score", _percentage, signature, gang, np.float64)
+        return super()._prepare(gang)
+
+
+class _Order(_Adapter, Orders):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._ranks: WeakKeyDictionary[Gang, float] = WeakKeyDictionary()
+
+    def read_gang(self, gang: Gang) -> None:
+        self._ranks.pop(gang, None)
+        self._errors.pop(("rank", gang.key), None)
+        super().read_gang(gang)
+
+    def gang_order(self, gang: Gang) -> SortKey:
+        with suppress(_Failed):  # The gang's attempt is stopped for it.
+            return (self._rank(gang) if gang.group else math.inf,)
+        return (math.inf,)
+
+    def _prepare(self, gang: Gang) -> Failure | None:
+        if self.is_on("enableJobOrder"):
+            self._rank(gang)
+        return super()._prepare(gang)
+
+    def _rank(self, gang: Gang) -> float:
+        if gang not in self._ranks:
+            self._ranks[gang] = self._ask(("rank", gang.key), lambda: _number(self.settings.rank(gang_view(gang))))
+        return self._ranks[gang]
+
+
+class _Admit(_Adapter):
+    switches = ("enableJobEnqueued",)
+
+    def _prepare(self, gang: Gang) -> Failure | None:
+        if self.is_on("enableJobEnqueued") and not (gang.lifecycle.admitted or gang.is_under_way):
+            ask = partial(self.settings.objection, gang_view(gang), timestamp(self.cluster.now))
+            if objection := self._ask(("objection", gang.key), lambda: _text(ask())):
+                return inadmissible(Cause.PLUGIN, f"{objection} (plugin {self.name})", self._remedy())
+        return super()._prepare(gang)
+
+
+class _Limit(_Adapter, Limits):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._pools: WeakValueDictionary[str, Pool] = WeakValueDictionary()
+        self._quotas: WeakKeyDictionary[Gang, tuple[Pool, Amounts] | None] = WeakKeyDictionary()
+
+    def read_gang(self, gang: Gang) -> None:
+        self._quotas.pop(gang, None)
+        self._errors.pop(("quota", gang.key), None)
+        super().read_gang(gang)
+
+    def pools(self, gang: Gang) -> list[Pool]:
+        with suppress(_Failed):  # The gang's attempt is stopped for it.
+            return [quota[0]] if (quota := self._quota(gang)) else []
+        return []
+
+    def limits(self, gang: Gang, queue: QueueNode) -> list[Limit]:
+        pool, amounts = self._quotas.get(gang) or (queue, {})
+        return [Limit(pool, resource, amount, self._explain) for resource, amount in amounts.items()]
+
+    def budgets(self, gang: Gang, queue: QueueNode) -> list[Budget]:
+        return list(map(Budget.of, self.limits(gang, queue)))
+
+    def _prepare(self, gang: Gang) -> Failure | None:
+        quota = self._quota(gang) if self.is_on("enabledAllocatable") else None
+        if quota and gang.queue and quota[0] not in gang.pools:  # It has answered only now.
+            self.cluster.queues.assign(gang, gang.queue, [*gang.pools[len(gang.queue.path) :], quota[0]])
+        return super()._prepare(gang)
+
+    def _quota(self, gang: Gang) -> tuple[Pool, Amounts] | None:
+        if gang not in self._quotas:
+            found = self._ask(("quota", gang.key), lambda: _checked_quota(self.settings.quota(gang_view(gang))))
+            self._quotas[gang] = found and (self._pools.setdefault(found[0], Pool(found[0])), found[1])
+        return self._quotas[gang]
+
+    def _explain(self, gang: Gang, limit: Limit, needed: int, used: float) -> Wait:
+        size, amounts = quantity(limit.resource, limit.amount), in_use_and_needed(limit.resource, needed, used)
+        message = f"{limit.pool.name} has a quota of {size}, with {amounts} (plugin {self.name})"
+        remedy = "Ask for less." if needed > limit.amount else "Wait for the other jobs in that quota to finish."
+        return Wait(Cause.PLUGIN, message, remedy)
+
+
+class _Protect(_Adapter, Protects):
+    def protected_until(self, member: Member) -> float:
+        """A victim that the plugin fails on is left alone, and the gang that wanted it is told."""
+        victim, now = member.gang, self.cluster.now
+        assert victim
+        ask = partial(self.settings.protects, gang_view(victim), timestamp(now))
+        try:
+            protected = self._ask(("protects", victim.key), lambda: _boolean(ask()))
+            remark = f"plugin {self.name} protects a job that it could otherwise evict"
+        except _Failed as error:
+            protected, remark = True, str(error)
+        if protected and self._attempting:
+            self._failed_during[self._attempting] = remark
+        return now + RETRY_SECONDS if protected else 0
+
+
+_ADAPTERS: dict[type, type[_Adapter]] = {
+    public.Filter: _Filter,
+    public.Score: _Score,
+    public.Order: _Order,
+    public.Admit: _Admit,
+    public.Limit: _Limit,
+    public.Protect: _Protect,
+}
+
+
+@cache
+def adapt(name: str, user_class: object) -> type[Plugin[Any]]:
+    """Raise TypeError unless it is a class that inherits at least one of the public interfaces."""
+    ancestors = user_class.__mro__ if isinstance(user_class, type) else ()
+    bases = tuple(adapter for interface, adapter in _ADAPTERS.items() if interface in ancestors)
+    if not bases:
+        names = ", ".join(kind.__name__ for kind in _ADAPTERS)
+        raise TypeError(f"it must be a class that inherits one of {names} from lahar.plugins")
+    return type(name, bases, {"name": name, "user_class": user_class})
+
+
+def _waiting_signatures(gang: Gang) -> dict[Signature, None]:
+    return dict.fromkeys(member.signature for member in gang.members.pending)
+
+
+def _described(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_TEXT]
+
+
+def _check_attributes(made: object) -> None:
+    for attribute in ("pod_labels", "pod_annotations"):
+        keys = getattr(made, attribute, ())
+        if isinstance(keys, str) or not all(isinstance(key, str) for key in keys):
+            raise TypeError(f"{attribute} must be a list of keys, not {keys!r}")
+    if isinstance(made, public.Score) and not 0 <= _number(made.weight) <= 100:
+        raise ValueError(f"weight must be from 0 to 100, not {made.weight!r}")
+
+
+def _boolean(answer: object) -> bool:
+    if not isinstance(answer, bool | np.bool_):
+        raise TypeError(f"it returned {answer!r}, not True or False")
+    return bool(answer)
+
+
+def _number(answer: object) -> float:
+    if not isinstance(answer, Real) or math.isnan(answer):
+        raise TypeError(f"it returned {answer!r}, not a number")
+    return float(answer)
+
+
+def _percentage(answer: object) -> float:
+    if not 0 <= (score := _number(answer)) <= 100:
+        raise ValueError(f"it returned {answer!r}, not a score from 0 to 100")
+    return score
+
+
+def _text(answer: object) -> str:
+    if not (answer is None or isinstance(answer, str)):
+        raise TypeError(f"it returned {answer!r}, not text or None")
+    return " ".join((answer or "").split())[:_LONGEST_TEXT]
+
+
+def _checked_quota(answer: object) -> tuple[str, Amounts] | None:
+    if answer is None:
+        return None
+    if not (isinstance(answer, public.Quota) and isinstance(answer.name, str)):
+        raise TypeError(f"it returned {answer!r}, not a Quota or None")
+    return _text(answer.name), parse_amounts(answer.resources)

@@ -1,0 +1,59 @@
+"""What stops a gang before any node is looked at."""
+
+from lahar_api.podgroup import Wait
+from lahar_api.wording import plural
+from lahar_scheduler.causes import Cause, Failure, inadmissible, waiting_for
+from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.state.pod_states import GATED, PENDING
+
+
+def obstacle(handle: Handle, gang: Gang) -> Failure | None:
+    cluster, queue, name, admitted = handle.cluster, gang.queue, gang.queue_name, gang.lifecycle.admitted
+    if admitted and gang.ready and not gang.members.pending and not gang.members.states[GATED] and queue:
+        return None
+    if gang.group is None:
+        return inadmissible(Cause.NO_POD_GROUP, f"PodGroup {gang.key} does not exist", "Create the PodGroup.")
+    if queue is None:
+        return inadmissible(Cause.QUEUE_INVALID, f"queue {name} does not exist", "Create the queue.")
+    if queue.error:
+        return inadmissible(Cause.QUEUE_INVALID, queue.error, "Mend the queue.")
+    if queue.children and not admitted:
+        return inadmissible(
+            Cause.QUEUE_INVALID, f"queue {name} has child queues, and only leaves run jobs", "Use a leaf queue."
+        )
+    if queue.state != "Open" and not (admitted or gang.is_under_way):
+        return inadmissible(Cause.QUEUE_CLOSED, f"queue {name} is {queue.state}", "Open the queue, or use another.")
+    if gang.waiting.backoff_until > cluster.now:
+        cluster.changes.requeue_at(gang, gang.waiting.backoff_until)
+        message = f"the API server refused a change to {gang.waiting.refusal}"
+        return waiting_for(Wait(Cause.WRITE_REFUSED, message, "It will be tried again."))
+    return next(filter(None, (hook(gang) for hook in handle.hooks.pre_filter)), None)
+
+
+def too_few_pods(handle: Handle, gang: Gang) -> Failure:
+    """Say why the pending members make up neither the minimum nor a whole subgroup."""
+    if gated := [member for member in gang.members if member.state is GATED]:
+        gates = ", ".join(sorted({gate.name for member in gated for gate in member.pod.spec.scheduling_gates}))
+        message = f"scheduling gates hold back {plural(len(gated), 'pod')}: {gates}"
+        return inadmissible(Cause.GATE, message, "Whoever set the gates has to remove them.")
+    policy = handle.policy
+    for member in gang.members.pending:
+        if not (policy.backfills if member.signature.best_effort else policy.allocates):
+            action = "backfill" if member.signature.best_effort else "allocate"
+            message = f"the scheduler's configuration lacks the action {action}, which places such pods"
+            return inadmissible(Cause.UNSUPPORTED, message, f"Add {action} to its actions.")
+    remedy = "Create the missing pods, or lower the minimum."
+    present = gang.members.counted + gang.members.states[PENDING]
+    if present < gang.members.minimum.pods:
+        return inadmissible(
+            Cause.MISSING_PODS, f"has {present} of the {plural(gang.members.minimum.pods, 'pod')} that it needs", remedy
+        )
+    by_role = gang.members.counted_by_role.copy()
+    for member in gang.members.pending:
+        by_role[member.role] += member.count
+    for role, count in sorted(gang.members.minimum.by_role.items()):
+        if by_role[role] < count:
+            message = f"has {by_role[role]} of the {plural(count, 'pod')} of task {role} that it needs"
+            return inadmissible(Cause.MISSING_TASK_PODS, message, remedy)
+    return inadmissible(Cause.MISSING_PODS, "has too few pods to make its subgroups whole", remedy)

@@ -1,1 +1,0 @@
-"""Scheduling in time: when room will be free, and for whom it is kept."""

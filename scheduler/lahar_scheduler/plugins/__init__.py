@@ -1,0 +1,1 @@
+"""One module or folder for each plugin of the configuration file. `registry` lists them."""

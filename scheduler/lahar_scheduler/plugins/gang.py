@@ -1,0 +1,39 @@
+"""`gang`: a PodGroup's minimum starts whole or not at all, and gangs below their minimum go first."""
+
+from typing import NamedTuple
+
+from lahar_api.podgroup import PodGroupSpec
+from lahar_scheduler.configuration_file import PluginEntry
+from lahar_scheduler.framework.plugin import Plugin
+from lahar_scheduler.framework.points import PROTECTION_SWITCHES, Admits, Evicts, Orders, SortKey
+from lahar_scheduler.state.gangs import Gang, Minimum
+
+
+class Settings(NamedTuple):
+    gangs: bool
+    subgroups: bool
+
+
+class GangMinimum(Plugin[Settings], Admits, Orders, Evicts):
+    name = "gang"
+
+    @classmethod
+    def read(cls, entry: PluginEntry) -> Settings:
+        # Eviction prefers to keep gangs whole whatever these switches say, so they are only noted as read.
+        for switch in PROTECTION_SWITCHES.values():
+            entry.on(switch)
+        return Settings(entry.on("enableJobReady"), entry.on("enabledSubJobReady"))
+
+    def minimum(self, spec: PodGroupSpec) -> Minimum:
+        gangs, subgroups = self.settings
+        if not gangs:
+            return Minimum(subgroups_start_whole=subgroups)
+        roles = spec.min_task_member if spec.min_member >= sum(spec.min_task_member.values()) else {}
+        needed = {position: each.min_sub_groups for position, each in enumerate(spec.sub_group_policy) if subgroups}
+        return Minimum(spec.min_member, roles, needed, subgroups)
+
+    def gang_order(self, gang: Gang) -> SortKey:
+        return (gang.ready and gang.members.counted > 0,)
+
+    def preempts_for_elastic_pods(self) -> bool:
+        return False

@@ -1,0 +1,1 @@
+"""`predicates`: Kubernetes' own filters, and the binding of volumes."""

@@ -1,0 +1,117 @@
+"""Kubernetes' filters that depend on the other pods: host ports, affinity, anti-affinity and topology spread."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lahar_scheduler.causes import Cause
+from lahar_scheduler.framework.checks import Check
+from lahar_scheduler.placement.matching import counted_nodes, counts_by_domain, spread_rules
+from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.gangs import Member
+from lahar_scheduler.state.nodes import Mask, NodeTable, Rows
+from lahar_scheduler.state.selections import Tally
+from lahar_scheduler.state.signatures import ANY_ADDRESS, PodRule, Signature
+
+_PORTS_REMEDY = "Wait for the pods that use the port, add nodes, or drop the hostPort."
+_AFFINITY_REMEDY = "Add nodes that meet the rule, or make it a preference."
+_SPREAD_REMEDY = "Free room in the emptiest domain, raise maxSkew, or use ScheduleAnyway."
+
+
+def port_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving: bool) -> Iterator[Check]:
+    if member.signature.ports:
+        free = _ports_free(cluster, member.signature, with_leaving=with_leaving)
+        yield Check(Cause.PORTS, "didn't have free ports for the requested pod ports", _PORTS_REMEDY, free[rows])
+
+
+def anti_affinity_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving: bool) -> Iterator[Check]:
+    def apart(refusal: str, label: str, tally: Tally) -> Check:
+        together = _shares_domain(cluster.nodes, label, tally, rows, with_leaving=with_leaving)
+        return Check(Cause.AFFINITY, refusal, _AFFINITY_REMEDY, ~together)
+
+    for rule in member.signature.rules:
+        if rule.kind == "repels":
+            tally = cluster.pods.neighbours.selections[rule.key].tally
+            yield apart("didn't match pod anti-affinity rules", rule.label, tally)
+    for selection in member.selections:
+        for (kind, label, _), owners in selection.owners.items():
+            if kind == "repels":
+                yield apart("didn't satisfy existing pods anti-affinity rules", label, owners)
+
+
+def affinity_checks(cluster: Cluster, member: Member, rows: Rows) -> Iterator[Check]:
+    if needs := [rule for rule in member.signature.rules if rule.kind == "needs"]:
+        near = _near_enough(cluster, member, needs, rows)
+        yield Check(Cause.AFFINITY, "didn't match pod affinity rules", _AFFINITY_REMEDY, near)
+
+
+def spread_checks(cluster: Cluster, member: Member, rows: Rows) -> Iterator[Check]:
+    if spreads := spread_rules(member.signature, "DoNotSchedule"):
+        even = _spread_evenly(cluster, member, spreads, rows)
+        yield Check(Cause.SPREAD, "didn't match pod topology spread constraints", _SPREAD_REMEDY, even)
+
+
+def repel(cluster: Cluster, one: Member, other: Member) -> bool:
+    selections = cluster.pods.neighbours.selections
+    return any(
+        rule.kind == "repels" and selections[rule.key] in second.selections
+        for first, second in ((one, other), (other, one))
+        for rule in first.signature.rules
+    )
+
+
+def share_a_port(one: Member, other: Member) -> bool:
+    return any(
+        (own.protocol, own.number) == (port.protocol, port.number) and _overlap(own.address, port.address)
+        for own in one.signature.ports
+        for port in other.signature.ports
+    )
+
+
+def _shares_domain(nodes: NodeTable, label: str, tally: Tally, rows: Rows, *, with_leaving: bool) -> Mask:
+    domains, bound = nodes.domains(label)
+    occupied = np.zeros(bound, np.bool_)
+    occupied[domains[tally.rows(with_leaving=with_leaving)]] = True
+    occupied[0] = False
+    return occupied[domains[rows]]
+
+
+def _near_enough(cluster: Cluster, member: Member, rules: list[PodRule], rows: Rows) -> Mask:
+    nodes, selection = cluster.nodes, cluster.pods.neighbours.selections[rules[0].key]
+    labelled = [nodes.domains(rule.label)[0] > 0 for rule in rules]
+    placed = selection.tally.rows(with_leaving=False)
+    if selection in member.selections and not any(mask[placed].any() for mask in labelled):
+        near = [mask[rows] for mask in labelled]  # The first of pods that need one another may go anywhere.
+    else:
+        near = [_shares_domain(nodes, rule.label, selection.tally, rows, with_leaving=False) for rule in rules]
+    everywhere: Mask = np.logical_and.reduce(near)
+    return everywhere
+
+
+def _spread_evenly(cluster: Cluster, member: Member, rules: list[PodRule], rows: Rows) -> Mask:
+    passes = np.ones(len(rows), np.bool_)
+    for rule in rules:
+        assert rule.spread
+        selection = cluster.pods.neighbours.selections[rule.key]
+        counted = counted_nodes(cluster.nodes, member.signature, rule, rules)
+        domains, counts = counts_by_domain(cluster.nodes, rule.label, selection.tally, counted)
+        exists = np.zeros(len(counts), np.bool_)
+        exists[domains[counted]] = True
+        fewest = counts[exists].min() if exists.sum() >= max(1, rule.spread.min_domains) else 0
+        within_skew = counts + (selection in member.selections) - fewest <= rule.spread.max_skew
+        within_skew[0] = False
+        passes &= within_skew[domains[rows]]
+    return passes
+
+
+def _ports_free(cluster: Cluster, signature: Signature, *, with_leaving: bool) -> Mask:
+    free = np.ones(cluster.nodes.size, np.bool_)
+    for port in signature.ports:
+        for address, tally in cluster.pods.neighbours.ports.get((port.protocol, port.number), {}).items():
+            if _overlap(address, port.address):
+                free[tally.rows(with_leaving=with_leaving)] = False
+    return free
+
+
+def _overlap(address: str, other: str) -> bool:
+    return address == other or ANY_ADDRESS in (address, other)

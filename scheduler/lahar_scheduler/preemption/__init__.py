@@ -1,0 +1,1 @@
+"""Choosing victims, for all four actions that evict."""

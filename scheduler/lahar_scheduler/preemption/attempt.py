@@ -1,0 +1,158 @@
+"""Placing members by evicting others: nothing is evicted unless all of them then fit.
+
+All four actions run this one search. It is greedy, so where it breaks gangs it is run again with others written off.
+"""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from lahar_api.quantities import PODS, Amounts
+from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.placement.domains import occupied_rows
+from lahar_scheduler.placement.fit import View
+from lahar_scheduler.placement.placer import Placer
+from lahar_scheduler.policy import Eviction
+from lahar_scheduler.preemption.cost import Damage, Victim, broken_by, coverage
+from lahar_scheduler.preemption.entitlements import Entitlement
+from lahar_scheduler.preemption.evictions import Evicted
+from lahar_scheduler.preemption.in_a_queue import free_queue
+from lahar_scheduler.preemption.preempting import Preempting
+from lahar_scheduler.preemption.preemptors import Preemptors
+from lahar_scheduler.preemption.reclaiming import Reclaiming
+from lahar_scheduler.preemption.search import VictimSearch
+from lahar_scheduler.preemption.victims import Victims
+from lahar_scheduler.shares.limits import Limit
+from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.gangs import Gang, Member, requests_of
+from lahar_scheduler.state.transaction import Transaction
+
+_MOST_GANGS_RETRIED = 6
+
+
+def place_by_evicting(
+    handle: Handle, transaction: Transaction, gang: Gang, members: list[Member], limits: list[Limit], *, elastic: bool
+) -> list[Evicted] | None:
+    """Try each action in turn. Return the victims, or None with the transaction unchanged."""
+    cluster = handle.cluster
+    if not _may_evict(cluster, gang, members):
+        return None
+    if _shares_may_mislead(handle) and not gang.partial:
+        cluster.changes.requeue_all()
+        return None
+    # A share that has shrunk below what the queue holds is no reason to evict more than the gang replaces.
+    limits = [each._replace(amount=each.amount - each.left) if each.soft and each.left < 0 else each for each in limits]
+    for eviction in handle.policy.evictions:
+        rules = Reclaiming if eviction.across_queues else Preempting
+        entitlement = rules(handle, gang, members, for_elastic=elastic)
+        if (victims := _Search(handle, transaction, gang, members, limits, eviction, entitlement).run()) is not None:
+            return [Evicted(each.member, eviction.action, entitlement.reason(each.member)) for each in victims]
+    return None
+
+
+def _may_evict(cluster: Cluster, gang: Gang, members: list[Member]) -> bool:
+    """Pods that are still to be created may never come, so nothing is evicted for them."""
+    priority_class = cluster.priority_classes.get(gang.spec.priority_class_name)
+    if priority_class and priority_class.preemption_policy == "Never":
+        return False
+    return not any(member.awaited or member.pod.spec.preemption_policy == "Never" for member in members)
+
+
+def _shares_may_mislead(handle: Handle) -> bool:
+    """Shares that follow what gangs ask for are sound only once the new gangs have been tried."""
+    shares = handle.hooks.shares
+    follows_demand = shares is not None and shares.follows_demand
+    return handle.cluster.queues.has_newcomers and follows_demand and handle.policy.evicts_across_queues
+
+
+@dataclass(frozen=True)
+class _Search:
+    handle: Handle
+    transaction: Transaction
+    gang: Gang
+    members: list[Member]
+    limits: list[Limit]
+    eviction: Eviction
+    entitlement: Entitlement
+
+    @cached_property
+    def _needed(self) -> Amounts:
+        return requests_of(self.members)
+
+    def run(self) -> list[Victim] | None:
+        transaction, mark = self.transaction, self.transaction.mark()
+        if not self._could_free_enough(self.entitlement.victim_gangs(with_elastic=False)):
+            return None
+        if (victims := self._search(None)) is None:
+            return None
+        taken, lowest = victims.since(mark), victims.cost(mark)
+        if not lowest.gangs_broken or len(taken) == len(self.members) == 1:
+            return taken
+        if lowest.gangs_broken == 1 and not any(self.entitlement.victim_gangs(with_elastic=True)):
+            return taken  # With no elastic pods anywhere, one gang is the least that can be broken.
+        transaction.undo(mark)
+        best = None
+        for written_off in self._alternatives(taken):
+            if (other := self._search(written_off)) and (cost := other.cost(mark)) < lowest:
+                best, lowest = written_off, cost
+            transaction.undo(mark)
+        victims = self._search(best)
+        return victims.since(mark) if victims else None
+
+    def _alternatives(self, taken: list[Victim]) -> Iterator[frozenset[Gang]]:
+        """Yield the sets of gangs whose breaking might do less damage than these victims do."""
+        broken = frozenset(broken_by(taken))
+        choices = []
+        if any(victim.damage in (Damage.ELASTIC, Damage.SUBGROUP) for victim in taken):
+            choices.append(broken)  # Elastic pods were taken before it was known that a gang must break.
+        if len(broken) <= _MOST_GANGS_RETRIED:
+            choices += [broken - {gang} for gang in broken_by(taken)]
+        if len(broken) > 1:
+            whole = (
+                gang for gang in self.entitlement.victim_gangs(with_elastic=False) if gang.ready and gang.members.placed
+            )
+            largest = heapq.nlargest(_MOST_GANGS_RETRIED, whole, key=self._part_offered)
+            choices += [frozenset({gang}) for gang in largest]
+            choices += [frozenset(largest[:count]) for count in range(2, min(len(broken), len(largest) + 1))]
+        with_elastic = dict.fromkeys(self.entitlement.victim_gangs(with_elastic=True))
+        return (each for each in dict.fromkeys(choices) if self._could_free_enough(with_elastic.keys() | each))
+
+    def _part_offered(self, gang: Gang) -> float:
+        return coverage(gang.usage.allocated, {name: n for name, n in self._needed.items() if name != PODS})
+
+    def _could_free_enough(self, gangs: Iterable[Gang]) -> bool:
+        """A quick test by sums, so that a gang which outranks nobody does not cost a look at every node."""
+        nodes = self.handle.nodes
+        lacking: Amounts | None = None
+        for gang in gangs:
+            if lacking is None:
+                lacking = {name: amount - nodes.free(name) for name, amount in self._needed.items()}
+            lacking = {name: gap - gang.usage.allocated.get(name, 0) for name, gap in lacking.items()}
+            if max(lacking.values()) <= 0:
+                return True
+        return False
+
+    def _search(self, written_off: frozenset[Gang] | None) -> Victims | None:
+        """Place the members and return the victims, or leave the transaction as it was."""
+        transaction, mark, gang = self.transaction, self.transaction.mark(), self.gang
+        victims = Victims(self.handle, transaction, self.eviction, self.entitlement, written_off)
+        limits = [limit for limit in self.limits if limit.resource in self._needed]
+        if all(free_queue(victims, limit, self._needed[limit.resource]) for limit in limits) and not Placer(
+            self.handle, transaction, gang, View.FUTURE, VictimSearch(victims)
+        ).place(self.members):
+            preemptors = Preemptors(self.handle, transaction, gang, self.members, limits, len(victims.since(mark)))
+            victims.reprieve(mark, preemptors.can_reprieve)
+            victims.reassess(mark, written_off or ())
+            # The gang may have given up pods of its own.
+            if gang.ready and (not self.eviction.takes_whole_gangs or self._take_whole(victims, mark)):
+                return victims
+        transaction.undo(mark)
+        return None
+
+    def _take_whole(self, victims: Victims, mark: int) -> bool:
+        """Under a topology limit nothing is evicted outside the domain that the gang gets."""
+        cluster = self.handle.cluster
+        common = cluster.topology.network.holding_all(occupied_rows(self.gang.members)) if self.gang.topology else []
+        rows = set((common[0].rows if common else cluster.nodes.rows).tolist())
+        return all(victims.take_rest_of(gang, rows) for gang in broken_by(victims.since(mark)))

@@ -1,0 +1,42 @@
+"""Whose nodes a gang may take.
+
+Every answer reads the live state, so victims that are already chosen count. Each rule moves capacity only towards
+the stronger claim, which is why eviction comes to rest.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from lahar_scheduler.state.gang_table import GangTable
+from lahar_scheduler.state.gangs import Gang, Member
+from lahar_scheduler.state.queues import QueueNode
+
+
+class Entitlement(ABC):
+    def __init__(self, gangs: GangTable) -> None:
+        self._gangs = gangs
+        self.queues: dict[QueueNode, int] = {}  # Those that may lose pods. The lowest number loses first.
+        self.highest_priority = math.inf  # That another gang may have, to lose pods.
+        self.own: Gang | None = None  # The gang that asks, if it may lose pods too.
+        self.breaks_gangs = True
+
+    @abstractmethod
+    def allows(self, victim: Member) -> bool: ...
+
+    @abstractmethod
+    def allows_rest(self, gang: Gang, members: list[Member]) -> bool:
+        """Whether these pods may go along with one that `allows` has passed."""
+
+    @abstractmethod
+    def reason(self, victim: Member) -> str: ...
+
+    def victim_gangs(self, *, with_elastic: bool) -> Iterator[Gang]:
+        """Yield the gangs that may lose pods, cheapest first: all of them, or only those with elastic pods."""
+        for queue in self.queues:
+            for gang in self._gangs.ranked(queue.with_elastic if with_elastic else queue.holders):
+                if gang.priority > self.highest_priority:
+                    break
+                yield gang
+        if self.own:
+            yield self.own

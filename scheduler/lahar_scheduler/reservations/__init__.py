@@ -1,0 +1,1 @@
+"""Capacity over time: when it will be free, and for whom it is kept."""

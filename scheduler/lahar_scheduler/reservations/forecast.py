@@ -1,0 +1,109 @@
+"""An estimate of when a waiting gang will start."""
+
+import math
+from bisect import bisect_left, bisect_right
+from datetime import datetime
+from itertools import islice
+
+from lahar_api.meta import timestamp
+from lahar_api.quantities import Amounts
+from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.reservations.earliest import earliest_start, minimum_of
+from lahar_scheduler.reservations.endings import endings
+from lahar_scheduler.reservations.planner import waits_for_capacity
+from lahar_scheduler.state.gangs import Gang, requests_of
+from lahar_scheduler.state.queues import Pool
+
+_GANGS_FORECAST = 100  # Further back, an estimate would be one in name only.
+_HORIZON_SECONDS = 10 * 365 * 24 * 3600  # Estimates of centuries add up to more than a timestamp can hold.
+_STEADY_SECONDS = 60
+_STEADY_FRACTION = 0.1
+
+Stock = tuple[Pool | None, str]  # A resource, in a pool of gangs or in the whole cluster.
+
+
+def estimated_start(handle: Handle, gang: Gang, reported: datetime | None) -> datetime | None:
+    """Keep what was reported while it is about right: each change is a write."""
+    cluster = handle.cluster
+    if (time := _forecast(handle, gang)) is None:
+        return None
+    slack = max(_STEADY_SECONDS, _STEADY_FRACTION * (time - cluster.now))
+    if not (reported and reported.timestamp() >= cluster.now and abs(reported.timestamp() - time) <= slack):
+        reported = timestamp(math.ceil(time))
+    cluster.changes.requeue_all_at(min(time, reported.timestamp()) + 1)  # If it still waits then, this was wrong.
+    return reported
+
+
+def _forecast(handle: Handle, gang: Gang) -> float | None:
+    """Book the gangs ahead by sums, in order. The gang itself must also find nodes, where sums can mislead."""
+    cluster = handle.cluster
+    if handle.hooks.patience is None or not (gang.queue and waits_for_capacity(gang)):
+        return None
+    rank = gang.waiting_rank
+    if sum(queue.waiting.ahead_of(rank) for queue in cluster.queues) >= _GANGS_FORECAST:
+        return None
+    known = [each for each in endings(handle) if not each.guessed]
+    if not known:
+        return None
+    calendar = _Calendar(handle)
+    for ending in known:
+        calendar.change(ending.time, math.inf, _stocks(ending.gang, ending.gang.usage.allocated), 1)
+    ahead = (each for queue in cluster.queues for each in islice(queue.waiting.ranks, queue.waiting.ahead_of(rank)))
+    for _, _, key in sorted(ahead):
+        if waits_for_capacity(other := cluster.gangs.by_key[key]):
+            calendar.book(other, cluster.now)
+    alone = earliest_start(handle, gang) if calendar.first_fit(gang, cluster.now) is not None else None
+    time = calendar.first_fit(gang, alone.time) if alone and not alone.guessed else None
+    return time if time is not None and 0 < time - cluster.now <= _HORIZON_SECONDS else None
+
+
+class _Calendar:
+    """How the free amount of each stock changes from what it is now."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self._times = [handle.cluster.now]
+        self._gains: list[dict[Stock, float]] = [{}]
+
+    def change(self, start: float, end: float, amounts: dict[Stock, int], sign: int) -> None:
+        first = self._split(start)
+        for gains in self._gains[first : self._split(end) if end < math.inf else None]:
+            for stock, amount in amounts.items():
+                gains[stock] = gains.get(stock, 0) + sign * amount
+
+    def book(self, gang: Gang, earliest: float) -> None:
+        if (start := self.first_fit(gang, earliest)) is not None:
+            self.change(start, start + (gang.estimate or math.inf), _stocks(gang, self._needed(gang)), -1)
+
+    def first_fit(self, gang: Gang, earliest: float) -> float | None:
+        needed = self._needed(gang)
+        lacking: list[tuple[Stock, float]] = [
+            ((None, name), n - self._handle.nodes.free(name)) for name, n in needed.items()
+        ]
+        for limit in self._handle.limits_of(gang):
+            if limit.resource in needed:
+                lacking.append(((limit.pool, limit.resource), needed[limit.resource] - limit.left))
+        start: float | None = None
+        first = bisect_right(self._times, earliest) - 1
+        for time, gains in zip(self._times[first:], self._gains[first:], strict=True):
+            if start is not None and time >= start + (gang.estimate or math.inf):
+                break
+            if any(gains.get(stock, 0) < amount for stock, amount in lacking):
+                start = None
+            elif start is None:
+                start = max(time, earliest)
+        return start
+
+    def _needed(self, gang: Gang) -> Amounts:
+        return requests_of(minimum_of(self._handle, gang))
+
+    def _split(self, time: float) -> int:
+        position = bisect_left(self._times, time)
+        if self._times[position : position + 1] != [time]:
+            self._times.insert(position, time)
+            self._gains.insert(position, dict(self._gains[position - 1]))
+        return position
+
+
+def _stocks(gang: Gang, amounts: Amounts) -> dict[Stock, int]:
+    return {(pool, resource): amount for pool in (None, *gang.pools) for resource, amount in amounts.items()}

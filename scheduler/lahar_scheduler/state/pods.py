@@ -1,0 +1,114 @@
+"""All members, by key and by node, and the one function that moves a member through every sum."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from lahar_api.pod import Pod
+from lahar_api.quantities import add_to
+from lahar_scheduler.state.gangs import NO_ROW, Gang, Member
+from lahar_scheduler.state.neighbours import Neighbours
+from lahar_scheduler.state.nodes import NodeTable
+from lahar_scheduler.state.pod_states import ABSENT, LEAVING, State
+from lahar_scheduler.state.signatures import MetadataKeys, Signature, signature_key
+
+
+class Pods:
+    """It requeues no gang, as most moves are trials. Others change it through a `Transaction` or the `Cluster`."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        self._nodes = nodes
+        self._signatures: dict[bytes, Signature] = {}
+        self.metadata_keys = MetadataKeys()
+        self.by_key: dict[str, Member] = {}  # Without the placeholders.
+        self.on_row: dict[int, dict[Member, None]] = defaultdict(dict)
+        self.leaving = 0
+        self.neighbours = Neighbours()
+        # These are told when a member with claims comes to its row (1) or is about to leave it (-1).
+        self.claim_trackers: list[Callable[[Member, int], None]] = []
+
+    def signature_of(self, pod: Pod) -> Signature:
+        key = signature_key(pod, self.metadata_keys)
+        return self._signatures.get(key) or Signature(key, pod, self.metadata_keys)
+
+    def add(self, member: Member, gang: Gang | None) -> None:
+        """Take in a member, in state ABSENT."""
+        signature = member.signature = self._signatures.setdefault(member.signature.key, member.signature)
+        if not signature.users:
+            self.neighbours.add_signature(signature)
+        signature.users += 1
+        self.neighbours.add(member)
+        if member.real:
+            self.by_key[member.pod.key] = member
+        if gang:
+            member.gang = gang
+            gang.members.add(member)
+
+    def remove(self, member: Member) -> None:
+        row = member.row
+        self.move(member, ABSENT)
+        if member.real:
+            del self.by_key[member.pod.key]
+        if member.gang:
+            member.gang.members.remove(member)
+        self.neighbours.remove(member)
+        member.signature.users -= 1
+        if not member.signature.users:
+            del self._signatures[member.signature.key]
+            self.neighbours.remove_signature(member.signature)
+        self.recycle(row)
+
+    def recycle(self, row: int) -> None:
+        """Give up the row if it has neither a node nor pods."""
+        nodes = self._nodes
+        unused = row != NO_ROW and nodes.objects[row] is None and not self.on_row[row]
+        if unused and nodes.row_of.get(nodes.names[row]) == row:
+            nodes.recycle(row)
+
+    def move(self, member: Member, state: State, row: int = NO_ROW) -> None:
+        """Change a member's state and node, and every sum that follows from them."""
+        old, gang = member.state, member.gang
+        if row != member.row and member.row != NO_ROW and row != NO_ROW:
+            self.move(member, ABSENT)
+            old = ABSENT
+        signature, place = member.signature, max(row, member.row)
+        stays, occupies, bound = state.stays - old.stays, state.occupies - old.occupies, state.bound - old.bound
+        tallied = (stays or row != member.row) and (member.selections or signature.rules or signature.ports)
+
+        if tallied and member.row != NO_ROW:
+            self.neighbours.count(member, -1)
+        if gang:
+            gang.members.count(member, -1)
+        if row != member.row:
+            self._change_row(member, row)
+        member.state = state
+        if gang:
+            gang.members.count(member, 1)
+        if tallied and row != NO_ROW:
+            self.neighbours.count(member, 1)
+
+        leaves, requests = (state is LEAVING) - (old is LEAVING), signature.requests
+        self.leaving += leaves
+        if stays or occupies:
+            self._nodes.take(place, requests, future=stays, now=occupies)
+        if gang and (stays or bound or leaves):
+            for usage in gang.usages:
+                if stays:
+                    add_to(usage.allocated, requests, stays)
+                if bound:
+                    add_to(usage.bound, requests, bound)
+                if leaves:
+                    add_to(usage.leaving, requests, leaves)
+            for track in gang.queue.trackers if stays and gang.queue else ():
+                track(place, requests, stays)
+
+    def _change_row(self, member: Member, row: int) -> None:
+        trackers = self.claim_trackers if member.claims else ()
+        if row == NO_ROW:
+            del self.on_row[member.row][member]
+            for track in trackers:
+                track(member, -1)
+        member.row = row
+        if row != NO_ROW:
+            self.on_row[row][member] = None
+            for track in trackers:
+                track(member, 1)

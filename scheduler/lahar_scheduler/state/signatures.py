@@ -1,0 +1,157 @@
+"""Signatures: what pods with equal requirements have in common, worked out once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from lahar_api.affinity import PodAffinityTerm, SpreadConstraint
+from lahar_api.node import Taint
+from lahar_api.pod import Pod, PodSpec
+from lahar_api.quantities import PODS, Amounts
+from lahar_api.requests import pod_requests
+from lahar_api.selectors import LabelSelector, Requirement
+from lahar_scheduler.state.nodes import LARGEST_AMOUNT
+
+ANY_ADDRESS = "0.0.0.0"
+
+encode = msgspec.msgpack.Encoder(order="deterministic").encode
+
+
+class PodTest(msgspec.Struct, frozen=True):
+    """Which pods a rule is about."""
+
+    labels: LabelSelector | None
+    namespaces: tuple[str, ...]
+    namespace_labels: LabelSelector | None = None
+
+    def matches(self, pod: Pod, labels_of_namespace: Mapping[str, Mapping[str, str]]) -> bool:
+        if self.labels is None or not self.labels.matches(pod.metadata.labels):
+            return False
+        return pod.metadata.namespace in self.namespaces or bool(
+            self.namespace_labels and self.namespace_labels.matches(labels_of_namespace.get(pod.metadata.namespace, {}))
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class PodRule:
+    """A pod's rule about the pods that pass all of `tests`, within each domain of a node label."""
+
+    kind: Literal["needs", "repels", "prefers", "spreads"]
+    label: str
+    tests: tuple[PodTest, ...] = field(compare=False)
+    key: bytes  # Of the tests.
+    weight: int = 0
+    spread: SpreadConstraint | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class HostPort:
+    protocol: str
+    number: int
+    address: str
+
+
+class MetadataKeys(NamedTuple):
+    """The labels and annotations that plugins read. Pods that differ in one of them have different signatures."""
+
+    labels: tuple[str, ...] = ()
+    annotations: tuple[str, ...] = ()
+
+    def pick(self, pod: Pod) -> tuple[dict[str, str], dict[str, str]]:
+        labels, notes = pod.metadata.labels, pod.metadata.annotations
+        return (
+            {key: labels[key] for key in self.labels if key in labels},
+            {key: notes[key] for key in self.annotations if key in notes},
+        )
+
+
+class Signature:
+    def __init__(self, key: bytes, pod: Pod, read: MetadataKeys) -> None:
+        spec = pod.spec
+        self.key = key
+        self.spec = spec
+        self.users = 0
+        asked = {name: min(amount, 2 * LARGEST_AMOUNT) for name, amount in pod_requests(pod).items()}
+        self.best_effort = not asked
+        self.requests: Amounts = asked | {PODS: 1}
+        self.ports = _host_ports(spec)
+        self.rules = _pod_rules(pod)
+        self.selector_key = encode((spec.node_selector, spec.affinity.node_affinity))
+        self.tolerations_key = encode(spec.tolerations)
+        self.labels, self.annotations = read.pick(pod)
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)
+
+
+def signature_key(pod: Pod, read: MetadataKeys) -> bytes:
+    spec, affinity = pod.spec, pod.spec.affinity
+    parts: list[object] = [spec.containers, spec.init_containers, spec.resources, spec.overhead, spec.host_network]
+    parts += [spec.node_selector, affinity, spec.tolerations, bool(spec.resource_claims), read.pick(pod)]
+    if any(status.resources for status in pod.status.all_containers):
+        parts.append(pod_requests(pod))
+    if rules := _pod_rules(pod):
+        parts += [spec.topology_spread_constraints, [rule.key for rule in rules]]
+    return encode(parts)
+
+
+def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
+    sidecars = (container for container in spec.init_containers if container.restart_policy == "Always")
+    return tuple(
+        HostPort(port.protocol, number, port.host_ip or ANY_ADDRESS)
+        for container in (*spec.containers, *sidecars)
+        for port in container.ports
+        if (number := port.host_port or (port.container_port if spec.host_network else 0))
+    )
+
+
+def _pod_rules(pod: Pod) -> tuple[PodRule, ...]:
+    near, apart = pod.spec.affinity.pod_affinity, pod.spec.affinity.pod_anti_affinity
+    spread = pod.spec.topology_spread_constraints
+    if not (near.required or near.preferred or apart.required or apart.preferred or spread):
+        return ()
+    # In Kubernetes a neighbour counts for required affinity only if it passes all of the terms.
+    needed = tuple(_term_test(pod, term) for term in near.required)
+    rules = [PodRule("needs", term.topology_key, needed, encode(needed), weight=1) for term in near.required]
+    for term in apart.required:
+        tests = (_term_test(pod, term),)
+        rules.append(PodRule("repels", term.topology_key, tests, encode(tests)))
+    for sign, preferences in ((1, near.preferred), (-1, apart.preferred)):
+        for preferred in preferences:
+            term = preferred.pod_affinity_term
+            tests = (_term_test(pod, term),)
+            rules.append(PodRule("prefers", term.topology_key, tests, encode(tests), sign * preferred.weight))
+    for constraint in spread:
+        labels = _narrowed(constraint.label_selector, pod, constraint.match_label_keys, ())
+        # Here, unlike anywhere else, Kubernetes counts no pod for an empty selector.
+        tests = (PodTest(labels if labels and not labels.empty else None, (pod.metadata.namespace,)),)
+        rules.append(PodRule("spreads", constraint.topology_key, tests, encode(tests), spread=constraint))
+    return tuple(rules)
+
+
+def _term_test(pod: Pod, term: PodAffinityTerm) -> PodTest:
+    labels = _narrowed(term.label_selector, pod, term.match_label_keys, term.mismatch_label_keys)
+    own = () if term.namespaces or term.namespace_selector else (pod.metadata.namespace,)
+    return PodTest(labels, term.namespaces or own, term.namespace_selector)
+
+
+def _narrowed(
+    selector: LabelSelector | None, pod: Pod, same: tuple[str, ...], different: tuple[str, ...]
+) -> LabelSelector | None:
+    """Add what the API server adds for `matchLabelKeys`, so that a template reads like its pods."""
+    if selector is None:
+        return None
+    labels, stated = pod.metadata.labels, selector.match_expressions
+    if not pod.metadata.uid:
+        # A dry run has added the values of the one replica that it was made for.
+        stated = tuple(each for each in stated if each.key not in (*same, *different))
+    merged = {(each.key, each.operator) for each in stated}
+    added = (
+        Requirement(key, operator, (labels[key],))
+        for operator, keys in (("In", same), ("NotIn", different))
+        for key in keys
+        if key in labels and (key, operator) not in merged
+    )
+    return LabelSelector(selector.match_labels, tuple(dict.fromkeys((*stated, *added))))

@@ -1,0 +1,1 @@
+"""What is written about gangs, pods, queues and HyperNodes. It reads the state, and changes none of it."""

@@ -1,1 +1,0 @@
-"""Gangs that wait: their line, their reasons, and what is reported of them."""
