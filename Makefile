@@ -15,7 +15,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 unit: $(INSTALLED)
-	$(BIN)/pytest -q tests/unit $(ARGS)
+	$(BIN)/pytest -q tests/unit examples/plugins $(ARGS)
 
 e2e: $(INSTALLED)
 	$(BIN)/pytest -q tests/e2e $(ARGS)

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -226,5 +225,4 @@ class Replay:
 
 
 def _stop(failure: plan.PluginFailed) -> NoReturn:
-    frames = traceback.extract_tb(failure.error.__traceback__)
-    raise UserError(f"{failure.message} (at {frames[-1].filename}:{frames[-1].lineno})") from failure.error
+    raise UserError(failure.message) from failure.error

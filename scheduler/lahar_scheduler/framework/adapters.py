@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from numbers import Real
+from traceback import walk_tb
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -99,12 +100,18 @@ class _Adapter(Plugin[Any], Admits):
         try:
             return ask()
         except (Exception, SystemExit) as error:  # The user's code can raise anything.
-            message = f"plugin {self.name} failed: {_described(error)}"
+            message = f"plugin {self.name} failed: {_described(error)}{self._line_of(error)}"
             if len(self._errors) % 1024 == 1023:
                 self._errors = {each: old for each, old in self._errors.items() if now < old.retry_at}
             self._errors[question] = _Error(message, now + RETRY_SECONDS)
             self.cluster.changes.notices.append(PluginFailed(self.name, message, error))
             raise _Failed(message) from error
+
+    def _line_of(self, error: BaseException) -> str:
+        """Name the last line of the plugin's own module that the error passed through, if any."""
+        module = self.user_class.__module__
+        lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_globals.get("__name__") == module]
+        return f" ({module}, line {lines[-1]})" if lines else ""
 
     def _remedy(self, more: str = "") -> str:
         return f"Ask the cluster's administrators about the scheduler plugin {self.name}. {more}".rstrip()

@@ -5,7 +5,7 @@ from unittest.mock import patch
 from lahar_scheduler import binding
 from lahar_scheduler.plan import BindClaim
 from lahar_scheduler.plugins.predicates import volume_stock
-from tests.e2e.support.objects import node, pod, pod_group
+from tests.e2e.support.objects import job, node, pod, pod_group, task
 from tests.unit.scheduler.placement.builders import claim, mounts, storage_class, volume
 from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, world_of
 from tests.unit.scheduler.world import World
@@ -33,3 +33,10 @@ def test_volumes_are_sifted_once_for_all_claims_of_a_kind():
         world.run(pod_group("j", minMember=10), *pods)
     assert len({each.volume.key for each in world.made(BindClaim)}) == 10
     assert sifted.call_count <= 2 * 30
+
+
+def test_a_job_that_waits_for_admission_is_one_member_for_each_task():
+    huge = job("huge", task("a", 25_000), task("b", 25_000), queue="small")
+    world = World(node("n"), cpu_queue("small", capability=10), huge).run()
+    members = world.scheduler.cluster.gangs.by_key[world.group("huge").key].members
+    assert (len(members.all), members.size, world.phase("huge")) == (2, 50_000, "Pending")
