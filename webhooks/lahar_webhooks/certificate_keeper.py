@@ -7,14 +7,12 @@ import time
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from prometheus_client import Gauge
-
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Model, Object, key_of
 from lahar_kube.client import Client
 from lahar_kube.errors import ApiError
-from lahar_webhooks.certificates import Certificate, issue_certificate
+from lahar_webhooks.certificates import EXPIRY, Certificate, issue_certificate
 from lahar_webhooks.options import Options
 from lahar_webhooks.registration import NAME, Service, Url, configurations
 from lahar_webhooks.rotation import SETTLE_SECONDS, bundle_for, is_due
@@ -22,8 +20,6 @@ from lahar_webhooks.rotation import SETTLE_SECONDS, bundle_for, is_due
 log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=Object)
-
-EXPIRY = Gauge("lahar_certificate_expiry_timestamp_seconds", "When the served certificate expires.", ["secret"])
 
 OWN_SECRET = "lahar-webhooks-tls"
 POLL_SECONDS = 5.0

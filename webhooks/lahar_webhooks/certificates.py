@@ -12,6 +12,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+from prometheus_client import Gauge
+
+EXPIRY = Gauge("lahar_certificate_expiry_timestamp_seconds", "When the served certificate expires.", ["secret"])
+
 
 _CLOCK_SKEW = timedelta(hours=1)
 _PEM = serialization.Encoding.PEM

@@ -108,7 +108,7 @@ def test_someone_with_few_rights_is_told_what_is_hidden(page, serve):
 
 def test_a_lost_connection_shows(page, serve):
     store = fill(Store(), job("train", task("w")))
-    informer = BaseInformer(None, store, JOB)
+    informer = BaseInformer(store, JOB)
     informer.listed.set()
     served = serve(store, informers=[informer])
     page.open(served.address)
