@@ -14,7 +14,7 @@ MAX_RUN_TIME_CEILING = "lahar.sh/max-run-time-ceiling"  # On a Queue.
 
 def parse_run_time(text: str) -> float:
     """Raise ValueError unless the text is a duration above zero."""
-    if (seconds := parse_duration(text)) <= 0:
+    if (seconds := parse_duration(text, days=True)) <= 0:
         raise ValueError(f"{text!r} must be longer than 0s")
     return seconds
 
