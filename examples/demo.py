@@ -87,7 +87,7 @@ def tour() -> None:
     wait_until(lambda: any("waiting" in group.get("status", {}) for group in items("podgroups")), "a gang says why")
     wait_until(lambda: "█" in run("lahar queues vision").stdout, "a queue reports its use")
     show("lahar jobs", "Running", "Pending")
-    show("lahar explain pretrain", "Pending", "48 more needed", "leave 40 of 64", "reclaim action")
+    show("lahar explain pretrain", "Pending", "nvidia.com/gpu")
     show("lahar queues", "research", "24", "█")
     expect(not nodes_of("pretrain"), "no pod of the waiting gang is placed")
 

@@ -11,6 +11,7 @@ from lahar_cli.jobs.submit import SubmitCommand, submit
 from lahar_cli.lint.command import lint
 from lahar_cli.nodes.command import nodes
 from lahar_cli.printing import note
+from lahar_cli.profile import profile
 from lahar_cli.queues.commands import queue, queues
 from lahar_cli.run import run
 from lahar_cli.sandbox import down, sandbox, up
@@ -24,6 +25,7 @@ app.command()(nodes)
 app.command()(queues)
 app.add_typer(queue)
 app.command()(lint)
+app.command()(profile)
 app.command()(dashboard)
 app.command()(plan)
 app.command()(snapshot)

@@ -10,6 +10,7 @@ import typer
 from lahar_api.durations import parse_duration
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_cli.options import LOOPBACK, WrongUsage
+from lahar_cli.profile import Profile, refuse_both
 
 
 def _port(purpose: str) -> typer.models.OptionInfo:
@@ -62,6 +63,7 @@ def run(
     webhook_port: Annotated[int, _port("Serve admission here.")] = 8443,
     http_port: Annotated[int, _port("Serve /readyz, /healthz and /metrics here.")] = 8080,
     scheduler_conf: Annotated[Path | None, _file("The scheduler's configuration, read again when it changes.")] = None,
+    profile: Profile = None,
     discovery_conf: Annotated[Path | None, _file("Node labels to build HyperNodes from, also read again.")] = None,
     scheduler_name: Annotated[
         list[str] | None,
@@ -101,10 +103,12 @@ def run(
         ("--webhook-url", webhook_url, "--only=webhooks", only == "webhooks"),
         ("--certificate-secret", certificate_secret, "--only=webhooks", only == "webhooks"),
         ("--leader-elect", leader_elect, "--local or --only=operator", only != "webhooks"),
+        ("--profile", profile, "--local or --only=operator", only != "webhooks"),
         ("--force-delete-after", force_delete_after, "--local or --only=operator", only != "webhooks"),
     ):
         if given and not holds:
             raise WrongUsage(f"{flag} needs {needed}")
+    refuse_both(profile, scheduler_conf)
     if webhook_url and not re.fullmatch(r"https://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", webhook_url, re.ASCII):
         raise WrongUsage(f"--webhook-url must look like https://host:port, and {webhook_url!r} does not")
     if webhook_port == http_port:
@@ -135,6 +139,7 @@ def run(
         settings = Settings(
             scheduler_names=frozenset(names),
             scheduler_conf=scheduler_conf,
+            profile=profile,
             discovery_conf=discovery_conf,
             queue_gates=queue_gate,
             writes_per_second=max_write_rate,

@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
+from lahar_api.profiles import ProfileName
 from lahar_cli.invocation import command_group
 from lahar_cli.printing import note, say
+from lahar_cli.profile import Profile, refuse_both
 
 _MOST_NODES = 5000
 
@@ -24,6 +26,7 @@ def up(
     scheduler_conf: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="A scheduler configuration file.")
     ] = None,
+    profile: Profile = None,
 ) -> None:
     """Start a sandbox cluster on this machine.
 
@@ -36,10 +39,12 @@ def up(
     from lahar_sandbox.pod_life import EXIT_CODE, RUN_TIME
     from lahar_sandbox.programs import find_programs
 
+    refuse_both(profile, scheduler_conf)
     conf = str(scheduler_conf.absolute()) if scheduler_conf else None
+    options = lifecycle.Options(cpu_nodes, gpu_nodes, rack_size, conf, profile or ProfileName.GPU_CLUSTER)
     programs, folder = find_programs(), lifecycle.sandbox_folder()
     with Console(stderr=True).status("Starting the sandbox") as status:
-        started = lifecycle.up(lifecycle.Options(cpu_nodes, gpu_nodes, rack_size, conf), programs, note, status.update)
+        started = lifecycle.up(options, programs, note, status.update)
     exports = [f"export KUBECONFIG={shlex.quote(str(folder / 'kubeconfig'))}"]
     if not shutil.which("kubectl"):
         exports.append(f'export PATH="$PATH":{shlex.quote(str(Path(programs["kubectl"]).parent))}')

@@ -9,22 +9,11 @@ image:
 # Lahar schedules the pods that name one of these. The first is the default for jobs.
 schedulerNames: [volcano]
 
+# Set one of these two: the name of a built-in configuration (gpu-cluster), or the text of a configuration file.
+# With neither, the chart's scheduler.yaml holds. It never evicts, so no upgrade turns eviction on.
 # A change takes effect without a restart.
-schedulerConfiguration: |
-  actions: enqueue, allocate, backfill
-  tiers:
-    - plugins:
-        - name: priority
-        - {name: gang, enablePreemptable: false}
-        - name: conformance
-    - plugins:
-        - name: overcommit
-        - {name: drf, enablePreemptable: false}
-        - name: predicates
-        - name: proportion
-        - name: nodeorder
-        - name: binpack
-        - name: reservation
+profile: ""
+schedulerConfiguration: ""
 
 # Node labels to build HyperNodes from: see docs/discovery.md.
 discoveryConfiguration: ""

@@ -27,6 +27,7 @@ SUBJECTS = (journal, jobs, podgroups, queues, commands, cronjobs, jobflows)
 class Settings:
     scheduler_names: frozenset[str] = frozenset({SCHEDULER_NAME})
     scheduler_conf: Path | None = None
+    profile: str | None = None  # In place of the file.
     discovery_conf: Path | None = None
     queue_gates: bool = False
     writes_per_second: float | None = None
@@ -46,5 +47,5 @@ def assemble(client: Client, settings: Settings) -> Runtime:
         file = FollowedFile("discovery", settings.discovery_conf, read_settings)
         discovery = Discovery(runtime, file.value)
         runtime.keep_running(lambda: file.follow(discovery.configure))
-    SchedulerHost(runtime, settings.scheduler_conf, queue_gates=settings.queue_gates)
+    SchedulerHost(runtime, settings.scheduler_conf or settings.profile, queue_gates=settings.queue_gates)
     return runtime

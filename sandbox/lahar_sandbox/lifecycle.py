@@ -13,6 +13,7 @@ import yaml
 
 from lahar_api.errors import UserError
 from lahar_api.meta import Json
+from lahar_api.profiles import ProfileName
 from lahar_api.yaml_text import yaml_document
 from lahar_sandbox.api import Api
 from lahar_sandbox.cluster import (
@@ -28,7 +29,6 @@ from lahar_sandbox.cluster import (
 )
 from lahar_sandbox.nodes import data_centre
 from lahar_sandbox.processes import Processes
-from lahar_scheduler.configuration import RECOMMENDED
 
 _PARTS = (ETCD, API_SERVER, LAHAR, CONTROLLER_MANAGER, KUBELETS)
 DEFAULT_RUN_TIME = "30s"
@@ -42,6 +42,7 @@ class Options(msgspec.Struct, frozen=True):
     gpu_nodes: int
     rack_size: int
     scheduler_conf: str | None
+    profile: ProfileName = ProfileName.GPU_CLUSTER  # Used if there is no file.
 
 
 def sandbox_folder() -> Path:
@@ -109,9 +110,11 @@ def _is_up(folder: Path) -> bool:
     return (folder / _OPTIONS_FILE).exists() and all(map(Processes(folder).pid, _PARTS))
 
 
-def _recommended_conf(folder: Path) -> Path:
+def _conf_of(options: Options, folder: Path) -> Path:
+    if options.scheduler_conf:
+        return Path(options.scheduler_conf)
     file = folder / "scheduler.conf"
-    file.write_text(RECOMMENDED)
+    file.write_text(f"profile: {options.profile}\n")
     return file
 
 
@@ -130,10 +133,10 @@ def _start(sandbox: Sandbox, options: Options, progress: Progress) -> None:
     sandbox.start_control_plane()
     progress("Starting Lahar")
     sandbox.start_kubelets(f"--run-time={DEFAULT_RUN_TIME}")
-    sandbox.start_lahar(f"--scheduler-conf={options.scheduler_conf or _recommended_conf(sandbox.folder)}")
+    conf = _conf_of(options, sandbox.folder)
+    sandbox.start_lahar(f"--scheduler-conf={conf}")
     sandbox.start_controller_manager(f"{CONTROLLERS},{NODE_CONTROLLERS}")
-    if options.scheduler_conf:
-        sandbox.api.create(_config_map(Path(options.scheduler_conf)))
+    sandbox.api.create(_config_map(conf))
     progress("Adding the nodes")
     sandbox.api.create(*data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size))
     sandbox.expect_running(*_PARTS)

@@ -11,6 +11,7 @@ from lahar_api.durations import format_duration, parse_duration
 from lahar_api.findings import Finding
 from lahar_api.wording import did_you_mean
 from lahar_api.yaml_text import repeated_keys, yaml_documents
+from lahar_scheduler.profiles import PROFILES
 
 T = TypeVar("T", bool, float, str, dict[str, Any])
 Warn = Callable[[str, str], None]  # Takes a path in the file, and a message.
@@ -164,7 +165,9 @@ class ConfigurationFile:
         for line, key in repeated_keys(text):
             self.warn("", f"line {line}: {key} is given twice; the last is used")
         for key in document:
-            if key not in _SECTIONS:
+            if key == "profile":
+                self.warn(key, "profile has no effect in a file that lists actions")
+            elif key not in _SECTIONS:
                 self.warn(key, f"{key} is not implemented and has no effect{did_you_mean(key, _SECTIONS)}")
         self.actions = [name.strip() for name in document["actions"].split(",") if name.strip()]
         self.plugins: dict[str, PluginEntry] = {}
@@ -231,6 +234,8 @@ def _load(text: str | bytes) -> dict[str, Any]:
     if len(documents) != 1:
         raise ConfigurationError("", f"holds {len(documents)} YAML documents; it must hold one, with actions and tiers")
     document: dict[str, Any] = documents[0]
+    if isinstance(document, dict) and "profile" in document and "actions" not in document:
+        return _load(_profile_named_in(document))
     if isinstance(document, dict) and "actions" not in document:
         _refuse_mistaken(document)
     try:
@@ -241,6 +246,15 @@ def _load(text: str | bytes) -> dict[str, Any]:
         path = invalid.json_path.removeprefix("$").lstrip(".")
         raise ConfigurationError(path, invalid.message if path else f"the file: {invalid.message}")
     return document
+
+
+def _profile_named_in(document: dict[str, Any]) -> str:
+    name = str(document["profile"])
+    if name not in PROFILES:
+        raise ConfigurationError("profile", f"{name!r} is unknown; the profiles are {', '.join(PROFILES)}")
+    if len(document) > 1:
+        raise ConfigurationError("profile", f"must stand alone; to change it, start from `lahar profile {name}`")
+    return PROFILES[name]
 
 
 def _refuse_mistaken(document: dict[str, Any]) -> None:

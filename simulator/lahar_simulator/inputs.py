@@ -13,6 +13,7 @@ from lahar_api.quantities import PODS, ResourceList
 from lahar_client.manifests import parse_manifests
 from lahar_scheduler.configuration import RECOMMENDED, ConfigurationError, parse_configuration
 from lahar_scheduler.policy import Policy
+from lahar_scheduler.profiles import PROFILES
 from lahar_simulator import snapshots, swf
 from lahar_simulator.admitting import Note, with_documents
 from lahar_simulator.work import Scenario, scenario_of
@@ -63,8 +64,10 @@ def read_scenario(files: Sequence[Path], nodes: int, node_size: ResourceList, no
     return scenario
 
 
-def policy_of(file: Path | None, scenario: Scenario, note: Note) -> tuple[str, Policy]:
-    """Return the configuration to use, and a name for it."""
+def policy_of(file: Path | str | None, scenario: Scenario, note: Note) -> tuple[str, Policy]:
+    """Return the configuration to use, and a name for it. A string is the name of a profile."""
+    if isinstance(file, str):
+        return str(file), parse_configuration(PROFILES[file])
     name, text = ("recommended", RECOMMENDED) if scenario.configuration is None else ("cluster", scenario.configuration)
     try:
         name, policy = (

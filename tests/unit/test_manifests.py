@@ -9,7 +9,8 @@ import yaml
 
 from lahar_cli.main import app
 from lahar_sandbox.programs import install_programs
-from lahar_scheduler.configuration import RECOMMENDED
+from lahar_scheduler.configuration import RECOMMENDED, parse_configuration
+from lahar_scheduler.profiles import PROFILES
 from manifests.render import CHART, INSTALL, helm, render
 
 ROOT = CHART.parents[1]
@@ -37,9 +38,20 @@ def test_install_yaml_is_what_the_chart_renders():
 
 def test_the_chart_is_sound_and_agrees_with_the_code():
     helm("lint", "--strict", str(CHART))
-    chart, values = (yaml.safe_load((CHART / name).read_text()) for name in ("Chart.yaml", "values.yaml"))
+    chart, schema = (yaml.safe_load((CHART / name).read_text()) for name in ("Chart.yaml", "values.schema.json"))
     assert chart["appVersion"] == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert yaml.safe_load(values["schedulerConfiguration"]) == yaml.safe_load(RECOMMENDED)
+    assert (CHART / "scheduler.yaml").read_text() == RECOMMENDED
+    assert schema["properties"]["profile"]["enum"] == ["", *PROFILES]
+
+
+def test_only_a_release_that_asks_for_the_profile_evicts():
+    def policy(text):
+        return parse_configuration(by_name(text)["ConfigMap", "lahar"]["data"]["scheduler.yaml"])
+
+    assert not policy(INSTALL.read_text()).evictions
+    assert policy(render("--set=profile=gpu-cluster")).evictions
+    with pytest.raises(RuntimeError, match="both set"):
+        render("--set=profile=gpu-cluster", "--set=schedulerConfiguration=actions: allocate")
 
 
 def test_every_value_at_once(tmp_path):

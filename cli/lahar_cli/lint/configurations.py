@@ -8,12 +8,12 @@ from lahar_api.kinds import CONFIG_MAP
 from lahar_api.meta import Json
 from lahar_client.manifests import Document, parse_manifests
 
-_CONFIGURATION = re.compile(r"^(actions|tiers):", re.MULTILINE)
+_CONFIGURATION = re.compile(r"^(actions|tiers|profile):", re.MULTILINE)
 
 
 def configurations_in(document: Document) -> list[Document]:
     body = document.body
-    if "kind" not in body and not body.keys().isdisjoint(("actions", "tiers")):
+    if "kind" not in body and not body.keys().isdisjoint(("actions", "tiers", "profile")):
         return [document]
     if not document.is_a(CONFIG_MAP) or not isinstance(data := body.get("data"), dict):
         return []

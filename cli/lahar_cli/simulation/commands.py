@@ -8,6 +8,7 @@ import typer
 
 from lahar_cli.options import Context, Kubeconfig, Namespace, Output
 from lahar_cli.printing import note
+from lahar_cli.profile import Profile, refuse_both
 from lahar_cli.target import Target
 
 SchedulerConf = Annotated[
@@ -19,6 +20,7 @@ SchedulerConf = Annotated[
 def plan(
     file: Annotated[str, typer.Option("--filename", "-f", metavar="FILE", help="The jobs, or - for standard input.")],
     scheduler_conf: SchedulerConf = None,
+    profile: Profile = None,
     snapshot: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, metavar="FILE", help="In place of the cluster.")
     ] = None,
@@ -33,7 +35,8 @@ def plan(
     """
     from lahar_cli.simulation import planning
 
-    planning.plan(file, scheduler_conf, snapshot, Target(kubeconfig, context, namespace), output)
+    refuse_both(profile, scheduler_conf)
+    planning.plan(file, scheduler_conf or profile, snapshot, Target(kubeconfig, context, namespace), output)
 
 
 def snapshot(
@@ -66,6 +69,7 @@ def simulate(
         list[Path] | None,
         typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Give two to compare them side by side."),
     ] = None,
+    profile: Profile = None,
     chart: Annotated[Path | None, typer.Option(dir_okay=False, metavar="FILE.svg", help="Draw use and waits.")] = None,
     output: Output = None,
 ) -> None:
@@ -75,4 +79,5 @@ def simulate(
     """
     from lahar_cli.simulation import comparison
 
-    comparison.simulate(files, nodes, node_size, scheduler_conf or [], chart, output)
+    confs: list[Path | str] = [*(scheduler_conf or ()), *([profile] if profile else ())]
+    comparison.simulate(files, nodes, node_size, confs, chart, output)

@@ -32,7 +32,12 @@ _ROWS = {
 
 
 def simulate(
-    files: Sequence[Path], nodes: int, node_size: str, confs: Sequence[Path], chart: Path | None, output: Format | None
+    files: Sequence[Path],
+    nodes: int,
+    node_size: str,
+    confs: Sequence[Path | str],
+    chart: Path | None,
+    output: Format | None,
 ) -> None:
     if chart and (chart.suffix != ".svg" or not chart.parent.is_dir()):
         raise WrongUsage(f"--chart takes a file that ends in .svg, in a folder that exists; not {chart}")

@@ -18,7 +18,7 @@ from lahar_simulator.what_if import Forecast, forecasts_for
 from lahar_simulator.work import Scenario
 
 
-def plan(file: str, conf: Path | None, snapshot: Path | None, target: Target, output: Format | None) -> None:
+def plan(file: str, conf: Path | str | None, snapshot: Path | None, target: Target, output: Format | None) -> None:
     documents = read_manifests([file])
     if target.namespace:
         check_namespaces(documents, target.namespace)

@@ -21,6 +21,7 @@ from lahar_operator.scheduling.metrics import CYCLES, SchedulerMetrics
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.framework.handle import Stopwatch
 from lahar_scheduler.policy import Policy
+from lahar_scheduler.profiles import PROFILES
 from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
 
@@ -30,18 +31,19 @@ _ERRORS = error_counter("scheduler")
 
 
 class SchedulerHost:
-    def __init__(self, runtime: Runtime, configuration: Path | None, *, queue_gates: bool) -> None:
+    def __init__(self, runtime: Runtime, configuration: Path | str | None, *, queue_gates: bool) -> None:
+        """The configuration is a file, or the name of a profile."""
         self._runtime = runtime
         self._queue_gates = queue_gates
         self._changed = asyncio.Event()
         self._quarantine = Quarantine()
         self._stopwatch = Stopwatch(time.perf_counter)
-        if configuration:
+        if isinstance(configuration, Path):
             file = FollowedFile("scheduler", configuration, parse_configuration)
             runtime.keep_running(lambda: file.follow(self._set_policy))
             self._policy = file.value
         else:
-            self._policy = parse_configuration(SHIPPED)
+            self._policy = parse_configuration(PROFILES[configuration] if configuration else SHIPPED)
         self._log_warnings()
         default_name = default_scheduler(runtime.scheduler_names)
         self._dry_runs = DryRuns(runtime.store, runtime.writer, default_name, self._observe_admitted)

@@ -7,6 +7,7 @@ import pytest
 from lahar_scheduler.configuration import RECOMMENDED, SHIPPED, ConfigurationError, parse_configuration
 from lahar_scheduler.framework.points import Packing
 from lahar_scheduler.policy import Eviction
+from lahar_scheduler.profiles import PROFILES
 from lahar_scheduler.scheduler import Scheduler
 from tests.e2e.support.objects import GPU, job, node, scheduler_conf, task
 from tests.unit.scheduler.world import World
@@ -301,3 +302,18 @@ def test_a_bad_file_is_refused_in_one_line(words, text):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(encoding):
     assert parse_configuration(SHIPPED.replace("\n", "\r\n").encode(encoding)) == parse_configuration(SHIPPED)
+
+
+@pytest.mark.parametrize("name", PROFILES)
+def test_a_file_can_name_a_profile(name):
+    policy = parse_configuration(f"profile: {name}")
+    assert policy == parse_configuration(PROFILES[name])
+    assert not policy.warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [("profile: gpu", "the profiles are gpu-cluster"), ("{profile: gpu-cluster, tiers: []}", "alone")]
+)
+def test_a_profile_that_is_unknown_or_changed_is_refused(text, said):
+    with pytest.raises(ConfigurationError, match=said):
+        parse_configuration(text)

@@ -1,0 +1,7 @@
+"""The names of the scheduler's built-in configurations."""
+
+from enum import StrEnum
+
+
+class ProfileName(StrEnum):
+    GPU_CLUSTER = "gpu-cluster"

@@ -1,0 +1,39 @@
+"""The built-in configurations, which are chosen by name. `lahar profile NAME` prints one as it stands here."""
+
+from lahar_api.profiles import ProfileName
+
+GPU_CLUSTER = """\
+# The profile gpu-cluster. Queues borrow idle capacity and take their own back, and gangs are evicted whole.
+actions: enqueue, allocate, backfill, gangreclaim, gangpreempt
+tiers:
+  - plugins:
+      - name: priority
+      - name: gang
+      - name: conformance
+      - name: pdb
+      - name: cdp
+  - plugins:
+      - name: overcommit
+      - {name: drf, enablePreemptable: false}
+      - name: predicates
+      - name: capacity
+        enableHierarchy: true
+      - name: reservation
+      - name: network-topology-aware
+      - name: nodeorder
+        # Too light to undo the packing below, but it still spreads the pods that ask for nothing.
+        arguments: {leastrequested.weight: 0.1, balancedresource.weight: 0}
+      - name: resource-strategy-fit
+        arguments:
+          # Fill one node before the next, so that whole nodes stay free.
+          resourceStrategyFitWeight: 1
+          resources:
+            nvidia.com/*: {type: MostAllocated, weight: 8}
+            amd.com/*: {type: MostAllocated, weight: 8}
+            cpu: {type: MostAllocated, weight: 1}
+            memory: {type: MostAllocated, weight: 1}
+          # A pod that needs no GPU goes to a GPU node only if no other node has room.
+          sra: {enable: true, resources: "nvidia.com/gpu, amd.com/gpu", weight: 5}
+"""
+
+PROFILES: dict[str, str] = {ProfileName.GPU_CLUSTER: GPU_CLUSTER}
