@@ -6,7 +6,18 @@ from typing import Any
 
 from msgspec import inspect as types
 
-from lahar_api.kinds import COMMAND, CRON_JOB, HYPER_NODE, JOB, JOB_FLOW, JOB_TEMPLATE, POD_GROUP, QUEUE, Kind
+from lahar_api.kinds import (
+    COMMAND,
+    CRON_JOB,
+    HYPER_NODE,
+    JOB,
+    JOB_FLOW,
+    JOB_TEMPLATE,
+    POD_GROUP,
+    QUEUE,
+    RESERVATION,
+    Kind,
+)
 from lahar_api.meta import Json, Object
 
 
@@ -97,6 +108,18 @@ RESOURCES = (
             Column("Age", _CREATED, "date"),
         ),
     ),
+    Resource(
+        RESERVATION,
+        columns=(
+            Column("PHASE", ".status.phase"),
+            Column("START", ".spec.start"),
+            Column("DURATION", ".spec.duration"),
+            Column("QUEUES", ".spec.queues"),
+            _AGE,
+            Column("NODES", ".status.nodes", wide=True),
+            Column("MESSAGE", ".status.message", wide=True),
+        ),
+    ),
 )
 
 
@@ -159,7 +182,7 @@ def _schema(declared: types.Type) -> Json:
             extra = declared.extra_json_schema or {}
             if extra.get("x-kubernetes-int-or-string"):
                 return {"anyOf": [{"type": "integer"}, {"type": "string"}], **extra}
-            if extra.get("x-kubernetes-preserve-unknown-fields"):
+            if extra.get("x-kubernetes-preserve-unknown-fields") and isinstance(declared.type, types.DictType):
                 return {"type": "object", **extra}
             return _schema(declared.type) | extra
         case types.UnionType():

@@ -14,6 +14,7 @@ from lahar_api.node import Node
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
+from lahar_api.reservation import Reservation
 from lahar_api.storage import (
     CsiDriver,
     CsiNode,
@@ -34,6 +35,7 @@ class Kind(Generic[T_co]):
     plural: str
     model: type[T_co]
     namespaced: bool = True
+    if_absent: str = ""  # Set if Lahar works on a cluster that does not serve the kind: what to tell the user there.
 
     @property
     def group(self) -> str:
@@ -77,6 +79,15 @@ COMMAND = Kind("bus.volcano.sh/v1alpha1", "Command", "commands", Command)
 QUEUE = Kind("scheduling.volcano.sh/v1beta1", "Queue", "queues", Queue, namespaced=False)
 POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", PodGroup)
 HYPER_NODE = Kind("topology.volcano.sh/v1alpha1", "HyperNode", "hypernodes", HyperNode, namespaced=False)
+RESERVATION = Kind(
+    "lahar.sh/v1alpha1",
+    "Reservation",
+    "reservations",
+    Reservation,
+    namespaced=False,
+    if_absent="this cluster lacks the CRD of Reservations, as `helm upgrade` adds none; to add it, run in Lahar's"
+    " source: kubectl apply --server-side -f crds/reservations.lahar.sh.yaml",
+)
 
 POD = Kind("v1", "Pod", "pods", Pod)
 NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)

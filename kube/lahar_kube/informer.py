@@ -103,6 +103,8 @@ class Informer(BaseInformer):
 
     async def _wait_after(self, error: ApiError, failures: int) -> None:
         if self._optional and error.status == 404:
+            if self.kind.if_absent and not self.listed.is_set():
+                log.warning("Running without %s: %s", self.kind.resource, self.kind.if_absent)
             # The store is left as it is: an API server that is starting says the same of a kind that it has.
             self.note()
             self.listed.set()

@@ -36,6 +36,8 @@ class Cause(StrEnum):
     VOLUME = "Volume"
     TOPOLOGY = "NetworkTopology"
     RESERVED = "Reserved"
+    MAINTENANCE = "Maintenance"
+    BOOKED = "Booked"
     VICTIMS_LEAVING = "RoomOnItsWay"
     WRITE_REFUSED = "WriteRefused"
     UNSUPPORTED = "Unsupported"

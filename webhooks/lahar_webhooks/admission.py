@@ -1,6 +1,7 @@
 """The webhooks. Each reads what its rules need from the cluster, and leaves the decision to them."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 import msgspec
@@ -13,11 +14,12 @@ from lahar_api.job import Job
 from lahar_api.job_outline import without_policies
 from lahar_api.jobflow import JobFlow
 from lahar_api.keys import DEFAULT_QUEUE, QUEUE_OF_POD, ROOT_QUEUE
-from lahar_api.kinds import JOB_TEMPLATE, NAMESPACE
+from lahar_api.kinds import JOB_TEMPLATE, NAMESPACE, NODE, RESERVATION
 from lahar_api.limits import MAX_STEPS
 from lahar_api.meta import Json, Object, ObjectMeta
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
+from lahar_api.reservation import Reservation
 from lahar_api.run_times import MAX_RUN_TIME
 from lahar_kube.client import Client
 from lahar_kube.errors import ApiError
@@ -36,6 +38,7 @@ from lahar_webhooks.queues.live import LiveQueues
 from lahar_webhooks.queues.rules import queue_findings, root_findings
 from lahar_webhooks.queues.tree import tree_findings
 from lahar_webhooks.queues.use import deletion_findings, group_submission_findings, job_submission_findings
+from lahar_webhooks.reservations import findings_in_cluster, reservation_findings
 from lahar_webhooks.reviews import Request, Verdict
 from lahar_webhooks.run_times import ceiling_findings
 from lahar_webhooks.spelling import with_stored_spelling
@@ -177,6 +180,15 @@ class Admission:
     async def validate_hyper_node(self, request: Request) -> Verdict:
         before = judge(request.old_object, HyperNode, hyper_node_findings) if request.old_object else ()
         return Verdict(introduced(judge(request.document, HyperNode, hyper_node_findings), before))
+
+    async def validate_reservation(self, request: Request) -> Verdict:
+        if findings := reservation_findings(request.document):
+            return Verdict(findings)
+        stored, queues, nodes = await asyncio.gather(
+            self._client.list(RESERVATION), self._queues.all(), self._client.list(NODE)
+        )
+        new = msgspec.convert(request.document, Reservation)
+        return Verdict(list(findings_in_cluster(new, stored, {each.key for each in queues}, nodes, time.time())))
 
     async def mutate_pod(self, request: Request) -> Verdict:
         pod = request.document

@@ -10,7 +10,19 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE, QUEUE_GATE
-from lahar_api.kinds import COMMAND, CRON_JOB, HYPER_NODE, JOB, JOB_FLOW, JOB_TEMPLATE, POD, POD_GROUP, QUEUE, Kind
+from lahar_api.kinds import (
+    COMMAND,
+    CRON_JOB,
+    HYPER_NODE,
+    JOB,
+    JOB_FLOW,
+    JOB_TEMPLATE,
+    POD,
+    POD_GROUP,
+    QUEUE,
+    RESERVATION,
+    Kind,
+)
 from lahar_api.meta import Json, Object
 from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_webhooks.admission import Admission
@@ -108,6 +120,7 @@ def webhooks(options: Options) -> list[Webhook]:
         Webhook(QUEUE, "delete", Admission.delete_queue, ("DELETE",)),
         Webhook(POD_GROUP, "validate", Admission.validate_pod_group, create, _NOT_OF_A_JOB),
         Webhook(HYPER_NODE, "validate", Admission.validate_hyper_node, write, _SPEC_CHANGES),
+        Webhook(RESERVATION, "validate", Admission.validate_reservation, write, _SPEC_CHANGES),
         Webhook(CRON_JOB, "validate", Admission.validate_cron_job, write, _SPEC_CHANGES),
         Webhook(JOB_FLOW, "validate", Admission.validate_job_flow, write, _SPEC_CHANGES),
         Webhook(JOB_TEMPLATE, "validate", Admission.validate_job_template, write, _SPEC_CHANGES),

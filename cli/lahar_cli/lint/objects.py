@@ -23,6 +23,7 @@ from lahar_webhooks.podgroups import pod_group_findings
 from lahar_webhooks.queues import defaults as queue_defaults
 from lahar_webhooks.queues.rules import queue_findings
 from lahar_webhooks.queues.tree import tree_findings
+from lahar_webhooks.reservations import reservation_findings
 from lahar_webhooks.topology import hyper_node_findings
 from lahar_webhooks.workflows.cronjobs import cron_job_findings
 from lahar_webhooks.workflows.flows import flow_findings, template_findings
@@ -33,6 +34,7 @@ _RULES: dict[Kind[Object], Callable[[Json], Iterable[Finding]]] = {
     kinds.QUEUE: lambda queue: judge(queue_defaults.with_defaults(queue), Queue, queue_findings),
     kinds.POD_GROUP: lambda group: judge(group, PodGroup, pod_group_findings),
     kinds.HYPER_NODE: lambda node: judge(node, HyperNode, hyper_node_findings),
+    kinds.RESERVATION: reservation_findings,
     kinds.CRON_JOB: cron_job_findings,
     kinds.JOB_FLOW: flow_findings,
     kinds.JOB_TEMPLATE: template_findings,

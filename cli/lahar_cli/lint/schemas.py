@@ -67,7 +67,7 @@ def _validator(kind: Kind[Object]) -> Draft4Validator:
 
 
 def _closed(schema: Json, field: str = "") -> Json:
-    if schema.get("x-kubernetes-preserve-unknown-fields"):
+    if schema.get("x-kubernetes-preserve-unknown-fields") and "properties" not in schema:
         return _of_model(_OPEN_FIELDS[field]) if field in _OPEN_FIELDS else schema
     closed = dict(schema)
     if "properties" in schema:

@@ -40,6 +40,12 @@ rules:
   - apiGroups: [topology.volcano.sh]
     resources: [hypernodes/status]
     verbs: [patch]
+  - apiGroups: [lahar.sh]
+    resources: [reservations]
+    verbs: [get, list, watch]
+  - apiGroups: [lahar.sh]
+    resources: [reservations/status]
+    verbs: [patch]
   # Making, placing and evicting pods.
   - apiGroups: [""]
     resources: [pods]

@@ -22,7 +22,7 @@ rules:
     resources: [podgroups]
     verbs: [{{ $verbs }}]
 {{- end }}
-{{- /* Queues and HyperNodes belong to no namespace, so these two take effect through a ClusterRoleBinding. */}}
+{{- /* Queues, HyperNodes and Reservations belong to no namespace, so these two take effect through a ClusterRoleBinding. */}}
 {{- range $role, $verbs := dict "view" "get, list, watch" "admin" "get, list, watch, create, update, patch, delete" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -40,5 +40,8 @@ rules:
     verbs: [{{ $verbs }}]
   - apiGroups: [topology.volcano.sh]
     resources: [hypernodes]
+    verbs: [{{ $verbs }}]
+  - apiGroups: [lahar.sh]
+    resources: [reservations]
     verbs: [{{ $verbs }}]
 {{- end }}

@@ -22,6 +22,13 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
+  # Whether a Reservation can be met beside the others.
+  - apiGroups: [lahar.sh]
+    resources: [reservations]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
   # Only as dry runs, which check the templates of a job.
   - apiGroups: [""]
     resources: [podtemplates]

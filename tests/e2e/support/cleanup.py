@@ -24,6 +24,7 @@ _NAMESPACED = (
 _CLUSTER_WIDE = (
     "ValidatingAdmissionPolicyBinding",
     "ValidatingAdmissionPolicy",
+    "Reservation",
     "HyperNode",
     "Node",
     "Queue",

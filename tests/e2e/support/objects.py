@@ -1,8 +1,11 @@
 """Objects in a line each. Keywords that a builder does not name go into the spec, spelt as in YAML."""
 
+import time
+
 import yaml
 
 from lahar_api import keys, kinds
+from lahar_api.meta import timestamp
 from lahar_sandbox import nodes, pod_life
 from lahar_sandbox.nodes import hyper_node as _hyper_node
 
@@ -75,6 +78,13 @@ def pod_group(name, labels=None, annotations=None, namespace=None, **spec):
 
 def queue(name, labels=None, annotations=None, **spec):
     return _object(kinds.QUEUE, name, labels, annotations, spec=spec)
+
+
+def reservation(name, start_in, duration, now=None, labels=None, **spec):
+    """It starts so many seconds from now, on the nodes with these labels."""
+    start = f"{timestamp((time.time() if now is None else now) + start_in):%Y-%m-%dT%H:%M:%SZ}"
+    selector = {} if labels is None else {"nodeSelector": {"matchLabels": labels}}
+    return _object(kinds.RESERVATION, name, spec={"start": start, "duration": duration, **selector, **spec})
 
 
 def priority_class(name, value, **fields):

@@ -5,7 +5,7 @@ import copy
 from hypothesis import strategies as st
 
 from lahar_api import keys
-from tests.e2e.support.objects import command, container, job, pod, pod_group, queue, task
+from tests.e2e.support.objects import command, container, job, pod, pod_group, queue, reservation, task
 from tests.e2e.support.workflows import cron_job, job_flow, job_template, step, task_probe
 
 _TOPOLOGY = {"mode": "hard", "highestTierAllowed": 1}
@@ -13,6 +13,7 @@ _SELECTOR = {"matchLabels": {"a": "b"}, "matchExpressions": [{"key": "c", "opera
 _CPU = {"cpu": "2"}
 
 SAMPLES = {
+    "Reservation": reservation("r", 0, "1h", 4e9, nodeSelector=_SELECTOR, nodeCount=1, queues=["default"], evict=False),
     "Command": command("AbortJob", job("j") | {"metadata": {"name": "j", "uid": "u"}}),
     "Job": job(
         "j",
