@@ -29,6 +29,9 @@ class FirstInLine:
         in_time = not ending.guessed and ending.time <= self.start.time
         return not (gang is self.gang or in_time or goes_before(gang, self.gang))
 
+    def closed_to(self, gang: Gang) -> None:
+        return None
+
     def allows_eviction_by(self, gang: Gang) -> bool:
         """Another queue may reclaim its due. Having somebody to preempt is no claim to what is kept."""
         return self._handle.policy.evicts_across_queues and gang.queue is not self.gang.queue

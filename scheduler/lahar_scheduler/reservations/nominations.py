@@ -33,6 +33,9 @@ class Nomination:
     def restrains(self, gang: Gang) -> bool:
         return gang.priority <= self.priority
 
+    def closed_to(self, gang: Gang) -> None:
+        return None
+
     def allows_eviction_by(self, gang: Gang) -> bool:
         return True
 

@@ -5,7 +5,7 @@ capacity is a `Reservation`: it changes no sum, and a `Transaction` hides it fro
 """
 
 from collections.abc import Hashable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import Amounts
@@ -13,6 +13,14 @@ from lahar_scheduler.state.changes import Changes
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.nodes import CapacityByRow
 from lahar_scheduler.state.queues import Pool
+
+
+class Closure(NamedTuple):
+    """Capacity that a gang may not hold at any moment from `start` until `end`. Plans are made around it."""
+
+    start: float
+    end: float
+    capacity: CapacityByRow
 
 
 class Reservation(Protocol):
@@ -32,6 +40,8 @@ class Reservation(Protocol):
 
     def restrains(self, gang: Gang) -> bool: ...
 
+    def closed_to(self, gang: Gang) -> Closure | None: ...
+
     def allows_eviction_by(self, gang: Gang) -> bool:
         """Whether a gang that would fit without it may evict instead of waiting."""
 
@@ -45,6 +55,9 @@ class Withheld:
 
     def restraining(self, gang: Gang) -> list[Reservation]:
         return [each for each in self.by_owner.values() if each.restrains(gang)]
+
+    def closures(self, gang: Gang) -> list[Closure]:
+        return [closure for each in self.by_owner.values() if (closure := each.closed_to(gang))]
 
     def put(self, owner: Hashable, reservation: Reservation) -> None:
         if self.by_owner.get(owner) != reservation:
