@@ -9,9 +9,10 @@ import msgspec
 from lahar_api.kinds import HYPER_NODE, JOB, NODE, POD, POD_GROUP, QUEUE, Kind
 from lahar_api.meta import Json, Object
 from lahar_client.views.queue_tree import queue_tree, resources_in
+from lahar_client.views.racks import racks_of
 from lahar_dashboard.detail import detail_of
 from lahar_dashboard.jobs import Choice, all_jobs, page_of
-from lahar_dashboard.racks import NodeUse, racks_of
+from lahar_dashboard.node_use import NodeUse
 from lahar_kube.informer import BaseInformer
 from lahar_kube.store import Store
 

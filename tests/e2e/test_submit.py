@@ -56,6 +56,7 @@ def test_other_gangs_are_listed_beside_jobs_and_on_their_nodes(cluster):
         assert [row.split()[0] for row in commands.lahar(cluster, "jobs", choice).out.splitlines()[1:]] == [
             "podgroup/g"
         ]
+    assert commands.lahar(cluster, "explain", "deployment/web").code == 2
     (used,) = commands.lahar(cluster, "nodes", "a", "-o", "json").json["items"]
     assert (used["state"], used["used"]["nvidia.com/gpu"]) == ("InUse", "6")
     assert used["jobs"] == [f"{cluster.namespace}/pod/p", f"{cluster.namespace}/train"]

@@ -27,7 +27,7 @@ async def explanation_of(connection: Connection, typed: str) -> Explanation:
     if word in _POD_WORDS:
         return await _of_pod(connection, await connection.require(POD, name))
     if word:
-        groups = await if_allowed(connection.all(POD_GROUP)) or ()
+        groups = () if "/" in word else await if_allowed(connection.all(POD_GROUP)) or ()
         if owned := [group for group in groups if owner_of(group) == f"{word}/{name}"]:
             return await _of_group(connection, max(owned, key=lambda group: group.metadata.created))
         raise WrongUsage(

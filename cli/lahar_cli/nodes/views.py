@@ -14,7 +14,7 @@ from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, sum_of
 from lahar_api.requests import pod_requests
 from lahar_client.views.explanations import owner_of
 from lahar_client.views.holdings import gpus_in
-from lahar_dashboard.racks import racks_of
+from lahar_client.views.racks import racks_of
 
 # Set by NVIDIA's and AMD's node labellers, by GKE, and by Karpenter and eksctl on AWS.
 _MODEL_LABELS = (

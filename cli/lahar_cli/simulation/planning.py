@@ -39,7 +39,7 @@ def plan(file: str, conf: Path | str | None, snapshot: Path | None, target: Targ
 async def _read_cluster(connection: Connection, documents: list[Document]) -> tuple[Scenario, str]:
     scenario = from_snapshot(await capture(connection))
     check_offline(documents, scenario.setting)
-    await check_in_cluster(connection, documents)
+    await check_in_cluster(connection, documents, scenario.setting)
     return scenario, connection.namespace
 
 

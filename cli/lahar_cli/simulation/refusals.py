@@ -37,15 +37,16 @@ def check_offline(documents: Sequence[Document], setting: Iterable[Object]) -> N
             _refuse(document, job_submission_findings(name, _up_to_a_state(name, queues), children))
 
 
-async def check_in_cluster(connection: Connection, documents: Sequence[Document]) -> None:
+async def check_in_cluster(connection: Connection, documents: Sequence[Document], setting: Iterable[Object]) -> None:
     """Submit each job as a dry run, for what only the cluster knows: its other webhooks, and who may use what."""
-    needed = [each for each in documents if any(map(each.is_a, (QUEUE, PRIORITY_CLASS, NAMESPACE)))]
+    present, kinds = {(type(each), each.key) for each in setting}, (QUEUE, PRIORITY_CLASS, NAMESPACE)
+    new = [each for each in documents for kind in kinds if each.is_a(kind) and (kind.model, each.name) not in present]
     for document in (each for each in documents if each.is_a(JOB)):
         try:
             await create(connection, JOB, without_nulls(document.body), dry_run=True)
         except ApiError as error:
             # Someone who may only look can still plan, and a dry run does not see what the file would create first.
-            if error.transient or "cannot create resource" in error.message or _is_about(error, needed):
+            if error.transient or "cannot create resource" in error.message or _is_about(error, new):
                 connection.warn(f"the cluster has not checked job {document.name}: {in_words(error)}")
             else:
                 raise document.error(in_words(error)) from error

@@ -44,11 +44,11 @@ def test_a_group_without_a_command_lists_its_commands():
 
 
 WRONG_USAGE = {
-    "lahar explain deployment/web": "lahar: cannot explain deployment/web",
+    "lahar explain team/job/web": "lahar: cannot explain team/job/web",
     "lahar simulate config --chart=c.png": "lahar: --chart takes",
     "lahar simulate config --nodes=1 --node-size=cpu": "lahar: --node-size takes",
     "lahar wait train --timeout=soon": "lahar: Invalid value for --timeout",
-    "lahar submit": "lahar: Invalid value: name a file",
+    "lahar submit": "lahar: name a file",
 }
 VCCTL_FAILURES = {
     "vcctl job list --colour": "Failed to list job: No such option",

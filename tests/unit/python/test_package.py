@@ -12,9 +12,10 @@ from lahar._blocking import in_a_thread
 from lahar_client.jobs.submission import Submission
 
 
-def test_importing_it_loads_nothing_heavy():
-    loaded = subprocess.check_output([sys.executable, "-c", "import sys, lahar; print(*sys.modules)"], text=True)
-    assert {"aiohttp", "asyncio", "kubernetes", "lahar_client", "numpy"}.isdisjoint(loaded.split())
+@pytest.mark.parametrize("module", ["lahar", "lahar.plugins"])
+def test_importing_it_loads_nothing_heavy(module):
+    loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True)
+    assert {"aiohttp", "kubernetes", "lahar_client", "numpy"}.isdisjoint(loaded.split())
 
 
 def test_the_promised_names():

@@ -1,4 +1,4 @@
-"""Nodes in their racks, and what pods take of each."""
+"""Nodes in their racks."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,13 +6,9 @@ from collections.abc import Iterable
 import msgspec
 
 from lahar_api.hypernode import HyperNode
-from lahar_api.kinds import POD
 from lahar_api.node import Node
-from lahar_api.pod import Pod
-from lahar_api.quantities import PODS, Amounts, add_to, parse_amounts
-from lahar_api.requests import pod_requests
+from lahar_api.quantities import Amounts, parse_amounts
 from lahar_client.views.ordering import natural_order
-from lahar_kube.store import Store
 from lahar_scheduler.state.network import Network
 from lahar_scheduler.state.nodes import NodeTable
 
@@ -27,24 +23,6 @@ class Rack(msgspec.Struct, frozen=True):
     name: str  # Empty for the nodes that are in no HyperNode.
     within: str  # The HyperNode above it.
     nodes: list[NodeView]
-
-
-class NodeUse:
-    """Follows a store change by change: there are too many pods to add up for each look."""
-
-    def __init__(self, store: Store) -> None:
-        self.by_node: dict[str, Amounts] = {}
-        for pod in store.all(POD):
-            self._count(None, pod)
-        store.listen(POD, self._count)
-
-    def _count(self, old: Pod | None, new: Pod | None) -> None:
-        for pod, sign in (old, -1), (new, 1):
-            if pod and pod.spec.node_name and not pod.finished:
-                use = self.by_node.setdefault(pod.spec.node_name, {})
-                add_to(use, pod_requests(pod) | {PODS: 1}, sign)
-                if not use[PODS]:
-                    del self.by_node[pod.spec.node_name]
 
 
 def racks_of(nodes: Iterable[Node], hyper_nodes: Iterable[HyperNode]) -> list[Rack]:
