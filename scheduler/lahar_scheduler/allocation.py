@@ -11,6 +11,7 @@ from lahar_scheduler.preemption.attempt import place_by_evicting
 from lahar_scheduler.preemption.evictions import Evicted
 from lahar_scheduler.shares.limits import Limit, over_limit
 from lahar_scheduler.state.gangs import Gang, Member
+from lahar_scheduler.state.nodes import Floats
 from lahar_scheduler.state.transaction import Transaction
 
 Choice = Callable[[list[Member]], list[Member] | None]
@@ -23,15 +24,21 @@ class Allocation:
 
 
 def allocate(
-    handle: Handle, transaction: Transaction, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]
+    handle: Handle,
+    transaction: Transaction,
+    gang: Gang,
+    candidates: list[Member],
+    choose: Choice,
+    limits: list[Limit],
+    bias: Floats | None = None,
 ) -> Allocation | Failure | None:
     """Place a choice of the candidates on free capacity. Return None if there is no choice to make."""
 
     def place(members: list[Member]) -> Allocation | Failure:
         failure = over_limit(gang, limits, members)
-        if failure is None and (failure := Placer(handle, transaction, gang, View.NOW).place(members)):
+        if failure is None and (failure := Placer(handle, transaction, gang, View.NOW, bias=bias).place(members)):
             failure = (
-                Placer(handle, transaction, gang, View.FUTURE).place(members)
+                Placer(handle, transaction, gang, View.FUTURE, bias=bias).place(members)
                 if handle.cluster.pods.leaving
                 else failure
             )

@@ -6,6 +6,7 @@ from functools import partial
 from lahar_api.podgroup import Wait
 from lahar_scheduler import placeholders
 from lahar_scheduler.allocation import Allocation, Choice, allocate_by_evicting
+from lahar_scheduler.around import KeptOut, allocate_around
 from lahar_scheduler.binding import bind_assumed, move_to_free_nodes
 from lahar_scheduler.causes import Failure, waiting_for
 from lahar_scheduler.framework.handle import Handle
@@ -16,7 +17,6 @@ from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
 from lahar_scheduler.preemption.evictions import evict
 from lahar_scheduler.release import release_if_stuck
-from lahar_scheduler.reservations.around import KeptOut, allocate_around
 from lahar_scheduler.shares.enqueue import Ruling, vote, vote_on_infeasible
 from lahar_scheduler.shares.gates import lift_gates
 from lahar_scheduler.state.gangs import Gang, Member
@@ -161,13 +161,13 @@ class Attempt:
     def _place(self, candidates: list[Member], choose: Choice, *, elastic: bool, evicts: bool = True) -> Failure | None:
         handle, gang = self.handle, self.gang
         transaction, limits = Transaction(handle.cluster), handle.limits_of(gang, with_soft=not self.may_borrow)
-        reservations = handle.cluster.withheld.restraining(gang)
-        outcome = allocate_around(handle, transaction, reservations, gang, candidates, choose, limits)
+        withholdings = handle.cluster.withheld.restraining(gang)
+        outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, limits)
         evicts = evicts and bool(handle.policy.evictions) and gang.lifecycle.admitted and not self.may_borrow
         if isinstance(outcome, KeptOut):
-            evicts = evicts and all(each.allows_eviction_by(gang) for each in reservations)
+            evicts = evicts and all(each.allows_eviction_by(gang) for each in withholdings)
         if isinstance(outcome, Failure) and evicts:
-            with transaction.hiding(each for each in reservations if each.firm):
+            with transaction.hiding(each for each in withholdings if each.firm):
                 found = allocate_by_evicting(handle, transaction, gang, candidates, choose, limits, elastic=elastic)
             outcome = found or outcome
         if isinstance(outcome, Allocation):

@@ -1,5 +1,7 @@
 """From assumed to bound. Pods are bound together once all exist, their victims have gone and their claims are bound."""
 
+from contextlib import nullcontext
+
 from lahar_api.podgroup import Wait
 from lahar_api.wording import plural
 from lahar_scheduler.causes import Cause
@@ -12,6 +14,7 @@ from lahar_scheduler.shares.limits import capabilities
 from lahar_scheduler.state.gangs import AssumedPods, Gang, Member, requests_of
 from lahar_scheduler.state.pod_states import ASSUMED, NOMINATED, PENDING
 from lahar_scheduler.state.transaction import Transaction
+from lahar_scheduler.state.withheld import Leaning
 
 _IT_IS_KEPT = "Wait: the room is kept for this gang."
 
@@ -48,10 +51,13 @@ def move_to_free_nodes(handle: Handle, gang: Gang) -> None:
             continue
         if (alike := tuple((each.signature, each.subgroup) if each.plain else each for each in members)) in failed:
             continue
-        transaction = Transaction(handle.cluster)
+        transaction, leanings = Transaction(handle.cluster), handle.cluster.withheld.leanings(gang)
+        if leanings is not None and any(leanings[each.row] == Leaning.GRANTED for each in members):
+            continue  # Elsewhere it might be past its queue's share.
+        no_worse = nullcontext() if leanings is None else transaction.confined_to(leanings > Leaning.LAST)
         for member in members:
             transaction.move(member, PENDING)
-        with transaction.hiding(handle.cluster.withheld.restraining(gang)):
+        with transaction.hiding(handle.cluster.withheld.restraining(gang)), no_worse:
             failure = Placer(handle, transaction, gang, View.NOW).place(members)
         if failure:
             transaction.undo()

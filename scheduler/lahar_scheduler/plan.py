@@ -8,6 +8,7 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup, PodGroupStatus
 from lahar_api.quantities import ResourceList
 from lahar_api.queue import PastUse, Queue
+from lahar_api.reservation import Reservation, ReservationStatus
 from lahar_api.storage import PersistentVolume, PersistentVolumeClaim
 
 
@@ -98,6 +99,12 @@ class ReportHyperNode:
 
 
 @dataclass(frozen=True, slots=True)
+class ReportReservation:
+    reservation: Reservation
+    status: ReservationStatus
+
+
+@dataclass(frozen=True, slots=True)
 class Notice:
     """An event on an object."""
 
@@ -127,6 +134,7 @@ Decision = (
     | ReportGroup
     | ReportQueue
     | ReportHyperNode
+    | ReportReservation
     | Notice
     | PluginFailed
 )

@@ -21,6 +21,7 @@ from lahar_scheduler.reservations.planner import Planner
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.windows.calendar import Calendar
 
 OBSERVED_KINDS = (*(kind for plugin in BUILT_IN for kind in plugin.kinds), *CORE_KINDS)
 
@@ -50,7 +51,8 @@ class Scheduler:
         self._quarantine = quarantine or Quarantine()
         self.cluster = Cluster(names)
         self.handle = Handle(self.cluster, BUILT_IN, policy, stopwatch)
-        self._intake = Intake(self.handle, self._quarantine)
+        self._calendar = Calendar(self.handle)
+        self._intake = Intake(self.handle, self._quarantine, self._calendar)
         self._queue = SchedulingQueue(self.handle)
         self._planner = Planner(self.handle)
         self._reporter = Reporter(self.handle, explains=explains)
@@ -82,6 +84,8 @@ class Scheduler:
         """Run one cycle, and yield after each transaction. Changes that arrive meanwhile wait for the next cycle."""
         self.cluster.clock.now = now
         renewing = self._take_in_changes()
+        if decisions := self._calendar.advance():
+            yield decisions
         requeued = self._activate_requeued_gangs()
         over_their_share: list[Gang] = []
         yield from self._attempt_active_gangs(requeued, renewing, over_their_share)

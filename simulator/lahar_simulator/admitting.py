@@ -10,9 +10,11 @@ from lahar_api.durations import parse_duration
 from lahar_api.findings import Finding, unreadable
 from lahar_api.job import Job
 from lahar_api.job_defaults import with_defaults
-from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE, Kind
+from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE, RESERVATION, Kind
 from lahar_api.meta import Object, ObjectMeta, without_nulls
+from lahar_api.node import Node
 from lahar_api.queue import Queue, lineage
+from lahar_api.reservation import Reservation
 from lahar_api.run_times import MAX_RUN_TIME, max_run_time
 from lahar_client.manifests import Document
 from lahar_operator.jobs.intake import validation_error
@@ -30,6 +32,7 @@ from lahar_simulator.work import (
 from lahar_webhooks.jobs.rules import job_findings
 from lahar_webhooks.queues import defaults as queue_defaults
 from lahar_webhooks.queues.rules import queue_findings
+from lahar_webhooks.reservations import findings_in_cluster, reservation_findings
 from lahar_webhooks.run_times import ceiling_findings
 
 SUBMIT_AFTER = "lahar.sh/simulated-submit-after"
@@ -44,11 +47,13 @@ def with_documents(
 ) -> Scenario:
     """Add the Jobs of manifests as work, and such objects as Nodes and Queues as its setting."""
     setting = {(type(obj), obj.key): obj for obj in (*_standard_queues(), *scenario.setting)}
-    for document in documents:
+    for document in sorted(documents, key=lambda each: each.is_a(RESERVATION)):  # Those are judged by the others.
         if kind := next((kind for kind in _SETTING_KINDS if document.is_a(kind)), None):
             obj = _part_of_setting(document, kind, namespace)
             if isinstance(obj, Queue) and isinstance(old := setting.get((Queue, obj.key)), Queue):
                 obj = msgspec.structs.replace(obj, status=old.status)  # Applying a file does not open a closed queue.
+            if isinstance(obj, Reservation):
+                obj = _admitted(document, obj, list(setting.values()), scenario.start, note)
             setting[type(obj), obj.key] = obj
         elif not document.is_a(JOB):
             note(f"{document.file}:{document.line}: {document.body.get('kind')} {document.name} is skipped")
@@ -97,6 +102,18 @@ def _part_of_setting(document: Document, kind: Kind[Object], namespace: str) -> 
     if invalid := snapshots.validate_amounts(obj):
         raise document.error(invalid, "status.allocatable")
     return obj
+
+
+def _admitted(document: Document, new: Reservation, setting: list[Object], now: float, note: Note) -> Reservation:
+    _refuse(document, reservation_findings(without_nulls(document.body)))
+    stored = {obj.key: obj for obj in setting if isinstance(obj, Reservation)}
+    new = msgspec.structs.replace(new, status=stored.get(new.key, new).status)
+    queues, nodes = {obj.key for obj in setting if isinstance(obj, Queue)}, [o for o in setting if isinstance(o, Node)]
+    findings = list(findings_in_cluster(new, list(stored.values()), queues, nodes, now))
+    _refuse(document, findings)
+    for warning in findings:
+        note(f"{document.file}:{document.line}: Reservation {document.name}: {warning.message}")
+    return new
 
 
 def _cut_short(work: Work, queues: Mapping[str, Queue]) -> Work:

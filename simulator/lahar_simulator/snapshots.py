@@ -49,6 +49,8 @@ def encode(snapshot: Snapshot) -> bytes:
     objects = {
         name: [redacted(obj) for obj in snapshot.objects if type(obj) is kind.model] for name, kind in _KINDS.items()
     }
+    # Without the newer kinds that it has none of, an earlier release can still open it.
+    objects = {name: found for name, found in objects.items() if found or not _KINDS[name].if_absent}
     configuration = _without_credentials(snapshot.configuration) if snapshot.configuration else snapshot.configuration
     header = {"format": FORMAT, "version": VERSION, "time": snapshot.time, "configuration": configuration}
     return msgspec.json.encode(header | {"objects": objects}) + b"\n"

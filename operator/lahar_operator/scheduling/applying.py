@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
-from lahar_api.kinds import HYPER_NODE, POD, POD_GROUP, QUEUE, Kind
+from lahar_api.kinds import HYPER_NODE, POD, POD_GROUP, QUEUE, RESERVATION, Kind
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
@@ -59,10 +59,20 @@ class Applier:
         )
         self._queues = Backlog(store, writer, QUEUE, writes.report_queue, Lane.REPORTS, delay=delay)
         self._domains = Backlog(store, writer, HYPER_NODE, writes.report_hyper_node, Lane.REPORTS, delay=delay)
+        # Not a mere report: it is how a restarted scheduler finds the same nodes.
+        self._reservations = Backlog(store, writer, RESERVATION, writes.report_reservation, Lane.NORMAL)
         self._marks = Backlog(store, writer, POD, self._mark, Lane.REPORTS)
         self._gates = Backlog(store, writer, POD, writes.lift_gate, Lane.NORMAL)
         self._releases = Backlog(store, writer, POD_GROUP, writes.release, Lane.URGENT)
-        self.backlogs = (self._groups, self._queues, self._domains, self._marks, self._gates, self._releases)
+        self.backlogs = (
+            self._groups,
+            self._queues,
+            self._domains,
+            self._reservations,
+            self._marks,
+            self._gates,
+            self._releases,
+        )
 
     def apply(self, step: Sequence[plan.Decision], tasks: asyncio.TaskGroup) -> None:
         """Return at once. Binds and evictions go on in `tasks`."""
@@ -92,6 +102,8 @@ class Applier:
                     self._queues.put(decision.queue, decision)
                 case plan.ReportHyperNode():
                     self._domains.put(decision.hyper_node, decision)
+                case plan.ReportReservation():
+                    self._reservations.put(decision.reservation, decision)
                 case plan.Notice(subject, reason, message, warning):
                     self._writer.record(Event(self._kinds[type(subject)], subject, reason, message, warning))
                 case plan.PluginFailed():

@@ -51,6 +51,7 @@ class SchedulerHost:
         self._metrics = SchedulerMetrics(lambda: self._scheduler.cluster, self._stopwatch)
         runtime.collectors.append(self._metrics)
         self._applier = Applier(runtime.store, runtime.writer, OBSERVED_KINDS, self._refused)
+        runtime.watch_if_served(*(kind for kind in OBSERVED_KINDS if kind.if_absent))
         for kind in OBSERVED_KINDS:
             runtime.listen(kind, self._observe)
         runtime.listen(JOB, self._dry_runs.on_job)  # Second, so that the scheduler knows the job that it is told of.

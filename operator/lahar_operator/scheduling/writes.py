@@ -7,11 +7,12 @@ from msgspec import structs
 
 from lahar_api import keys
 from lahar_api.hypernode import HyperNode
-from lahar_api.kinds import CLAIM, HYPER_NODE, POD, POD_GROUP, QUEUE, VOLUME
+from lahar_api.kinds import CLAIM, HYPER_NODE, POD, POD_GROUP, QUEUE, RESERVATION, VOLUME
 from lahar_api.meta import Json, timestamp, to_json
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
+from lahar_api.reservation import Reservation
 from lahar_api.storage import SELECTED_NODE
 from lahar_kube.changes import After, Change, Delete, Event, Patch, difference
 from lahar_scheduler.plan import (
@@ -25,6 +26,7 @@ from lahar_scheduler.plan import (
     ReportGroup,
     ReportHyperNode,
     ReportQueue,
+    ReportReservation,
 )
 
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
@@ -115,6 +117,11 @@ def report_queue(decision: ReportQueue, queue: Queue) -> list[Change]:
 def report_hyper_node(decision: ReportHyperNode, hyper_node: HyperNode) -> list[Change]:
     changed = difference(to_json(hyper_node.status), to_json(decision.status))
     return [Patch(HYPER_NODE, hyper_node, {"status": changed}, status=True)] if changed else []
+
+
+def report_reservation(decision: ReportReservation, reservation: Reservation) -> list[Change]:
+    changed = difference(to_json(reservation.status), to_json(decision.status))
+    return [Patch(RESERVATION, reservation, {"status": changed}, status=True)] if changed else []
 
 
 def _condition(kind: str, status: str, reason: str, message: str, since: float) -> Json:

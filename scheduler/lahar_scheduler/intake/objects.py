@@ -10,6 +10,7 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import Amounts
 from lahar_api.queue import Queue
+from lahar_api.reservation import Reservation
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.intake.groups import Groups
 from lahar_scheduler.intake.inbox import Inbox
@@ -18,17 +19,19 @@ from lahar_scheduler.policy import Policy
 from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.reservations.endings import estimate_of
 from lahar_scheduler.shares.sizing import size_queues
+from lahar_scheduler.windows.calendar import Calendar
 
 CORE_KINDS: tuple[kinds.Kind[Object], ...] = (
-    *(kinds.NODE, kinds.NAMESPACE, kinds.PRIORITY_CLASS, kinds.HYPER_NODE),
+    *(kinds.NODE, kinds.NAMESPACE, kinds.PRIORITY_CLASS, kinds.HYPER_NODE, kinds.RESERVATION),
     *(kinds.QUEUE, kinds.JOB, kinds.POD_GROUP, kinds.POD),
 )
 
 
 class Intake:
-    def __init__(self, handle: Handle, quarantine: Quarantine) -> None:
+    def __init__(self, handle: Handle, quarantine: Quarantine, calendar: Calendar) -> None:
         self._handle, self._cluster = handle, handle.cluster
         self._quarantine = quarantine
+        self._calendar = calendar
         self._groups = Groups(handle, quarantine)
         self.pods = Pods(handle, self._groups)
         self.inbox = Inbox()
@@ -79,6 +82,8 @@ class Intake:
                 cluster.queues.put(obj, exists=exists)
             case HyperNode():
                 cluster.put_hyper_node(obj, exists=exists)
+            case Reservation():
+                self._calendar.put(obj, exists=exists)
             case Namespace():
                 cluster.put_namespace(obj, exists=exists)
             case PriorityClass():

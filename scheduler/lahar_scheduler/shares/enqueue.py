@@ -98,6 +98,8 @@ def _accounts(handle: Handle, gang: Gang, queue: QueueNode, last_tier: float) ->
     alone = handle.hooks.shares is None and _has_voters(handle, last_tier)
     budgets = list(map(Budget.of, capabilities(queue))) if alone else []
     budgets += (each for tier, hook in handle.hooks.budgets if tier <= last_tier for each in hook(gang, queue))
+    if handle.cluster.withheld.grants_nodes_to(gang):
+        budgets = [each for each in budgets if not (each.limit and each.limit.is_a_share)]
     positions = {resource: position for position, resource in enumerate(devices_first(needed))}
     relevant = (each for each in budgets if each.resource in needed)
     for budget in sorted(relevant, key=lambda each: -1 if each.limit else positions[each.resource]):

@@ -25,6 +25,11 @@ class Limit(NamedTuple):
     def left(self) -> float:
         return self.amount - self.pool.usage.allocated.get(self.resource, 0)
 
+    @property
+    def is_a_share(self) -> bool:
+        """Whether it follows from what other queues are due, and was not set by anybody."""
+        return self.soft or self.explain is _explain_guarantees
+
 
 def capabilities(queue: QueueNode) -> Iterator[Limit]:
     for level in queue.path:

@@ -26,7 +26,7 @@ class Cluster:
         self.topology = Topology(self.nodes)
         self.pods = Pods(self.nodes)
         self.assumed = Assumed(self.pods, self.changes)
-        self.withheld = Withheld(self.changes)
+        self.withheld = Withheld(self.nodes, self.changes)
         self.queues = QueueTree(self.changes)
         self.gangs = GangTable(self.queues, self.changes)
         self.priority_classes: dict[str, PriorityClass] = {}

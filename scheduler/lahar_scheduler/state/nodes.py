@@ -109,7 +109,7 @@ class NodeTable:
         """A score too small to matter, except that it sends ties to the first name."""
         return self._ordered()[1]
 
-    def take(self, row: int, amounts: Amounts, *, future: int, now: int = 0) -> None:
+    def take(self, row: int | Rows, amounts: Amounts, *, future: int, now: int = 0) -> None:
         """Take so many times the amounts from a row's free capacity, or give them back. Nothing else changes it."""
         for resource, amount in amounts.items():
             column = self.column(resource)

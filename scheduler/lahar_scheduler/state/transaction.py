@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
+
+from lahar_api.quantities import PODS
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import NO_ROW, Member
-from lahar_scheduler.state.nodes import CapacityByRow
+from lahar_scheduler.state.nodes import LARGEST_AMOUNT, CapacityByRow, Mask
 from lahar_scheduler.state.pod_states import LEAVING, PENDING, State
-from lahar_scheduler.state.withheld import Reservation
+from lahar_scheduler.state.withheld import Withholding
 
 
 class Move(NamedTuple):
@@ -74,10 +77,20 @@ class Transaction:
         return [move for move in self._first_moves(mark) if move.state.stays and not move.member.state.stays]
 
     @contextmanager
-    def hiding(self, reservations: Iterable[Reservation]) -> Iterator[None]:
-        """Within this, what the reservations keep looks taken."""
-        with self._shifted([each.kept for each in reservations], 1):
+    def hiding(self, withholdings: Iterable[Withholding]) -> Iterator[None]:
+        """Within this, what they keep looks taken."""
+        with self._shifted([each.kept for each in withholdings], 1):
             yield
+
+    @contextmanager
+    def confined_to(self, allowed: Mask) -> Iterator[None]:
+        """Within this, the other rows look full: they have no pod slots."""
+        nodes, others = self._cluster.nodes, np.flatnonzero(~allowed)
+        nodes.take(others, {PODS: LARGEST_AMOUNT}, future=1)
+        try:
+            yield
+        finally:
+            nodes.take(others, {PODS: LARGEST_AMOUNT}, future=-1)
 
     @contextmanager
     def supposing_free(self, capacity: CapacityByRow) -> Iterator[None]:

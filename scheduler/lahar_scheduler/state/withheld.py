@@ -1,17 +1,20 @@
 """Capacity that is free, but kept from some gangs.
 
 A pod takes its capacity from everybody, whether it is bound, assumed or still a placeholder. All else that keeps
-capacity is a `Reservation`: it changes no sum, and a `Transaction` hides it from the gangs that it restrains.
+capacity is a `Withholding`: it changes no sum, and a `Transaction` hides it from the gangs that it restrains.
 """
 
 from collections.abc import Hashable
+from enum import IntEnum
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import Amounts
 from lahar_scheduler.state.changes import Changes
 from lahar_scheduler.state.gangs import Gang
-from lahar_scheduler.state.nodes import CapacityByRow
+from lahar_scheduler.state.nodes import CapacityByRow, Integers, NodeTable
 from lahar_scheduler.state.queues import Pool
 
 
@@ -23,7 +26,7 @@ class Closure(NamedTuple):
     capacity: CapacityByRow
 
 
-class Reservation(Protocol):
+class Withholding(Protocol):
     @property
     def firm(self) -> bool:
         """Whether it holds against a gang that evicts, too."""
@@ -48,28 +51,67 @@ class Reservation(Protocol):
     def explain(self, gang: Gang) -> Wait: ...
 
 
-class Withheld:
-    def __init__(self, changes: Changes) -> None:
-        self._changes = changes
-        self.by_owner: dict[Hashable, Reservation] = {}
+class Leaning(IntEnum):
+    """How a gang regards nodes that it is not kept from."""
 
-    def restraining(self, gang: Gang) -> list[Reservation]:
+    LAST = -1  # It may have to leave them.
+    NONE = 0
+    FIRST = 1  # They are going to be granted to it.
+    GRANTED = 2  # They come first, and its queue's share does not limit it there.
+
+
+class WholeNodes(Withholding, Protocol):
+    """Nodes that are kept from some gangs, and perhaps granted to others."""
+
+    @property
+    def rows(self) -> tuple[int, ...]: ...
+
+    def leaning(self, gang: Gang) -> Leaning: ...
+
+
+class Withheld:
+    def __init__(self, nodes: NodeTable, changes: Changes) -> None:
+        self._nodes = nodes
+        self._changes = changes
+        self._whole_nodes: dict[Hashable, WholeNodes] = {}  # Among those below.
+        self.by_owner: dict[Hashable, Withholding] = {}
+
+    def restraining(self, gang: Gang) -> list[Withholding]:
         return [each for each in self.by_owner.values() if each.restrains(gang)]
 
     def closures(self, gang: Gang) -> list[Closure]:
         return [closure for each in self.by_owner.values() if (closure := each.closed_to(gang))]
 
-    def put(self, owner: Hashable, reservation: Reservation) -> None:
-        if self.by_owner.get(owner) != reservation:
+    def leanings(self, gang: Gang) -> Integers | None:
+        """Return the gang's `Leaning` for each row, or None if it has none."""
+        if not self._whole_nodes:
+            return None
+        found = [(each.leaning(gang), each) for each in self._whole_nodes.values() if not each.restrains(gang)]
+        by_row = np.zeros(self._nodes.size, np.int64)
+        for wanted in (Leaning.FIRST, Leaning.LAST, Leaning.GRANTED):  # On one node, the later of these prevails.
+            by_row[[row for leaning, each in found if leaning is wanted for row in each.rows]] = wanted
+        return by_row if by_row.any() else None
+
+    def grants_nodes_to(self, gang: Gang) -> bool:
+        return any(each.leaning(gang) is Leaning.GRANTED for each in self._whole_nodes.values())
+
+    def put_nodes(self, owner: Hashable, withholding: WholeNodes) -> None:
+        if self.by_owner.get(owner) != withholding:
+            self.by_owner[owner] = self._whole_nodes[owner] = withholding
+            self._changes.requeue_all()
+
+    def put(self, owner: Hashable, withholding: Withholding) -> None:
+        if self.by_owner.get(owner) != withholding:
             self.release(owner)
-            self.by_owner[owner] = reservation
+            self.by_owner[owner] = withholding
 
     def release(self, owner: Hashable) -> None:
         if self.by_owner.pop(owner, None):
+            self._whole_nodes.pop(owner, None)
             self._changes.requeue_all()
 
-    def swap(self, owner: Hashable, reservation: Reservation | None) -> None:
-        """Replace a reservation and requeue nobody: for the cycle, which tries the waiting gangs at once itself."""
+    def swap(self, owner: Hashable, withholding: Withholding | None) -> None:
+        """Replace a withholding and requeue nobody: for the cycle, which tries the waiting gangs at once itself."""
         self.by_owner.pop(owner, None)
-        if reservation:
-            self.by_owner[owner] = reservation
+        if withholding:
+            self.by_owner[owner] = withholding

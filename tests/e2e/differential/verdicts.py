@@ -17,7 +17,7 @@ from lahar_scheduler.state.pod_states import PENDING
 from tests.e2e.differential.generator import PROBE
 from tests.e2e.support.waiting import eventually
 
-_KINDS = [kind for kind in OBSERVED_KINDS if not kind.group.endswith("volcano.sh")]
+_KINDS = [kind for kind in OBSERVED_KINDS if not kind.group.endswith(("volcano.sh", "lahar.sh"))]
 
 
 def stored_objects(api):

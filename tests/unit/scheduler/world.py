@@ -243,8 +243,8 @@ class World:
                 self.put(
                     _edited(self._live(queue), "status", allocated=allocated, deserved=deserved, past_use=past_use)
                 )
-            case plan.ReportHyperNode(hyper_node, status):
-                self.put(replace(self._live(hyper_node), status=status))
+            case plan.ReportHyperNode(subject, status) | plan.ReportReservation(subject, status):
+                self.put(replace(self._live(subject), status=status))
 
     def _live(self, obj):
         live = self._objects[type(obj)].get(obj.key)

@@ -1,0 +1,58 @@
+"""Taking a window's nodes from the pods that may not be there."""
+
+from lahar_api.reservation import in_utc
+from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.plan import Evict
+from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.gangs import Member
+from lahar_scheduler.state.pod_states import LEAVING
+from lahar_scheduler.state.transaction import Transaction
+from lahar_scheduler.windows.window import Window
+
+ACTION = "reservation"
+
+
+def drop_assumed(cluster: Cluster, window: Window) -> None:
+    """Pods that have one of its nodes, but are not bound yet, must choose again."""
+    for member in _members(cluster, window):
+        if member.assumed and member.gang and window.restrains(member.gang):
+            cluster.assumed.drop_with(member)
+
+
+def intruders(cluster: Cluster, window: Window) -> list[Member]:
+    """Return the pods of other queues that Lahar has placed on its nodes, and that are not terminating yet."""
+    return [
+        member
+        for member in _members(cluster, window)
+        if member.state.bound and not member.pod.metadata.deleting and _was_placed_by_lahar(cluster, member)
+        if member.gang and not window.is_for(member.gang)
+    ]
+
+
+def evict(handle: Handle, window: Window, members: list[Member]) -> list[Evict]:
+    """No plugin protects a pod from this: the nodes are promised. One that is being evicted already is left alone."""
+    transaction, evictions = Transaction(handle.cluster), []
+    purpose = "is booked" if window.queues else "is in maintenance"
+    for member in members:
+        if member.state is not LEAVING and member.gang and member.gang.group:
+            message = f"reservation {window.name}: its node {purpose} until {in_utc(window.end)}"
+            evictions.append(Evict(member.pod, member.gang.group, ACTION, f"Pod is evicted, because of {message}"))
+            transaction.evict(member)
+            for tell in handle.hooks.evicted:
+                tell(member)
+    if evictions:
+        transaction.commit()
+    return evictions
+
+
+def _members(cluster: Cluster, window: Window) -> list[Member]:
+    return [member for row in window.rows for member in cluster.pods.on_row[row]]
+
+
+def _was_placed_by_lahar(cluster: Cluster, member: Member) -> bool:
+    """A pod whose template names its node would only come back there."""
+    gang = member.gang
+    if not (gang and gang.group) or member.pod.spec.scheduler_name not in cluster.scheduler_names:
+        return False
+    templates = (task.template for task in gang.job.spec.tasks if task.name == member.role) if gang.job else ()
+    return not any(isinstance(spec := each.get("spec"), dict) and spec.get("nodeName") for each in templates)

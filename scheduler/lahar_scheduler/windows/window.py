@@ -1,0 +1,92 @@
+"""What one Reservation keeps, and from whom."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from lahar_api.podgroup import Wait
+from lahar_api.quantities import PODS, Amounts, parse_amounts
+from lahar_api.reservation import in_utc
+from lahar_api.wording import plural, some_of
+from lahar_scheduler.causes import Cause
+from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.state.nodes import LARGEST_AMOUNT, CapacityByRow
+from lahar_scheduler.state.queues import Pool
+from lahar_scheduler.state.withheld import Closure, Leaning
+
+
+@dataclass(frozen=True)
+class Window:
+    """It is replaced when its nodes change, when it begins to drain, and at its start."""
+
+    cluster: Cluster = field(compare=False)
+    name: str
+    start: float
+    end: float
+    drains_at: float
+    queues: tuple[str, ...]
+    evicts: bool
+    rows: tuple[int, ...]
+    draining: bool
+    active: bool
+
+    firm = True
+
+    @cached_property
+    def kept(self) -> CapacityByRow:
+        """Every pod takes a pod slot, so keeping those keeps the whole node."""
+        return {row: {PODS: LARGEST_AMOUNT} for row in self.rows}
+
+    @property
+    def kept_total(self) -> Amounts:
+        return {}
+
+    def kept_in(self, pool: Pool, resource: str) -> int:
+        return 0
+
+    def is_for(self, gang: Gang) -> bool:
+        return bool(self.queues and gang.queue and any(level.name in self.queues for level in gang.queue.path))
+
+    def restrains(self, gang: Gang) -> bool:
+        if self.is_for(gang):
+            return False
+        end = stated_end(gang, self.cluster.now)
+        return self.active or (self.draining if end is None else end > self.start)
+
+    def leaning(self, gang: Gang) -> Leaning:
+        if self.is_for(gang):
+            return Leaning.GRANTED if self.active else Leaning.FIRST
+        return Leaning.LAST if not self.draining and stated_end(gang, self.cluster.now) is None else Leaning.NONE
+
+    def allows_eviction_by(self, gang: Gang) -> bool:
+        return True
+
+    def closed_to(self, gang: Gang) -> Closure | None:
+        if self.is_for(gang):
+            return None
+        return Closure(self.drains_at if gang.estimate is None else self.start, self.end, self._capacity)
+
+    def explain(self, gang: Gang) -> Wait:
+        cause, purpose = Cause.MAINTENANCE, "for maintenance"
+        if self.queues:
+            cause, purpose = Cause.BOOKED, f"for queue{'s' * (len(self.queues) > 1)} {some_of(self.queues)}"
+        message = f"it would fit, but reservation {self.name} has {plural(len(self.rows), 'node')} {purpose}"
+        if self.active:
+            remedy = "Wait for it to end, or for room on other nodes."
+            return Wait(cause, f"{message} until {in_utc(self.end)}", remedy)
+        own = "gives no run time" if gang.estimate is None else "would not be done by the start"
+        message += f" from {in_utc(self.start)} to {in_utc(self.end)}, and the job {own}"
+        return Wait(cause, message, "Give a run time that ends before the start, or wait for other nodes or the end.")
+
+    @cached_property
+    def _capacity(self) -> CapacityByRow:
+        nodes = self.cluster.nodes.objects
+        return {row: parse_amounts(node.status.allocatable) for row in self.rows if (node := nodes[row])}
+
+
+def stated_end(gang: Gang, now: float) -> float | None:
+    """Return when the gang ends by its own word, if it gives one and has not outlived it."""
+    if gang.estimate is None:
+        return None
+    end = (now if gang.lifecycle.started_at is None else gang.lifecycle.started_at) + gang.estimate
+    return end if end >= now else None
