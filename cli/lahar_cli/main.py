@@ -13,6 +13,7 @@ from lahar_cli.nodes.command import nodes
 from lahar_cli.printing import note
 from lahar_cli.profile import profile
 from lahar_cli.queues.commands import queue, queues
+from lahar_cli.reservations.commands import reservations, reserve
 from lahar_cli.run import run
 from lahar_cli.sandbox import down, sandbox, up
 from lahar_cli.simulation.commands import plan, simulate, snapshot
@@ -24,6 +25,8 @@ for command in (jobs.explain, jobs.jobs, jobs.wait, jobs.logs, jobs.suspend, job
 app.command()(nodes)
 app.command()(queues)
 app.add_typer(queue)
+app.command()(reserve)
+app.command()(reservations)
 app.command()(lint)
 app.command()(profile)
 app.command()(dashboard)

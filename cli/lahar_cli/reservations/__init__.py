@@ -1,0 +1,1 @@
+"""`lahar reserve` and `lahar reservations`."""
