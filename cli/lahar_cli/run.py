@@ -25,7 +25,7 @@ def _file(purpose: str) -> typer.models.OptionInfo:
 
 def _seconds(flag: str, duration: str) -> float:
     try:
-        seconds = parse_duration(duration)
+        seconds = parse_duration(duration, days=True)
     except ValueError as error:
         raise WrongUsage(f"{flag}: {error}") from None
     if seconds <= 0:

@@ -43,7 +43,7 @@ class Step:
 
 
 def parse_time(text: str) -> float:
-    seconds = math.inf if text == "forever" else parse_duration(text)
+    seconds = math.inf if text == "forever" else parse_duration(text, days=True)
     if seconds < 0:
         raise ValueError(f"{text!r} is negative")
     return seconds

@@ -82,7 +82,7 @@ class Arguments:
 
     def seconds(self, name: str, default: float) -> float:
         try:
-            return max(0, parse_duration(self.get(name, format_duration(default))))
+            return max(0, parse_duration(self.get(name, format_duration(default)), days=True))
         except ValueError as error:
             self.warn(name, f"{name}: {error}; {format_duration(default)} is used")
             return default

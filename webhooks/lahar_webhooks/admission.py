@@ -14,7 +14,7 @@ from lahar_api.job import Job
 from lahar_api.job_outline import without_policies
 from lahar_api.jobflow import JobFlow
 from lahar_api.keys import DEFAULT_QUEUE, QUEUE_OF_POD, ROOT_QUEUE
-from lahar_api.kinds import JOB_TEMPLATE, NAMESPACE, NODE, RESERVATION
+from lahar_api.kinds import JOB_TEMPLATE, NAMESPACE, NODE, POD_GROUP, RESERVATION
 from lahar_api.limits import MAX_STEPS
 from lahar_api.meta import Json, Object, ObjectMeta
 from lahar_api.podgroup import PodGroup
@@ -24,6 +24,7 @@ from lahar_api.run_times import MAX_RUN_TIME
 from lahar_kube.client import Client
 from lahar_kube.errors import ApiError
 from lahar_kube.followed_file import FollowedFile
+from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.commands import author_findings
 from lahar_webhooks.jobs.dry_runs import DryRuns
 from lahar_webhooks.jobs.rules import hidden_by_schema, job_findings, limit_findings
@@ -33,6 +34,7 @@ from lahar_webhooks.podgroups import pod_group_findings
 from lahar_webhooks.pods.defaults import in_resource_group, with_queue_gate
 from lahar_webhooks.pods.resource_groups import read_resource_groups
 from lahar_webhooks.pods.rules import pod_findings
+from lahar_webhooks.priority_classes import PriorityClasses, classes_named_in
 from lahar_webhooks.queues import defaults as queue_defaults
 from lahar_webhooks.queues.live import LiveQueues
 from lahar_webhooks.queues.rules import queue_findings, root_findings
@@ -40,7 +42,7 @@ from lahar_webhooks.queues.tree import tree_findings
 from lahar_webhooks.queues.use import deletion_findings, group_submission_findings, job_submission_findings
 from lahar_webhooks.reservations import findings_in_cluster, reservation_findings
 from lahar_webhooks.reviews import Request, Verdict
-from lahar_webhooks.run_times import ceiling_findings
+from lahar_webhooks.run_times import ceiling_findings, is_raised
 from lahar_webhooks.spelling import with_stored_spelling
 from lahar_webhooks.topology import hyper_node_findings
 from lahar_webhooks.workflows.cronjobs import cron_job_findings, for_later, in_job_template, sample_job
@@ -64,6 +66,7 @@ class Admission:
         self._options = options
         self._queues = LiveQueues(client)
         self._dry_runs = DryRuns(client)
+        self._classes = PriorityClasses(client)
         file = options.admission_conf
         self._resource_groups = FollowedFile("admission", file, read_resource_groups) if file else None
 
@@ -85,7 +88,8 @@ class Admission:
 
     async def validate_job(self, request: Request) -> Verdict:
         if request.old_object:
-            return Verdict(update_findings(request.document, request.old_object))
+            in_cluster = await self._update_in_cluster(request.document, request.old_object)
+            return Verdict([*update_findings(request.document, request.old_object), *in_cluster])
         in_templates, in_queue = await self._in_cluster(request.namespace, request.document)
         return Verdict([*job_findings(request.document), *in_templates, *in_queue])
 
@@ -95,15 +99,27 @@ class Admission:
         if not job or limit_findings(document):
             return [], []
         queue = job.spec.queue
-        in_templates, lineage, children = await asyncio.gather(
+        in_templates, in_classes, lineage, children = await asyncio.gather(
             self._dry_runs.findings(namespace, job.spec),
+            self._classes.findings(classes_named_in(job.spec)),
             self._queues.lineage(queue),
             self._queues.children_lately(queue),
         )
         in_queue = list(job_submission_findings(queue, lineage, children))
         if MAX_RUN_TIME in job.metadata.annotations:
             in_queue += ceiling_findings(job, MAX_RUN_TIME, await self._queues.lineage(queue, to_root=True))
-        return in_templates, in_queue
+        return [*in_templates, *in_classes], in_queue
+
+    async def _update_in_cluster(self, document: Json, before: Json) -> list[Finding]:
+        job, stored = (readable(without_policies(each), Job) for each in (document, before))
+        if not (job and stored):
+            return []
+        findings = []
+        if (name := job.spec.priority_class_name) != stored.spec.priority_class_name:
+            findings += await self._classes.findings({"spec.priorityClassName": name})
+        if is_raised(job, stored):
+            findings += ceiling_findings(job, MAX_RUN_TIME, await self._queues.lineage(job.spec.queue, to_root=True))
+        return findings
 
     async def validate_cron_job(self, request: Request) -> Verdict:
         before = await self._cron_job_findings(request.namespace, request.old_object) if request.old_object else ()
@@ -173,9 +189,18 @@ class Admission:
         return Verdict()
 
     async def validate_pod_group(self, request: Request) -> Verdict:
+        if request.old_object:
+            now, before = (
+                key_findings(msgspec.convert(each, Object).metadata, POD_GROUP.name)
+                for each in (request.document, request.old_object)
+            )
+            return Verdict(introduced(now, before))
         group = msgspec.convert(request.document, PodGroup)
-        lineage = await self._queues.lineage(group.spec.queue)
-        return Verdict([*pod_group_findings(group), *group_submission_findings(group.spec.queue, lineage)])
+        lineage, in_classes = await asyncio.gather(
+            self._queues.lineage(group.spec.queue),
+            self._classes.findings({"spec.priorityClassName": group.spec.priority_class_name}),
+        )
+        return Verdict([*pod_group_findings(group), *group_submission_findings(group.spec.queue, lineage), *in_classes])
 
     async def validate_hyper_node(self, request: Request) -> Verdict:
         before = judge(request.old_object, HyperNode, hyper_node_findings) if request.old_object else ()

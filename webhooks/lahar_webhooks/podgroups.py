@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from lahar_api.findings import Finding
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import parse_quantity
-from lahar_api.run_times import RUNNING_ESTIMATE
-from lahar_webhooks.run_times import run_time_findings
+from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.topology import selector_findings, tier_findings
 
 
 def pod_group_findings(group: PodGroup) -> Iterator[Finding]:
     spec = group.spec
-    yield from run_time_findings(group, RUNNING_ESTIMATE)
+    yield from key_findings(group.metadata, "PodGroup")
     yield from tier_findings(spec.network_topology, "spec.networkTopology")
     for position, policy in enumerate(spec.sub_group_policy):
         path = f"spec.subGroupPolicy[{position}]"

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from lahar_api.annotations import KEYS, PREFIX
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE, QUEUE_GATE
 from lahar_api.kinds import (
     COMMAND,
@@ -24,7 +25,7 @@ from lahar_api.kinds import (
     Kind,
 )
 from lahar_api.meta import Json, Object
-from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME, MAX_RUN_TIME_CEILING
+from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_webhooks.admission import Admission
 from lahar_webhooks.commands import TARGETS, VERB
 from lahar_webhooks.options import Options
@@ -81,10 +82,23 @@ def _annotation(key: str) -> str:
     return f"metadata.?annotations[?'{key}']"
 
 
+def _sets_a_checked_key() -> str:
+    """One whose value is parsed, or an unknown one under Lahar's prefix. Lahar's own records are neither."""
+    parsed = json.dumps([name for name, key in KEYS.items() if key.parse is not str])
+    others = json.dumps([name for name, key in KEYS.items() if key.parse is str])
+    return (
+        f"object.metadata.?annotations.orValue({{}}).exists(key, (key in {parsed}"
+        f" || (key.startsWith('{PREFIX}') && !(key in {others})))"
+        " && object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])"
+    )
+
+
 _SPEC_CHANGES = _differs("?spec")
-_QUEUE_CHANGES = _differs(
-    "?spec", *map(_annotation, (HIERARCHY, HIERARCHY_WEIGHTS, DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING))
-)
+_KEYS_CHANGE = _sets_a_checked_key()
+_SPEC_OR_KEYS_CHANGE = f"{_SPEC_CHANGES} || {_KEYS_CHANGE}"
+# Removing one of these can break a rule too.
+_OF_THE_TREE = (HIERARCHY, HIERARCHY_WEIGHTS, DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING)
+_QUEUE_CHANGES = f"{_differs('?spec', *map(_annotation, _OF_THE_TREE))} || {_KEYS_CHANGE}"
 # A Job's group was judged with the Job, and is made again at each restart, even while the queue drains.
 # Anyone can write an owner reference, so it counts only from a client that may write the status of Jobs.
 _NOT_OF_A_JOB = (
@@ -113,15 +127,16 @@ def webhooks(options: Options) -> list[Webhook]:
         Webhook(JOB, "mutate", Admission.mutate_job, create),
         Webhook(JOB, "mutate", Admission.mutate_job, update, _SPEC_CHANGES),
         Webhook(JOB, "validate", Admission.validate_job, create),
-        Webhook(JOB, "validate", Admission.validate_job, update, _differs("?spec", _annotation(MAX_RUN_TIME))),
+        Webhook(JOB, "validate", Admission.validate_job, update, _SPEC_OR_KEYS_CHANGE),
         Webhook(COMMAND, "validate", Admission.validate_command, write, _DOUBTFUL_COMMAND),
         Webhook(QUEUE, "mutate", Admission.mutate_queue, write, _QUEUE_CHANGES),
         Webhook(QUEUE, "validate", Admission.validate_queue, write, _QUEUE_CHANGES),
         Webhook(QUEUE, "delete", Admission.delete_queue, ("DELETE",)),
         Webhook(POD_GROUP, "validate", Admission.validate_pod_group, create, _NOT_OF_A_JOB),
+        Webhook(POD_GROUP, "validate", Admission.validate_pod_group, update, f"{_KEYS_CHANGE} && {_NOT_OF_A_JOB}"),
         Webhook(HYPER_NODE, "validate", Admission.validate_hyper_node, write, _SPEC_CHANGES),
         Webhook(RESERVATION, "validate", Admission.validate_reservation, write, _SPEC_CHANGES),
-        Webhook(CRON_JOB, "validate", Admission.validate_cron_job, write, _SPEC_CHANGES),
+        Webhook(CRON_JOB, "validate", Admission.validate_cron_job, write, _SPEC_OR_KEYS_CHANGE),
         Webhook(JOB_FLOW, "validate", Admission.validate_job_flow, write, _SPEC_CHANGES),
         Webhook(JOB_TEMPLATE, "validate", Admission.validate_job_template, write, _SPEC_CHANGES),
     ]

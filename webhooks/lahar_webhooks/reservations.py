@@ -8,6 +8,7 @@ from lahar_api.node import Node
 from lahar_api.reservation import Allotment, Reservation, allot, in_utc
 from lahar_api.selectors import LabelSelector
 from lahar_api.wording import did_you_mean, plural, some_of
+from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.topology import selector_findings
 
 
@@ -15,6 +16,7 @@ def reservation_findings(document: Json) -> list[Finding]:
     def rules(reservation: Reservation) -> Iterator[Finding]:
         for name, error in reservation.spec.errors().items():
             yield Finding(f"spec.{name}", error)
+        yield from key_findings(reservation.metadata, "Reservation")
         yield from selector_findings(reservation.spec.selector, "spec.nodeSelector")
         given = document["spec"].get("nodeSelector") or {}
         for name in sorted(given.keys() - set(LabelSelector.__struct_encode_fields__)):

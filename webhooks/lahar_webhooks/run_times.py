@@ -6,7 +6,7 @@ from lahar_api.durations import format_duration, parse_duration
 from lahar_api.findings import Finding
 from lahar_api.meta import Object
 from lahar_api.queue import Queue
-from lahar_api.run_times import MAX_RUN_TIME, annotated_seconds, ceiling_of, parse_run_time
+from lahar_api.run_times import MAX_RUN_TIME, annotated_seconds, ceiling_of
 
 
 def duration_findings(text: str, path: str) -> Iterator[Finding]:
@@ -17,13 +17,9 @@ def duration_findings(text: str, path: str) -> Iterator[Finding]:
         yield Finding(path, str(error))
 
 
-def run_time_findings(obj: Object, *keys: str) -> Iterator[Finding]:
-    for key in keys:
-        try:
-            if key in obj.metadata.annotations:
-                parse_run_time(obj.metadata.annotations[key])
-        except ValueError as error:
-            yield Finding(f"metadata.annotations[{key}]", str(error))
+def is_raised(job: Object, stored: Object) -> bool:
+    """A job that is above a ceiling already, which was lowered since, may still lower its own maximum."""
+    return (annotated_seconds(job, MAX_RUN_TIME) or 0) > (annotated_seconds(stored, MAX_RUN_TIME) or 0)
 
 
 def ceiling_findings(obj: Object, key: str, lineage: Sequence[Queue]) -> Iterator[Finding]:

@@ -71,7 +71,7 @@ def wait(
     from lahar_cli.jobs.following import wait_for_all
 
     try:
-        seconds = parse_duration(timeout) if timeout else None
+        seconds = parse_duration(timeout, days=True) if timeout else None
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--timeout") from error
     Target(kubeconfig, context, namespace).run(wait_for_all, names, goal.title(), seconds)

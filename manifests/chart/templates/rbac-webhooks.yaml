@@ -29,6 +29,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
+  # To warn of one that does not exist.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list]
   # Only as dry runs, which check the templates of a job.
   - apiGroups: [""]
     resources: [podtemplates]

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from functools import partial
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from lahar_api.quantities import Amounts, ResourceList, parse_amounts
+from lahar_api.annotations import NODE_GROUP_LIMITS, parse_node_group_limits
+from lahar_api.quantities import Amounts
 from lahar_api.queue import QueueAffinity
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.configuration_file import PluginEntry
@@ -20,7 +20,6 @@ from lahar_scheduler.state.nodes import Floats, Mask, Rows
 from lahar_scheduler.state.queues import QueueNode
 
 _LABEL = "volcano.sh/nodegroup-name"
-_LIMITS = "volcano.sh/nodegroup-resource-limits"
 _REMEDY = "Give the queue another node group, or a higher limit in this one."
 
 UseByRow = dict[str, Counter[int]]  # By resource.
@@ -48,12 +47,11 @@ class NodeGroups(Plugin[Settings], Filters, Scores):
 
     def read_queue(self, queue: QueueNode) -> object:
         self._limited.pop(queue.name, None)
-        text = queue.queue.metadata.annotations.get(_LIMITS, "{}")
+        text = queue.queue.metadata.annotations.get(NODE_GROUP_LIMITS, "{}")
         try:
-            stated = msgspec.json.decode(text, type=dict[str, ResourceList])
-            limits = {group: parse_amounts(amounts) for group, amounts in stated.items()}
+            limits = parse_node_group_limits(text)
         except ValueError as error:
-            raise ValueError(f"annotation {_LIMITS} of queue {queue.name} is wrong: {error}") from error
+            raise ValueError(f"annotation {NODE_GROUP_LIMITS} of queue {queue.name} is wrong: {error}") from error
         if limits and self.listed:
             use: UseByRow = defaultdict(Counter)
             self._limited[queue.name] = limits, use

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
+from lahar_api.annotations import STRATEGY_WEIGHTS, parse_strategy_weights
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import CPU, MEMORY
 from lahar_scheduler.causes import Cause
@@ -19,9 +19,7 @@ from lahar_scheduler.state.nodes import Floats, Integers, Mask, Rows
 from lahar_scheduler.state.signatures import MetadataKeys, Signature
 
 _TYPE = "volcano.sh/resource-strategy-scoring-type"
-_WEIGHTS = "volcano.sh/resource-strategy-weight"
 _SIGNS = {"MostAllocated": 1, "LeastAllocated": -1}
-_WEIGHTS_DECODER = msgspec.json.Decoder(dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e6)]])
 
 
 class Settings(NamedTuple):
@@ -39,7 +37,7 @@ class ResourceStrategyFit(Plugin[Settings], Scores, Filters):
         return Settings(_strategy(arguments), _scarce(arguments.nested("sra")), _kept(arguments.nested("proportional")))
 
     def metadata_keys(self) -> MetadataKeys:
-        return MetadataKeys(annotations=(_TYPE, _WEIGHTS))
+        return MetadataKeys(annotations=(_TYPE, STRATEGY_WEIGHTS))
 
     def fullness(self, signature: Signature) -> FullnessWeights:
         packing = self.settings.strategy
@@ -85,15 +83,15 @@ class _ForDevices(NamedTuple):
 
 def _own_strategy(signature: Signature) -> dict[str, float]:
     """Return the weights that the pod's annotations ask for, if any. Raise ValueError if they make no sense."""
-    kind, weights = signature.annotations.get(_TYPE, ""), signature.annotations.get(_WEIGHTS, "")
+    kind, weights = signature.annotations.get(_TYPE, ""), signature.annotations.get(STRATEGY_WEIGHTS, "")
     if not (kind or weights):
         return {}
     if kind not in _SIGNS:
         raise ValueError(f"{_TYPE} must be {' or '.join(_SIGNS)}, not {kind[:64]!r}")
     try:
-        table = _WEIGHTS_DECODER.decode(weights or "{}") or {CPU: 1.0, MEMORY: 1.0}
-    except msgspec.DecodeError as error:
-        raise ValueError(f'{_WEIGHTS} must be a map such as {{"cpu": 2, "memory": 1}}: {error}') from error
+        table = parse_strategy_weights(weights) or {CPU: 1.0, MEMORY: 1.0}
+    except ValueError as error:
+        raise ValueError(f"{STRATEGY_WEIGHTS} {error}") from error
     return {name: _SIGNS[kind] * weight for name, weight in table.items()}
 
 

@@ -16,10 +16,10 @@ from lahar_api.pod import Pod, pod_from_template
 from lahar_api.quantities import CPU, parse_quantity
 from lahar_api.replicas import dependency_depths, pod_name
 from lahar_api.requests import quota_usage
-from lahar_api.run_times import MAX_RUN_TIME, RUNNING_ESTIMATE
 from lahar_api.wording import some_of
+from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.jobs.policies import policy_findings
-from lahar_webhooks.run_times import duration_findings, run_time_findings
+from lahar_webhooks.run_times import duration_findings
 from lahar_webhooks.topology import tier_findings
 
 _NOT_A_DAG = "doesn't form a directed acyclic graph(DAG)"
@@ -69,7 +69,7 @@ def _job(job: Job, updating: bool) -> Iterator[Finding]:
     yield from _volumes(spec, updating)
     yield from tier_findings(spec.network_topology, "spec.networkTopology")
     yield from duration_findings(spec.running_estimate, "spec.runningEstimate")
-    yield from run_time_findings(job, MAX_RUN_TIME, RUNNING_ESTIMATE)
+    yield from key_findings(job.metadata, "Job")
     yield from plugin_findings(job)
 
 
@@ -144,6 +144,7 @@ def _template(task: Task, path: str) -> Iterator[Finding]:
     except ValueError as error:
         yield unreadable(error, under=path)
         return
+    yield from key_findings(pod.metadata, "Pod", f"{path}.metadata")
     try:
         quota_usage(pod)
         findings = list(_containers(pod, task, f"{path}.spec"))

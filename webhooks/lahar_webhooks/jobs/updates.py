@@ -7,9 +7,8 @@ from typing import Any
 from lahar_api.findings import Finding, introduced, judge
 from lahar_api.job_outline import Outline, outline_of
 from lahar_api.meta import Json, Object
-from lahar_api.run_times import MAX_RUN_TIME
+from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.jobs.rules import job_findings
-from lahar_webhooks.run_times import run_time_findings
 from lahar_webhooks.spelling import with_stored_spelling
 
 _RULE = (
@@ -20,9 +19,7 @@ _RULE = (
 def update_findings(job: Json, stored: Json) -> list[Finding]:
     job = with_stored_spelling(job, stored)
     if job.get("spec") == stored.get("spec"):
-        now, before = (
-            judge(each, Object, lambda read: run_time_findings(read, MAX_RUN_TIME)) for each in (job, stored)
-        )
+        now, before = (judge(each, Object, lambda read: key_findings(read.metadata, "Job")) for each in (job, stored))
         return introduced(now, before)
     new, old = outline_of(job), outline_of(stored)
     if new and old and len(new.tasks) != len(old.tasks):

@@ -8,8 +8,9 @@ from lahar_api.findings import Finding
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, ROOT_QUEUE
 from lahar_api.quantities import PODS, Amounts, ResourceList, format_amount, is_extended, parse_amount, parse_quantity
 from lahar_api.queue import Queue
-from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING
-from lahar_webhooks.run_times import ceiling_findings, run_time_findings
+from lahar_api.run_times import DEFAULT_MAX_RUN_TIME
+from lahar_webhooks.annotations import key_findings
+from lahar_webhooks.run_times import ceiling_findings
 
 CAPABILITY, DESERVED, GUARANTEE = "spec.capability", "spec.deserved", "spec.guarantee.resource"
 
@@ -20,7 +21,7 @@ def queue_findings(queue: Queue) -> Iterator[Finding]:
         yield from _quantities(resources, path)
     yield from _order_of_amounts(queue)
     yield from _annotated_hierarchy(queue)
-    yield from run_time_findings(queue, DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING)
+    yield from key_findings(queue.metadata, "Queue")
     yield from ceiling_findings(queue, DEFAULT_MAX_RUN_TIME, [queue])
     if queue.metadata.name == ROOT_QUEUE and spec.parent:
         yield Finding(

@@ -10,6 +10,7 @@ from lahar_api.job_defaults import with_defaults
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.meta import DNS_SUBDOMAIN, Json, to_json
 from lahar_api.schedules import Every, Never, parse_schedule, parse_zone
+from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.jobs.rules import job_findings
 
 _LONGEST_NAME = 52
@@ -40,6 +41,7 @@ def for_later(finding: Finding) -> Finding:
 
 def _cron_job(cron: CronJob) -> Iterator[Finding]:
     yield from _name(cron.metadata.name)
+    yield from key_findings(cron.metadata, "CronJob")
     yield from _schedule(cron.spec.schedule)
     yield from _zone(cron.spec.time_zone)
     yield from _unused(cron.spec.job_template.metadata)

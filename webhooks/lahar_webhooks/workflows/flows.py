@@ -17,6 +17,7 @@ from lahar_api.limits import MAX_LABEL_LENGTH, MAX_STEPS
 from lahar_api.meta import DNS_SUBDOMAIN, Json, to_json
 from lahar_api.steps import patched
 from lahar_api.wording import some_of
+from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.jobs.rules import job_findings, limit_findings
 from lahar_webhooks.workflows.step_patches import patch_findings
 
@@ -66,6 +67,7 @@ def about_step(position: int, step: Step, finding: Finding) -> Finding:
 
 
 def _template(template: JobTemplate) -> Iterator[Finding]:
+    yield from key_findings(template.metadata, "JobTemplate")
     for finding in _in_job(template.metadata.name, to_json(template.spec)):
         advice = "" if finding.warning else " (unless a step's patch fixes this, its Job will be refused)"
         yield Finding(finding.path, finding.message + advice, warning=True)
@@ -76,6 +78,7 @@ def _in_job(name: str, spec: Json) -> list[Finding]:
 
 
 def _flow(flow: JobFlow) -> Iterator[Finding]:
+    yield from key_findings(flow.metadata, "JobFlow")
     steps = flow.spec.flows
     if len(steps) > MAX_STEPS:
         yield Finding("spec.flows", f"{len(steps):,} steps are past the limit of {MAX_STEPS:,}; split the flow")
