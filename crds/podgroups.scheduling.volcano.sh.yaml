@@ -191,7 +191,7 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: Unschedulable or Scheduled.
+                      description: Unschedulable, Scheduled or Evicted.
                     status:
                       type: string
                       description: True or False.

@@ -10,6 +10,10 @@ from lahar_api.meta import Count, Int32, Model, Object, Positive, Subdomain, doc
 from lahar_api.quantities import ResourceList
 from lahar_api.selectors import LabelSelector
 
+# Types of conditions, and the reason why Scheduled is False.
+SCHEDULED, EVICTED = "Scheduled", "Evicted"
+BELOW_MINIMUM = "BelowMinimum"
+
 
 class NetworkTopology(Model, frozen=True):
     mode: Annotated[
@@ -44,7 +48,7 @@ class PodGroupSpec(Model, frozen=True):
 
 
 class PodGroupCondition(Model, frozen=True):
-    type: Annotated[str, doc("Unschedulable or Scheduled.")] = ""
+    type: Annotated[str, doc("Unschedulable, Scheduled or Evicted.")] = ""
     status: Annotated[str, doc("True or False.")] = ""
     transition_id: Annotated[str, doc("Identifies this change.")] = field(default="", name="transitionID")
     last_transition_time: Annotated[datetime | None, doc("When the status last changed.")] = None
@@ -68,6 +72,9 @@ class PodGroupStatus(Model, frozen=True):
     succeeded: Annotated[Count, doc("Pods that have succeeded.")] = 0
     failed: Annotated[Count, doc("Pods that have failed.")] = 0
     waiting: Annotated[Wait | None, doc("Why pods of the gang wait. Absent when none does.")] = None
+
+    def condition(self, kind: str) -> PodGroupCondition | None:
+        return next((each for each in self.conditions if each.type == kind), None)
 
 
 class PodGroup(Object, frozen=True):

@@ -56,7 +56,7 @@ class Attempt:
             self.failure = waiting_for(wait)
         self._conclude()
         placeholders.watch_arrivals(handle, gang)
-        self.decisions += release_if_stuck(handle.cluster, gang)
+        self.decisions += release_if_stuck(handle, gang)
         handle.cluster.queues.account(gang)
 
     def fail(self, failure: Failure) -> None:

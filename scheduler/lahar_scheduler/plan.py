@@ -40,7 +40,7 @@ class Evict:
 
 @dataclass(frozen=True, slots=True)
 class Release:
-    """Delete the pods of a gang that never reached its minimum, after naming them in `keys.RELEASED_PODS`."""
+    """Delete the pods of a gang that stays below its minimum, after naming them in `keys.RELEASED_PODS`."""
 
     group: PodGroup
     pods: tuple[Pod, ...]

@@ -9,6 +9,8 @@ tiers:
   - plugins:
       - name: priority
       - name: gang
+        # A gang that has lost pods, and cannot replace them in this time, gives up the others.
+        arguments: {gang.release-after: 5m}
       - name: conformance
       - name: pdb
       - name: cdp

@@ -1,37 +1,61 @@
-"""Giving up the nodes of a gang that started only in part."""
+"""Giving up the nodes of a gang that holds some, but too few to work with."""
 
+from lahar_api.durations import format_duration
+from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.plan import Decision, Release
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang, Member
+from lahar_scheduler.state.lifecycle import Eviction
 from lahar_scheduler.state.transaction import Transaction
 
-RELEASE_AFTER_SECONDS = 60
+RELEASE_AFTER_SECONDS = 60  # For a gang that never reached its minimum, and so has no work to lose.
 
 
-def release_if_stuck(cluster: Cluster, gang: Gang) -> list[Decision]:
-    """A gang that has run keeps its pods: they may hold hours of work."""
-    lifecycle = gang.lifecycle
-    if lifecycle.reached_minimum or not gang.members.placed or gang.group is None:
-        lifecycle.partial_since = None
+def release_if_stuck(handle: Handle, gang: Gang) -> list[Decision]:
+    cluster, lifecycle = handle.cluster, gang.lifecycle
+    lifecycle.release_at = None
+    if not gang.members.placed or gang.group is None:
+        lifecycle.end_shortfall()
         return []
     if gang.ready:
-        return []
+        return []  # Its time goes on counting until the rest is really bound.
     if lifecycle.partial_since is None:
         lifecycle.partial_since = cluster.now
-    if cluster.now < (due := lifecycle.partial_since + RELEASE_AFTER_SECONDS):
-        cluster.changes.requeue_at(gang, due)
-        return []
+    seconds = _patience(handle, gang)
     placed = [member for member in gang.members if member.state.bound and member.state.counts]
-    if not all(_will_be_remade(cluster, member) for member in placed):
+    if seconds is None or not all(_will_be_remade(cluster, member) for member in placed):
+        return []
+    if cluster.now < (due := lifecycle.partial_since + seconds):
+        lifecycle.release_at = due
+        cluster.changes.requeue_at(gang, due)
         return []
     cluster.assumed.drop_all(gang)
     transaction = Transaction(cluster)
     for member in placed:
         transaction.evict(member)
     transaction.commit()
-    lifecycle.partial_since = lifecycle.started_at = None
-    message = f"only {len(placed)} of its {gang.members.minimum.pods} pods found room within {RELEASE_AFTER_SECONDS} s"
+    counts = f"only {len(placed)} of its {gang.members.minimum.pods} pods"
+    message = f"{counts} found room within {seconds:.0f} s"
+    if lifecycle.reached_minimum:
+        earlier = lifecycle.eviction.message if lifecycle.eviction and lifecycle.lost_to_eviction else lifecycle.loss
+        message = f"the scheduler released the gang, which had {counts} for {format_duration(seconds)} after {earlier}"
+        lifecycle.eviction = Eviction(int(cluster.now), "Released", message)
+    lifecycle.started_at = None
+    lifecycle.end_shortfall()
     return [Release(gang.group, tuple(member.pod for member in placed), message)]
+
+
+def _patience(handle: Handle, gang: Gang) -> float | None:
+    """A gang that has run may hold hours of work, so it is released only if a plugin asks for that.
+
+    Even then it is spared if its minimum was raised, or if its owner has deleted pods and wants no others.
+    """
+    lifecycle = gang.lifecycle
+    if not lifecycle.reached_minimum:
+        return RELEASE_AFTER_SECONDS
+    if not (lifecycle.lost_to_eviction or (lifecycle.loss and gang.members.pending)):
+        return None
+    return next((seconds for hook in handle.hooks.release_after if (seconds := hook()) is not None), None)
 
 
 def _will_be_remade(cluster: Cluster, member: Member) -> bool:

@@ -81,6 +81,7 @@ class Hooks:
         self.pre_filter = each(Admits.pre_filter)
         self.is_special = each(Admits.is_special)
         self.remark = each(Admits.remark)
+        self.release_after = each(Admits.release_after)
         self.refusal = tiers(Admits.refusal)
         self.budgets = tiers(Admits.budgets)
         self.overrules = tiers(Admits.overrules)

@@ -94,6 +94,10 @@ class Admits:
         """Return what to add to the reason of an attempt that has just failed."""
         return ""
 
+    def release_after(self) -> float | None:
+        """Return for how many seconds a gang that has run may stay below its minimum. None is for ever."""
+        return None
+
     @switch("enableJobEnqueued")
     def refusal(self, gang: Gang) -> Failure | None:
         """Vote against admission."""

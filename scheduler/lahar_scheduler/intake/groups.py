@@ -6,11 +6,12 @@ from lahar_api import keys
 from lahar_api.cluster import PriorityClass
 from lahar_api.job import Job
 from lahar_api.pod import Pod, PodSpec
-from lahar_api.podgroup import PodGroup
+from lahar_api.podgroup import SCHEDULED, PodGroup
 from lahar_api.quantities import parse_amounts
 from lahar_api.requests import requests_in
 from lahar_scheduler import placeholders
 from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.intake import departures
 from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.reservations.endings import estimate_of
 from lahar_scheduler.state.clock import Timer
@@ -59,6 +60,7 @@ class Groups:
         if gang and gang.group:
             self._unlink(gang, gang.group)
             gang.group = gang.waiting.reason = None
+            departures.forget_cleaned_up(self._cluster, gang)
             gang.lifecycle, gang.placeholders.given_up = Lifecycle(fit=gang.lifecycle.fit), False
             self.reread(gang)
 
@@ -138,6 +140,7 @@ class Groups:
     def _refresh(self, gang: Gang) -> None:
         gang.placeholders.dry_runs = self._dry_runs.get(gang.job.metadata.uid, {}) if gang.job else {}
         placeholders.refresh(self._handle, gang)
+        departures.recall_cleaned_up(self._cluster, gang)
         old, gang.estimate = gang.estimate, estimate_of(gang)
         if gang.members.placed and gang.estimate != old:
             self._cluster.changes.requeue_all()
@@ -159,13 +162,14 @@ class Groups:
         """What an earlier scheduler decided stands."""
         self._cluster.queues.has_newcomers = True
         status, lifecycle = group.status, gang.lifecycle
-        scheduled = next((condition for condition in status.conditions if condition.type == "Scheduled"), None)
+        scheduled = status.condition(SCHEDULED)
         lifecycle.phase = Phase.ADMITTED if group.admitted else Phase.PENDING
         if group.admitted and (scheduled or status.phase in ("Running", "Completed")):
             lifecycle.phase = Phase.COMPLETED if status.phase == "Completed" else Phase.STARTED
             since = scheduled.last_transition_time if scheduled else None
             lifecycle.started_at = since.timestamp() if since else group.metadata.created
         gang.waiting.reason = status.waiting
+        departures.recall(gang, group)
 
     def _unlink(self, gang: Gang, group: PodGroup | None) -> None:
         gang.job = None

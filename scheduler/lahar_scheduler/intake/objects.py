@@ -71,7 +71,7 @@ class Intake:
         cluster = self._cluster
         match obj:
             case Pod():
-                self.pods.put(obj) if exists else self.pods.remove(obj.key)
+                self.pods.put(obj) if exists else self.pods.remove(obj)
             case PodGroup():
                 self._groups.put(obj) if exists else self._groups.remove(obj.key)
             case Job():

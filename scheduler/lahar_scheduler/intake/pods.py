@@ -7,6 +7,7 @@ from lahar_api.meta import key_of
 from lahar_api.pod import Pod
 from lahar_scheduler import placeholders
 from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.intake.departures import note_arrival, note_departure
 from lahar_scheduler.intake.groups import Groups
 from lahar_scheduler.reservations.nominations import Nomination
 from lahar_scheduler.state import pod_states as states
@@ -26,6 +27,8 @@ class Pods:
         cluster, member = self._cluster, self._cluster.pods.by_key.get(pod.key)
         self._follow_nomination(pod)
         state = self._observed_state(pod)
+        if member and member.pod.metadata.uid == pod.metadata.uid:
+            note_departure(cluster, member, pod, state)
         if member and (state is None or member.pod.metadata.uid != pod.metadata.uid):
             self._remove(member)
             member = None
@@ -43,9 +46,11 @@ class Pods:
             self._remove(member)
         self._add(pod, state, node)
 
-    def remove(self, key: str) -> None:
-        self._cluster.withheld.release((Nomination, key))
-        if member := self._cluster.pods.by_key.get(key):
+    def remove(self, pod: Pod) -> None:
+        """`pod` is as it was last seen."""
+        self._cluster.withheld.release((Nomination, pod.key))
+        if member := self._cluster.pods.by_key.get(pod.key):
+            note_departure(self._cluster, member, pod, None)
             self._remove(member)
 
     def refused(self, pod: Pod, message: str) -> None:
@@ -66,7 +71,7 @@ class Pods:
         """Plugins now read other labels. Only pods that are still to be placed need know."""
         for gang in list(self._cluster.gangs):
             placeholders.clear(self._cluster, gang)
-            for member in [each for each in gang.members if not each.state.bound]:
+            for member in [each for each in gang.members if each.real and not each.state.bound]:
                 self.put(member.pod)
 
     def _observed_state(self, pod: Pod) -> State | None:
@@ -76,7 +81,9 @@ class Pods:
         if pod.finished and JOB.is_target_of(meta.controller) and disruption_of(pod):
             return None  # It was evicted, and its Job makes it again.
         if pod.status.phase == "Succeeded":
-            return states.SUCCEEDED if grouped else None
+            # A pod that is told to stop may exit with 0 too. `note_departure` tells that from a clean-up.
+            stopped = meta.deleting and not JOB.is_target_of(meta.controller)
+            return states.SUCCEEDED if grouped and not stopped else None
         if pod.status.phase == "Failed":
             job = self._groups.jobs.get(meta.controller_uid)
             if job and job.spec.restarts_in_part:
@@ -108,7 +115,10 @@ class Pods:
         cluster = self._cluster
         member = Member(pod, cluster.pods.signature_of(pod))
         gang = self._groups.gang(key_of(pod.metadata.namespace, name), pod) if (name := pod.group_name) else None
+        if gang:
+            note_arrival(cluster, gang, pod)
         cluster.pods.add(member, gang)
+        note_departure(cluster, member, pod, state)  # It may have been evicted while Lahar was away.
         cluster.set_state(member, state, node)
         if gang:
             placeholders.hand_over(self._handle, gang, member)

@@ -49,10 +49,14 @@ class GangTable:
         members, lifecycle = gang.members, gang.lifecycle
         bound = (members.placed or members.finished) and not (members.states[BINDING] or gang.starting) and gang.ready
         started = bool(bound) and lifecycle.advance(Event.MINIMUM_BOUND)
-        if members:
-            expected = gang.job.spec.replicas if gang.job else gang.spec.min_member
-            if lifecycle.advance(
-                Event.ALL_FINISHED if members.size == members.finished >= expected else Event.NEW_PODS
-            ):
-                self._changes.requeue(gang)
+        if bound:
+            lifecycle.end_shortfall()
+        expected = gang.job.spec.replicas if gang.job else gang.spec.min_member
+        # Too few pods that have all finished change nothing: the others are still to come, or were cleaned up.
+        if members.size != members.finished:
+            changed = lifecycle.advance(Event.NEW_PODS)
+        else:
+            changed = members.finished >= max(1, expected) and lifecycle.advance(Event.ALL_FINISHED)
+        if changed:
+            self._changes.requeue(gang)
         return started

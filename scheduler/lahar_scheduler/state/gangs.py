@@ -276,6 +276,7 @@ class Gang:
         self.usage = Usage()
         self.usages = [self.usage]  # Its own, and those of its pools.
         self.placeholders = Placeholders()
+        self.cleaned_up: dict[str, Member] = {}  # Placeholders for succeeded pods that are gone, if it has no Job.
         self.assumed: list[AssumedPods] = []
         self.lifecycle = Lifecycle()
         self.waiting = Waiting()

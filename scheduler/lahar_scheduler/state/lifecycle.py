@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 
 class Phase(Enum):
@@ -46,12 +47,22 @@ class Fit(Enum):
 _LEFT_OUT = (Fit.INADMISSIBLE, Fit.INFEASIBLE)
 
 
+class Eviction(NamedTuple):
+    time: float  # In whole seconds, as a condition keeps it.
+    reason: str
+    message: str
+
+
 @dataclass(slots=True)
 class Lifecycle:
     phase: Phase = Phase.PENDING
     fit: Fit = Fit.POSSIBLE
     started_at: float | None = None  # When its first pods were bound, in this run.
     partial_since: float | None = None  # Since when it has had some pods bound, but too few.
+    loss: str = ""  # How it lost the pod that took it below its minimum.
+    release_at: float | None = None  # When it will lose the others, unless it has its minimum again by then.
+    eviction: Eviction | None = None  # The latest.
+    succeeded_on_record: int = 0  # As an earlier scheduler counted them, until that is compared with the pods.
 
     def advance(self, event: Event) -> bool:
         """Return whether the phase has changed. Events repeat, so a pair that is not in the table changes nothing."""
@@ -61,6 +72,10 @@ class Lifecycle:
         if event is Event.ALL_LOST:
             self.started_at = None
         return True
+
+    def end_shortfall(self) -> None:
+        """It has its minimum again, or no pods at all."""
+        self.partial_since, self.loss = None, ""
 
     @property
     def admitted(self) -> bool:
@@ -73,6 +88,10 @@ class Lifecycle:
     @property
     def completed(self) -> bool:
         return self.phase in _HAS_ENDED
+
+    @property
+    def lost_to_eviction(self) -> bool:
+        return bool(self.loss and self.eviction and self.eviction.message.startswith(self.loss))
 
     @property
     def left_out_of_shares(self) -> bool:

@@ -1,7 +1,7 @@
 """A PodGroup's status, from its gang."""
 
 from lahar_api.meta import timestamp
-from lahar_api.podgroup import PodGroupCondition, PodGroupStatus
+from lahar_api.podgroup import BELOW_MINIMUM, EVICTED, SCHEDULED, PodGroupCondition, PodGroupStatus
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.network import Topology
@@ -34,16 +34,23 @@ def status_of(gang: Gang, before: PodGroupStatus, now: float) -> PodGroupStatus:
     elif "Unschedulable" in conditions:
         set_condition("Unschedulable", False, "RoomFound")
     # Only a gang that has reached its minimum has this condition, which is how a restart learns of it.
-    if gang.lifecycle.reached_minimum:
-        set_condition("Scheduled", not unschedulable, "BelowMinimum" if unschedulable else SCHEDULED_REASON)
+    if not gang.lifecycle.reached_minimum:
+        conditions.pop(SCHEDULED, None)
+    elif unschedulable:
+        set_condition(SCHEDULED, False, BELOW_MINIMUM, gang.lifecycle.loss)
     else:
-        conditions.pop("Scheduled", None)
+        set_condition(SCHEDULED, True, SCHEDULED_REASON)
+    if last := gang.lifecycle.eviction:
+        when = timestamp(last.time)
+        conditions[EVICTED] = PodGroupCondition(EVICTED, "True", f"{last.time:.6f}", when, last.reason, last.message)
+    # A completed gang keeps its counts when its pods are cleaned up.
+    kept = before if gang.lifecycle.completed else PodGroupStatus()
     return PodGroupStatus(
         phase=_phase(gang, unschedulable=unschedulable),
         conditions=tuple(conditions.values()),
         running=states[RUNNING],
-        succeeded=states[SUCCEEDED],
-        failed=max(0, states[FAILED] + states[SPENT] - gang.placeholders.stranded),
+        succeeded=max(kept.succeeded, states[SUCCEEDED]),
+        failed=max(kept.failed, states[FAILED] + states[SPENT] - gang.placeholders.stranded),
         waiting=wait,
     )
 

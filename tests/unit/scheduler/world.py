@@ -225,8 +225,11 @@ class World:
                 self.put(_edited(pod, "spec", node_name=node))
             case plan.Nominate(pod, node):
                 self.put(_edited(self._live(pod), "status", nominated_node_name=node))
-            case plan.Evict(pod):
-                self._delete_pod(self._live(pod))
+            case plan.Evict(pod, message=message):
+                mark = PodCondition("DisruptionTarget", "True", "PreemptionByScheduler", message, timestamp(self.now))
+                pod = self._live(pod)
+                self.put(pod := _edited(pod, "status", conditions=(*pod.status.conditions, mark)))
+                self._delete_pod(pod)
             case plan.Release(_, pods):
                 for pod in pods:
                     self._delete_pod(self._live(pod))
