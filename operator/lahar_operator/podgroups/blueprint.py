@@ -1,5 +1,6 @@
 """The PodGroup that a pod and its owner ask for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from lahar_api import keys
@@ -28,11 +29,12 @@ def is_copied_annotation(key: str) -> bool:
     return key == RUNNING_ESTIMATE or (key.startswith("volcano.sh/") and key != keys.ANCHOR)
 
 
-def blueprint(pod: Pod, owner: Object | None, default_queue: str) -> Blueprint:
+def blueprint(pod: Pod, owner: Object | None, default_queue: str, lower: Callable[[int], int] = int) -> Blueprint:
+    """`lower` turns the stated minimum into the one that holds now."""
     own, inherited = pod.metadata.annotations, owner.metadata.annotations if owner else {}
     warnings: list[str] = []
     members = _count(inherited, MIN_MEMBER, warnings)
-    members = 1 if members is None else members
+    members = 1 if members is None else lower(members)
     budget = keys.JDB_MIN_AVAILABLE if keys.JDB_MIN_AVAILABLE in own else keys.JDB_MAX_UNAVAILABLE
     return Blueprint(
         labels={key: pod.metadata.labels[key] for key in COPIED_LABELS if key in pod.metadata.labels},

@@ -1,10 +1,17 @@
 """What enqueues work for the reconciler of automatic PodGroups."""
 
-from lahar_api.kinds import POD, POD_GROUP
+from lahar_api.kinds import POD, POD_GROUP, REPLICA_SET
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.workload import Workload
-from lahar_operator.podgroups.reconciler import NAME_PREFIX, WORKLOADS, AutomaticGroups, group_key
+from lahar_operator.podgroups.reconciler import (
+    NAME_PREFIX,
+    WORKLOADS,
+    AutomaticGroups,
+    group_key,
+    groups_of_rollout,
+    workload_of,
+)
 from lahar_operator.reconciling import Host
 
 LEAVING_SECONDS = 1.0
@@ -22,6 +29,10 @@ def install(host: Host) -> None:
         if before != after:
             for key in before:
                 groups.enqueue(key, within=LEAVING_SECONDS)
+        was_placed, is_placed = bool(before and old and old.spec.node_name), bool(after and new and new.spec.node_name)
+        if was_placed != is_placed and (pod := new or old) and REPLICA_SET.is_target_of(pod.metadata.controller):
+            for key in groups_of_rollout(workload_of(pod, host.store), host.store):
+                groups.enqueue(key)
 
     def on_group(old: PodGroup | None, new: PodGroup | None) -> None:
         group = new or old
@@ -32,6 +43,8 @@ def install(host: Host) -> None:
     def on_workload(old: Workload | None, new: Workload | None) -> None:
         if new and not (old and (old.spec, old.metadata.annotations) == (new.spec, new.metadata.annotations)):
             groups.enqueue(group_key(new.metadata.namespace, new.metadata.uid))
+            for key in groups_of_rollout(new, host.store):
+                groups.enqueue(key)
 
     host.listen(POD, on_pod)
     host.listen(POD_GROUP, on_group)

@@ -1,5 +1,8 @@
 """Gives the pods of one owner their PodGroup, and keeps it in step with the owner."""
 
+from collections.abc import Callable
+from functools import partial
+
 from msgspec import structs
 
 from lahar_api import keys
@@ -10,7 +13,8 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.workload import Workload
 from lahar_kube.changes import After, Change, ConfirmAlive, ConfirmGone, Create, Delete, Event, Patch, difference
 from lahar_kube.store import Index, Store
-from lahar_operator.podgroups.blueprint import COPIED_LABELS, Blueprint, blueprint, is_copied_annotation
+from lahar_operator.podgroups.blueprint import COPIED_LABELS, MIN_MEMBER, Blueprint, blueprint, is_copied_annotation
+from lahar_operator.podgroups.rollouts import minimum_of_version, other_versions
 from lahar_operator.reconciling import Context, Outcome
 
 WORKLOADS = (REPLICA_SET, STATEFUL_SET, DAEMON_SET, BATCH_JOB)
@@ -54,10 +58,11 @@ class AutomaticGroups:
         joins = [
             Patch(POD, pod, {"metadata": {"annotations": {keys.GROUP_NAME: name}}}) for pod in newcomers[:_PODS_PER_RUN]
         ]
+        lower = partial(self._minimum, workload_of(sample, store), store)
         if group:
-            writes = _update(group, sample, store)
-        elif newcomers or any(not pod.spec.node_name for pod in pods) or _owner(sample, store):
-            writes = _creation(name, sample, store, is_first=bool(newcomers))
+            writes = _update(group, sample, store, lower)
+        elif newcomers or any(not pod.spec.node_name for pod in pods) or workload_of(sample, store):
+            writes = _creation(name, sample, store, lower, is_first=bool(newcomers))
         else:
             writes = []
         # A pod that joined a group with an outdated minimum could start without the rest of its gang.
@@ -71,9 +76,27 @@ class AutomaticGroups:
         has_more = len(newcomers) > _PODS_PER_RUN and not writes  # After a write, its echo enqueues the key.
         return Outcome(changes, requeue_at=context.now if has_more else None)
 
+    def _minimum(self, owner: Workload | None, store: Store, stated: int) -> int:
+        if not (owner and (others := other_versions(owner, store))):
+            return stated
 
-def _creation(name: str, pod: Pod, store: Store, *, is_first: bool) -> list[Change]:
-    owner, reference = _owner(pod, store), pod.metadata.controller
+        def placed(version: Workload) -> int:
+            pods = store.find(self._members, group_key(version.metadata.namespace, version.metadata.uid))
+            return sum(bool(pod.spec.node_name) for pod in pods)
+
+        return minimum_of_version(stated, owner, others, placed(owner), sum(map(placed, others)))
+
+
+def groups_of_rollout(replica_set: Workload | None, store: Store) -> list[str]:
+    """Return the groups whose minimum depends on this version, if it is one of a gang's. Its own is among them."""
+    if not (replica_set and MIN_MEMBER in replica_set.metadata.annotations):
+        return []
+    others = other_versions(replica_set, store)
+    return [group_key(each.metadata.namespace, each.metadata.uid) for each in (replica_set, *others) if others]
+
+
+def _creation(name: str, pod: Pod, store: Store, lower: Callable[[int], int], *, is_first: bool) -> list[Change]:
+    owner, reference = workload_of(pod, store), pod.metadata.controller
     kind = _workload_kind(reference)
     checks: list[Change] = []
     if kind and owner:
@@ -88,7 +111,7 @@ def _creation(name: str, pod: Pod, store: Store, *, is_first: bool) -> list[Chan
     elif not is_first:
         checks = [ConfirmAlive(POD, pod)]
 
-    wanted = blueprint(pod, owner, keys.DEFAULT_QUEUE)
+    wanted = blueprint(pod, owner, keys.DEFAULT_QUEUE, lower)
     owners = pod.metadata.owner_references if reference else (POD.as_controller(pod),)
     metadata = {
         "name": name,
@@ -101,13 +124,13 @@ def _creation(name: str, pod: Pod, store: Store, *, is_first: bool) -> list[Chan
     return [After(checks, [Create(POD_GROUP, body), *_warnings(wanted, pod)])]
 
 
-def _update(group: PodGroup, pod: Pod, store: Store) -> list[Change]:
+def _update(group: PodGroup, pod: Pod, store: Store, lower: Callable[[int], int]) -> list[Change]:
     """Only a workload is followed: the pods of other owners need not be alike."""
-    owner = _owner(pod, store)
+    owner = workload_of(pod, store)
     if owner is None or group.metadata.controller != pod.metadata.controller:
         return []
     # Admission may have put the namespace's queue in place of the default.
-    wanted = blueprint(pod, owner, group.spec.queue)
+    wanted = blueprint(pod, owner, group.spec.queue, lower)
     # These two are not derived, so what someone has set stays.
     present = structs.replace(group.spec, min_task_member={}, sub_group_policy=())
     labels = {key: value for key, value in group.metadata.labels.items() if key in COPIED_LABELS}
@@ -121,12 +144,12 @@ def _update(group: PodGroup, pod: Pod, store: Store) -> list[Change]:
 
 def _removal(group: PodGroup, store: Store) -> list[Change]:
     """Kubernetes deletes a group with its owner. An old ReplicaSet, though, is kept at no replicas."""
-    owner = _owner(group, store)
+    owner = workload_of(group, store)
     is_idle = owner and owner.spec.replicas == 0 and group.metadata.name == NAME_PREFIX + owner.metadata.uid
     return [Delete(POD_GROUP, group)] if is_idle and not group.metadata.deleting else []
 
 
-def _owner(owned: Object, store: Store) -> Workload | None:
+def workload_of(owned: Object, store: Store) -> Workload | None:
     reference = owned.metadata.controller
     if reference and (kind := _workload_kind(reference)):
         owner = store.get(kind, key_of(owned.metadata.namespace, reference.name))

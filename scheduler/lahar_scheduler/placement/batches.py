@@ -143,7 +143,8 @@ def _shortfall(handle: Handle, members: Sequence[Member], fitted: int, spacious:
             if check.about_the_pod:
                 refusal = RuledOut(check.cause, check.refusal, check.remedy, count)
                 return Shortfall(members, fitted, (refusal,), about_the_pod=True)
-            refusals[check.cause, check.refusal, check.remedy] += count
+            text = check.refusal + (check.detail(spacious[left & ~check.passes]) if check.detail else "")
+            refusals[check.cause, text, check.remedy] += count
             left &= check.passes
     return Shortfall(members, fitted, tuple(RuledOut(*key, count) for key, count in refusals.items()))
 

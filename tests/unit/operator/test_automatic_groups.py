@@ -129,3 +129,36 @@ TOPOLOGIES = {
 @pytest.mark.parametrize(("annotations", "topology"), TOPOLOGIES.values(), ids=TOPOLOGIES)
 def test_topology(annotations, topology):
     assert blueprint(pod(annotations=annotations)[1], None, "default").spec.network_topology == topology
+
+
+def version(uid, revision, replicas, placed, desired=4):
+    """One ReplicaSet of a Deployment that is a gang of four, with its pods."""
+    notes = {
+        MIN_MEMBER: "4",
+        "deployment.kubernetes.io/revision": str(revision),
+        "deployment.kubernetes.io/desired-replicas": str(desired),
+    }
+    deployment = OWNER | {"kind": "Deployment", "uid": "d"}
+    metadata = {"name": uid, "namespace": "ns", "uid": uid, "annotations": notes, "ownerReferences": [deployment]}
+    yield REPLICA_SET, msgspec.convert({"metadata": metadata, "spec": {"replicas": replicas}}, REPLICA_SET.model)
+    for index in range(replicas):
+        yield pod(f"{uid}{index}", owner=OWNER | {"name": uid, "uid": uid}, nodeName="n" * (index < placed))
+
+
+# The revision, replicas and placed pods of the version asked about, then of the other, and the minimum.
+ROLLOUTS = {
+    "the first new pods start alone": ((2, 2, 0), (1, 3, 3), 1),
+    "the new version makes up what the old one leaves": ((2, 4, 2), (1, 1, 1), 3),
+    "at the end it is a whole gang": ((2, 4, 4), (1, 0, 0), 4),
+    "so it is after Recreate": ((2, 4, 0), (1, 0, 0), 4),
+    "the old version is not short as it shrinks": ((1, 3, 3), (2, 2, 0), 3),
+    "a version that never ran can be replaced": ((2, 2, 0), (1, 3, 0), 2),
+    "and does not start in part itself": ((1, 3, 0), (2, 2, 2), 4),
+    "nor does a Deployment that is too small": ((2, 1, 0, 2), (1, 2, 0, 2), 4),
+}
+
+
+@pytest.mark.parametrize(("own", "other", "minimum"), ROLLOUTS.values(), ids=ROLLOUTS)
+def test_the_versions_of_a_deployment_make_up_its_minimum_together(own, other, minimum):
+    _, made = group(*version("o", *own), *version("x", *other))
+    assert (made.spec.min_member, made.spec.min_resources["cpu"]) == (minimum, str(minimum))

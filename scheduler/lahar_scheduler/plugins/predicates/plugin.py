@@ -16,6 +16,7 @@ from lahar_scheduler.plugins.predicates import node_rules, pod_rules
 from lahar_scheduler.plugins.predicates.storage import StorageObject
 from lahar_scheduler.plugins.predicates.volume_binder import VolumeBinder
 from lahar_scheduler.plugins.predicates.volumes import Volumes
+from lahar_scheduler.plugins.predicates.wording import NodeLabels
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import AssumedPods, Gang, Member
 from lahar_scheduler.state.nodes import Floats, Rows
@@ -38,6 +39,7 @@ class Predicates(Plugin[Settings], Filters, Allocates):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
+        self._labels = NodeLabels(cluster.nodes)
         self._volumes = Volumes(cluster)
         self._binder = VolumeBinder(cluster, self._volumes)
 
@@ -55,7 +57,7 @@ class Predicates(Plugin[Settings], Filters, Allocates):
     def node_checks(self, member: Member) -> list[Check]:
         nodes, on, checks = self.cluster.nodes, self.settings.filters, []
         if "NodeAffinity" in on:
-            checks.append(node_rules.selector_check(nodes, member.signature))
+            checks.append(node_rules.selector_check(nodes, self._labels, member.signature))
         if "TaintToleration" in on:
             checks.append(node_rules.taint_check(nodes, member.signature))
         return checks
@@ -72,8 +74,8 @@ class Predicates(Plugin[Settings], Filters, Allocates):
     def relation_checks(self, member: Member, rows: Rows) -> list[Check]:
         on = self.settings.filters
         return [
-            *(pod_rules.affinity_checks(self.cluster, member, rows) if "PodAffinity" in on else ()),
-            *(pod_rules.spread_checks(self.cluster, member, rows) if "PodTopologySpread" in on else ()),
+            *(pod_rules.affinity_checks(self.cluster, self._labels, member, rows) if "PodAffinity" in on else ()),
+            *(pod_rules.spread_checks(self.cluster, self._labels, member, rows) if "PodTopologySpread" in on else ()),
         ]
 
     def clash(self, one: Member, other: Member) -> bool:

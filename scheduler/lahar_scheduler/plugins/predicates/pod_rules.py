@@ -1,18 +1,23 @@
 """Kubernetes' filters that depend on the other pods: host ports, affinity, anti-affinity and topology spread."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
+from lahar_api.selectors import Requirement
+from lahar_api.wording import some_of
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.checks import Check
 from lahar_scheduler.placement.matching import counted_nodes, counts_by_domain, spread_rules
+from lahar_scheduler.plugins.predicates.wording import NodeLabels, selector_text
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Member
 from lahar_scheduler.state.nodes import Mask, NodeTable, Rows
 from lahar_scheduler.state.selections import Tally
 from lahar_scheduler.state.signatures import ANY_ADDRESS, PodRule, Signature
 
+_MOST_TERMS = 5
 _PORTS_REMEDY = "Wait for the pods that use the port, add nodes, or drop the hostPort."
 _AFFINITY_REMEDY = "Add nodes that meet the rule, or make it a preference."
 _SPREAD_REMEDY = "Free room in the emptiest domain, raise maxSkew, or use ScheduleAnyway."
@@ -21,34 +26,38 @@ _SPREAD_REMEDY = "Free room in the emptiest domain, raise maxSkew, or use Schedu
 def port_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving: bool) -> Iterator[Check]:
     if member.signature.ports:
         free = _ports_free(cluster, member.signature, with_leaving=with_leaving)
-        yield Check(Cause.PORTS, "didn't have free ports for the requested pod ports", _PORTS_REMEDY, free[rows])
+        refusal, detail = "didn't have free ports for the requested pod ports", partial(_ports_text, member.signature)
+        yield Check(Cause.PORTS, refusal, _PORTS_REMEDY, free[rows], detail=detail)
 
 
 def anti_affinity_checks(cluster: Cluster, member: Member, rows: Rows, *, with_leaving: bool) -> Iterator[Check]:
-    def apart(refusal: str, label: str, tally: Tally) -> Check:
+    def apart(refusal: str, label: str, tally: Tally, rule: PodRule | None = None) -> Check:
         together = _shares_domain(cluster.nodes, label, tally, rows, with_leaving=with_leaving)
-        return Check(Cause.AFFINITY, refusal, _AFFINITY_REMEDY, ~together)
+        detail = partial(_terms_text, [rule], None) if rule else lambda _: f" (by {label})"
+        return Check(Cause.AFFINITY, refusal, _AFFINITY_REMEDY, ~together, detail=detail)
 
     for rule in member.signature.rules:
         if rule.kind == "repels":
             tally = cluster.pods.neighbours.selections[rule.key].tally
-            yield apart("didn't match pod anti-affinity rules", rule.label, tally)
+            yield apart("didn't match pod anti-affinity rules", rule.label, tally, rule)
     for selection in member.selections:
         for (kind, label, _), owners in selection.owners.items():
             if kind == "repels":
                 yield apart("didn't satisfy existing pods anti-affinity rules", label, owners)
 
 
-def affinity_checks(cluster: Cluster, member: Member, rows: Rows) -> Iterator[Check]:
+def affinity_checks(cluster: Cluster, labels: NodeLabels, member: Member, rows: Rows) -> Iterator[Check]:
     if needs := [rule for rule in member.signature.rules if rule.kind == "needs"]:
         near = _near_enough(cluster, member, needs, rows)
-        yield Check(Cause.AFFINITY, "didn't match pod affinity rules", _AFFINITY_REMEDY, near)
+        detail = partial(_terms_text, needs, labels)
+        yield Check(Cause.AFFINITY, "didn't match pod affinity rules", _AFFINITY_REMEDY, near, detail=detail)
 
 
-def spread_checks(cluster: Cluster, member: Member, rows: Rows) -> Iterator[Check]:
+def spread_checks(cluster: Cluster, labels: NodeLabels, member: Member, rows: Rows) -> Iterator[Check]:
     if spreads := spread_rules(member.signature, "DoNotSchedule"):
         even = _spread_evenly(cluster, member, spreads, rows)
-        yield Check(Cause.SPREAD, "didn't match pod topology spread constraints", _SPREAD_REMEDY, even)
+        detail = partial(_terms_text, spreads, labels)
+        yield Check(Cause.SPREAD, "didn't match pod topology spread constraints", _SPREAD_REMEDY, even, detail=detail)
 
 
 def repel(cluster: Cluster, one: Member, other: Member) -> bool:
@@ -66,6 +75,19 @@ def share_a_port(one: Member, other: Member) -> bool:
         for own in one.signature.ports
         for port in other.signature.ports
     )
+
+
+def _ports_text(signature: Signature, _: Rows) -> str:
+    return f" ({some_of([f'{port.number}/{port.protocol}' for port in signature.ports])})"
+
+
+def _terms_text(rules: Sequence[PodRule], labels: NodeLabels | None, _: Rows) -> str:
+    """With `labels`, a topology key that no node has is pointed out. Each affinity rule holds the tests of all."""
+    terms = []
+    for position, rule in enumerate(rules[:_MOST_TERMS]):
+        pods = selector_text(rule.tests[position if rule.kind == "needs" else 0].labels)
+        terms.append(f"{pods}, by {rule.label}{labels.hint(Requirement(rule.label, 'Exists')) if labels else ''}")
+    return f" ({'; '.join(terms)})"
 
 
 def _shares_domain(nodes: NodeTable, label: str, tally: Tally, rows: Rows, *, with_leaving: bool) -> Mask:

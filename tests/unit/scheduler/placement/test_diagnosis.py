@@ -98,28 +98,30 @@ SITUATIONS = {
     ),
     "a selector": (
         [*TWO, gang(1, pod={"nodeSelector": {ZONE: "c"}})],
-        "NodeSelector: no node takes task w; of 2 nodes, 2 didn't match Pod's node affinity/selector",
+        "NodeSelector: no node takes task w; of 2 nodes, 2 didn't match Pod's node affinity/selector "
+        "topology.kubernetes.io/zone=c (no node has that label; the nearest is topology.kubernetes.io/zone=b)",
     ),
     "a selector that leaves too few": (
         [*TWO, gang(2, pod=IN_A)],
-        "NodeSelector: only 1 of 2 pods of task w fits; of 2 nodes, 1 didn't match Pod's node affinity/selector, "
-        "and the rest lack the room",
+        "NodeSelector: only 1 of 2 pods of task w fits; of 2 nodes, 1 didn't match Pod's node affinity/selector "
+        "topology.kubernetes.io/zone=a, and the rest lack the room",
     ),
     "a taint": (
         [tainted("n0"), tainted("n1"), gang(1)],
-        "Taint: no node takes task w; of 2 nodes, 2 had untolerated taint gpu",
+        "Taint: no node takes task w; of 2 nodes, 2 had untolerated taint gpu:NoSchedule",
     ),
     "several taints": (
         [tainted("n0"), tainted("n1", "spot"), gang(1)],
-        "Taint: no node takes task w; of 2 nodes, 2 had untolerated taint gpu or another",
+        "Taint: no node takes task w; of 2 nodes, 2 had untolerated taint gpu:NoSchedule or spot:NoSchedule",
     ),
     "a taint on the free node": (
         [node("n0"), tainted("n1"), *busy(0), gang(1)],
-        "Taint: no node takes task w; of 2 nodes, 1 had untolerated taint gpu, and the rest lack the room",
+        "Taint: no node takes task w; of 2 nodes, 1 had untolerated taint gpu:NoSchedule, and the rest lack the room",
     ),
     "a cordon on the selected node": (
         [*TWO, node("n0", labels={ZONE: "a"}, unschedulable=True), gang(1, pod=IN_A)],
-        "Cordon: no node takes task w; of 2 nodes, 1 didn't match Pod's node affinity/selector, 1 was unschedulable",
+        "Cordon: no node takes task w; of 2 nodes, 1 didn't match Pod's node affinity/selector "
+        "topology.kubernetes.io/zone=a, 1 was unschedulable",
     ),
     "a ResourceClaim": (
         [*TWO, gang(1, pod={"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]})],
@@ -128,25 +130,27 @@ SITUATIONS = {
     "a port": (
         [*TWO, gang(3, pod=PORT)],
         "HostPorts: only 2 of 3 pods of task w fit; of 2 nodes with room, 2 didn't have free ports for the "
-        "requested pod ports",
+        "requested pod ports (80/TCP)",
     ),
     "anti-affinity": (
         [*TWO, gang(3, cpu=1, labels=OURS, pod=apart(HOST, **OURS))],
-        "PodAffinity: only 2 of 3 pods of task w fit; of 2 nodes with room, 2 didn't match pod anti-affinity rules",
+        "PodAffinity: only 2 of 3 pods of task w fit; of 2 nodes with room, 2 didn't match pod anti-affinity rules "
+        "(pods with app=ours, by kubernetes.io/hostname)",
     ),
     "affinity": (
         [*TWO, gang(1, pod=near(HOST, **OURS))],
-        "PodAffinity: no node takes task w; of 2 nodes with room, 2 didn't match pod affinity rules",
+        "PodAffinity: no node takes task w; of 2 nodes with room, 2 didn't match pod affinity rules "
+        "(pods with app=ours, by kubernetes.io/hostname)",
     ),
     "two rules": (
         [*TWO, *busy(0, **PORT), *busy(1, cpu=1, **apart(HOST, **OURS)), gang(1, labels=OURS, pod=PORT)],
         "HostPorts: no node takes task w; of 2 nodes with room, 1 didn't have free ports for the requested pod "
-        "ports, 1 didn't satisfy existing pods anti-affinity rules",
+        "ports (80/TCP), 1 didn't satisfy existing pods anti-affinity rules (by kubernetes.io/hostname)",
     ),
     "spread": (
         [*TWO, *busy(1), gang(2, cpu=1, labels=OURS, pod=spread(ZONE, **OURS))],
         "TopologySpread: only 1 of 2 pods of task w fits; of 1 node with room, 1 didn't match pod topology spread"
-        " constraints",
+        " constraints (pods with app=ours, by topology.kubernetes.io/zone)",
     ),
     "a missing claim": (
         [*TWO, pod_group("j", minMember=1), pod("p", group="j", **mounts("data"))],
@@ -185,7 +189,7 @@ SITUATIONS = {
     "a rule inside each rack": (
         [*fabric(), gang(3, hard(1), cpu=1, labels=OURS, pod=apart(HOST, **OURS))],
         "PodAffinity: fits in no single rack. In hyperNode r0: only 2 of 3 pods of task w fit; of 2 nodes with "
-        "room, 2 didn't match pod anti-affinity rules",
+        "room, 2 didn't match pod anti-affinity rules (pods with app=ours, by kubernetes.io/hostname)",
     ),
     "an unknown tier name": (
         [*fabric(), gang(1, hard("rack"))],
