@@ -63,8 +63,9 @@ class Replay:
         self._last_event = self.now
         self._ends: list[tuple[float, float, str]] = []
         self._requests: dict[int, tuple[object, Amounts]] = {}
+        # Reservations start and end even if no gang waits, and however far off that is.
         specs = [obj.spec for obj in scenario.setting if isinstance(obj, Reservation) and not obj.spec.errors()]
-        self._windows = sorted(time for spec in specs for time in (spec.starts_at, spec.ends_at))
+        self._moments = sorted(time for spec in specs for time in (spec.starts_at, spec.ends_at))
         for obj in scenario.setting:
             self._scheduler.observe(obj)
 
@@ -81,7 +82,7 @@ class Replay:
             events = [
                 self._coming[-1].submitted if self._coming else math.inf,
                 self._ends[0][0] if self._ends else math.inf,
-                next((time for time in self._windows if time > self.now), math.inf) if self._active else math.inf,
+                next((time for time in self._moments if time > self.now), math.inf) if self._active else math.inf,
             ]
             deadline = self._scheduler.next_deadline() if len(self._active) > self._running else None
             upcoming = min(*events, math.inf if deadline is None else deadline)

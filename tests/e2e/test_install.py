@@ -14,9 +14,10 @@ from lahar_sandbox.api import Refused
 from lahar_webhooks.certificates import issue_certificate
 from tests.e2e.support.balancer import Balancer
 from tests.e2e.support.cluster import Cluster
+from tests.e2e.support.commands import lahar
 from tests.e2e.support.endpoints import fetch, metric
 from tests.e2e.support.installation import FILE, NAMESPACE, secret_data, start_part
-from tests.e2e.support.objects import job, node, queue, task
+from tests.e2e.support.objects import job, node, queue, reservation, task
 from tests.e2e.support.sites import OwnSandbox
 from tests.e2e.support.waiting import eventually
 
@@ -89,9 +90,18 @@ def expect_lease_to_have_its_own_priority_level(cluster):
     assert counter in cluster.kubectl("get", "--raw=/metrics").stdout
 
 
+def expect_to_be_told_of_the_missing_crd(cluster):
+    advice = "kubectl apply --server-side -f crds/reservations.lahar.sh.yaml"
+    assert cluster.log().count(advice) == 1
+    assert advice in lahar(cluster, "reservations").err
+    assert advice in lahar(cluster, "reserve", "r", "--start=now", "--duration=1h", "--all-nodes").err
+    assert cluster.lahar("snapshot").stdout.startswith('{"format":"lahar-snapshot"')
+
+
 def test_install_renew_and_uninstall(empty):
     cluster, sandbox = empty, empty.sandbox
     assert cluster.kubectl("apply", f"--namespace={NAMESPACE}", "-f", FILE).stderr == ""  # Pod Security would warn.
+    cluster.kubectl("delete", "crd", "reservations.lahar.sh")  # As after `helm upgrade` from a release without it.
     listener, flags = service_listener(cluster)
     with listener:
         balancer = Balancer(listener, [start_container(cluster, "webhooks", name, *flags) for name in REPLICAS])
@@ -103,12 +113,16 @@ def test_install_renew_and_uninstall(empty):
         cluster.expect_placed("train", 2)
 
         expect_lease_to_have_its_own_priority_level(cluster)
+        expect_to_be_told_of_the_missing_crd(cluster)
 
         # Applying it again, as an upgrade does, keeps what the webhooks have filled in.
         cluster.kubectl("apply", f"--namespace={NAMESPACE}", "-f", FILE)
         with pytest.raises(Refused, match="unable to find job queue"):
             cluster.create(job("lost", task("t"), queue="nowhere"))
         expect_renewal_to_fail_no_request(cluster, balancer)
+        cluster.kubectl("create", "-f", "-", stdin=[reservation("later", 3600, "1h", nodeCount=1)])
+        nodes = "get", "reservation", "later", "--output=jsonpath={.status.nodes}"
+        eventually(lambda: cluster.kubectl(*nodes).stdout, "the new CRD is found", equals='["n"]', seconds=30)
 
         log = sandbox.processes.log("lahar-operator").read_text()
         told = [(line.get("object"), line.get("decision")) for line in map(json.loads, log.splitlines())]

@@ -73,7 +73,7 @@ async def show(connection: Connection, name: str, zone: tzinfo | None, output: F
         found = [await connection.require(RESERVATION, name)] if name else await connection.all(RESERVATION)
     summaries = sorted(map(summary_of, found), key=lambda each: (each.start, each.name))
     if output:
-        print_data(summaries, output)
+        print_data({"items": summaries}, output)
     elif name:
         say(f"Reservation {name}, for {summaries[0].purpose}, is {summaries[0].phase}.")
         _describe(summaries[0], zone)
