@@ -2,9 +2,12 @@
 
 Kopf reports neither that a list is complete, nor the objects that were deleted while its watch had expired, nor an
 outage. So each page of its lists goes into the store on its way to Kopf, and the last one shows what is gone.
+Kopf also asks only once which kinds exist, so that answer is held back until it names all of Lahar's.
 """
 
 import asyncio
+import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import aiohttp
@@ -12,14 +15,14 @@ import kopf
 import msgspec
 
 from lahar_api.kinds import Kind
-from lahar_api.meta import Object
+from lahar_api.meta import Json, Object
 from lahar_kube.client import Client, decode_page, path_of, why_no_reply
-from lahar_kube.errors import ApiError
 from lahar_kube.informer import BaseInformer
 from lahar_kube.sessions import open_session
 from lahar_operator.kopf_settings import RETRY_SECONDS
 
 DISCOVERY_SECONDS = 0.1
+QUIET_TRIES = 5  # A new CRD takes a moment to show, which is worth no warning.
 
 
 class KopfSession:
@@ -34,8 +37,6 @@ class KopfSession:
         await self.may_open.wait()
         if self._session:  # The last one ended in an error, which may well repeat.
             await asyncio.sleep(RETRY_SECONDS)
-        for informer in self.informers.values():
-            await self._until_served(informer)
         credentials = self._client.credentials
 
         class Request(aiohttp.ClientRequest):
@@ -57,25 +58,11 @@ class KopfSession:
         if self._session:
             await self._session.close()
 
-    async def _until_served(self, informer: BaseInformer) -> None:
-        """Wait until discovery shows the kind. Kopf looks only once."""
-        kind = informer.kind
-        while True:
-            try:
-                groups = await self._client.request("GET", "/apis")
-                reply = msgspec.json.decode(await self._client.request("GET", f"/apis/{kind.api_version}"))
-                if kind.api_version.encode() in groups and kind.plural in (each["name"] for each in reply["resources"]):
-                    return
-                informer.note("its CRD is not installed")
-            except ApiError as error:
-                informer.note("its CRD is not installed" if error.status == 404 else error.message)
-            await asyncio.sleep(DISCOVERY_SECONDS)
-
     async def _send(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         url = request.url
         informer = next((each for kind, each in self.informers.items() if url.path.endswith(path_of(kind))), None)
         if informer is None:
-            return await self._send_authorized(request, send)
+            return await self._discover(request, send)
         if watcher := asyncio.current_task():
             self._watchers.add(watcher)
         try:
@@ -88,6 +75,21 @@ class KopfSession:
         except aiohttp.ClientError as error:
             informer.note(why_no_reply(error))
             raise
+        return response
+
+    async def _discover(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """An API server that is starting leaves kinds out, just as one does that lacks their CRDs."""
+        tries = itertools.count(1)
+        while (response := await self._send_authorized(request, send)).ok:
+            missing = kinds_missing(self.informers, request.url.path, msgspec.json.decode(await response.read()))
+            if not missing:
+                break
+            if next(tries) > QUIET_TRIES:
+                for kind in missing:
+                    self.informers[kind].note("its CRD is not installed")
+            await asyncio.sleep(DISCOVERY_SECONDS)
         return response
 
     async def _send_authorized(
@@ -104,3 +106,12 @@ class KopfSession:
             response.close()
             raise aiohttp.ClientConnectionError(f"{response.status} {response.reason}")
         return response
+
+
+def kinds_missing(kinds: Iterable[Kind[Object]], path: str, reply: Json) -> list[Kind[Object]]:
+    """Return the kinds that this reply of discovery should name, and does not."""
+    if path.endswith("/apis"):
+        served = {version["groupVersion"] for group in reply["groups"] for version in group["versions"]}
+        return [kind for kind in kinds if kind.api_version not in served]
+    plurals = {resource["name"] for resource in reply.get("resources") or ()}
+    return [kind for kind in kinds if path.endswith(f"/apis/{kind.api_version}") and kind.plural not in plurals]

@@ -38,6 +38,10 @@ def test_a_standby_takes_over_from_a_frozen_leader_and_from_one_that_stops(clust
     sandbox.processes.send("lahar-b", signal.SIGCONT)
     eventually(lambda: cluster.status("Queue", "default").get("running", 0), "the new leader mends it", equals=0)
 
+    sandbox.start_lahar(*SHORT_LEASE, name="lahar-standby")
+    assert sandbox.processes.stop("lahar-standby", signal.SIGTERM) == 0
+    assert "WARNING" not in sandbox.processes.log("lahar-standby").read_text()
+
     # This Lease would last ten minutes, so only handing it over can explain the next leader.
     sandbox.start_lahar(*SHORT_LEASE, name="lahar-c")
     assert sandbox.processes.stop("lahar-b", signal.SIGTERM) == 0

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import traceback
 from collections import Counter
 
 import aiohttp
@@ -9,6 +10,7 @@ import pytest
 import urllib3
 from kopf.testing import KopfRunner
 
+from lahar_operator.jobs import controller
 from lahar_sandbox.cluster import free_ports
 from tests.e2e.chaos.proxy import Proxy
 from tests.e2e.support.endpoints import metric
@@ -42,13 +44,26 @@ def lists(monkeypatch):
     return counts
 
 
+@pytest.fixture
+def callers(monkeypatch):
+    """The functions that were on the stack whenever the job reconciler ran."""
+    names, reconcile = set(), controller.reconcile
+
+    def noting(*args, **kwargs):
+        names.update(frame.f_code.co_name for frame, _ in traceback.walk_stack(None))
+        return reconcile(*args, **kwargs)
+
+    monkeypatch.setattr(controller, "reconcile", noting)
+    return names
+
+
 def stop_lahar_and_its_admission(cluster):
     """Its next start registers the webhooks again."""
     cluster.stop_lahar()
     cluster.kubectl("delete", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "--all")
 
 
-def test_kopf_run_starts_the_operator_and_lists_each_kind_once(cluster, lists):
+def test_kopf_run_starts_the_operator_and_lists_each_kind_once(cluster, lists, callers):
     cluster.create(node("n"), queue("team"))
     stop_lahar_and_its_admission(cluster)
     [port] = free_ports(1)
@@ -62,22 +77,28 @@ def test_kopf_run_starts_the_operator_and_lists_each_kind_once(cluster, lists):
         cluster.create(command("RestartJob", train), command("CloseQueue", cluster.get("Queue", "team")))
         eventually(lambda: cluster.status("Job", "train").get("retryCount"), "the job restarts", equals=1)
         eventually(lambda: cluster.queue_state("team"), "the queue's state", equals="Closed")
+        cluster.create(job("next", task("w")))
+        cluster.expect_placed("next", 1)
 
     assert runner.exit_code == 0
     assert "Traceback" not in runner.output
     assert {"/apis/batch.volcano.sh/v1alpha1/jobs", "/api/v1/pods"} < lists.keys()
+    assert {"reconcile_job", "restart_or_stop_job"} & callers
     assert set(lists.values()) == {1}
     assert "kopf" not in str(cluster.get("Job", "train")["metadata"])
     holder = cluster.kubectl("get", "lease", "lahar", "--namespace=default", "-o=jsonpath={.spec.holderIdentity}")
     assert holder.stdout == ""  # The clean-up handler has handed the Lease over.
 
 
-def test_an_error_in_a_watch_starts_kopf_again_and_not_the_process(cluster):
+def test_kopf_waits_for_its_kinds_and_is_started_again_after_an_error_in_a_watch(cluster):
     sandbox, name = cluster.sandbox, "lahar-alone"
     cluster.tracebacks_expected = True
     stop_lahar_and_its_admission(cluster)
     with Proxy(sandbox, seed=0) as proxy:
+        proxy.hidden_group = "bus.volcano.sh"
         start_part(sandbox, name, "run", "--only=operator", "--no-leader-elect", kubeconfig=proxy.kubeconfig)
+        eventually(lambda: "its CRD is not installed" in cluster.log(), "the log names what is missing")
+        proxy.hidden_group = None
         cluster.create(queue("before"))
         eventually(lambda: cluster.queue_state("before"), "the queue's state", equals="Open")
 

@@ -36,6 +36,7 @@ class Proxy:
 
     def __init__(self, sandbox, seed):
         self.injected = Counter()
+        self.hidden_group = None  # Left out of discovery, as by an API server that is starting.
         self.kubeconfig = sandbox.folder / "proxy.kubeconfig"
         self._sandbox, self._dice, self._watches = sandbox, random.Random(seed), {}
         self._loop = asyncio.new_event_loop()
@@ -112,6 +113,9 @@ class Proxy:
         return web.Response()
 
     async def _pass_on(self, request, reply):
+        if request.path == "/apis" and reply.ok and self.hidden_group:
+            found = await reply.json()
+            return web.json_response(found | {"groups": [g for g in found["groups"] if g["name"] != self.hidden_group]})
         if "watch" not in request.query or not reply.ok:
             return web.Response(body=await reply.read(), status=reply.status, content_type=reply.content_type)
         response = web.StreamResponse(headers={"Content-Type": reply.content_type})
