@@ -31,7 +31,7 @@ class KopfSession:
         self.may_open = asyncio.Event()
         self._client = client
         self._session: aiohttp.ClientSession | None = None
-        self._watchers: set[asyncio.Task[Any]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()  # Those of Kopf's that have sent a request.
 
     async def open(self) -> kopf.AiohttpSession:
         await self.may_open.wait()
@@ -51,21 +51,21 @@ class KopfSession:
 
     async def close(self) -> None:
         """When one of Kopf's watchers fails, Kopf stops and leaves the others running."""
-        for watcher in self._watchers:
-            watcher.cancel()
-        await asyncio.gather(*self._watchers, return_exceptions=True)
-        self._watchers.clear()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self._tasks.clear()
         if self._session:
             await self._session.close()
 
     async def _send(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         url = request.url
         informer = next((each for kind, each in self.informers.items() if url.path.endswith(path_of(kind))), None)
-        if informer is None:
-            return await self._discover(request, send)
-        if watcher := asyncio.current_task():
-            self._watchers.add(watcher)
+        if task := asyncio.current_task():
+            self._tasks.add(task)
         try:
+            if informer is None:
+                return await self._discover(request, send)
             response = await self._send_authorized(request, send)
             if response.ok and "watch" in url.query:
                 informer.note()
@@ -73,7 +73,8 @@ class KopfSession:
                 page = decode_page(informer.kind, await response.read())
                 informer.take_page(page, is_first="continue" not in url.query)
         except aiohttp.ClientError as error:
-            informer.note(why_no_reply(error))
+            for each in [informer] if informer else self.informers.values():
+                each.note(why_no_reply(error))
             raise
         return response
 
