@@ -17,8 +17,11 @@ from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
 from lahar_scheduler.preemption.evictions import evict
 from lahar_scheduler.release import release_if_stuck
-from lahar_scheduler.shares.enqueue import Ruling, vote, vote_on_infeasible
+from lahar_scheduler.shares.enqueue import Ruling, vote, vote_on_infeasible, vote_on_start
 from lahar_scheduler.shares.gates import lift_gates
+from lahar_scheduler.shares.idle import idle_limits, is_contended
+from lahar_scheduler.shares.limits import Limit
+from lahar_scheduler.shares.promises import make_promise, review_promise
 from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.lifecycle import Event, Fit
 from lahar_scheduler.state.pod_states import GATED
@@ -45,6 +48,7 @@ class Attempt:
         handle, gang = self.handle, self.gang
         handle.cluster.gangs.review_admission(gang)
         placeholders.watch_arrivals(handle, gang)
+        review_promise(handle.cluster, gang)
         move_to_free_nodes(handle, gang)
         wait = self._bind()
         gang.waiting.displaced = False
@@ -52,6 +56,7 @@ class Attempt:
             self.failure = obstacle(handle, gang) or self._advance()
         if self.placed:
             wait = self._bind()
+        self._follow_with_nominations()
         if wait and not self.failure:
             self.failure = waiting_for(wait)
         self._conclude()
@@ -70,8 +75,18 @@ class Attempt:
         self.decisions += decisions
         return wait
 
+    def _follow_with_nominations(self) -> None:
+        """A nominated pod may have moved to a free node, or have lost its node, and not be bound yet."""
+        names, gang = self.handle.nodes.names, self.gang
+        for member in (*gang.members.pending, *(each for assumed in gang.assumed for each in assumed.members)):
+            if member.nominated:
+                self._nominate(member, names[member.row] if member.assumed else "")
+
     def _conclude(self) -> None:
         lifecycle, inadmissible = self.gang.lifecycle, bool(self.failure and self.failure.inadmissible)
+        if self.failure and self.gang.waiting.is_distrusted(self.handle.cluster.now):
+            inadmissible = True
+            self.handle.cluster.changes.requeue_at(self.gang, self.gang.waiting.distrusted_until)
         if lifecycle.left_out_of_shares and self.failure and not inadmissible:
             self.handle.cluster.changes.requeue(self.gang)  # It was judged by a share that left out what it asks for.
         if self._fit is Fit.INFEASIBLE:
@@ -87,10 +102,14 @@ class Attempt:
             return refusal
         gated = gang.members.states[GATED]
         if self.queue_gates and gated:
-            self.decisions += lift_gates(handle, gang, handle.limits_of(gang, with_soft=not self.may_borrow))
+            self.decisions += lift_gates(handle, gang, self._limits())
         if self.placed or (gang.ready and not (gang.members.pending or gated)):
             return None
         return self._find_elastic(candidates) if gang.ready else self._find_minimum(candidates)
+
+    def _limits(self) -> list[Limit]:
+        limits = self.handle.limits_of(self.gang, with_soft=not self.may_borrow)
+        return [*limits, *idle_limits(self.handle.cluster, self.gang)] if self.may_borrow else limits
 
     def _candidates(self) -> list[Member]:
         """BestEffort pods that share a gang with others need no backfill: without them it could not start."""
@@ -115,6 +134,8 @@ class Attempt:
         if not granted:
             return refusal
         gang.lifecycle.advance(Event.ADMITTED)
+        make_promise(handle.cluster, gang)
+        review_promise(handle.cluster, gang)
         return None
 
     def _never_fits(self, candidates: list[Member]) -> Wait | None:
@@ -134,7 +155,8 @@ class Attempt:
         if self.placed:
             return None
         if refusal is None:
-            return too_few_pods(self.handle, gang)
+            missing = too_few_pods(self.handle, gang)
+            return Failure(missing.explain) if gang.lifecycle.promised_until else missing
         for assumed in list(gang.assumed):
             if all(member.held_back for member in assumed.members):  # Of no use without the earlier tasks.
                 self.handle.cluster.assumed.drop(gang, assumed)
@@ -145,6 +167,9 @@ class Attempt:
         return refusal
 
     def _place_minimum(self, candidates: list[Member]) -> Failure | None:
+        assert self.gang.queue
+        if candidates and (refusal := vote_on_start(self.handle, self.gang, self.gang.queue)):
+            return refusal
         if placeholders.expand(self.handle.cluster, self.gang):
             candidates[:] = self._candidates()
         return self._place(candidates, partial(choose_minimum, self.gang), elastic=False)
@@ -160,7 +185,7 @@ class Attempt:
 
     def _place(self, candidates: list[Member], choose: Choice, *, elastic: bool, evicts: bool = True) -> Failure | None:
         handle, gang = self.handle, self.gang
-        transaction, limits = Transaction(handle.cluster), handle.limits_of(gang, with_soft=not self.may_borrow)
+        transaction, limits = Transaction(handle.cluster), self._limits()
         withholdings = handle.cluster.withheld.restraining(gang)
         outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, limits)
         evicts = evicts and bool(handle.policy.evictions) and gang.lifecycle.admitted and not self.may_borrow
@@ -181,6 +206,7 @@ class Attempt:
         handle, cluster, gang = self.handle, self.handle.cluster, self.gang
         assert gang.group
         self.placed = True
+        gang.waiting.yielded_to = frozenset()
         cluster.assumed.keep(gang, allocation.members, for_minimum=for_minimum)
         for hook in handle.hooks.ignored_annotations if not gang.members.placed else ():
             for problem in hook(gang, allocation.members):
@@ -189,8 +215,9 @@ class Attempt:
             self._nominate(member, cluster.nodes.names[member.row])
         transaction.commit()
         self.decisions += evict(handle, gang, allocation.victims)
-        if handle.policy.evicts_across_queues:
-            cluster.changes.requeue_all()  # Its queue may now hold more than it deserves, which others can reclaim.
+        if handle.policy.evicts_across_queues or is_contended(handle, gang):
+            # Its queue may now hold more than it deserves, or be left with a rest of its share that it cannot use.
+            cluster.changes.requeue_all()
 
     def _nominate(self, member: Member, node: str) -> None:
         if member.real and member.nominated != node:

@@ -25,7 +25,7 @@ def bind_assumed(handle: Handle, gang: Gang) -> tuple[list[Decision], Wait | Non
     decisions: list[Decision] = []
     first_wait = None
     for assumed in list(gang.assumed):
-        if assumed.suspect and not (_still_sound(handle, assumed) and within_limits(handle, gang)):
+        if assumed.suspect and not (_still_sound(handle, gang, assumed) and within_limits(handle, gang)):
             cluster.assumed.drop(gang, assumed)
             continue
         assumed.suspect = False
@@ -81,7 +81,10 @@ def _in_the_way(handle: Handle, gang: Gang, assumed: AssumedPods, decisions: lis
     return next(filter(None, (hook(gang, assumed, decisions) for hook in handle.hooks.pre_bind)), None)
 
 
-def _still_sound(handle: Handle, assumed: AssumedPods) -> bool:
+def _still_sound(handle: Handle, gang: Gang, assumed: AssumedPods) -> bool:
+    passed = {limit.resource for limit in capabilities(gang.queue) if limit.left < 0} if gang.queue else set()
+    if passed and not passed.isdisjoint(requests_of(assumed.members)):
+        return False
     if not all(_fits_its_row(handle, member, View.FUTURE) for member in assumed.members):
         return False
     for member in assumed.members:

@@ -20,6 +20,11 @@ tiers:
       - name: predicates
       - name: capacity
         enableHierarchy: true
+        arguments:
+          # Queues that state no deserved amount share what the others leave, by weight.
+          deservedByWeight: true
+          # A queue that holds more than it deserves cannot keep the excess by marking its jobs.
+          protectOnlyDeserved: true
       - name: reservation
       - name: network-topology-aware
       - name: nodeorder

@@ -1,12 +1,11 @@
 """The scheduler: objects and the time go in, decisions come out."""
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
-from lahar_api.quantities import PODS
 from lahar_scheduler.attempt import Attempt
 from lahar_scheduler.causes import Cause, inadmissible
 from lahar_scheduler.framework.handle import Handle, Stopwatch
@@ -15,12 +14,15 @@ from lahar_scheduler.plan import Decision
 from lahar_scheduler.plugins.registry import BUILT_IN
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.quarantine import Quarantine
+from lahar_scheduler.queue.order import first_queue
 from lahar_scheduler.queue.scheduling_queue import SchedulingQueue
 from lahar_scheduler.reporting import Reporter
 from lahar_scheduler.reservations.planner import Planner
+from lahar_scheduler.shares.idle import fits_by_sums
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.state.queues import QueueNode
 from lahar_scheduler.windows.calendar import Calendar
 
 OBSERVED_KINDS = (*(kind for plugin in BUILT_IN for kind in plugin.kinds), *CORE_KINDS)
@@ -33,6 +35,8 @@ _QUARANTINED = inadmissible(
     "the scheduler failed on this job, and has set it aside for some minutes",
     "This is a fault of Lahar's. The operator's log has the error.",
 )
+
+_ByQueue = dict[QueueNode, dict[Gang, None]]
 
 
 class Scheduler:
@@ -87,7 +91,7 @@ class Scheduler:
         if decisions := self._calendar.advance():
             yield decisions
         requeued = self._activate_requeued_gangs()
-        over_their_share: list[Gang] = []
+        over_their_share: _ByQueue = {}
         yield from self._attempt_active_gangs(requeued, renewing, over_their_share)
         yield from self._lend_idle_capacity(over_their_share)
         yield self._report()
@@ -128,20 +132,33 @@ class Scheduler:
         return requeued
 
     def _attempt_active_gangs(
-        self, requeued: dict[Gang, None], renewing: set[Gang], over_their_share: list[Gang]
+        self, requeued: dict[Gang, None], renewing: set[Gang], over_their_share: _ByQueue
     ) -> Iterator[list[Decision]]:
         for gang in self._in_order():
             if gang in requeued or not self._queue.is_futile(gang):
                 attempt = self._attempt(gang, renews=gang in renewing, may_borrow=False)
-                if attempt.failure and gang.waiting.reason and gang.waiting.reason.cause == Cause.FAIR_SHARE:
-                    over_their_share.append(gang)
+                reason = gang.waiting.reason
+                if attempt.failure and gang.queue and reason and reason.cause == Cause.FAIR_SHARE:
+                    over_their_share.setdefault(gang.queue, {})[gang] = None
                 yield attempt.decisions
 
-    def _lend_idle_capacity(self, over_their_share: list[Gang]) -> Iterator[list[Decision]]:
-        """Gangs that are each larger than their queue's share would leave the cluster idle for ever."""
-        for gang in over_their_share:
-            if gang.queue and not gang.queue.usage.allocated.get(PODS):
-                yield self._attempt(gang, renews=False, may_borrow=True).decisions
+    def _lend_idle_capacity(self, over_their_share: _ByQueue) -> Iterator[list[Decision]]:
+        """Shares that are no whole numbers of gangs would leave capacity idle. The queue furthest behind goes first."""
+        while over_their_share:
+            if self.cluster.queues.requests_changed:  # The shares are out of date until the next cycle.
+                for gang in chain.from_iterable(over_their_share.values()):
+                    self.cluster.changes.requeue(gang)
+                return
+            heads = {queue: next(iter(gangs)) for queue, gangs in over_their_share.items()}
+            queue = first_queue(self.handle, heads)
+            del over_their_share[queue][heads[queue]]
+            if not over_their_share[queue]:
+                del over_their_share[queue]
+            if fits_by_sums(self.cluster, heads[queue]):
+                attempt = self._attempt(heads[queue], renews=False, may_borrow=True)
+                yield attempt.decisions
+                if attempt.placed:  # That has activated its other pods, or the next gang like it.
+                    yield from self._attempt_active_gangs({}, set(), over_their_share)
 
     def _report(self) -> list[Decision]:
         self._quarantine.working_on = None
@@ -168,7 +185,7 @@ class Scheduler:
 
     def _attempt(self, gang: Gang, *, renews: bool, may_borrow: bool) -> Attempt:
         cluster, queue, reporter = self.cluster, self._queue, self._reporter
-        attempt = Attempt(self.handle, gang, not queue, may_borrow, self._queue_gates)
+        attempt = Attempt(self.handle, gang, not (queue or may_borrow), may_borrow, self._queue_gates)
         exists = cluster.gangs.by_key.get(gang.key) is gang
         if exists and (until := self._quarantine.begin(gang, cluster.now)):
             attempt.fail(_QUARANTINED)
@@ -185,6 +202,6 @@ class Scheduler:
         if attempt.placed:
             self._planner.note_placement()
         if attempt.placed and gang.members.pending and not gang.starting:
-            cluster.changes.requeue(gang) if may_borrow else queue.activate(gang)
+            queue.activate(gang)
         attempt.decisions += reporter.report_gang(gang)
         return attempt

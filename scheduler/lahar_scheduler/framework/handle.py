@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 from lahar_scheduler.framework.plugin import Plugin, PluginConfig
@@ -23,10 +23,12 @@ from lahar_scheduler.framework.points import (
     overrides,
 )
 from lahar_scheduler.policy import Policy
+from lahar_scheduler.shares.guarantees import Guarantees
 from lahar_scheduler.shares.limits import Limit, capabilities
 from lahar_scheduler.state.cluster import Cluster
-from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.signatures import MetadataKeys, Signature
+from lahar_scheduler.state.transaction import Transaction
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -50,6 +52,12 @@ class Stopwatch:
             return result
 
         return call
+
+
+class Protections(NamedTuple):
+    protected_until: list[Callable[[Member], float]]
+    forbids: list[Callable[[Transaction, Sequence[Member]], bool]]
+    may_protect: list[Callable[[Member], bool]]
 
 
 class Hooks:
@@ -114,12 +122,18 @@ class Hooks:
         first = min((tier for tier, _ in starving), default=None)
         self.preempts_for_elastic_pods = bool(starving) and all(hook() for tier, hook in starving if tier == first)
         self.reclaim = next(iter(each(Evicts.reclaim)), None)
-        switches = PROTECTION_SWITCHES.items()
-        self.protected_until = {across: each(Protects.protected_until, name) for across, name in switches}
-        self.forbids = {across: each(Protects.forbids, name) for across, name in switches}
+        self.protections = {across: self._protections(name) for across, name in PROTECTION_SWITCHES.items()}
+        self.firm_protections = self._protections(PROTECTION_SWITCHES[True], firm=True)  # Against reclaim.
 
         self.patience = next((wait for hook in each(Reserves.patience) if (wait := hook()) is not None), None)
         self.reservation_due = each(Reserves.reservation_due)
+
+    def _protections(self, switch: str, *, firm: bool = False) -> Protections:
+        def each(hook: Callable[Concatenate[Any, P], R]) -> list[Callable[P, R]]:
+            on = self._on(hook, switch)
+            return [self._bind(one, config.name, hook) for one, config in on if not (firm and _set_by_tenants(one))]
+
+        return Protections(each(Protects.protected_until), each(Protects.forbids), each(Protects.may_protect))
 
     def _on(self, hook: Callable[..., Any], switch: str | None = None) -> Listed:
         switch = switch or SWITCHES.get(hook)
@@ -147,6 +161,10 @@ def _breaks_ties(plugin: Plugin[Any]) -> bool:
     return isinstance(plugin, Orders) and plugin.breaks_ties
 
 
+def _set_by_tenants(plugin: Plugin[Any]) -> bool:
+    return isinstance(plugin, Protects) and plugin.set_by_tenants
+
+
 class Handle:
     def __init__(
         self, cluster: Cluster, built_in: Iterable[type[Plugin[Any]]], policy: Policy, watch: Stopwatch | None
@@ -169,6 +187,7 @@ class Handle:
             one: each.name for one, each in listed
         }
         self.hooks = Hooks(listed, everyone.items(), self._watch)
+        self.guarantees = self._guarantees()
         labels, annotations = zip(*(plugin.metadata_keys() for plugin in everyone), strict=True)
         self.cluster.pods.metadata_keys = MetadataKeys(_merged(labels), _merged(annotations))
         self._fullness: WeakKeyDictionary[Signature, FullnessWeights] = WeakKeyDictionary()
@@ -176,7 +195,8 @@ class Handle:
     def limits_of(self, gang: Gang, *, with_soft: bool = True) -> list[Limit]:
         assert gang.queue
         found = (limit for hook in self.hooks.limits for limit in hook(gang, gang.queue))
-        return [*capabilities(gang.queue), *(limit for limit in found if with_soft or not limit.soft)]
+        kept = self.guarantees.limits(gang) if self.guarantees else ()
+        return [*capabilities(gang.queue), *(limit for limit in found if with_soft or not limit.soft), *kept]
 
     def fullness_weights(self, signature: Signature) -> FullnessWeights:
         if (total := self._fullness.get(signature)) is None:
@@ -186,6 +206,15 @@ class Handle:
                 by_resource[name] += weight
             total = self._fullness[signature] = FullnessWeights(dict(by_resource), sum(each.balance for each in parts))
         return total
+
+    def _guarantees(self) -> Guarantees | None:
+        hooks = self.hooks
+        if hooks.shares is None:
+            return None
+        breaks = any(each.across_queues and each.breaks_gangs for each in self.policy.evictions)
+        waives = hooks.shares.protects_only_deserved
+        protections = hooks.firm_protections if waives else hooks.protections[True]
+        return Guarantees(self.cluster, breaks and hooks.reclaim is not None, waives, protections.may_protect)
 
 
 def _merged(keys: Iterable[tuple[str, ...]]) -> tuple[str, ...]:

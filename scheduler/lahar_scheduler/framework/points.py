@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from lahar_api.podgroup import PodGroupSpec, Wait
+from lahar_api.quantities import Amounts
 from lahar_scheduler.causes import Failure
 from lahar_scheduler.framework.checks import Check
 from lahar_scheduler.plan import Decision
@@ -69,6 +70,7 @@ class Budget(NamedTuple):
     amount: float
     held: float
     limit: Limit | None = None  # None if the amount follows from the size of the cluster.
+    counts_elastic: bool = False  # Whether `held` includes what gangs hold beyond their minResources.
 
     @classmethod
     def of(cls, limit: Limit) -> "Budget":
@@ -130,7 +132,15 @@ class Limits:
 class Shares:
     """What each queue deserves. A configuration has at most one such plugin."""
 
-    follows_demand = False  # What a queue deserves depends on what all of them ask for.
+    @property
+    def follows_demand(self) -> bool:
+        """Whether what a queue deserves depends on what all of them ask for."""
+        return False
+
+    @property
+    def protects_only_deserved(self) -> bool:
+        """Whether the protections that tenants can set give way when a queue holds more than it deserves."""
+        return False
 
     @property
     def hierarchical(self) -> bool:
@@ -287,7 +297,7 @@ class Evicts:
         return False
 
     @switch("enableReclaimable")
-    def reclaim(self, gang: Gang, members: Sequence[Member], for_elastic: bool) -> ReclaimRule | None:
+    def reclaim(self, gang: Gang, needed: Amounts, for_elastic: bool) -> ReclaimRule | None:
         """Return None if the gang's queue has no claim. Only the first such plugin is asked."""
         return None
 
@@ -295,12 +305,18 @@ class Evicts:
 class Protects:
     """Which pods are never victims. `enablePreemptable` and `enableReclaimable` turn these off for their actions."""
 
+    set_by_tenants = False  # Whoever owns a pod can give it this protection.
+
     def protected_until(self, member: Member) -> float:
         """Return a time, which may be infinite."""
         return 0
 
     def forbids(self, transaction: Transaction, members: Sequence[Member]) -> bool:
         """Whether these pods may not go together with the transaction's earlier victims."""
+        return False
+
+    def may_protect(self, member: Member) -> bool:
+        """Whether it might keep the pod from eviction once that runs. Such a pod borrows no guarantee."""
         return False
 
 

@@ -1,21 +1,24 @@
 """`capacity`: each queue deserves what its spec says, borrows beyond that, and can take its own back."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from lahar_api.quantities import PODS
+from lahar_api.quantities import PODS, Amounts
 from lahar_scheduler.configuration_file import PluginEntry
 from lahar_scheduler.framework.points import ReclaimRule
 from lahar_scheduler.shares.by_deserved import SharePlugin
 from lahar_scheduler.shares.sizing import part_of_deserved
-from lahar_scheduler.state.gangs import Gang, Member, requests_of
+from lahar_scheduler.shares.weights import by_weight, could_use
+from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.queues import QueueNode
 
 
 class Settings(NamedTuple):
     hierarchical: bool
     ancestor_reclaim_level: int
+    deserved_by_weight: bool
+    protects_only_deserved: bool
 
 
 class Capacity(SharePlugin[Settings]):
@@ -23,24 +26,42 @@ class Capacity(SharePlugin[Settings]):
 
     @classmethod
     def read(cls, entry: PluginEntry) -> Settings:
-        return Settings(entry.on("enableHierarchy"), int(entry.arguments.get("ancestorReclaimLevel", 0.0)))
+        get = entry.arguments.get
+        level = int(get("ancestorReclaimLevel", 0.0))
+        return Settings(
+            entry.on("enableHierarchy"), level, get("deservedByWeight", False), get("protectOnlyDeserved", False)
+        )
 
     @property
     def hierarchical(self) -> bool:
         return self.settings.hierarchical
 
-    def deserved(self) -> Mapping[QueueNode, dict[str, float]]:
-        return {queue: _stated(queue, capped=not self.hierarchical) for queue in self.cluster.queues}
+    @property
+    def follows_demand(self) -> bool:
+        return self.settings.deserved_by_weight
 
-    def reclaim(self, gang: Gang, members: Sequence[Member], for_elastic: bool) -> ReclaimRule | None:
+    @property
+    def protects_only_deserved(self) -> bool:
+        return self.settings.protects_only_deserved
+
+    def deserved(self) -> Mapping[QueueNode, dict[str, float]]:
+        queues = self.cluster.queues
+        deserved = {queue: _stated(queue, capped=not self.hierarchical) for queue in queues}
+        for parent in queues if self.follows_demand else ():
+            whole = deserved[parent] if len(parent.path) > 1 else parent.real_capability
+            deserved |= _share_the_rest(parent, whole, self.cluster.nodes.usable_total, deserved)
+        return deserved
+
+    def reclaim(self, gang: Gang, needed: Amounts, for_elastic: bool) -> ReclaimRule | None:
         assert gang.queue
-        needed = {name: amount for name, amount in requests_of(members).items() if name != PODS}
+        needed = {name: amount for name, amount in needed.items() if name != PODS}
         depth = 1 + (self.settings.ancestor_reclaim_level if self.hierarchical else 0)
         claims = {}
         for level in gang.queue.path[:-1][:depth]:
-            parts = [part_of_deserved(level, name, n) for name, n in needed.items() if level.deserved.get(name)]
-            # One resource within its deserved amount is enough for a gang's minimum.
-            if parts and (max(parts) if for_elastic else min(parts)) <= 1:
+            parts = [part_of_deserved(level, name, n) for name, n in needed.items() if name in level.deserved]
+            # For a gang's minimum, one resource within the amount that its queue states is enough.
+            in_all = for_elastic or (self.follows_demand and not level.stated_deserved)
+            if parts and (max(parts) if in_all else min(parts)) <= 1:
                 claims[level] = max(parts)
         return _OverDeserved(gang.queue, frozenset(needed), claims, depth) if claims else None
 
@@ -72,6 +93,22 @@ def _excess(queue: QueueNode, gang: Gang, member: Member) -> float:
     if not named and gang.entry and not (gang.ready and gang.members.is_elastic(member)):
         named = queue.deserved.keys() & {name for name, amount in gang.entry.request.items() if amount}
     return max((part_of_deserved(queue, name) for name in named), default=math.inf)
+
+
+def _share_the_rest(
+    parent: QueueNode, whole: Mapping[str, float], usable: Amounts, deserved: Mapping[QueueNode, dict[str, float]]
+) -> dict[QueueNode, dict[str, float]]:
+    """Divide what the other children leave of the whole among those that have jobs and state no amount."""
+    sharing = [child for child in parent.children if not child.stated_deserved and (child.gang_keys or child.children)]
+    others = [deserved[child] for child in parent.children if child not in sharing]
+    shares: dict[QueueNode, dict[str, float]] = {child: {} for child in sharing}
+    for resource, amount in whole.items() if sharing else ():
+        total = usable.get(resource, 0)
+        rest = max(0, min(amount, total) - sum(each.get(resource, 0) for each in others))
+        ceilings = {child: could_use(child, resource, total) for child in sharing}
+        for child, part in by_weight(resource, rest, ceilings).items():
+            shares[child][resource] = round(part, 3)
+    return shares
 
 
 def _stated(queue: QueueNode, *, capped: bool) -> dict[str, float]:

@@ -9,15 +9,23 @@ from lahar_scheduler.state.gangs import Member
 
 class Cooldown(Plugin[None], Protects):
     name = "cdp"
+    set_by_tenants = True
 
     def protected_until(self, member: Member) -> float:
-        meta = member.pod.metadata
-        text = meta.labels.get(keys.COOLDOWN_TIME) or meta.annotations.get(keys.COOLDOWN_TIME)
-        try:
-            seconds = parse_duration(text) if text and member.state.bound else 0
-        except ValueError:
-            return 0
+        seconds = _cooldown(member) if member.state.bound else 0
         return _scheduled_at(member) + seconds if seconds else 0
+
+    def may_protect(self, member: Member) -> bool:
+        return _cooldown(member) > 0
+
+
+def _cooldown(member: Member) -> float:
+    meta = member.pod.metadata
+    text = meta.labels.get(keys.COOLDOWN_TIME) or meta.annotations.get(keys.COOLDOWN_TIME)
+    try:
+        return parse_duration(text) if text else 0
+    except ValueError:
+        return 0
 
 
 def _scheduled_at(member: Member) -> float:

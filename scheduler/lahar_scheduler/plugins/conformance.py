@@ -13,5 +13,8 @@ class Conformance(Plugin[None], Protects):
     name = "conformance"
 
     def protected_until(self, member: Member) -> float:
-        pod = member.pod
-        return math.inf if pod.metadata.namespace == "kube-system" or pod.spec.priority_class_name in _CRITICAL else 0
+        return math.inf if self.may_protect(member) else 0
+
+    def may_protect(self, member: Member) -> bool:
+        namespace = member.gang.namespace if member.gang else member.pod.metadata.namespace
+        return namespace == "kube-system" or member.pod.spec.priority_class_name in _CRITICAL

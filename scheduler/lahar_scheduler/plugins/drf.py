@@ -39,8 +39,8 @@ class Drf(Plugin[None], Orders, Evicts):
     def preemption(self, gang: Gang, members: Sequence[Member]) -> PreemptionRule:
         return _LargerShare(self.cluster.nodes.total, sum_of((gang.usage.allocated, requests_of(members))))
 
-    def reclaim(self, gang: Gang, members: Sequence[Member], for_elastic: bool) -> ReclaimRule:
-        return _Fairer(self.cluster, gang, sum_of((gang.usage.allocated, requests_of(members))))
+    def reclaim(self, gang: Gang, needed: Amounts, for_elastic: bool) -> ReclaimRule:
+        return _Fairer(self.cluster, gang, sum_of((gang.usage.allocated, needed)), for_elastic)
 
 
 class _LargerShare:
@@ -67,11 +67,14 @@ class _Fairer(NamedTuple):
     cluster: Cluster
     gang: Gang
     held_after: Amounts
+    for_elastic: bool
 
     def allows(self, victim: Member, theirs: Gang) -> bool:
         """Whether the gang's queue would still come first in the tree after the exchange."""
         assert self.gang.queue
         assert theirs.queue
+        if self.for_elastic and not (theirs.ready and theirs.members.is_elastic(victim)):
+            return False
         held = self.gang.usage.allocated
         gain = {name: amount - held.get(name, 0) for name, amount in self.held_after.items()}
         loss = {name: -amount for name, amount in victim.signature.requests.items()}

@@ -22,4 +22,7 @@ class Overcommit(Plugin[float], Admits):
     def budgets(self, gang: Gang, queue: QueueNode) -> list[Budget]:
         nodes = self.cluster.nodes
         totals = {name: nodes.total.get(name, 0) for name in gang.min_resources}
-        return [Budget(queue.path[-1], name, n * self.settings, n - nodes.free(name)) for name, n in totals.items()]
+        return [
+            Budget(queue.path[-1], name, total * self.settings, total - nodes.free(name), counts_elastic=True)
+            for name, total in totals.items()
+        ]

@@ -16,12 +16,13 @@ from lahar_scheduler.state.transaction import Transaction
 
 class DisruptionBudgets(Plugin[None], Protects):
     name = "pdb"
+    set_by_tenants = True
     kinds = (kinds.DISRUPTION_BUDGET,)
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._budgets: dict[str, dict[str, PodDisruptionBudget]] = {}  # By namespace and key.
-        self._spent: dict[str, list[Member]] = {}  # By budget: the victims that its status does not show yet.
+        self._spent: dict[str, set[Member]] = {}  # By budget: the victims that its status does not show yet.
 
     def observe(self, obj: Object, exists: bool) -> None:
         assert isinstance(obj, PodDisruptionBudget)
@@ -32,25 +33,33 @@ class DisruptionBudgets(Plugin[None], Protects):
         if old and exists and (old.spec, old.status) == (obj.spec, obj.status):
             return
         spent = self._spent.pop(obj.key, ())
-        if unseen := [each for each in spent if each.state is LEAVING and not each.pod.metadata.deleting]:
+        if unseen := {each for each in spent if each.state is LEAVING and not each.pod.metadata.deleting}:
             self._spent[obj.key] = unseen
         if self.listed:
             self.cluster.changes.requeue_all()
 
     def evicted(self, member: Member) -> None:
         for budget in self._budgets_of(member):
-            self._spent.setdefault(budget.key, []).append(member)
+            self._spent.setdefault(budget.key, set()).add(member)
 
     def forbids(self, transaction: Transaction, members: Sequence[Member]) -> bool:
         budgets = [budget for member in members for budget in self._budgets_of(member)]
         asked = Counter(budget.key for budget in budgets)
         return any(
-            asked[key]
-            + len(self._spent.get(key, ()))
-            + sum(_counts(budget, move.member) for move in transaction.victims())
-            > budget.status.disruptions_allowed
+            asked[key] + self._taken(budget, transaction) > budget.status.disruptions_allowed
             for key, budget in {budget.key: budget for budget in budgets}.items()
         )
+
+    def may_protect(self, member: Member) -> bool:
+        meta = member.pod.metadata
+        namespace = member.gang.namespace if member.gang else meta.namespace
+        selectors = (each.spec.selector for each in self._budgets.get(namespace, {}).values())
+        return any(each is not None and each.matches(meta.labels) for each in selectors)
+
+    def _taken(self, budget: PodDisruptionBudget, transaction: Transaction) -> int:
+        """A victim that still runs was not evicted after all: the API server has refused."""
+        spent = {each for each in self._spent.get(budget.key, ()) if not (each.state.counts and each.state.bound)}
+        return len(spent.union(move.member for move in transaction.victims() if _counts(budget, move.member)))
 
     def _budgets_of(self, member: Member) -> list[PodDisruptionBudget]:
         return [each for each in self._budgets.get(member.pod.metadata.namespace, {}).values() if _counts(each, member)]

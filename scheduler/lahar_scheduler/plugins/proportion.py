@@ -1,6 +1,6 @@
 """`proportion`: each resource is divided by weight among the queues that ask for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import PODS, Amounts
@@ -10,34 +10,41 @@ from lahar_scheduler.framework.points import ReclaimRule
 from lahar_scheduler.shares.by_deserved import SharePlugin
 from lahar_scheduler.shares.limits import Limit, in_use_and_needed, jobs_ahead
 from lahar_scheduler.shares.sizing import part_of_deserved
-from lahar_scheduler.state.gangs import Gang, Member, requests_of
+from lahar_scheduler.shares.weights import by_weight, could_use
+from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.queues import QueueNode
 
 
 class Proportion(SharePlugin[None]):
     name = "proportion"
-    follows_demand = True
 
     @classmethod
     def read(cls, entry: PluginEntry) -> None:
         if "capacity" in entry.file.plugins:
             entry.drop("plugins capacity and proportion exclude each other; capacity is used")
 
+    @property
+    def follows_demand(self) -> bool:
+        return True
+
     def deserved(self) -> Mapping[QueueNode, dict[str, float]]:
         leaves = [queue for queue in self.cluster.queues if queue.gang_keys and not (queue.error or queue.children)]
-        parts = {resource: _divide(resource, total, leaves) for resource, total in self.cluster.nodes.total.items()}
+        parts = {
+            resource: _divide(resource, total, leaves) for resource, total in self.cluster.nodes.usable_total.items()
+        }
         return {leaf: {resource: round(each[leaf], 3) for resource, each in parts.items()} for leaf in leaves}
 
     def limits(self, gang: Gang, queue: QueueNode) -> list[Limit]:
+        usable = self.cluster.nodes.usable_total
         return super().limits(gang, queue) + [
             Limit(queue, resource, deserved, _explain_share, soft=True)
             for resource, deserved in queue.deserved.items()
-            if resource != PODS and deserved < queue.real_capability[resource]
+            if resource != PODS and deserved < min(queue.real_capability[resource], usable[resource])
         ]
 
-    def reclaim(self, gang: Gang, members: Sequence[Member], for_elastic: bool) -> ReclaimRule | None:
+    def reclaim(self, gang: Gang, needed: Amounts, for_elastic: bool) -> ReclaimRule | None:
         """The gang's queue must stay within its share in every resource that the gang asks for."""
-        queue, needed = gang.queue, requests_of(members)
+        queue = gang.queue
         assert queue
         parts = [part_of_deserved(queue, name, amount) for name, amount in needed.items() if name != PODS]
         return _OverItsShare(queue, needed) if len(queue.path) > 1 and parts and max(parts) <= 1 else None
@@ -52,7 +59,7 @@ class _OverItsShare:
     def allows(self, victim: Member, theirs: Gang) -> bool:
         assert theirs.queue
         # Pod slots are no limit on a queue, so the gang's own may be over in them too.
-        slots = part_of_deserved(self._queue, PODS, self._needed[PODS])
+        slots = part_of_deserved(self._queue, PODS, self._needed.get(PODS, 0))
         contested = (self._needed.keys() & victim.signature.requests.keys()) - {PODS}
         return part_of_deserved(theirs.queue, PODS) > max(1, slots) or any(
             part_of_deserved(theirs.queue, name) > 1 for name in contested
@@ -74,35 +81,12 @@ def _explain_share(gang: Gang, limit: Limit, needed: int, used: float) -> Wait:
 
 def _divide(resource: str, total: int, leaves: list[QueueNode]) -> dict[QueueNode, float]:
     """Share out one resource. Each level shares its own limit first, so no queue is dealt what it cannot use."""
-    ceilings: dict[QueueNode, float] = {
-        leaf: max(
-            leaf.guaranteed.get(resource, 0),
-            min(leaf.real_capability.get(resource, total), leaf.request.get(resource, 0)),
-        )
-        for leaf in leaves
-    }
+    ceilings = {leaf: could_use(leaf, resource, total) for leaf in leaves}
     below: dict[QueueNode, list[QueueNode]] = {}
     for leaf in leaves:
         for level in leaf.path[1:]:
             below.setdefault(level, []).append(leaf)
     for level in sorted(below, key=lambda each: -len(each.path)):
-        capacity = level.real_capability.get(resource, total)
-        ceilings |= _by_weight(resource, capacity, {leaf: ceilings[leaf] for leaf in below[level]})
+        capacity = min(total, level.real_capability.get(resource, total))
+        ceilings |= by_weight(resource, capacity, {leaf: ceilings[leaf] for leaf in below[level]})
     return ceilings
-
-
-def _by_weight(resource: str, amount: float, ceilings: dict[QueueNode, float]) -> dict[QueueNode, float]:
-    """Give each queue its part by weight, but no less than its guarantee and no more than its ceiling."""
-    if sum(ceilings.values()) <= amount:
-        return ceilings
-    given: dict[QueueNode, float] = {}
-    while queues := [queue for queue in ceilings if queue not in given]:
-        portion = (amount - sum(given.values())) / sum(queue.queue.spec.weight for queue in queues)
-        fair = {queue: portion * queue.queue.spec.weight for queue in queues}
-        bounded = {queue: max(queue.guaranteed.get(resource, 0), min(fair[queue], ceilings[queue])) for queue in queues}
-        # If the bounds add to the sum, the portion will shrink, so the guarantees are final; if not, the ceilings are.
-        excess = sum(bounded[queue] - fair[queue] for queue in queues)
-        given |= {
-            queue: bounded[queue] for queue in queues if not excess or (bounded[queue] - fair[queue]) * excess > 0
-        }
-    return given

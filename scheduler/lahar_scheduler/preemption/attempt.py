@@ -4,8 +4,8 @@ All four actions run this one search. It is greedy, so where it breaks gangs it 
 """
 
 import heapq
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lahar_api.quantities import PODS, Amounts
@@ -14,13 +14,13 @@ from lahar_scheduler.placement.domains import occupied_rows
 from lahar_scheduler.placement.fit import View
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.policy import Eviction
-from lahar_scheduler.preemption.cost import Damage, Victim, broken_by, coverage
+from lahar_scheduler.preemption.cost import Damage, Victim, broken_by, coverage, size_of
 from lahar_scheduler.preemption.entitlements import Entitlement
 from lahar_scheduler.preemption.evictions import Evicted
 from lahar_scheduler.preemption.in_a_queue import free_queue
 from lahar_scheduler.preemption.preempting import Preempting
 from lahar_scheduler.preemption.preemptors import Preemptors
-from lahar_scheduler.preemption.reclaiming import Reclaiming
+from lahar_scheduler.preemption.reclaiming import Insisting, Reclaiming
 from lahar_scheduler.preemption.search import VictimSearch
 from lahar_scheduler.preemption.victims import Victims
 from lahar_scheduler.shares.limits import Limit
@@ -29,6 +29,8 @@ from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.transaction import Transaction
 
 _MOST_GANGS_RETRIED = 6
+_MOST_SIZES_TRIED = 4
+_TOLERANCE = 1e-9
 
 
 def place_by_evicting(
@@ -36,27 +38,38 @@ def place_by_evicting(
 ) -> list[Evicted] | None:
     """Try each action in turn. Return the victims, or None with the transaction unchanged."""
     cluster = handle.cluster
-    if not _may_evict(cluster, gang, members):
-        return None
+    if not may_evict(cluster, gang, members) or any(member.awaited for member in members):
+        return None  # Pods that are still to be created may never come.
     if _shares_may_mislead(handle) and not gang.partial:
         cluster.changes.requeue_all()
         return None
     # A share that has shrunk below what the queue holds is no reason to evict more than the gang replaces.
     limits = [each._replace(amount=each.amount - each.left) if each.soft and each.left < 0 else each for each in limits]
-    for eviction in handle.policy.evictions:
-        rules = Reclaiming if eviction.across_queues else Preempting
-        entitlement = rules(handle, gang, members, for_elastic=elastic)
+    for eviction, entitlement in entitlements(handle, gang, members, requests_of(members), elastic=elastic):
         if (victims := _Search(handle, transaction, gang, members, limits, eviction, entitlement).run()) is not None:
+            for loser in {each.gang for each in victims}:
+                entitlement.note_victim(loser)
             return [Evicted(each.member, eviction.action, entitlement.reason(each.member)) for each in victims]
     return None
 
 
-def _may_evict(cluster: Cluster, gang: Gang, members: list[Member]) -> bool:
-    """Pods that are still to be created may never come, so nothing is evicted for them."""
+def entitlements(
+    handle: Handle, gang: Gang, members: list[Member], needed: Amounts, *, elastic: bool
+) -> Iterator[tuple[Eviction, Entitlement]]:
+    """Yield the gang's claims, in the order in which they are tried."""
+    for eviction in handle.policy.evictions:
+        if eviction.across_queues:
+            yield eviction, Reclaiming(handle, gang, needed, for_elastic=elastic)
+            yield eviction, Insisting(handle, gang, needed, for_elastic=elastic)
+        else:
+            yield eviction, Preempting(handle, gang, members, for_elastic=elastic)
+
+
+def may_evict(cluster: Cluster, gang: Gang, members: list[Member]) -> bool:
     priority_class = cluster.priority_classes.get(gang.spec.priority_class_name)
-    if priority_class and priority_class.preemption_policy == "Never":
+    if (priority_class and priority_class.preemption_policy == "Never") or gang.waiting.is_distrusted(cluster.now):
         return False
-    return not any(member.awaited or member.pod.spec.preemption_policy == "Never" for member in members)
+    return not any(member.pod.spec.preemption_policy == "Never" for member in members)
 
 
 def _shares_may_mislead(handle: Handle) -> bool:
@@ -64,6 +77,10 @@ def _shares_may_mislead(handle: Handle) -> bool:
     shares = handle.hooks.shares
     follows_demand = shares is not None and shares.follows_demand
     return handle.cluster.queues.has_newcomers and follows_demand and handle.policy.evicts_across_queues
+
+
+def _has_elastic(gang: Gang) -> bool:
+    return bool(gang.entry and gang.entry.has_elastic)
 
 
 @dataclass(frozen=True)
@@ -75,14 +92,49 @@ class _Search:
     limits: list[Limit]
     eviction: Eviction
     entitlement: Entitlement
+    breakable: Callable[[Gang], bool] = lambda _: True
 
     @cached_property
     def _needed(self) -> Amounts:
         return requests_of(self.members)
 
     def run(self) -> list[Victim] | None:
+        """Break the fewest gangs, unless smaller ones do: as many of them, or more that are under half the size."""
         transaction, mark = self.transaction, self.transaction.mark()
-        if not self._could_free_enough(self.entitlement.victim_gangs(with_elastic=False)):
+        best, victims = self, self._breaking_fewest()
+        for _ in range(_MOST_SIZES_TRIED):
+            if not (victims and (smaller := self._smaller_than(victims))):
+                break
+            count, size = len(broken_by(victims)), self._size(victims)
+            transaction.undo(mark)
+            other = smaller._breaking_fewest()
+            if not other or self._size(other) >= (size if len(broken_by(other)) <= count else size / 2) - _TOLERANCE:
+                transaction.undo(mark)
+                return best._breaking_fewest()
+            best, victims = smaller, other
+        return victims
+
+    def _smaller_than(self, victims: list[Victim]) -> "_Search | None":
+        """Return a search that spares the largest of the broken gangs and its like, if that could be of use."""
+        entitlement, total, broken = self.entitlement, self.handle.nodes.total, broken_by(victims)
+        if not broken:
+            return None
+        largest = max(size_of(gang.usage.bound, total) for gang in broken) - _TOLERANCE
+        highest = max(map(entitlement.standing, broken))
+
+        def breakable(gang: Gang) -> bool:
+            return size_of(gang.usage.bound, total) < largest and entitlement.standing(gang) <= highest
+
+        others = (gang for gang in entitlement.victim_gangs(with_elastic=False) if gang not in broken)
+        return replace(self, breakable=breakable) if any(map(breakable, others)) else None
+
+    def _size(self, victims: list[Victim]) -> float:
+        return size_of(requests_of(victim.member for victim in victims), self.handle.nodes.total)
+
+    def _breaking_fewest(self) -> list[Victim] | None:
+        transaction, mark = self.transaction, self.transaction.mark()
+        gangs = self.entitlement.victim_gangs(with_elastic=False)
+        if not self._could_free_enough(each for each in gangs if self.breakable(each) or _has_elastic(each)):
             return None
         if (victims := self._search(None)) is None:
             return None
@@ -136,7 +188,7 @@ class _Search:
     def _search(self, written_off: frozenset[Gang] | None) -> Victims | None:
         """Place the members and return the victims, or leave the transaction as it was."""
         transaction, mark, gang = self.transaction, self.transaction.mark(), self.gang
-        victims = Victims(self.handle, transaction, self.eviction, self.entitlement, written_off)
+        victims = Victims(self.handle, transaction, self.eviction, self.entitlement, written_off, self.breakable)
         limits = [limit for limit in self.limits if limit.resource in self._needed]
         if all(free_queue(victims, limit, self._needed[limit.resource]) for limit in limits) and not Placer(
             self.handle, transaction, gang, View.FUTURE, VictimSearch(victims)

@@ -74,7 +74,6 @@ def cost_of(
 ) -> Cost:
     damaged = [victim for victim in victims if victim.damage is not Damage.NONE]
     broken = broken_by(damaged)
-    requests = (victim.member.signature.requests.items() for victim in victims)
     return Cost(
         gangs_broken=len(broken),
         gangs_still_to_break=max((_how_many_like(gang, still_needed) for gang in broken), default=0),
@@ -82,9 +81,13 @@ def cost_of(
         highest_rank=max((rank(victim.member, victim.gang, victim_order) for victim in damaged), default=()),
         pods_stopped=(len(damaged) + sum(gang.usage.bound.get(PODS, 1) - 1 for gang in broken)) / served,
         pods_evicted=sum(victim.move.state.bound for victim in victims),
-        size=sum(amount / total[name] for each in requests for name, amount in each if total.get(name)),
+        size=sum(size_of(victim.member.signature.requests, total) for victim in victims),
         seniority=max(((-victim.gang.created, -victim.member.index) for victim in victims), default=()),
     )
+
+
+def size_of(amounts: Amounts, total: Amounts) -> float:
+    return sum(amount / total[name] for name, amount in amounts.items() if total.get(name))
 
 
 def coverage(offered: Amounts, lacking: Amounts) -> float:

@@ -14,12 +14,13 @@ from lahar_scheduler.state.queues import QueueNode
 
 
 class Entitlement(ABC):
+    waives_protections = False  # Those that tenants can give to their own pods.
+
     def __init__(self, gangs: GangTable) -> None:
         self._gangs = gangs
         self.queues: dict[QueueNode, int] = {}  # Those that may lose pods. The lowest number loses first.
         self.highest_priority = math.inf  # That another gang may have, to lose pods.
         self.own: Gang | None = None  # The gang that asks, if it may lose pods too.
-        self.breaks_gangs = True
 
     @abstractmethod
     def allows(self, victim: Member) -> bool: ...
@@ -30,6 +31,13 @@ class Entitlement(ABC):
 
     @abstractmethod
     def reason(self, victim: Member) -> str: ...
+
+    def note_victim(self, gang: Gang) -> None:  # noqa: B027 (most have nothing to note)
+        """The search is over, and the gang loses pods."""
+
+    def standing(self, gang: Gang) -> tuple[int, ...]:
+        """A gang is never evicted for its small size in place of one that stands lower."""
+        return (gang.priority,)
 
     def victim_gangs(self, *, with_elastic: bool) -> Iterator[Gang]:
         """Yield the gangs that may lose pods, cheapest first: all of them, or only those with elastic pods."""

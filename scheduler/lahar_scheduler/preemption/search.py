@@ -101,7 +101,8 @@ class _NodeSearch:
             return None
         column = self._victims.handle.nodes.column
         served = min(to_come, *(int(column(name).future[row]) // amount for name, amount in requests.items()))
-        return self._victims.cost(mark, {name: amount * to_come for name, amount in requests.items()}, served)
+        still_needed = {name: amount * to_come for name, amount in requests.items()} if served < to_come else {}
+        return self._victims.cost(mark, still_needed, served)
 
     def _candidate_rows(self) -> Iterator[int]:
         if len(self._scope) <= _ALL_NODES_COMPARED:
@@ -110,7 +111,7 @@ class _NodeSearch:
         entitlement, written_off = self._victims.entitlement, self._victims.written_off
         cheap = [*sorted(written_off or (), key=lambda gang: gang.key), *entitlement.victim_gangs(with_elastic=True)]
         left = set(self._scope)
-        for gangs in (cheap, entitlement.victim_gangs(with_elastic=False) if entitlement.breaks_gangs else ()):
+        for gangs in (cheap, filter(self._victims.breakable, entitlement.victim_gangs(with_elastic=False))):
             for gang in gangs:
                 rows = {member.row for member in gang.members if member.state.stays} & left
                 left -= rows

@@ -21,6 +21,7 @@ class Victims:
     eviction: Eviction
     entitlement: Entitlement
     written_off: frozenset[Gang] | None  # If given, only these gangs may be broken, and their pods go first.
+    breakable: Callable[[Gang], bool] = lambda _: True
 
     _damage: dict[Member, Damage] = field(default_factory=dict)  # As found when it was last taken.
 
@@ -48,12 +49,16 @@ class Victims:
 
     def may_take(self, member: Member) -> bool:
         gang = member.gang
-        if not (gang and self.within_reach(member) and self.entitlement.allows(member)) or self._protects([member]):
+        if not (gang and self.within_reach(member)):
+            return False
+        # Once such an action has broken a gang, the rest of it goes whatever its queue still holds.
+        doomed = self.eviction.takes_whole_gangs and was_whole(gang) and not gang.ready
+        if not (doomed or self.entitlement.allows(member)) or self._protects([member]):
             return False
         return damage_of(member, gang) is not Damage.GANG or self.may_break(gang)
 
     def may_break(self, gang: Gang) -> bool:
-        if not (self.eviction.breaks_gangs and self.entitlement.breaks_gangs):
+        if not (self.eviction.breaks_gangs and self.breakable(gang)):
             return False
         if self.written_off is not None and gang not in self.written_off:
             return False
@@ -110,7 +115,8 @@ class Victims:
         return self.entitlement.allows_rest(gang, members) and not self._protects(members)
 
     def _protects(self, members: list[Member]) -> bool:
-        return are_protected(self.handle, self.transaction, self.eviction, members)
+        waived = self.entitlement.waives_protections
+        return are_protected(self.handle, self.transaction, self.eviction, members, waived=waived)
 
 
 def _can_leave(member: Member) -> bool:

@@ -23,6 +23,7 @@ def equivalence_class(handle: Handle, gang: Gang) -> Hashable:
         gang.namespace,
         encode(gang.spec),
         tuple(pool.name for pool in gang.pools[len(gang.queue.path) :]) if gang.queue else (),
+        handle.guarantees and handle.guarantees.borrowable(gang),
         gang.lifecycle.admitted,
         gang.is_under_way,
         gang.placeholders.given_up,

@@ -1,20 +1,23 @@
 """Whether a gang is admitted to its queue, and so may have pods and count on capacity."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from lahar_api.podgroup import Wait
-from lahar_api.quantities import PODS, Amounts, add_to, sum_of
+from lahar_api.quantities import PODS
 from lahar_scheduler.causes import Cause, Failure, devices_first, inadmissible, number, quantity
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.framework.points import Budget
+from lahar_scheduler.preemption.prospects import could_evict_enough
 from lahar_scheduler.shares.limits import capabilities
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.nodes import NodeTable
-from lahar_scheduler.state.queues import Pool, QueueNode
+from lahar_scheduler.state.queues import QueueNode
 
 MOST_INFEASIBLE_ADMITTED = 10  # In each queue. Their pods are what an autoscaler sees.
 MOST_INFEASIBLE_PODS = 2000  # Of one such job. More would only burden the API server.
@@ -43,14 +46,35 @@ def vote(handle: Handle, gang: Gang, queue: QueueNode) -> tuple[Ruling | None, F
     short = [each for each in accounts if each.taken + each.hoped + each.needed > each.budget.amount]
     if not short:
         return Ruling.GRANTED, None
-    evictable = _evictable(handle, gang, queue)
-    freed = [evictable[each.budget.pool].get(each.budget.resource, 0) for each in short]
-    beyond = (each for each, n in zip(short, freed, strict=True) if each.taken - n + each.needed > each.budget.amount)
-    if (decisive := next(beyond, None)) is None and any(freed):
+    if _could_evict(handle, gang, short):
         return Ruling.GRANTED, None
+    decisive = next((each for each in short if each.taken + each.needed > each.budget.amount), None)
     explain = partial(_explain, handle.nodes, gang, decisive or short[0])
     refusal = Failure(explain, inadmissible=short[0].needed > short[0].budget.amount)
     return (None if decisive else Ruling.IF_IT_FITS), refusal
+
+
+def vote_on_start(handle: Handle, gang: Gang, queue: QueueNode) -> Failure | None:
+    """A gang that starts with a part of its minResources, as a driver does, must leave others' promises alone.
+
+    Two such gangs could otherwise each hold what the other's next pods need.
+    """
+    asked, entry, last_tier = gang.members.asked, gang.entry, _last_tier(handle, gang)
+    in_part = any(amount > asked.get(name, 0) for name, amount in gang.min_resources.items())
+    if gang.job or gang.members.counted or not (in_part and entry and _has_voters(handle, last_tier)):
+        return None
+    nodes, own = handle.nodes, {} if entry.blocked else entry.unmet
+    totals = {name: nodes.total.get(name, 0) for name in gang.min_resources}
+    cluster = [Budget(queue.path[-1], name, n, n - nodes.free(name), counts_elastic=True) for name, n in totals.items()]
+    short = []
+    for account in _accounts(handle, gang, queue, last_tier, cluster):
+        budget = account.budget
+        to_others = budget.pool.promised.get(budget.resource, 0) - own.get(budget.resource, 0)
+        if to_others > 0 and budget.held + to_others + account.needed > budget.amount:
+            short.append(account._replace(taken=budget.held + to_others, hoped=0))
+    if not short or _could_evict(handle, gang, short):
+        return None
+    return Failure(partial(_explain, nodes, gang, short[0]), inadmissible=True)
 
 
 def vote_on_infeasible(handle: Handle, gang: Gang, queue: QueueNode, why: Wait) -> Failure | None:
@@ -91,13 +115,16 @@ def _refusal(handle: Handle, gang: Gang, last_tier: float) -> Failure | None:
     return next(filter(None, (hook(gang) for tier, hook in handle.hooks.refusal if tier <= last_tier)), None)
 
 
-def _accounts(handle: Handle, gang: Gang, queue: QueueNode, last_tier: float) -> Iterator[_Account]:
+def _accounts(
+    handle: Handle, gang: Gang, queue: QueueNode, last_tier: float, more: Iterable[Budget] = ()
+) -> Iterator[_Account]:
     """Yield the stated limits first; then, resource by resource, what follows from the size of the cluster."""
     needed = gang.min_resources
     # A capability holds with any plugins. A plugin that divides the cluster brings it in with its own vote.
     alone = handle.hooks.shares is None and _has_voters(handle, last_tier)
     budgets = list(map(Budget.of, capabilities(queue))) if alone else []
     budgets += (each for tier, hook in handle.hooks.budgets if tier <= last_tier for each in hook(gang, queue))
+    budgets += more
     if handle.cluster.withheld.grants_nodes_to(gang):
         budgets = [each for each in budgets if not (each.limit and each.limit.is_a_share)]
     positions = {resource: position for position, resource in enumerate(devices_first(needed))}
@@ -108,27 +135,23 @@ def _accounts(handle: Handle, gang: Gang, queue: QueueNode, last_tier: float) ->
         yield _Account(budget, needed[resource], taken, pool.hoped.get(resource, 0))
 
 
-def _evictable(handle: Handle, gang: Gang, queue: QueueNode) -> dict[Pool, Amounts]:
-    """Return, for each of its pools, the most that the gang could evict in it. Protections are left to the search."""
-    policy = handle.policy
-    freed: dict[Pool, Amounts] = {pool: {} for pool in gang.pools}
-    if any(not each.across_queues for each in policy.evictions):
-        rules = [hook(gang, ()) for _, hook in handle.hooks.preemption]
-        offered = max((rule.allows_up_to for rule in rules), default=math.inf)
-        highest = min([offered, *(rule.tolerates_up_to for rule in rules)])
-        lower = sum_of(held for priority, held in queue.firm_by_priority.items() if priority <= highest)
-        elastic = {name: amount - queue.firm.get(name, 0) for name, amount in queue.usage.allocated.items()}
-        for amounts in freed.values():
-            add_to(amounts, lower)
-        add_to(freed[queue.path[-1]], elastic)
-    if policy.evicts_across_queues:
-        for other in handle.cluster.queues:
-            held = other.usage.allocated
-            borrows = any(amount > other.deserved.get(name, 0) for name, amount in held.items() if name != PODS)
-            if other is not queue and other.gang_keys and borrows and other.queue.spec.reclaimable is not False:
-                for level in freed.keys() & other.path:
-                    add_to(freed[level], held)
-    return freed
+def _could_evict(handle: Handle, gang: Gang, short: list[_Account]) -> bool:
+    if any(each.needed > each.budget.amount for each in short):
+        return False
+    lacking = np.array([each.taken + each.needed - each.budget.amount for each in short])
+    return could_evict_enough(handle, gang, lacking, lambda one: np.array([_freed(one, each.budget) for each in short]))
+
+
+def _freed(theirs: Gang, budget: Budget) -> float:
+    """Return what the pods that a gang has lost in a trial took of the budget. Its entry is as it was before."""
+    resource, entry = budget.resource, theirs.entry
+    if entry is None or budget.pool not in theirs.pools:
+        return 0
+    held = theirs.usage.allocated.get(resource, 0)
+    promised = 0 if entry.blocked or theirs.usage.allocated.get(PODS) else entry.unmet.get(resource, 0)
+    if budget.counts_elastic:
+        return promised + entry.held.get(resource, 0) - held
+    return promised + max(0, entry.firm.get(resource, 0) - held)
 
 
 def _explain(nodes: NodeTable, gang: Gang, account: _Account) -> Wait:

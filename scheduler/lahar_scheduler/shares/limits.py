@@ -20,6 +20,7 @@ class Limit(NamedTuple):
     amount: float
     explain: Callable[[Gang, "Limit", int, float], Wait]  # Is given what the gang needs, and what is in use.
     soft: bool = False  # A gang may pass it if the capacity would otherwise be idle.
+    for_guarantees: bool = False  # It keeps what is guaranteed to other queues.
 
     @property
     def left(self) -> float:
@@ -28,7 +29,7 @@ class Limit(NamedTuple):
     @property
     def is_a_share(self) -> bool:
         """Whether it follows from what other queues are due, and was not set by anybody."""
-        return self.soft or self.explain is _explain_guarantees
+        return self.soft or self.for_guarantees
 
 
 def capabilities(queue: QueueNode) -> Iterator[Limit]:
@@ -42,7 +43,7 @@ def guarantee_limits(queue: QueueNode, total: Amounts) -> Iterator[Limit]:
     for level, parent in zip(queue.path, queue.path[1:], strict=False):
         for resource, amount in level.real_capability.items():
             if amount < min(parent.real_capability[resource], level.capability.get(resource, total[resource])):
-                yield Limit(level, resource, amount, _explain_guarantees)
+                yield Limit(level, resource, amount, _explain_guarantees, for_guarantees=True)
 
 
 def over_limit(gang: Gang, limits: Sequence[Limit], members: Sequence[Member]) -> Failure | None:

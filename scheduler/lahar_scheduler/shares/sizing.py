@@ -42,9 +42,18 @@ def _set_guarantees_aside(parent: QueueNode, problems: dict[str, str]) -> Amount
 
 
 def share(queue: QueueNode) -> float:
-    """Return the largest part of what it deserves that the queue holds. One that deserves nothing is at 1."""
-    allocated = queue.usage.allocated
-    return max((allocated.get(name, 0) / amount for name, amount in queue.deserved.items() if amount), default=1.0)
+    """Return the largest part of what it deserves that the queue holds. One that deserves nothing is at 1.
+
+    If it is said to deserve none of a resource that it asks for, what it holds of that counts on top, by its weight.
+    """
+
+    def part(resource: str, deserved: float) -> float:
+        held = queue.usage.allocated.get(resource, 0)
+        if deserved:
+            return held / deserved
+        return 1 + held / max(1, queue.path[-1].real_capability.get(resource, 0)) / queue.queue.spec.weight
+
+    return max((part(name, n) for name, n in queue.deserved.items() if n or queue.request.get(name)), default=1.0)
 
 
 def part_of_deserved(queue: QueueNode, resource: str, more: int = 0) -> float:

@@ -1,5 +1,6 @@
 """All gangs by key, and the changes of phase that follow from what their pods show."""
 
+import math
 from collections.abc import Iterator
 
 from lahar_scheduler.state.changes import Changes
@@ -16,6 +17,7 @@ class GangTable:
         self._changes = changes
         self.by_key: dict[str, Gang] = {}
         self.stale: dict[Gang, None] = {}  # Their placeholders may be out of date.
+        self.last_lapse = -math.inf  # Of a promise to a PodGroup whose pods did not come.
         self.last_arrival = 0.0  # Of a pod that had a placeholder.
 
     def __iter__(self) -> Iterator[Gang]:

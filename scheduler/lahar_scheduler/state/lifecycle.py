@@ -57,6 +57,7 @@ class Eviction(NamedTuple):
 class Lifecycle:
     phase: Phase = Phase.PENDING
     fit: Fit = Fit.POSSIBLE
+    promised_until: float | None = None  # See `shares.promises`. It is 0 once the promise has ended.
     started_at: float | None = None  # When its first pods were bound, in this run.
     partial_since: float | None = None  # Since when it has had some pods bound, but too few.
     loss: str = ""  # How it lost the pod that took it below its minimum.

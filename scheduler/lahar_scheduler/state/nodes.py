@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 CapacityByRow = dict[int, Amounts]
 
 LARGEST_AMOUNT = 2**50  # Leaves 64-bit sums over thousands of nodes exact.
+_DOWN = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "node.kubernetes.io/out-of-service")
 _DERIVED_KEPT = 4096
 _REMEMBERED_KEPT = 65536
 
@@ -49,6 +50,7 @@ class NodeTable:
         self.names: list[str] = []
         self.objects: list[Node | None] = []
         self.total: Amounts = {}
+        self.usable_total: Amounts = {}
         self.images: dict[str, dict[int, int]] = {}
         self.version = 0
         self._columns: dict[str, Column] = {}
@@ -85,6 +87,8 @@ class NodeTable:
         before, after = _capacity(old), _capacity(node)
         add_to(self.total, before, -1)
         add_to(self.total, after)
+        add_to(self.usable_total, before, -_is_usable(old))
+        add_to(self.usable_total, after, _is_usable(node))
         for resource in before.keys() | after.keys():
             column, amount = self.column(resource), after.get(resource, 0)
             growth = amount - before.get(resource, 0)
@@ -125,6 +129,14 @@ class NodeTable:
 
     def free(self, resource: str) -> int:
         return int(np.maximum(self.column(resource).future, 0).sum())
+
+    @property
+    def usable(self) -> Mask:
+        """The nodes that take new pods: they are ready, and not cordoned."""
+        return self.derived("usable", _is_usable)
+
+    def usable_free(self, resource: str) -> int:
+        return int(np.maximum(self.column(resource).future, 0).sum(where=self.usable))
 
     def derived(self, key: Hashable, compute: Callable[[Node], float], dtype: DTypeLike = np.bool_) -> NDArray[Any]:
         """Return `compute` of every node. It is cached under `key`, and runs again only for nodes that changed."""
@@ -213,6 +225,10 @@ class NodeTable:
                 del self.images[name]
         for name, size in _images(new).items():
             self.images.setdefault(name, {})[row] = size
+
+
+def _is_usable(node: Node | None) -> bool:
+    return node is not None and not (node.spec.unschedulable or any(each.key in _DOWN for each in node.spec.taints))
 
 
 def _placement_view(node: Node | None) -> object:

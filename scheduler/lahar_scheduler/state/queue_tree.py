@@ -90,6 +90,9 @@ class QueueTree:
 
 
 def _gives_up_something(old: Entry, new: Entry | None) -> bool:
+    asked = new.request if new else {}
+    if old.queue.deserved and any(amount > asked.get(name, 0) for name, amount in old.request.items()):
+        return True  # The rest of its queue's share may now be lent.
     if new is None:
         return bool(old.unmet) or old.admitted_infeasible
     # A promise that shrinks because the gang has got its nodes frees nothing.
@@ -103,15 +106,17 @@ def _entry_for(gang: Gang) -> Entry | None:
         return None
     allocated, members, lifecycle = gang.usage.allocated, gang.members, gang.lifecycle
     left_out, completed, admitted = lifecycle.left_out_of_shares, lifecycle.completed, lifecycle.admitted
-    request = {resource: amount for resource, amount in allocated.items() if amount}
-    if not left_out:
-        add_to(request, members.asked)
-    needed = gang.min_resources
-    firm = {name: held for name, amount in needed.items() if (held := min(amount, allocated.get(name, 0)))}
+    held = {resource: amount for resource, amount in allocated.items() if amount}
+    request, needed = dict(held), gang.min_resources
+    # A PodGroup without pods counts while it waits for admission, and for a short time after it.
+    abandoned = admitted and not (members or lifecycle.promised_until)
+    if not (left_out or abandoned or completed):
+        add_to(request, members.asked if members else needed)
+    firm = {name: part for name, amount in needed.items() if (part := min(amount, allocated.get(name, 0)))}
     has_nodes, ready = allocated.get(PODS, 0) > 0, gang.ready
     # A Job's minResources are its pods, so none of it is still to come once they have all had nodes.
     settled = completed or (ready and members.counted > 0 and gang.job is not None)
-    expects = admitted and not (left_out or gang.placeholders.given_up or settled)
+    expects = admitted and not (left_out or abandoned or gang.placeholders.given_up or settled)
     return Entry(
         gang.key,
         gang.queue,
@@ -120,6 +125,7 @@ def _entry_for(gang: Gang) -> Entry | None:
         gang.created,
         needed,
         request,
+        held,
         firm,
         unmet={name: rest for name, amount in needed.items() if expects and (rest := amount - firm.get(name, 0))},
         blocked=lifecycle.fit in (Fit.UNSCHEDULABLE, Fit.INFEASIBLE),

@@ -101,6 +101,7 @@ class Entry:
     created: float
     min_resources: Amounts
     request: Amounts
+    held: Amounts
     firm: Amounts
     unmet: Amounts  # The rest of its minResources, once it is admitted.
     blocked: bool  # If so, `unmet` is only hoped for, and does not keep out a gang that could run.

@@ -131,3 +131,30 @@ def test_without_backfill_only_gangs_of_best_effort_pods_alone_wait():
     world = world_of(scheduler_conf("enqueue, allocate", ["gang"]), node("n"), mixed, gang("light", 1, None))
     assert world.counts == {"mixed": 3}
     assert "lacks the action backfill" in world.waiting("light").message
+
+
+NOT_EVICTABLE = {  # The queues, the job that fills their parent, and the one that comes.
+    "no claim": ([cpu_queue("a", parent="p"), cpu_queue("b", parent="p")], gang("a", 4, 1, "a"), gang("b", 2, 1, "b")),
+    "too small an excess": (
+        [cpu_queue("a", 3, parent="p"), cpu_queue("b", 2, parent="p")],
+        gang("a", 4, 1, "a"),
+        gang("b", 2, 1, "b"),
+    ),
+    "a protected victim": (
+        [cpu_queue("a", parent="p")],
+        gang("a", 4, 1, "a", annotations={"volcano.sh/preemptable": "false"}),
+        gang("b", 2, 1, "a", "high"),
+    ),
+    "a job that may not preempt": (
+        [cpu_queue("a", parent="p")],
+        gang("a", 4, 1, "a"),
+        gang("b", 2, 1, "a", "high", pod={"preemptionPolicy": "Never"}),
+    ),
+}
+
+
+@pytest.mark.parametrize(("queues", "holder", "arrival"), NOT_EVICTABLE.values(), ids=NOT_EVICTABLE)
+def test_what_a_job_may_not_evict_does_not_count_as_free(queues, holder, arrival):
+    text = conf("capacity", actions="reclaim, preempt")
+    world = world_of(text, node("n", 16), cpu_queue("p", capability=4), *queues, holder).run(arrival)
+    assert admitted(world) == {"a"}

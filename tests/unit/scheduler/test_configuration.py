@@ -170,7 +170,8 @@ def test_the_evicting_actions_keep_their_order_arguments_and_protections():
         Eviction("gangpreempt", across_queues=False, breaks_gangs=False, takes_whole_gangs=True, domains_compared=3),
     )
     found = hooks(text)
-    protecting = [{each.__self__.name for each in found.protected_until[x] + found.forbids[x]} for x in (False, True)]
+    asked = [each.protected_until + each.forbids for each in found.protections.values()]
+    protecting = [{hook.__self__.name for hook in each} for each in asked]
     assert protecting == [{"conformance", "pdb"}, {"conformance", "cdp"}]
 
 

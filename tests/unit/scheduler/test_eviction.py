@@ -93,6 +93,35 @@ def test_a_refused_eviction_is_tried_again_and_takes_no_more(action):
     assert (world.wait(60).counts, len(world.evicted)) == ({"low": 2, "high": 2}, 2)
 
 
+def refuse_evictions(world):
+    world.refuse = lambda decision: "webhook says no" if isinstance(decision, Evict) else None
+    return world
+
+
+def test_a_refused_eviction_does_not_let_a_queue_pass_its_capability():
+    nodes = node("n"), node("m")
+    world = world_of(PREEMPT, *nodes, cpu_queue("q", capability=4), elastic("low", 4, 1, "q", pod=on("n")))
+    assert refuse_evictions(world).run(gang("high", 2, 1, "q", "high", pod=on("m"))).wait(10).counts == {"low": 4}
+
+
+@each_action
+def test_a_refused_eviction_is_not_charged_to_a_budget(action):
+    world = refuse_evictions(contest(action, elastic("low", 4), budget(2))).run(claim(action))
+    world.refuse = lambda decision: None
+    assert world.wait(60).counts == {"low": 2, "high": 2}
+
+
+def test_a_nomination_follows_a_pod_that_moves_to_a_free_node():
+    world = world_of(PREEMPT, node("n"), cpu_queue("q", capability=4), elastic("low", 4, 1, "q"), stop_delay=30)
+    world.add(gang("high", 1, 1, "q", "high")).settle().add(node("m")).settle()
+    assert world.get("Pod", "high-w-0").status.nominated_node_name == "m"
+
+
+def test_a_higher_priority_of_the_same_queue_takes_over_what_was_reclaimed():
+    world = contest("reclaim, preempt", elastic("low", 4), stop_delay=30).add(gang("first", 4, 1, "owner")).settle()
+    assert (world.run(gang("urgent", 4, 1, "owner", "high")).counts, len(world.evicted)) == ({"urgent": 4}, 4)
+
+
 @each_action
 def test_a_gang_evicts_again_if_its_node_is_lost(action):
     world = contest(action, elastic("low", 4), stop_delay=30).run(node("m"), elastic("other", 4))
@@ -219,6 +248,20 @@ def test_the_cheapest_victims(jobs, cpu, victims, as_one_pod):
     assert contest("preempt", *jobs).run(high).evicted == victims
 
 
+SMALLEST = {  # The CPUs of the jobs on two nodes of 8, the pod that is wanted, and the victims.
+    "one that completes what is free": ({"n": [2, 2, 1], "m": [8]}, 5, ["n1-w-0"]),
+    "two that are far smaller than one": ({"n": [1, 1, 6], "m": [8]}, 2, ["n0-w-0", "n1-w-0"]),
+}
+
+
+@each_action
+@pytest.mark.parametrize(("jobs", "cpu", "victims"), SMALLEST.values(), ids=SMALLEST)
+def test_the_smallest_victims_that_do(action, jobs, cpu, victims):
+    running = (gang(f"{at}{i}", 1, size, pod=on(at)) for at, sizes in jobs.items() for i, size in enumerate(sizes))
+    world = world_of(conf("capacity", actions=action), node("n", 8), node("m", 8), cpu_queue("owner", 8), *running)
+    assert world.run(claim(action, 1, cpu)).evicted == victims
+
+
 def test_on_a_large_cluster_spare_pods_are_still_found():
     nodes = [node(f"n{number:03}", 1) for number in range(150)]
     world = world_of(PREEMPT, *nodes, gang("whole", 140), elastic("spare", 10, priority="middle"))
@@ -291,7 +334,7 @@ RECLAIMS = {  # On 8 CPUs, all held by job `a`: the queues, the job that arrives
     "not for a gang beyond what it deserves": ([cpu_queue("a", 2), cpu_queue("b", 4)], gang("b", 5, 1, "b"), 8),
     "not for a queue that deserves nothing": ([cpu_queue("a", 2), cpu_queue("b")], gang("b", 1, 1, "b"), 8),
     "not below a guarantee": ([cpu_queue("a", 6, 6), cpu_queue("b", 4)], gang("b", 1, 3, "b"), 8),
-    "spare pods break no gang": ([cpu_queue("a"), cpu_queue("b", 8)], elastic("b", 8, 1, "b"), 1),
+    "down to the last pod": ([cpu_queue("a"), cpu_queue("b", 8)], elastic("b", 8, 1, "b"), 0),
     "not from a queue that is not reclaimable": (
         [cpu_queue("a", reclaimable=False), cpu_queue("b", 4)],
         gang("b", 1, 1, "b"),

@@ -11,9 +11,11 @@ from lahar_api.quantities import format_amounts
 from lahar_api.replicas import gang_replicas
 from lahar_api.requests import pod_requests
 from lahar_operator.jobs import documents
+from lahar_scheduler.plan import Bind
 from lahar_scheduler.scheduler import OBSERVED_KINDS
+from lahar_scheduler.state.waiting import DISTRUST_SECONDS
 from tests.unit.scheduler.histories.generator import BUDGETED
-from tests.unit.scheduler.world import World, is_placed
+from tests.unit.scheduler.world import World, is_placed, owner_of
 
 
 class Cluster(World):
@@ -26,6 +28,8 @@ class Cluster(World):
         self.refused = []  # The decisions of this step that failed.
         self.this_round = []  # The decisions of this round, each with whether it took effect.
         self.troubled_at = -math.inf  # When a write last failed, or pods last began or ceased to be withheld.
+        self.distrust_ends = -math.inf  # For the last job whose binds were refused again and again.
+        self._binds_refused = Counter()
         self.undisturbed_from = 0  # The decisions from this index on were made with no change from outside.
         self.on_step = lambda step: None
         self._withheld = set()
@@ -75,6 +79,13 @@ class Cluster(World):
         """Whether any of the job's pods would be withheld now."""
         return self.now < self.creation.get(name, (0, 0))[1]
 
+    def holds_nodes_unseen(self):
+        """Whether a job that has started still lacks pods. The nodes that are kept for them show in no object."""
+        started = (
+            job for job in self.all("Job") if any(pod.spec.node_name for pod in self.pods(job.metadata.name).values())
+        )
+        return any(len(self.pods(job.metadata.name)) < job.spec.replicas for job in started)
+
     def disturb(self):
         self.undisturbed_from = len(self.decisions)
 
@@ -116,6 +127,9 @@ class Cluster(World):
             return None
         self.refusals[type(decision)] -= 1
         self.refused.append(decision)
+        self._binds_refused[owner_of(decision.pod)] += isinstance(decision, Bind)
+        if self._binds_refused[owner_of(decision.pod)] >= 3:
+            self.distrust_ends = self.now + DISTRUST_SECONDS
         self.troubled_at = self.now
         return "a webhook denied the request"
 

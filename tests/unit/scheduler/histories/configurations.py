@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import yaml
+
+from lahar_scheduler.profiles import GPU_CLUSTER
 from tests.e2e.support.objects import GPU, scheduler_conf
 
 EVICTING = [
@@ -28,6 +31,26 @@ class Configuration:
 
     def has_any(self, *names):
         return any(map(self.plugin, names))
+
+    @property
+    def reclaims_gangs(self):
+        whole = all(
+            each["arguments"].get("allowWholeBundle", True)
+            for each in self.action_arguments
+            if each["name"] == "gangreclaim"
+        )
+        plugin = self.plugin("capacity", "enableReclaimable") or self.plugin("proportion", "enableReclaimable")
+        return bool(plugin) and ("reclaim" in self.actions or ("gangreclaim" in self.actions and whole))
+
+    @property
+    def protects_only_deserved(self):
+        return (self.plugin("capacity") or {}).get("arguments", {}).get("protectOnlyDeserved", False)
+
+
+def profile():
+    file = yaml.safe_load(GPU_CLUSTER)
+    actions = [name.strip() for name in file["actions"].split(",")]
+    return Configuration(actions, [tier["plugins"] for tier in file["tiers"]], file.get("configurations", []))
 
 
 def random_configuration(rng, *, places_all=False):

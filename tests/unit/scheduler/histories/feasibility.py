@@ -15,7 +15,7 @@ def is_feasible(cluster, job):
         and cluster.get("Queue", job.spec.queue).status.state in ("", "Open")
         and _within_queue_limits(cluster, job.spec.queue, needed)
         and _within_quota(cluster, needed)
-        and _can_be_packed(cluster, job, replicas)
+        and can_be_packed(cluster, job, replicas, {node.key: allocatable(node) for node in cluster.all("Node")})
     )
 
 
@@ -40,9 +40,9 @@ def _within_quota(cluster, needed):
     return True
 
 
-def _can_be_packed(cluster, job, replicas):
-    nodes = cluster.all("Node")
-    free = {node.key: allocatable(node) + Counter({SOLITARY: 1}) for node in nodes}
+def can_be_packed(cluster, job, replicas, capacity):
+    nodes = [cluster.get("Node", name) for name in capacity]
+    free = {name: amounts + Counter({SOLITARY: 1}) for name, amounts in capacity.items()}
     chosen = []
 
     def place(position):

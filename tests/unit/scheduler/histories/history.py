@@ -8,9 +8,9 @@ import random
 
 from lahar_scheduler.plan import Bind, Evict
 from tests.e2e.support.objects import pod
-from tests.unit.scheduler.histories import generator
+from tests.unit.scheduler.histories import generator, sharing_invariants  # noqa: F401 (it registers its invariants)
 from tests.unit.scheduler.histories.cluster import Cluster
-from tests.unit.scheduler.histories.configurations import random_configuration
+from tests.unit.scheduler.histories.configurations import profile, random_configuration
 from tests.unit.scheduler.histories.facts import allocatable, bound_pods, requests_of
 from tests.unit.scheduler.histories.invariants import INVARIANTS, preemptor_of
 from tests.unit.scheduler.world import owner_of
@@ -21,10 +21,11 @@ RECOVERY = 130  # Longer than a gang backs off after a refused write, and than r
 
 
 class History:
-    def __init__(self, seed, events=range(EVENTS), invariants=INVARIANTS):
+    def __init__(self, seed, events=range(EVENTS), invariants=INVARIANTS, *, with_profile=False):
         """Each event has random numbers of its own, so a failure can be reduced by leaving some of `events` out."""
         self.rng = rng = random.Random(seed)
         self.seed, self.events, self.invariants = seed, events, invariants
+        self.with_profile = with_profile
         self.number = None  # Of the event that is happening.
         self.log = []  # What has happened, for the reader of a failure.
         queues = list(generator.random_queues(rng))
@@ -36,7 +37,7 @@ class History:
         nodes = [generator.random_node(rng, name) for name in names]
         quotas = [generator.quota(rng.choice([16, 64]))] if rng.random() < 0.5 else []
         given = [*generator.fixtures(), *queues, *nodes, *quotas]
-        self.cluster = Cluster(*given, configuration=random_configuration(rng), stop_delay=rng.choice([2, 2, 30]))
+        self.cluster = Cluster(*given, configuration=self._configuration(), stop_delay=rng.choice([2, 2, 30]))
         self.cluster.on_step = self._check_step
         self._start = self.cluster.now
 
@@ -51,6 +52,9 @@ class History:
             error.add_note("\n".join([*self.log, self.cluster.configuration.text]))
             raise
         return self.cluster
+
+    def _configuration(self, **options):
+        return profile() if self.with_profile else random_configuration(self.rng, **options)
 
     def _random_events(self):
         weights = {
@@ -118,10 +122,10 @@ class History:
     def _rest(self):
         cluster = self.cluster.run()
         for _ in range(100):
-            if cluster.now >= cluster.troubled_at + RECOVERY:
+            if cluster.now >= (calm := max(cluster.troubled_at + RECOVERY, cluster.distrust_ends)):
                 self._note("rest")
                 return self._check("rest")
-            cluster.wait(cluster.troubled_at + RECOVERY - cluster.now).run()
+            cluster.wait(calm - cluster.now).run()
         raise AssertionError("the scheduler does not come to rest")
 
     def _check_step(self, step):
@@ -157,7 +161,7 @@ class History:
         return f"{seconds} s have passed"
 
     def reload(self, *, places_all=False):
-        self.cluster.reload(random_configuration(self.rng, places_all=places_all))
+        self.cluster.reload(self._configuration(places_all=places_all))
         return "the configuration is reloaded"
 
     def restart(self):

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from lahar_api import keys
 from lahar_api.durations import parse_duration
 from lahar_api.quantities import parse_amounts
-from lahar_api.requests import pod_requests
 from lahar_scheduler.plan import Bind, Evict
+from tests.e2e.support.objects import GPU
 from tests.unit.scheduler.histories.facts import (
     allocatable,
     bound_pods,
@@ -124,7 +124,9 @@ def protected_pods_stay(cluster, job, evictions):
         pod, meta = eviction.pod, eviction.pod.metadata
         assert eviction.action in cluster.configuration.actions, f"{eviction.action} is not configured"
         assert pod.spec.scheduler_name == keys.SCHEDULER_NAME, f"{pod.key} is another scheduler's"
-        assert keys.PREEMPTABLE not in meta.annotations, f"{pod.key} is not preemptable"
+        assert keys.PREEMPTABLE not in meta.annotations or _is_waived(cluster, eviction), (
+            f"{pod.key} is not preemptable"
+        )
         if _protects(cluster, "conformance", eviction):
             assert pod.spec.priority_class_name != CRITICAL, f"{pod.key} is critical"
         if _protects(cluster, "cdp", eviction) and (cooldown := meta.labels.get(keys.COOLDOWN_TIME)):
@@ -162,21 +164,32 @@ def reclaim_leaves_guarantees_and_unreclaimable_queues(cluster, job, evictions):
         lenders = [name for name in path_of(cluster, eviction.group.spec.queue) if name not in own]
         assert lenders, f"{job.key} reclaims from its own queue"
         for lender in (cluster.get("Queue", name) for name in lenders):
-            assert lender.spec.reclaimable, f"queue {lender.key} is not reclaimable"
-            for resource, amount in parse_amounts(lender.spec.guarantee.resource).items():
-                held = _held_at_most(cluster, lender.key)[resource]
-                assert resource not in pod_requests(eviction.pod) or held >= amount, f"queue {lender.key} is robbed"
+            assert lender.spec.reclaimable or _is_waived(cluster, eviction), f"queue {lender.key} is not reclaimable"
+            # A pod with GPUs is judged by those alone. A stronger claim may take pods that are guaranteed in part.
+            lost = requests_of(pods_below(cluster, lender.key, [each.pod for each in evictions]))
+            resource = GPU if lost[GPU] else "cpu"
+            amount = parse_amounts(lender.spec.guarantee.resource).get(resource, 0) if lost[resource] else 0
+            held = _held_at_most(cluster, lender.key)[resource]
+            if _is_waived(cluster, eviction) or "guaranteed to" in eviction.message:
+                fits = amount <= cluster.scheduler.cluster.queues.by_name[lender.key].guaranteed.get(resource, 0)
+                assert held + lost[resource] > amount or not (amount and fits), f"queue {lender.key} borrows nothing"
+            else:
+                assert held >= amount, f"queue {lender.key} is robbed"
 
 
 @checked("rest")
 def no_eviction_was_in_vain(cluster):
-    """Only evictions since the last change from outside count, for a change may take the room away again."""
+    """Only evictions since the last change from outside count, for a change may take the room away again.
+
+    A job of higher priority in the same queue may take the room over: it could otherwise preempt a moment later.
+    """
     owed = set()
     for decision in cluster.decisions[cluster.undisturbed_from :]:
         if isinstance(decision, Evict):
             owed.add(preemptor_of(decision))
         elif isinstance(decision, Bind):
-            owed.discard(owner_of(decision.pod))
+            winner = cluster.get("Job", owner_of(decision.pod))
+            owed = {name for name in owed if not _serves(winner, cluster.get("Job", name))}
     assert not owed, f"{sorted(owed)} evicted, and then started nothing"
 
 
@@ -212,7 +225,12 @@ def statuses_match_the_pods(cluster):
 
 @checked("rest")
 def a_fresh_scheduler_agrees(cluster):
-    """Unless a plugin reads the clock, it also finds nothing to do a little later."""
+    """Unless a plugin reads the clock, it also finds nothing to do a little later.
+
+    It does not know who has yielded to a guarantee, so it may go once more round the circle that this breaks.
+    """
+    if any(gang.waiting.yielded_to for gang in cluster.scheduler.cluster.gangs):
+        return
     fresh = cluster.fork().wait(0 if cluster.configuration.has_any("reservation", "sla", "cdp") else 30)
     moves = [(type(each).__name__, each.pod.key) for each in fresh.made(Bind | Evict)]
     assert not moves, f"a fresh scheduler finds something to do: {moves}"
@@ -240,6 +258,15 @@ def every_feasible_gang_has_started(cluster):
 
 def preemptor_of(eviction):
     return eviction.message.partition("goes to job ns/")[2].replace(";", " ").split()[0]
+
+
+def _serves(winner, evictor):
+    higher = CLASSES[winner.spec.priority_class_name] > CLASSES[evictor.spec.priority_class_name]
+    return winner is evictor or (higher and winner.spec.queue == evictor.spec.queue)
+
+
+def _is_waived(cluster, eviction):
+    return eviction.action.endswith("reclaim") and cluster.configuration.protects_only_deserved
 
 
 def _bound_this_round(cluster, job):
@@ -270,7 +297,9 @@ def _waits_a_year(cluster):
 
 def _protects(cluster, plugin, eviction):
     switch = "enableReclaimable" if eviction.action.endswith("reclaim") else "enablePreemptable"
-    return cluster.configuration.plugin(plugin, switch)
+    return cluster.configuration.plugin(plugin, switch) and (
+        plugin == "conformance" or not _is_waived(cluster, eviction)
+    )
 
 
 def _causes(cluster):

@@ -9,6 +9,11 @@ from tests.unit.scheduler.histories.history import History
 from tests.unit.scheduler.histories.seeds import seeds
 
 
-@pytest.mark.parametrize("seed", seeds(30))
+@pytest.mark.parametrize("seed", seeds(24))
 def test_the_invariants_hold(seed):
     History(seed).play()
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_they_hold_under_the_profile(seed):
+    History(seed, with_profile=True).play()
