@@ -518,7 +518,11 @@ spec:
                 type: integer
                 format: int32
                 minimum: 0
-                description: Time in phase Running over all attempts, without the current stretch.
+                description: Its run time over all attempts, without the current stretch.
+              belowMinimumSince:
+                type: string
+                format: date-time
+                description: When it left phase Running, if some pods have run on since. That is run time too.
               tornDown:
                 type: boolean
                 description: Whether it has given up its PodGroup and its plugins' objects.

@@ -195,6 +195,11 @@ spec:
                     format: date-time
                     description: When that was so. Since then it has held what is allocated.
                 description: Its use of late, under the past-use plugin.
+              warnings:
+                type: array
+                items:
+                  type: string
+                description: Its fields that the scheduler's configuration does not use.
               pending:
                 type: integer
                 format: int32

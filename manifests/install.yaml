@@ -1498,7 +1498,11 @@ spec:
                 type: integer
                 format: int32
                 minimum: 0
-                description: Time in phase Running over all attempts, without the current stretch.
+                description: Its run time over all attempts, without the current stretch.
+              belowMinimumSince:
+                type: string
+                format: date-time
+                description: When it left phase Running, if some pods have run on since. That is run time too.
               tornDown:
                 type: boolean
                 description: Whether it has given up its PodGroup and its plugins' objects.
@@ -2321,6 +2325,11 @@ spec:
                     format: date-time
                     description: When that was so. Since then it has held what is allocated.
                 description: Its use of late, under the past-use plugin.
+              warnings:
+                type: array
+                items:
+                  type: string
+                description: Its fields that the scheduler's configuration does not use.
               pending:
                 type: integer
                 format: int32

@@ -81,7 +81,10 @@ class JobStatus(Model, frozen=True):
     last_restart: Annotated[str, doc("Why it was last restarted by a policy or a Command.")] = ""
     last_command: Annotated[str, doc("UID of the last Command that was handled, so that none acts twice.")] = ""
     last_release: Annotated[str, doc("Identifies the pods that the scheduler last gave back to be made again.")] = ""
-    seconds_run: Annotated[Count, doc("Time in phase Running over all attempts, without the current stretch.")] = 0
+    seconds_run: Annotated[Count, doc("Its run time over all attempts, without the current stretch.")] = 0
+    below_minimum_since: Annotated[
+        datetime | None, doc("When it left phase Running, if some pods have run on since. That is run time too.")
+    ] = None
     torn_down: Annotated[bool, doc("Whether it has given up its PodGroup and its plugins' objects.")] = False
     group_unknown: Annotated[bool, doc("Whether its PodGroup was last seen in phase Unknown.")] = False
     plugin_revision: Annotated[str, doc("Identifies what its plugins' objects were made for, while they exist.")] = ""

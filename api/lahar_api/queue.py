@@ -72,6 +72,7 @@ class QueueStatus(Model, frozen=True):
     allocated: Annotated[ResourceList, doc("Requests of the placed, unfinished pods here and below.")] = {}
     deserved: Annotated[ResourceList, doc("What the proportion or capacity plugin finds that it deserves.")] = {}
     past_use: Annotated[PastUse | None, doc("Its use of late, under the past-use plugin.")] = None
+    warnings: Annotated[tuple[str, ...], doc("Its fields that the scheduler's configuration does not use.")] = ()
     pending: Annotated[Count, doc("PodGroups in phase Pending.")] = 0
     inqueue: Annotated[Count, doc("PodGroups in phase Inqueue.")] = 0
     running: Annotated[Count, doc("PodGroups in phase Running.")] = 0

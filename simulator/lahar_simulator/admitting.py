@@ -150,7 +150,7 @@ def _converted(document: Document, body: dict[str, object], model: type[Object],
 
 def _submit_after(document: Document, job: Job) -> float:
     try:
-        return max(0, parse_duration(job.metadata.annotations.get(SUBMIT_AFTER, "0")))
+        return max(0, parse_duration(job.metadata.annotations.get(SUBMIT_AFTER, "0"), days=True))
     except ValueError as error:
         raise document.error(str(error), f"metadata.annotations[{SUBMIT_AFTER}]") from error
 

@@ -43,3 +43,17 @@ def test_a_workload_is_a_gang_that_follows_its_annotation(cluster, kind):
     if kind != "Job.batch":
         cluster.patch(kind, "a", {"spec": {"replicas": 0}})
         eventually(lambda: cluster.items("PodGroup"), "the group goes at no replicas", equals=[])
+
+
+def test_a_deployment_that_is_a_gang_rolls_with_no_room_to_spare(cluster):
+    def images():
+        return [each["spec"]["containers"][0]["image"] for each in cluster.items("Pod")]
+
+    cluster.create(node("n1", cpu=4), workload("Deployment", min_member=4, count=4))
+    cluster.expect_placed(None, 4)
+    cluster.patch(
+        "Deployment", "a", [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "next"}]
+    )
+    eventually(images, "only the new version is left", equals=["next"] * 4, seconds=40)
+    cluster.expect_placed(None, 4)
+    eventually(lambda: [each["spec"]["minMember"] for each in cluster.items("PodGroup")], "it is whole", equals=[4])

@@ -28,12 +28,16 @@ def explain(
 ) -> None:
     """Say why a job waits or has failed, and what would help.
 
-    It also takes podgroup/NAME and pod/NAME. It needs only the right to read the namespace.
+    It also takes podgroup/NAME, pod/NAME and queue/NAME. For a job it needs only the right to read the namespace.
     """
     from lahar_cli.jobs.explaining import explanation_of, print_explanation
+    from lahar_cli.queues import explaining as queues
 
-    found = Target(kubeconfig, context, namespace).run(explanation_of, name)
-    print_explanation(found, output)
+    target, (word, _, bare) = Target(kubeconfig, context, namespace), name.rpartition("/")
+    if word.lower() in queues.QUEUE_WORDS:
+        queues.print_explanation(target.run(queues.explanation_of, bare), output)
+    else:
+        print_explanation(target.run(explanation_of, name), output)
 
 
 def jobs(

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from lahar_cli.printing import Row, Styled, age
-from lahar_client.views.explanations import Explanation
+from lahar_client.views.explanations import Eviction, Explanation
 from lahar_client.views.wording import trouble_in_words
 
 HEADER = ("NAME", "USER", "QUEUE", "PHASE", "RUNNING", "GPUS", "TIME-LEFT", "AGE", "WHY")
@@ -26,6 +26,8 @@ def explanation_rows(job: Explanation, now: float) -> list[Row]:
         ("Why", job.message),
         ("Remedy", job.remedy),
         ("Start", f"{_start(job.estimated_start, now)} (an estimate, from run times)" if job.estimated_start else ""),
+        ("Evicted", _eviction(job.eviction, now) if job.eviction else ""),
+        *(("Warning", warning) for warning in job.warnings),
         *(("Pod", trouble_in_words(trouble)) for trouble in job.troubles),
     ]
     return [(f"  {label}", text) for label, text in rows if text]
@@ -51,6 +53,10 @@ def _counts(job: Explanation) -> str:
     parts += [f"{n} {word}" for n, word in ((pods.succeeded, "succeeded"), (pods.failed, "failed")) if n]
     needs = f"; {pods.minimum} must start together" if job.waiting and pods.running < pods.minimum > 1 else ""
     return ", ".join(parts) + needs
+
+
+def _eviction(eviction: Eviction, now: float) -> str:
+    return f"{age(now - eviction.time.timestamp())} ago, at {eviction.time:%Y-%m-%dT%H:%M:%SZ}: {eviction.message}"
 
 
 def _start(moment: datetime, now: float) -> str:

@@ -14,8 +14,8 @@ from lahar_api.kinds import BATCH_JOB
 from lahar_api.meta import Object
 from lahar_api.people import person_of
 from lahar_api.pod import Pod
-from lahar_api.podgroup import PodGroup, Wait
-from lahar_api.queue import Queue
+from lahar_api.podgroup import EVICTED, PodGroup, Wait
+from lahar_api.queue import Queue, lineage
 from lahar_client.views.holdings import gpus_of_group, gpus_of_job, gpus_of_pods, seconds_allowed
 
 _MOST_TROUBLES = 10
@@ -55,6 +55,11 @@ class Trouble(msgspec.Struct, frozen=True, rename="camel"):
     message: str = ""
 
 
+class Eviction(msgspec.Struct, frozen=True):
+    time: datetime
+    message: str  # By whom and why.
+
+
 class Explanation(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """Its JSON is what `-o json` promises."""
 
@@ -77,6 +82,9 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     user: str
     gpus: int
     seconds_allowed: int | None = None  # Of its maximum run time, as of `since`. Only phase Running uses them up.
+    below_minimum_since: datetime | None = None  # From then on they are used up too.
+    eviction: Eviction | None = None  # The latest, also after its pods have gone.
+    warnings: tuple[str, ...] = ()  # About its queue and those above, while it waits.
     owner: str = ""  # Of a PodGroup, as kind/name.
 
     @property
@@ -91,7 +99,8 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     def seconds_left(self, now: float) -> int | None:
         if self.seconds_allowed is None:
             return None
-        running = max(0, now - self.since.timestamp()) if self.since and self.phase == "Running" else 0
+        since = self.since if self.phase == "Running" else self.below_minimum_since
+        running = max(0, now - since.timestamp()) if since else 0
         return max(0, self.seconds_allowed - int(running))
 
 
@@ -131,13 +140,18 @@ def explain_job(
         user=person_of(job),
         gpus=gpus_of_job(job),
         seconds_allowed=seconds_allowed(job, queues or {}),
+        below_minimum_since=status.below_minimum_since,
+        eviction=_last_eviction(job, group),
+        warnings=_warnings(job.spec.queue, queues or {}) if wait else (),
     )
 
 
-def explain_group(group: PodGroup, pods: Sequence[Pod] = ()) -> Explanation:
+def explain_group(group: PodGroup, pods: Sequence[Pod] = (), queues: Mapping[str, Queue] | None = None) -> Explanation:
     wait = group.status.waiting or (_wait_of_pods(pods) if group.status.phase or _any_placed(pods) else _UNSEEN)
     phase = group.status.phase or "Pending"
-    return _explain_pods(group, phase, group.spec.queue, group.spec.min_member, wait, pods)
+    found = _explain_pods(group, phase, group.spec.queue, group.spec.min_member, wait, pods)
+    warnings = _warnings(group.spec.queue, queues or {}) if wait else ()
+    return msgspec.structs.replace(found, eviction=_last_eviction(None, group), warnings=warnings)
 
 
 def explain_pod(pod: Pod, group: PodGroup | None) -> Explanation:
@@ -150,6 +164,21 @@ def troubles_of(pods: Iterable[Pod]) -> tuple[Trouble, ...]:
     """Return the first few, the earliest failure first: the later ones often only follow from it."""
     in_order = sorted((pod for pod in pods if _trouble(pod)), key=lambda pod: (_failed_at(pod), pod.key))
     return tuple(filter(None, map(_trouble, in_order[:_MOST_TROUBLES])))
+
+
+def _last_eviction(job: Job | None, group: PodGroup | None) -> Eviction | None:
+    """A Job's record outlives its PodGroup, but only the group's tells of a release."""
+    found = []
+    if job and (record := job.status.evictions) and record.last_time:
+        found.append(Eviction(record.last_time, record.message))
+    if group and (condition := group.status.condition(EVICTED)) and condition.last_transition_time:
+        found.append(Eviction(condition.last_transition_time, condition.message))
+    return max(found, key=lambda each: each.time, default=None)
+
+
+def _warnings(name: str, queues: Mapping[str, Queue]) -> tuple[str, ...]:
+    above = lineage(name, queues.get).values()
+    return tuple(f"queue {queue.key}: {warning}" for queue in above for warning in queue.status.warnings)
 
 
 def _wait_of(job: Job, group: PodGroup | None, pods: Sequence[Pod]) -> Wait | None:

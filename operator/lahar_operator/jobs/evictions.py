@@ -22,7 +22,7 @@ LONGEST_BACK_OFF_SECONDS = 60
 STREAK_ENDS_SECONDS = 600
 UNRECORDED_BACK_OFF_SECONDS = 10
 
-_LONGEST_DETAIL = 200
+_LONGEST_DETAIL = 600
 _UNSEEN = Disruption("Unknown", "it went while Lahar was not watching")
 # Somebody wanted the capacity. Every other disruption comes from the node.
 _CHOSEN = ("PreemptionByScheduler", "EvictionByEvictionAPI", _UNSEEN.reason)

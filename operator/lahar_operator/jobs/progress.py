@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -56,6 +57,8 @@ class Progress:
             message = f"It has run for its maximum of {format_duration(self.limit[0])}, set by {self.limit[1]}"
             self._act("TerminateJob", "MaxRunTimeExceeded", message, None)
         self._count()
+        if self.status.below_minimum_since and not self.status.running:
+            self._end_stretch()
         self._announce_delays()
 
     def give_back_pods(self) -> None:
@@ -71,10 +74,14 @@ class Progress:
         return min((due for due in deadlines if due is not None and due > self.now), default=None)
 
     @property
+    def _running_since(self) -> datetime | None:
+        """The start of the current stretch of run time. Pods that run on below the minimum still hold their nodes."""
+        return self.status.state.last_transition_time if self._phase == "Running" else self.status.below_minimum_since
+
+    @property
     def _out_of_time_at(self) -> float | None:
-        """Only phase Running counts, over all attempts. Its start is stored rounded down, hence the extra second."""
-        since = self.status.state.last_transition_time
-        if not (self.limit and since and self._phase == "Running"):
+        """All attempts count. The start of a stretch is stored rounded down, hence the extra second."""
+        if not (self.limit and (since := self._running_since)):
             return None
         return since.timestamp() + 1 + self.limit[0] - self.status.seconds_run
 
@@ -161,13 +168,18 @@ class Progress:
         self._set(version=self.job.status.version + 1, torn_down=True, group_unknown=False)
 
     def _enter(self, phase: str, reason: str, message: str) -> None:
-        state, moment = self.status.state, timestamp(self.now)
-        if state.phase == "Running" and state.last_transition_time:
-            stretch = max(0, int(self.now - state.last_transition_time.timestamp()))
-            self._set(seconds_run=self.status.seconds_run + stretch)
+        moment, has_run_on = timestamp(self.now), self._running_since is not None
+        self._end_stretch()
+        if has_run_on and phase in ("Pending", "Restarting"):
+            self._set(below_minimum_since=moment)  # `advance` takes this back if no pod runs.
         earlier = (condition for condition in self.status.conditions if condition.status != phase)
         self._set(state=JobState(phase, reason, message, moment), conditions=(*earlier, JobCondition(phase, moment)))
         self._set(running_duration=format_duration(self.status.seconds_run) if is_stopped(self.status) else "")
+
+    def _end_stretch(self) -> None:
+        if since := self._running_since:
+            stretch = max(0, int(self.now - since.timestamp()))
+            self._set(seconds_run=self.status.seconds_run + stretch, below_minimum_since=None)
 
     def _facts(self) -> Facts:
         keeps_objects = is_stopped(self.status) and (self.group is not None or bool(self.status.plugin_revision))

@@ -11,9 +11,11 @@ from lahar_api.run_times import DEFAULT_MAX_RUN_TIME
 from lahar_cli.jobs.wording import explanation_rows, list_row
 from lahar_cli.printing import age, print_table
 from lahar_cli.queues.drawing import bar, tree_rows
+from lahar_cli.queues.explaining import queue_rows
 from lahar_cli.queues.listing import Listing
 from lahar_cli.vcctl.tables import job_table, queue_table
 from lahar_client.views.explanations import explain_group, explain_job
+from lahar_client.views.queue_explanations import explain_queue
 from lahar_client.views.queue_tree import queue_tree
 
 
@@ -85,6 +87,33 @@ def test_a_pod_that_its_node_shut_down_is_a_trouble_even_if_it_exited_with_0():
     condition = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
     pod = make(Pod, status={"phase": "Succeeded", "conditions": [condition]})
     assert [each.reason for each in explain_job(job_in("Running"), None, [pod]).troubles] == ["TerminationByKubelet"]
+
+
+def test_the_latest_eviction_is_told_without_any_pod():
+    record = {"lastTime": timestamp(60), "message": "Pod p was evicted for job ns/other"}
+    evicted = make(Job, status={"state": {"phase": "Running"}, "evictions": record})
+    group = make(
+        PodGroup,
+        status={"conditions": [{"type": "Evicted", "lastTransitionTime": timestamp(360), "message": "released"}]},
+    )
+    row = ("  Evicted", "9m ago, at 1970-01-01T00:01:00Z: Pod p was evicted for job ns/other")
+    assert row in explanation_rows(explain_job(evicted, None), now=600)
+    assert explain_job(evicted, group).eviction.message == explain_group(group).eviction.message == "released"
+
+
+def test_a_queue_says_what_it_lacks_and_what_is_in_the_way():
+    due = {"guarantee": {"resource": {"cpu": 2}}, "deserved": {"cpu": 8}}
+    lab = queue("lab", status={"allocated": {"cpu": 4}, "warnings": ["spec.weight has no effect"]}, **due)
+    queues = {"lab": lab, "leaf": queue("leaf", "lab", {"pending": 1})}
+    here = make(PodGroup, spec={"queue": "leaf"}, status={"waiting": {"cause": "NodeResources", "message": "taken"}})
+    assert queue_rows(explain_queue("lab", queues, [here, FULL])) == [
+        ("  Below", "what it deserves: it holds 4 of 8 cpu"),
+        ("  Waiting", "1 gang"),
+        ("  Why", "NodeResources: taken"),
+        ("  Warning", "spec.weight has no effect"),
+    ]
+    job = make(Job, spec={"queue": "leaf"}, status={"state": {"phase": "Pending"}})
+    assert explain_job(job, here, queues=queues).warnings == ("queue lab: spec.weight has no effect",)
 
 
 def test_the_promised_fields():

@@ -55,3 +55,31 @@ def test_a_new_ceiling_holds_for_jobs_that_run_already():
     b.edit(QUEUE, "default", {"metadata": {"annotations": {MAX_RUN_TIME_CEILING: "30s"}}})
     assert b.settle(1).phase == "Terminated"
     assert "the ceiling of queue default" in b.state["message"]
+
+
+def below_its_minimum():
+    """After 50 s it loses one of its two pods, and the replacement does not start."""
+    b = limited(Bench(task("w", 2), starts=False)).settle()
+    b.start("j-w-0"), b.start("j-w-1")
+    b.settle().settle(50).evict("j-w-1")
+    assert b.settle(10).phase == "Pending"
+    return b
+
+
+def test_time_goes_on_counting_while_pods_run_below_the_minimum():
+    b = below_its_minimum()
+    b.restart()
+    assert b.settle(30).phase == "Pending"
+    assert (b.settle(15).phase, b.state["reason"]) == ("Terminated", "MaxRunTimeExceeded")
+
+
+def test_it_stops_counting_with_the_last_pod():
+    b = below_its_minimum()
+    b.evict("j-w-0")
+    b.settle()
+    assert b.settle(1000).phase == "Pending"
+    b.start("j-w-0")
+    assert b.settle(1000).phase == "Pending"
+    b.start("j-w-1")
+    assert b.settle().settle(30).phase == "Running"
+    assert b.settle(15).phase == "Terminated"
