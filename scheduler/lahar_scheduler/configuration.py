@@ -46,7 +46,30 @@ def parse_configuration(text: str | bytes) -> Policy:
     _check_entitlements(file, evictions, plugins)
     file.report_unread({*kinds, *(installed_names() if file.plugins.keys() - kinds.keys() else ())})
     enqueues, allocates, backfills = (action in file.actions for action in ("enqueue", "allocate", "backfill"))
-    return Policy(enqueues, allocates, backfills, evictions, tuple(plugins), tuple(file.warnings))
+    warnings, unused = tuple(file.warnings), _unused_queue_fields(file, evictions, plugins)
+    return Policy(enqueues, allocates, backfills, evictions, tuple(plugins), warnings, unused)
+
+
+def _unused_queue_fields(
+    file: ConfigurationFile, evictions: tuple[Eviction, ...], plugins: list[PluginConfig]
+) -> dict[str, str]:
+    def is_on(entry: PluginEntry, setting: str) -> bool:
+        return entry.on(setting) if setting.startswith("enable") else entry.arguments.get(setting, False)
+
+    used = {
+        name
+        for each in plugins
+        for name, setting in each.kind.queue_fields
+        if not setting or is_on(file.plugins[each.name], setting)
+    }
+    users: dict[str, list[str]] = {}
+    for kind in BUILT_IN:
+        for name, setting in kind.queue_fields:
+            users.setdefault(name, []).append(f"{kind.name} with {setting}" if setting else kind.name)
+    unused = {name: f"the plugin {' or '.join(each)}" for name, each in users.items() if name not in used}
+    if not any(each.across_queues for each in evictions):
+        unused["reclaimable"] = "the action reclaim or gangreclaim"
+    return unused
 
 
 def _configured(kind: type[Plugin[Any]], entry: PluginEntry) -> PluginConfig:

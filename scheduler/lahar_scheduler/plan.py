@@ -90,6 +90,7 @@ class ReportQueue:
     allocated: ResourceList
     deserved: ResourceList = field(default_factory=dict)
     past_use: PastUse | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """The scheduler's configuration, as typed values. `configuration` reads it from Volcano's file format."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from lahar_api.findings import Finding
 from lahar_scheduler.framework.plugin import PluginConfig
@@ -27,6 +28,7 @@ class Policy:
     evictions: tuple[Eviction, ...]
     plugins: tuple[PluginConfig, ...]  # In the order of the registry.
     warnings: tuple[Finding, ...] = ()
+    unused_queue_fields: Mapping[str, str] = field(default_factory=dict)  # With what would give each an effect.
 
     @property
     def evicts_across_queues(self) -> bool:

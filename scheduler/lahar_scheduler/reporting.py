@@ -7,6 +7,7 @@ from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision
 from lahar_scheduler.reservations.forecast import estimated_start
+from lahar_scheduler.shares.shortfall import with_shortfall
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.status.group_reports import GroupReports
@@ -30,6 +31,8 @@ class Reporter:
         """
         handle, waiting = self._handle, gang.waiting
         old, wait = waiting.reason, failure.explain()
+        if self._explains:
+            wait = with_shortfall(handle, gang, wait)
         if remarks := [remark for hook in handle.hooks.remark if (remark := hook(gang))]:
             wait = replace(wait, message="; ".join((wait.message, *remarks)))
         if old is None:
@@ -78,10 +81,10 @@ class Reporter:
         cluster = self._cluster
         decisions: list[Decision] = [*cluster.changes.notices]
         cluster.changes.notices.clear()
-        for queue, report in self._queues.report(cluster.queues):
+        for queue, report, notices in self._queues.report(cluster.queues, self._handle.policy.unused_queue_fields):
             for amend in self._handle.hooks.amend_report:
                 report = amend(queue, report)
-            decisions.append(report)
+            decisions += [report, *notices]
         decisions += self._hyper_nodes.report(cluster.now)
         for gang in list(cluster.changes.to_report):
             decisions += self.report_gang(gang)

@@ -6,19 +6,22 @@ import typer
 
 from lahar_cli.options import Output
 from lahar_cli.printing import Styled, note, print_data, say
+from lahar_cli.profile import Profile
 
 
 def lint(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or -.")],
+    profile: Profile = None,
     output: Output = None,
 ) -> None:
     """Check manifests and scheduler configurations, with no cluster.
 
     It exits with 1 if there is an error. Objects of other kinds than Lahar's are skipped.
+    Queues are checked against the scheduler configuration among the files, or against --profile.
     """
     from lahar_cli.lint.report import lint_files
 
-    report = lint_files(files)
+    report = lint_files(files, profile)
     errors = sum(finding.severity == "error" for finding in report.findings)
     if output:
         print_data(report, output)

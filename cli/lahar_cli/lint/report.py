@@ -6,7 +6,9 @@ from typing import Literal
 import msgspec
 
 from lahar_api.findings import Finding
-from lahar_cli.lint.configurations import configuration_findings, configurations_in
+from lahar_api.kinds import QUEUE
+from lahar_api.meta import Json
+from lahar_cli.lint.configurations import configuration_findings, configurations_in, unused_field_findings
 from lahar_cli.lint.objects import identity_findings, kind_of, object_findings, queue_tree_findings
 from lahar_client.manifests import Document, ManifestError, files_in, read_file
 
@@ -28,8 +30,11 @@ class Report(msgspec.Struct):
     findings: list[Located] = []
 
 
-def lint_files(paths: Sequence[str]) -> Report:
+def lint_files(paths: Sequence[str], profile: str | None = None) -> Report:
+    """Queues are judged against the profile or else, if the files hold just one, against their configuration."""
     report = Report()
+    queues: list[Document] = []
+    configurations: list[Json] = []
     for file in files_in(paths):
         try:
             documents = read_file(file)
@@ -38,13 +43,20 @@ def lint_files(paths: Sequence[str]) -> Report:
             continue
         if not documents:
             report.findings.append(Located(file, 0, "warning", "", "", "it holds no object"))
-        found = [each for document in documents for each in _lint(document, report)]
+        found = [each for document in documents for each in _lint(document, report, configurations)]
         found += [each for queue, findings in queue_tree_findings(documents) for each in _locate(queue, findings)]
-        report.findings += sorted(dict.fromkeys(found), key=lambda each: each.line)
+        report.findings += dict.fromkeys(found)
+        queues += (document for document in documents if document.is_a(QUEUE))
+    if queues and (profile or len(configurations) == 1):
+        for queue, findings in unused_field_findings(queues, {"profile": profile} if profile else configurations[0]):
+            report.findings += _locate(queue, findings)
+    order = {file: position for position, file in enumerate(dict.fromkeys(each.file for each in report.findings))}
+    report.findings.sort(key=lambda each: (order[each.file], each.line))
     return report
 
 
-def _lint(document: Document, report: Report) -> list[Located]:
+def _lint(document: Document, report: Report, seen: list[Json]) -> list[Located]:
+    """Scheduler configurations are added to `seen`."""
     if kind := kind_of(document):
         report.checked += 1
         return _locate(document, object_findings(kind, document.body))
@@ -53,6 +65,7 @@ def _lint(document: Document, report: Report) -> list[Located]:
     except ManifestError as error:
         return [Located(document.file, error.line, "error", _title(document), "", error.message)]
     if configurations:
+        seen += (each.body for each in configurations)
         report.checked += len(configurations)
         return [found for each in configurations for found in _locate(each, configuration_findings(each.body))]
     findings = _locate(document, identity_findings(document.body))

@@ -108,7 +108,11 @@ def report_group(decision: ReportGroup, group: PodGroup, *, assumed: bool) -> li
 
 def report_queue(decision: ReportQueue, queue: Queue) -> list[Change]:
     status = structs.replace(
-        queue.status, allocated=decision.allocated, deserved=decision.deserved, past_use=decision.past_use
+        queue.status,
+        allocated=decision.allocated,
+        deserved=decision.deserved,
+        past_use=decision.past_use,
+        warnings=decision.warnings,
     )
     changed = difference(to_json(queue.status), to_json(status))
     return [Patch(QUEUE, queue, {"status": changed}, status=True)] if changed else []

@@ -15,6 +15,11 @@ from lahar_scheduler.state.signatures import MetadataKeys
 Settings = TypeVar("Settings")
 
 
+class QueueField(NamedTuple):
+    name: str  # As in `status.unused_fields`.
+    needs: str = ""  # The switch or argument of the plugin that must be true for it to have an effect.
+
+
 class Plugin(Generic[Settings]):
     """A built-in plugin lives as long as its scheduler, and is told of changes even while the file does not list it.
 
@@ -25,6 +30,7 @@ class Plugin(Generic[Settings]):
     kinds: ClassVar[tuple[Kind[Any], ...]] = ()  # What `observe` is given.
     switches: ClassVar[tuple[str, ...]] = ()  # Those that it asks `is_on` for, besides its hooks' own.
     own_switches: ClassVar[tuple[str, ...]] = ()  # Those that `read` looks at, and that turn off no whole hook.
+    queue_fields: ClassVar[tuple[QueueField, ...]] = ()  # A queue is warned of those that no listed plugin uses.
 
     settings: Settings
     listed = False

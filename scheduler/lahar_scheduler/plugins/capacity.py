@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lahar_api.quantities import PODS, Amounts
 from lahar_scheduler.configuration_file import PluginEntry
+from lahar_scheduler.framework.plugin import QueueField
 from lahar_scheduler.framework.points import ReclaimRule
 from lahar_scheduler.shares.by_deserved import SharePlugin
 from lahar_scheduler.shares.sizing import part_of_deserved
@@ -23,6 +24,7 @@ class Settings(NamedTuple):
 
 class Capacity(SharePlugin[Settings]):
     name = "capacity"
+    queue_fields = (QueueField("deserved"), QueueField("guarantee"), QueueField("weight", needs="deservedByWeight"))
 
     @classmethod
     def read(cls, entry: PluginEntry) -> Settings:

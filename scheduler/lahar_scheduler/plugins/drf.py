@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lahar_api import keys
 from lahar_api.quantities import Amounts, sum_of
 from lahar_scheduler.configuration_file import ConfigurationError, PluginEntry
-from lahar_scheduler.framework.plugin import Plugin
+from lahar_scheduler.framework.plugin import Plugin, QueueField
 from lahar_scheduler.framework.points import Evicts, Orders, PreemptionRule, ReclaimRule, SortKey
 from lahar_scheduler.shares.sizing import dominant_share
 from lahar_scheduler.state.cluster import Cluster
@@ -20,6 +20,7 @@ _TOLERANCE = 1e-6
 
 class Drf(Plugin[None], Orders, Evicts):
     name = "drf"
+    queue_fields = (QueueField(keys.HIERARCHY, needs="enableHierarchy"),)
 
     @classmethod
     def read(cls, entry: PluginEntry) -> None:

@@ -12,7 +12,7 @@ from lahar_api.queue import QueueAffinity
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.configuration_file import PluginEntry
 from lahar_scheduler.framework.checks import Check
-from lahar_scheduler.framework.plugin import Plugin
+from lahar_scheduler.framework.plugin import Plugin, QueueField
 from lahar_scheduler.framework.points import Filters, Scores
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Member
@@ -34,6 +34,7 @@ class Settings(NamedTuple):
 
 class NodeGroups(Plugin[Settings], Filters, Scores):
     name = "nodegroup"
+    queue_fields = (QueueField("affinity"), QueueField(NODE_GROUP_LIMITS))
     own_switches = ("enablePredicate",)  # A queue's limits hold even where its affinity is switched off.
 
     def __init__(self, cluster: Cluster) -> None:

@@ -7,7 +7,7 @@ from lahar_api.meta import timestamp
 from lahar_api.quantities import PODS, Amounts, parse_amounts
 from lahar_api.queue import PastUse
 from lahar_scheduler.configuration_file import PluginEntry
-from lahar_scheduler.framework.plugin import Plugin
+from lahar_scheduler.framework.plugin import Plugin, QueueField
 from lahar_scheduler.framework.points import Orders
 from lahar_scheduler.plan import ReportQueue
 from lahar_scheduler.shares.sizing import dominant_share
@@ -22,6 +22,7 @@ class Settings(NamedTuple):
 
 class PastUsage(Plugin[Settings], Orders):
     name = "past-use"
+    queue_fields = (QueueField("weight"),)
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)

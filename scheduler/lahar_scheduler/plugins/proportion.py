@@ -6,6 +6,7 @@ from lahar_api.podgroup import Wait
 from lahar_api.quantities import PODS, Amounts
 from lahar_scheduler.causes import Cause, number, quantity
 from lahar_scheduler.configuration_file import PluginEntry
+from lahar_scheduler.framework.plugin import QueueField
 from lahar_scheduler.framework.points import ReclaimRule
 from lahar_scheduler.shares.by_deserved import SharePlugin
 from lahar_scheduler.shares.limits import Limit, in_use_and_needed, jobs_ahead
@@ -17,6 +18,7 @@ from lahar_scheduler.state.queues import QueueNode
 
 class Proportion(SharePlugin[None]):
     name = "proportion"
+    queue_fields = (QueueField("weight"), QueueField("guarantee"))
 
     @classmethod
     def read(cls, entry: PluginEntry) -> None:

@@ -1,32 +1,51 @@
 """What is written about queues and HyperNodes: only what has changed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from lahar_api.hypernode import Condition, HyperNode, HyperNodeStatus
 from lahar_api.meta import timestamp
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, format_amounts
-from lahar_scheduler.plan import ReportHyperNode, ReportQueue
+from lahar_scheduler.plan import Notice, ReportHyperNode, ReportQueue
 from lahar_scheduler.state.network import Topology
 from lahar_scheduler.state.queues import QueueNode
+from lahar_scheduler.status.unused_fields import unused_field_findings
+
+
+class _Reported(NamedTuple):
+    node: QueueNode
+    bound: Amounts
+    deserved: dict[str, float]
+    warnings: tuple[str, ...]
 
 
 class QueueReports:
     """The last report is remembered, as the objects show it only later."""
 
     def __init__(self) -> None:
-        self._totals: dict[str, tuple[Amounts, dict[str, float]]] = {}  # By UID: what is bound, and deserved.
+        self._last: dict[str, _Reported] = {}  # By UID.
 
-    def report(self, queues: Iterable[QueueNode]) -> Iterator[tuple[QueueNode, ReportQueue]]:
-        before, self._totals = self._totals, {}
+    def report(
+        self, queues: Iterable[QueueNode], unused: Mapping[str, str]
+    ) -> Iterator[tuple[QueueNode, ReportQueue, list[Notice]]]:
+        """A queue's node is made anew whenever its spec or the configuration changes."""
+        before, self._last = self._last, {}
         for queue in queues:
             uid, status = queue.queue.metadata.uid, queue.queue.status
-            self._totals[uid] = dict(queue.usage.bound), queue.deserved
-            if before.get(uid) == self._totals[uid]:
+            last = before.get(uid)
+            if last and last.node is queue:
+                warnings = last.warnings
+            else:
+                warnings = tuple(map(str, unused_field_findings(queue.queue, unused)))
+            now = self._last[uid] = _Reported(queue, dict(queue.usage.bound), queue.deserved, warnings)
+            if last and last[1:] == now[1:]:
                 continue
             allocated = format_amounts({CPU: 0, MEMORY: 0} | {name: n for name, n in queue.usage.bound.items() if n})
             deserved = format_amounts({name: int(n) for name, n in queue.deserved.items() if n and name != PODS})
-            if uid in before or (allocated, deserved) != (status.allocated, status.deserved):
-                yield queue, ReportQueue(queue.queue, allocated, deserved)
+            if last or (allocated, deserved, warnings) != (status.allocated, status.deserved, status.warnings):
+                told = last.warnings if last else status.warnings
+                notices = [Notice(queue.queue, "UnusedField", each) for each in warnings if each not in told]
+                yield queue, ReportQueue(queue.queue, allocated, deserved, warnings=warnings), notices
 
 
 class HyperNodeReports:

@@ -81,7 +81,10 @@ OTHER_KINDS = {
         "spec.capability[cpu]",
     ),
     "a child before its parent": ([queue("b", parent="a"), queue("a", parent="in-the-cluster")], "spec.parent"),
-    "a group": ([pod_group("a", minResources={"cpu": "-1"})], "spec.minResources[cpu]"),
+    "a group": (
+        [pod_group("a", annotations={"lahar.sh/running-estimate": "soon"})],
+        "metadata.annotations[lahar.sh/running-estimate]",
+    ),
     "a HyperNode": ([hyper_node("a", 1)], "spec.members"),
     "a schedule": ([cron_job("a", "61 * * * *")], "spec.schedule"),
     "a template": ([job_template("a", maxRetrys=1)], "spec.maxRetrys"),
@@ -167,3 +170,13 @@ def test_a_nameless_queue_below_another_is_told_only_that(tmp_path):
     file = tmp_path / "queues.yaml"
     file.write_text(yaml.safe_dump_all([queue("research"), queue("vision", parent="research") | {"metadata": {}}]))
     assert [finding.field for finding in lint_files([str(file)]).findings] == ["metadata.name"]
+
+
+def test_a_queue_is_checked_against_the_configuration_beside_it(tmp_path):
+    (tmp_path / "queues.yaml").write_text(yaml.safe_dump(queue("q", deserved={"cpu": "4"})))
+    assert not lint_files([str(tmp_path)]).findings
+    (tmp_path / "scheduler.yaml").write_text("actions: allocate\ntiers: [{plugins: [{name: proportion}]}]")
+    (found,) = lint_files([str(tmp_path)]).findings
+    assert (found.severity, found.object, found.field) == ("warning", "Queue q", "spec.deserved")
+    assert "lacks the plugin capacity" in found.message
+    assert not lint_files([str(tmp_path)], "gpu-cluster").findings
