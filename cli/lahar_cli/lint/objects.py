@@ -15,7 +15,6 @@ from lahar_api.meta import Json, Object, without_nulls
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.steps import patched
-from lahar_api.wording import did_you_mean
 from lahar_cli.lint.schemas import missing, schema_findings
 from lahar_client.manifests import Document
 from lahar_webhooks.jobs.rules import job_findings, limit_findings
@@ -78,29 +77,6 @@ def queue_tree_findings(documents: Sequence[Document]) -> Iterator[tuple[Documen
         if queue.parent in names:
             yield document, tree_findings(queue, None, list(earlier.values()))
         earlier[queue.key] = queue
-
-
-def identity_findings(body: Json) -> Iterator[Finding]:
-    """Catch an object that is meant to be Lahar's, and would otherwise be skipped as another kind."""
-    version, name = body.get("apiVersion"), body.get("kind")
-    if not (version and name):
-        if version or name or "metadata" in body:
-            yield missing("kind" if version else "apiVersion")
-        return
-    version = str(version)
-    if namesake := next((kind for kind in _KINDS if kind.name == name), None):
-        misspelt = "k8s.io" not in version and did_you_mean(version, [namesake.api_version])
-        if "volcano" in version or misspelt or (version == "batch/v1" and _has_tasks(body)):
-            yield Finding("apiVersion", f"{version} has no such {name}; did you mean {namesake.api_version}?")
-    elif served := [kind.name for kind in _KINDS if kind.api_version == version]:
-        yield Finding("kind", f"{version} has no kind {name}{did_you_mean(name, served)}")
-
-
-def _has_tasks(body: Json) -> bool:
-    match body:
-        case {"spec": {"tasks": _} | {"jobTemplate": {"spec": {"tasks": _}}}}:
-            return True
-    return False
 
 
 def _in_patched_templates(body: Json) -> Iterator[Finding]:

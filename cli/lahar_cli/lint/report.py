@@ -6,10 +6,11 @@ from typing import Literal
 import msgspec
 
 from lahar_api.findings import Finding
+from lahar_api.identity import identity_findings
 from lahar_api.kinds import QUEUE
 from lahar_api.meta import Json
 from lahar_cli.lint.configurations import configuration_findings, configurations_in, unused_field_findings
-from lahar_cli.lint.objects import identity_findings, kind_of, object_findings, queue_tree_findings
+from lahar_cli.lint.objects import kind_of, object_findings, queue_tree_findings
 from lahar_client.manifests import Document, ManifestError, files_in, read_file
 
 

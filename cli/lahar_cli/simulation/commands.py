@@ -75,7 +75,7 @@ def simulate(
 ) -> None:
     """Replay jobs through the scheduler, in virtual time.
 
-    It takes snapshots, files of jobs, and logs in the Standard Workload Format.
+    It takes Lahar's log, `sacct --parsable2`, the Standard Workload Format, snapshots and files of jobs.
     """
     from lahar_cli.simulation import comparison
 

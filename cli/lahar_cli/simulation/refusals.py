@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from lahar_api.findings import Finding, readable
+from lahar_api.identity import identity_findings
 from lahar_api.job import Job
 from lahar_api.keys import DEFAULT_QUEUE, ROOT_QUEUE
 from lahar_api.kinds import JOB, NAMESPACE, PRIORITY_CLASS, QUEUE
 from lahar_api.meta import Object, ObjectMeta, without_nulls
 from lahar_api.queue import Queue, QueueStatus, lineage
-from lahar_cli.lint.objects import identity_findings, kind_of, object_findings
+from lahar_cli.lint.objects import kind_of, object_findings
 from lahar_client.connection import Connection, in_words
 from lahar_client.creating import create
 from lahar_client.manifests import Document
