@@ -2887,6 +2887,23 @@ rules:
     resources: [leases]
     resourceNames: [lahar]
     verbs: [get, patch]
+  # The accounts.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lahar-accounts-view
+  namespace: "lahar-system"
+  labels:
+    app.kubernetes.io/name: lahar
+    app.kubernetes.io/component: users
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

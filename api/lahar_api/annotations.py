@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from lahar_api import keys, people, run_times
+from lahar_api import accounts, keys, people, run_times
 from lahar_api.quantities import Amounts, ResourceList, parse_amounts
 
 PREFIX = "lahar.sh/"
@@ -50,6 +50,8 @@ KEYS: dict[str, Key] = {
     STRATEGY_WEIGHTS: Key(parse_strategy_weights, on=("Pod",)),
     # Written by Lahar
     keys.RELEASED_PODS: Key(),
+    accounts.NAMESPACE: Key(on=("Queue",)),
+    accounts.DAY: Key(label=True),
     people.SUBMITTED_BY: Key(),
     # The sandbox and the simulator, which check the values themselves: a real cluster does not read them.
     "lahar.sh/simulated-start-delay": Key(on=("Pod",)),

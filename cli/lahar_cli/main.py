@@ -17,6 +17,7 @@ from lahar_cli.reservations.commands import reservations, reserve
 from lahar_cli.run import run
 from lahar_cli.sandbox import down, sandbox, up
 from lahar_cli.simulation.commands import plan, simulate, snapshot
+from lahar_cli.usage.command import usage
 
 app = command_group("lahar", "A batch scheduler and job operator for Kubernetes.")
 app.command(cls=SubmitCommand)(submit)
@@ -25,6 +26,7 @@ for command in (jobs.explain, jobs.jobs, jobs.wait, jobs.logs, jobs.suspend, job
 app.command()(nodes)
 app.command()(queues)
 app.add_typer(queue)
+app.command()(usage)
 app.command()(reserve)
 app.command()(reservations)
 app.command()(lint)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from lahar_api.accounts import MONTHS_KEPT
 from lahar_api.durations import parse_duration
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_cli.options import LOOPBACK, WrongUsage
@@ -79,6 +80,9 @@ def run(
             help="Force-delete a job's pod that stays Terminating so long on an unreachable node.  [default: never]",
         ),
     ] = "",
+    account_months: Annotated[
+        int, typer.Option(min=1, max=1200, metavar="N", help="Keep the accounts of so many months before this one.")
+    ] = MONTHS_KEPT,
     namespace_queues: Annotated[
         bool, typer.Option("--namespace-queues", help="Let a namespace name the default queue of its PodGroups.")
     ] = False,
@@ -104,6 +108,7 @@ def run(
         ("--certificate-secret", certificate_secret, "--only=webhooks", only == "webhooks"),
         ("--leader-elect", leader_elect, "--local or --only=operator", only != "webhooks"),
         ("--profile", profile, "--local or --only=operator", only != "webhooks"),
+        ("--account-months", account_months != MONTHS_KEPT, "--local or --only=operator", only != "webhooks"),
         ("--force-delete-after", force_delete_after, "--local or --only=operator", only != "webhooks"),
     ):
         if given and not holds:
@@ -146,6 +151,9 @@ def run(
             force_delete_after=_seconds("--force-delete-after", force_delete_after) if force_delete_after else None,
             lease_seconds=lease_seconds if (not local if leader_elect is None else leader_elect) else None,
             lease_namespace=service_accounts,
+            # Without the chart, Lahar has no namespace of its own, and the context's can change between two starts.
+            accounts_namespace=service_accounts or ("kube-system" if local else ""),
+            account_months=account_months,
         )
         if local:
             body = partial(run_locally, launch, settings, options, service_accounts=service_accounts)

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from lahar_api.accounts import MONTHS_KEPT
 from lahar_api.keys import SCHEDULER_NAME
 from lahar_kube.client import Client
 from lahar_kube.followed_file import FollowedFile
 from lahar_operator import journal
+from lahar_operator.accounts import finished
+from lahar_operator.accounts.controller import Accountant
 from lahar_operator.commands import handlers as commands
 from lahar_operator.cronjobs import handlers as cronjobs
 from lahar_operator.hypernodes.controller import Discovery
@@ -20,7 +23,7 @@ from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.host import SchedulerHost
 
 # Each has an `install(host)`. Importing one registers its Kopf handlers, if it has any.
-SUBJECTS = (journal, jobs, podgroups, queues, commands, cronjobs, jobflows)
+SUBJECTS = (journal, finished, jobs, podgroups, queues, commands, cronjobs, jobflows)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Settings:
     force_delete_after: float | None = None  # Seconds, for a job's pod on an unreachable node.
     lease_seconds: int | None = 15  # None: lead without a Lease.
     lease_namespace: str = ""  # By default, that of the credentials.
+    accounts_namespace: str = ""  # Likewise.
+    account_months: int = MONTHS_KEPT
 
 
 def assemble(client: Client, settings: Settings) -> Runtime:
@@ -41,6 +46,7 @@ def assemble(client: Client, settings: Settings) -> Runtime:
     runtime = Runtime(client, settings.scheduler_names, settings.writes_per_second)
     for subject in SUBJECTS:
         subject.install(runtime)
+    Accountant(runtime, client, settings.accounts_namespace or client.credentials.namespace, settings.account_months)
     if settings.force_delete_after is not None:
         install_force_deletion(runtime, settings.force_delete_after)
     if settings.discovery_conf:

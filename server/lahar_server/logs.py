@@ -9,7 +9,11 @@ _VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 
 
 
 class TextFormat(logging.Formatter):
+    """A record with `extra={"as_json": True}` is for programs, and so is JSON here too."""
+
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        if getattr(record, "as_json", False):
+            return JsonFormat().format(record)
         return f"{_time(record)} {record.levelname:<7} {record.message.translate(_VISIBLE)}"
 
 

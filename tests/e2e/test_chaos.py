@@ -14,7 +14,9 @@ from lahar_sandbox.programs import find_programs
 from tests.e2e.chaos.proxy import SHARES, Proxy
 from tests.e2e.chaos.storm import NODE_CPUS, Storm, insist
 from tests.e2e.chaos.workload import QUEUES, mixed_jobs
+from tests.e2e.support.commands import call
 from tests.e2e.support.objects import command, priority_class, queue
+from tests.e2e.support.records import PodRecord
 from tests.e2e.support.waiting import eventually
 
 FULL = os.environ.get("LAHAR_CHAOS") == "full"
@@ -22,6 +24,8 @@ SEED = int(os.environ.get("LAHAR_SEED", 1))
 JOBS, NODES, SUBMIT_SECONDS, LONGEST_PAUSE = (500, 10, 100, 5) if FULL else (36, 4, 14, 0.5)
 # A leader that is killed every few seconds cannot show a leak. So the last one goes on, with the proxy's faults alone.
 WAVES, WAVE_JOBS, MOST_GROWTH_MIB = 4, 48, 8
+# In the short run, what one crash may lose is a far larger part of the whole.
+MOST_ACCOUNTS_ERROR = 0.01 if FULL else 0.1
 
 _MADE_FOR_JOBS = ("PodGroup", "Command", "Service", "ConfigMap", "Secret", "NetworkPolicy")
 
@@ -40,7 +44,7 @@ def sandbox(no_cluster, tmp_path):
 
 def test_every_job_ends_as_it_should_whatever_fails(sandbox):
     dice, api = random.Random(SEED), sandbox.api
-    with Proxy(sandbox, SEED) as proxy:
+    with Proxy(sandbox, SEED) as proxy, PodRecord(api) as record:
         storm = Storm(sandbox, proxy, dice)
         furnish(storm)
         cases = list(mixed_jobs(dice, range(JOBS)))
@@ -53,6 +57,7 @@ def test_every_job_ends_as_it_should_whatever_fails(sandbox):
         print(f"\n{JOBS} jobs with seed {SEED} ended as they should: {dict(phases)}")
         print(f"Faults: {dict(storm.struck + proxy.injected)}")
         assert {*SHARES, "expired watch"} == set(proxy.injected)
+        expect_right_accounts(storm, record)
         if FULL:
             expect_flat_memory(storm, dice)
         insist(lambda: api.delete("Job"))
@@ -117,6 +122,21 @@ def expect_right_ends(storm, cases):
     eventually(wrong_ends, "every job reaches its end", equals={}, seconds=120)
     eventually(left_behind, "nothing is left of the jobs but finished pods", equals=[], seconds=90)
     return Counter(case.end["phase"] if case.end else "gone" for case in cases)
+
+
+def expect_right_accounts(storm, record):
+    def both():
+        storm.keep_lahar_running()
+        rows = call("lahar", "usage", "--by=queue", "-o", "json", "--kubeconfig", storm.sandbox.kubeconfig).json
+        return {row["queue"]: round(row["cpu"] * 3600) for row in rows}, record.cpu_seconds_by_queue()
+
+    def excess_error():
+        counted, seen = both()
+        error = sum(abs(counted.get(name, 0) - seen[name]) for name in {*counted, *seen})
+        return None if error < MOST_ACCOUNTS_ERROR * seen.total() else (counted, seen)
+
+    eventually(excess_error, "the accounts agree with the record of the pods", equals=None)
+    print("CPU-seconds in the accounts, and by the record: {}, {}".format(*both()))
 
 
 def ends_so(case, status):

@@ -115,3 +115,7 @@ rules:
     resources: [leases]
     resourceNames: [lahar]
     verbs: [get, patch]
+  # The accounts.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]

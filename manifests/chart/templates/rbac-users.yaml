@@ -45,3 +45,15 @@ rules:
     resources: [reservations]
     verbs: [{{ $verbs }}]
 {{- end }}
+---
+{{- /* The accounts say who used what, so no built-in role includes this one. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lahar-accounts-view
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "lahar.labels" "users" | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]

@@ -1,0 +1,77 @@
+"""What a new leader reads to go on where the last one stopped."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
+from typing import TypeVar
+
+from lahar_api.accounts import DAY, PAGE, Page, day_label, page_in
+from lahar_api.kinds import CONFIG_MAP, Kind
+from lahar_api.meta import Object
+from lahar_kube.client import Client, decode_page, path_of
+from lahar_kube.decoding import decode
+from lahar_kube.errors import ApiError
+from lahar_operator.accounts.ledger import Ledger, day_of
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T", bound=Object)
+
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_QUIET_SECONDS = 0.5  # A watch gives no sign that it has caught up, other than a pause.
+_LONGEST_CATCH_UP_SECONDS = 3
+_ATTEMPTS = 3
+
+
+async def pages_before(client: Client, namespace: str, day: date) -> tuple[Object, ...]:
+    """Return only their metadata."""
+    path, selector = path_of(PAGE, namespace=namespace), {"labelSelector": f"{DAY}<{day_label(day)}"}
+    return decode_page(CONFIG_MAP, await client.request("GET", path, params=selector, accept=_METADATA_ONLY)).objects
+
+
+async def read_ledger(client: Client, namespace: str, now: float) -> tuple[Ledger, Mapping[str, str]]:
+    """Return the latest day, and how far the watches of its writer had come."""
+    # The last leader's clock may have been past midnight, but a page from further ahead must not stop all counting.
+    days = [each.metadata.labels[DAY] for each in await pages_before(client, namespace, day_of(now + 2 * 86400))]
+    pages: list[Page] = []
+    damaged = []
+    for stored in await client.list(PAGE, namespace=namespace, labels=f"{DAY}={max(days)}") if days else ():
+        try:
+            pages.append(page_in(stored))
+        except ValueError as error:
+            log.warning("Accounts: %s; it is left as it is, and counting goes on from now", error)
+            number = stored.metadata.name.rpartition("-")[2]
+            damaged.append(int(number) if number.isdecimal() else 0)
+    ledger = Ledger(pages, now)
+    if damaged:
+        ledger.pass_over(max(damaged), now)
+    latest = max(pages, key=lambda page: (page.all_through, bool(page.resource_versions)), default=None)
+    return ledger, latest.resource_versions if latest else {}
+
+
+async def deleted_since(client: Client, kind: Kind[T], versions: Mapping[str, str]) -> list[T]:
+    """Return the last state of the objects deleted since then, as far as the API server still remembers them.
+
+    It does for about a minute at least, unless it is restarted, which is enough for a failover.
+    """
+    deleted: dict[str, T] = {}
+
+    async def read(version: str) -> None:
+        async with asyncio.timeout(None) as pause:
+            async for events in client.watch(kind, version):
+                for obj in (decode(kind, event.object) for event in events if event.type == "DELETED"):
+                    if isinstance(obj, kind.model):
+                        deleted[obj.metadata.uid] = obj
+                pause.reschedule(asyncio.get_running_loop().time() + _QUIET_SECONDS)
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LONGEST_CATCH_UP_SECONDS):
+            for _ in range(_ATTEMPTS if kind.resource in versions else 0):
+                try:
+                    await read(versions[kind.resource])
+                except ApiError as error:
+                    if not error.transient:
+                        break
+    return list(deleted.values())
