@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 from lahar_scheduler.causes import Failure
 from lahar_scheduler.framework.handle import Handle
@@ -9,11 +11,12 @@ from lahar_scheduler.placement.fit import View
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.preemption.attempt import place_by_evicting
 from lahar_scheduler.preemption.evictions import Evicted
-from lahar_scheduler.shares.limits import Limit, over_limit
-from lahar_scheduler.state.gangs import Gang, Member
+from lahar_scheduler.shares.limits import Limit, outgrown, over_limit
+from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.nodes import Floats
 from lahar_scheduler.state.transaction import Transaction
 
+T = TypeVar("T")
 Choice = Callable[[list[Member]], list[Member] | None]
 
 
@@ -34,7 +37,9 @@ def allocate(
 ) -> Allocation | Failure | None:
     """Place a choice of the candidates on free capacity. Return None if there is no choice to make."""
 
-    def place(members: list[Member]) -> Allocation | Failure:
+    def place(limits: list[Limit], members: list[Member]) -> Allocation | Failure:
+        mark = transaction.mark()
+        asked = requests_of(members) if any(each.signature.has_devices for each in members) else None
         failure = over_limit(gang, limits, members)
         if failure is None and (failure := Placer(handle, transaction, gang, View.NOW, bias=bias).place(members)):
             failure = (
@@ -42,9 +47,11 @@ def allocate(
                 if handle.cluster.pods.leaving
                 else failure
             )
+        if failure is None and asked and (failure := outgrown(gang, limits, members, asked)):
+            transaction.undo(mark)
         return failure or Allocation(members)
 
-    return _first_that_works(candidates, choose, place)
+    return _in_any_form(handle, gang, limits, lambda own: _first_that_works(candidates, choose, partial(place, own)))
 
 
 def allocate_by_evicting(
@@ -58,13 +65,30 @@ def allocate_by_evicting(
     elastic: bool,
 ) -> Allocation | None:
     """Try the first choice and then, as its pods may be ones that no victim helps, one without each signature."""
-    first = choose(candidates) or []
-    signatures = list(dict.fromkeys(member.signature for member in first))
-    others = (choose([each for each in candidates if each.signature is not signature]) for signature in signatures)
-    for members in filter(None, [first, *others]):
-        if (victims := place_by_evicting(handle, transaction, gang, members, limits, elastic=elastic)) is not None:
-            return Allocation(members, victims)
-    return None
+
+    def attempt(limits: list[Limit]) -> Allocation | None:
+        first = choose(candidates) or []
+        signatures = list(dict.fromkeys(member.signature for member in first))
+        others = (choose([each for each in candidates if each.signature is not signature]) for signature in signatures)
+        for members in filter(None, [first, *others]):
+            if (victims := place_by_evicting(handle, transaction, gang, members, limits, elastic=elastic)) is not None:
+                return Allocation(members, victims)
+        return None
+
+    return _in_any_form(handle, gang, limits, attempt)
+
+
+def _in_any_form(handle: Handle, gang: Gang, limits: list[Limit], attempt: Callable[[list[Limit]], T]) -> T:
+    """Try the gang's alternatives, and then the gang as it is."""
+    for alternative in [each for hook in handle.hooks.alternatives for each in hook(gang)]:
+        asked = dict(gang.members.asked)
+        with alternative:
+            # A soft limit follows from what gangs ask for, so it says nothing of what only an alternative does.
+            more = {name for name, amount in gang.members.asked.items() if amount > asked.get(name, 0)}
+            outcome = attempt([limit for limit in limits if not (limit.soft and limit.resource in more)])
+        if isinstance(outcome, Allocation):
+            return outcome
+    return attempt(limits)
 
 
 def _first_that_works(

@@ -34,6 +34,7 @@ class Cause(StrEnum):
     AFFINITY = "PodAffinity"
     SPREAD = "TopologySpread"
     VOLUME = "Volume"
+    DEVICES = "Devices"
     TOPOLOGY = "NetworkTopology"
     RESERVED = "Reserved"
     MAINTENANCE = "Maintenance"

@@ -36,10 +36,11 @@ def parse_configuration(text: str | bytes) -> Policy:
     """Raise ConfigurationError for a file that cannot be used. What Lahar lacks is in the policy's warnings."""
     file = ConfigurationFile(text)
     _check_actions(file)
-    kinds = {kind.name: kind for kind in BUILT_IN}
+    kinds = {kind.name: kind for kind in BUILT_IN if not kind.part_of}
     if others := [name for name in file.plugins if name not in kinds]:
         kinds |= installed(file, others)
     listed = [(kind, file.plugins[name]) for name, kind in kinds.items() if name in file.plugins]
+    listed += [(kind, file.plugins[kind.part_of]) for kind in BUILT_IN if kind.part_of in file.plugins]
     plugins = [_configured(kind, entry) for kind, entry in listed]
     plugins = [each for each in plugins if not file.plugins[each.name].dropped]
     evictions = _evictions(file)

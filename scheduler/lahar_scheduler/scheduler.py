@@ -163,7 +163,8 @@ class Scheduler:
     def _report(self) -> list[Decision]:
         self._quarantine.working_on = None
         self.cluster.queues.has_newcomers = False
-        decisions = self._reporter.report_the_rest()
+        decisions = [each for hook in self.handle.hooks.end_cycle for each in hook()]
+        decisions += self._reporter.report_the_rest()
         if self._explains and next(self._queue.outdated(), None):
             self.cluster.clock.set(Timer.REASONS, self.cluster.now + 1)
         return decisions

@@ -72,6 +72,9 @@ class Hooks:
             for plugin, name in self._everyone
             for kind in plugin.kinds
         }
+        self.begin_cycle = told(Plugin.begin_cycle)
+        self.end_cycle = told(Plugin.end_cycle)
+        self.unsupported = told(Plugin.unsupported)
         self.read_queue = told(Plugin.read_queue)
         self.read_gang = told(Plugin.read_gang)
         self.evicted = told(Plugin.evicted)
@@ -112,10 +115,11 @@ class Hooks:
         self.batch_scores = each(Scores.batch_scores)
         self.domain_packing = each(Scores.domain_packing)
 
+        self.alternatives = each(Allocates.alternatives)
         self.reserve = each(Allocates.reserve)
         self.pre_bind = each(Allocates.pre_bind)
         self.past_failures = each(Allocates.past_failures)
-        self.tied_claims = each(Allocates.tied_claims)
+        self.tied = each(Allocates.tied)
 
         self.preemption = tiers(Evicts.preemption)
         starving = tiers(Evicts.preempts_for_elastic_pods)

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
 from lahar_scheduler.configuration_file import PluginEntry
-from lahar_scheduler.plan import ReportQueue
+from lahar_scheduler.framework.checks import Check
+from lahar_scheduler.plan import Decision, ReportQueue
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.queues import QueueNode
@@ -27,6 +28,7 @@ class Plugin(Generic[Settings]):
     """
 
     name: ClassVar[str]  # As in the configuration file.
+    part_of: ClassVar[str] = ""  # Set if the file does not name it: the plugin whose entry lists and configures it too.
     kinds: ClassVar[tuple[Kind[Any], ...]] = ()  # What `observe` is given.
     switches: ClassVar[tuple[str, ...]] = ()  # Those that it asks `is_on` for, besides its hooks' own.
     own_switches: ClassVar[tuple[str, ...]] = ()  # Those that `read` looks at, and that turn off no whole hook.
@@ -53,6 +55,17 @@ class Plugin(Generic[Settings]):
 
     def observe(self, obj: Object, exists: bool) -> None:
         """Take in an object of one of its kinds, and requeue the gangs that this may help."""
+
+    def begin_cycle(self) -> None:
+        """All that was observed for this cycle has been taken in, and no gang has been tried yet."""
+
+    def end_cycle(self) -> list[Decision]:
+        """Return the writes that belong to no attempt."""
+        return []
+
+    def unsupported(self, member: Member) -> Check | None:
+        """Refuse all nodes to a member with devices that it would hand out, if only it were switched on."""
+        return None
 
     def read_queue(self, queue: QueueNode) -> object:
         """Return its rules for a queue of a new tree; if they change, assumed pods are dropped.

@@ -5,6 +5,7 @@ once: `rows` are rows of the node table, and a mask or score has one value for e
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from lahar_api.podgroup import PodGroupSpec, Wait
@@ -242,7 +243,12 @@ class Scores:
 
 
 class Allocates:
-    """What a pod with claims needs besides its node."""
+    """What a pod with volume claims or devices needs besides its node. For devices, see also `DeviceTracker`."""
+
+    @switch("enablePredicate")
+    def alternatives(self, gang: Gang) -> list[AbstractContextManager[None]]:
+        """Return narrower forms of what the pending members ask for. Each is tried before the gang as it is."""
+        return []
 
     @switch("enablePredicate")
     def reserve(self, transaction: Transaction, member: Member, row: int) -> None:
@@ -259,8 +265,8 @@ class Allocates:
         return None
 
     @switch("enablePredicate")
-    def tied_claims(self, members: Sequence[Member]) -> set[str]:
-        """Return the claims whose users must all follow the first of them to its node."""
+    def tied(self, members: Sequence[Member]) -> set[Member]:
+        """Return those that share a claim, and so may all have to follow the first of them to its node."""
         return set()
 
 

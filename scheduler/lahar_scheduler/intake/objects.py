@@ -61,6 +61,8 @@ class Intake:
         queues, rebuilds = self._cluster.queues, self._cluster.queues.stale
         if rebuilds:
             self._rebuild_tree()
+        for hook in self._handle.hooks.begin_cycle:
+            hook()
         self._groups.finish()
         if rebuilds or self._sized_for != self._cluster.nodes.total:
             self._size_queues()

@@ -38,7 +38,7 @@ class Pods:
         if member and _lags(member.state, state):
             state, node = member.state, cluster.nodes.names[member.row]
         if member and self._same_to_the_scheduler(member, pod):
-            member.pod = pod
+            cluster.pods.update(member, pod)
             cluster.set_state(member, state, node)
             return
         if member:
@@ -137,7 +137,7 @@ class Pods:
         return (
             old.labels == new.labels
             and all(old.annotations.get(key) == new.annotations.get(key) for key in read)
-            and self._cluster.pods.signature_of(pod) is member.signature
+            and self._cluster.pods.signature_of(pod) is member.signature.base
         )
 
 

@@ -53,7 +53,7 @@ class Shortfall:
 
 
 def place(handle: Handle, transaction: Transaction, member: Member, row: int, view: View) -> None:
-    for reserve in handle.hooks.reserve if member.claims else ():
+    for reserve in handle.hooks.reserve if member.claims or member.signature.has_devices else ():
         reserve(transaction, member, row)
     transaction.move(member, ASSUMED if view is View.NOW else NOMINATED, row)
 

@@ -39,6 +39,8 @@ def node_checks(handle: Handle, member: Member) -> list[Check]:
         refusal = "it has a ResourceClaim, which Lahar does not allocate"
         remedy = "Ask for the device as an extended resource, or use another scheduler for this pod."
         checks.append(Check(Cause.UNSUPPORTED, refusal, remedy, np.zeros(nodes.size, np.bool_), about_the_pod=True))
+    if member.signature.has_devices:
+        checks += filter(None, (hook(member) for hook in handle.hooks.unsupported))
     for hook in handle.hooks.node_checks:
         checks += hook(member)
     return checks

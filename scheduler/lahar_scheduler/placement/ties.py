@@ -27,7 +27,7 @@ def confinements(handle: Handle, batches: Sequence[Batch], view: View) -> Iterat
 
 
 def _ties(handle: Handle, batches: Sequence[Batch]) -> Iterator[tuple[Rows, list[bool]]]:
-    """Yield each row's domain and which batches must share one: by pod affinity, or by a volume not yet made."""
+    """Yield each row's domain and which batches must share one: by pod affinity, or by a claim that they share."""
     for rule in dict.fromkeys(
         rule for each in batches for rule in each.members[0].signature.rules if rule.kind == "needs"
     ):
@@ -36,7 +36,6 @@ def _ties(handle: Handle, batches: Sequence[Batch]) -> Iterator[tuple[Rows, list
         if any(needed):
             needing = [rule in each.members[0].signature.rules for each in batches]
             yield handle.nodes.domains(rule.label)[0], [any(pair) for pair in zip(needed, needing, strict=True)]
-    mounting = [member for each in batches for member in each.members if member.claims]
-    if shared := {key for hook in handle.hooks.tied_claims for key in hook(mounting)}:
-        sharing = [any(shared.intersection(member.claims) for member in each.members) for each in batches]
-        yield np.arange(handle.nodes.size) + 1, sharing
+    claiming = [member for each in batches for member in each.members if member.claims or member.signature.has_devices]
+    if tied := {member for hook in handle.hooks.tied for member in hook(claiming)}:
+        yield np.arange(handle.nodes.size) + 1, [not tied.isdisjoint(each.members) for each in batches]

@@ -23,7 +23,7 @@ from lahar_scheduler.preemption.preemptors import Preemptors
 from lahar_scheduler.preemption.reclaiming import Insisting, Reclaiming
 from lahar_scheduler.preemption.search import VictimSearch
 from lahar_scheduler.preemption.victims import Victims
-from lahar_scheduler.shares.limits import Limit
+from lahar_scheduler.shares.limits import Limit, outgrown
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.transaction import Transaction
@@ -197,7 +197,11 @@ class _Search:
             victims.reprieve(mark, preemptors.can_reprieve)
             victims.reassess(mark, written_off or ())
             # The gang may have given up pods of its own.
-            if gang.ready and (not self.eviction.takes_whole_gangs or self._take_whole(victims, mark)):
+            if (
+                gang.ready
+                and not outgrown(gang, self.limits, self.members, self._needed)
+                and (not self.eviction.takes_whole_gangs or self._take_whole(victims, mark))
+            ):
                 return victims
         transaction.undo(mark)
         return None

@@ -48,4 +48,4 @@ def free_node(victims: Victims, member: Member, row: int, to_come: int) -> bool:
 def may_conflict(member: Member) -> bool:
     """Whether the member can be in another pod's way by more than its requests."""
     limited = member.gang and member.gang.queue and member.gang.queue.trackers
-    return bool(member.selections or member.signature.ports or member.signature.rules or member.claims or limited)
+    return bool(member.selections or limited) or not member.plain

@@ -12,7 +12,9 @@ from lahar_scheduler.state.signatures import encode
 def equivalence_class(handle: Handle, gang: Gang) -> Hashable:
     """Return everything that the verdict on a gang depends on, or the gang itself if it is a case of its own."""
     pending = gang.members.pending
-    if len(pending) < len(gang.members.all) or _is_special(handle, gang) or not all(each.plain for each in pending):
+    if len(pending) < len(gang.members.all) or _is_special(handle, gang):
+        return gang
+    if not all(each.independent for each in pending):
         return gang
     if gang.group is None or gang.waiting.backoff_until or gang.spec.sub_group_policy:
         return gang

@@ -18,6 +18,7 @@ _GANGS_CONSIDERED = 32  # In each queue.
 _FAILED_PLANS = 4  # After so many, the search for a gang that has a plan pauses for _REPLAN_SECONDS.
 
 _SOLVED_BY_TIME = {
+    Cause.DEVICES,
     *(Cause.RESOURCES, Cause.FRAGMENTATION, Cause.TOPOLOGY, Cause.QUEUE_LIMIT, Cause.FAIR_SHARE, Cause.RESERVED),
     *(Cause.AFFINITY, Cause.PORTS, Cause.SPREAD, Cause.TAINT, Cause.CORDON, Cause.NODE_GROUP, Cause.VOLUME),
     Cause.PLUGIN,

@@ -67,6 +67,15 @@ def over_limit(gang: Gang, limits: Sequence[Limit], members: Sequence[Member]) -
     return Failure(partial(limit.explain, gang, limit, needed[limit.resource], limit.amount - limit.left), culprits)
 
 
+def outgrown(gang: Gang, limits: Sequence[Limit], members: Sequence[Member], asked: Amounts) -> Failure | None:
+    """Check members that have just got their nodes, as the devices there may count for more than they asked for."""
+    got = requests_of(members)
+    for limit in limits:
+        if not limit.soft and limit.left < 0 and (needed := got.get(limit.resource, 0)) > asked.get(limit.resource, 0):
+            return Failure(partial(limit.explain, gang, limit, needed, limit.amount - limit.left - needed), members)
+    return None
+
+
 def in_use_and_needed(resource: str, needed: int, used: float) -> str:
     return f"{number(resource, used)} in use and {number(resource, needed)} more needed"
 

@@ -90,6 +90,11 @@ class Member:
     @property
     def plain(self) -> bool:
         """Whether its own requests and the node are all that decide where it may run."""
+        return not self.signature.has_devices and self.independent
+
+    @property
+    def independent(self) -> bool:
+        """Whether it has no volumes, and no rules or ports that relate it to other pods."""
         signature = self.signature
         return not (signature.rules or signature.ports or self.claims or any(each.owners for each in self.selections))
 

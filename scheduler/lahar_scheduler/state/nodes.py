@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -35,6 +35,14 @@ class Column:
         self.reciprocal: Floats = np.zeros(size)  # Of the capacity, or 0.
 
 
+class Provided(NamedTuple):
+    """Capacity that is not in the nodes' allocatable. A device that several nodes reach is once in the totals."""
+
+    by_row: CapacityByRow
+    total: Amounts
+    usable_total: Amounts
+
+
 @dataclass(slots=True)
 class _Derived:
     values: NDArray[Any]
@@ -60,6 +68,7 @@ class NodeTable:
         self._remembered: dict[Hashable, Rows] = {}
         self._domain_numbers: dict[str, dict[str, int]] = {}
         self._order: tuple[Rows, Floats] | None = None
+        self._provided: dict[Hashable, Provided] = {}
 
     def column(self, resource: str) -> Column:
         if (column := self._columns.get(resource)) is None:
@@ -89,19 +98,23 @@ class NodeTable:
         add_to(self.total, after)
         add_to(self.usable_total, before, -_is_usable(old))
         add_to(self.usable_total, after, _is_usable(node))
-        for resource in before.keys() | after.keys():
-            column, amount = self.column(resource), after.get(resource, 0)
-            growth = amount - before.get(resource, 0)
-            column.capacity[row] = amount
-            column.now[row] += growth
-            column.future[row] += growth
-            column.reciprocal[row] = 1 / amount if amount else 0
+        self._resize(row, before, after)
         self.version += 1
         self._remembered.clear()
         self._changed_at[row] = self.version
         if old is None or node is None:
             self._order = None
         return True
+
+    def provide(self, owner: Hashable, provided: Provided) -> None:
+        """Replace the capacity that a plugin adds to the nodes. It must follow the nodes as they come and go."""
+        old, self._provided[owner] = self._provided.get(owner) or Provided({}, {}, {}), provided
+        for row in old.by_row.keys() | provided.by_row.keys():
+            if (before := old.by_row.get(row, {})) != (after := provided.by_row.get(row, {})):
+                self._resize(row, before, after)
+        for sign, each in ((-1, old), (1, provided)):
+            add_to(self.total, each.total, sign)
+            add_to(self.usable_total, each.usable_total, sign)
 
     @property
     def rows(self) -> Rows:
@@ -194,6 +207,14 @@ class NodeTable:
         for requirement in selector.match_expressions:
             mask &= passing(requirement)
         return mask
+
+    def _resize(self, row: int, before: Amounts, after: Amounts) -> None:
+        for resource in before.keys() | after.keys():
+            column, growth = self.column(resource), after.get(resource, 0) - before.get(resource, 0)
+            column.capacity[row] += growth
+            column.now[row] += growth
+            column.future[row] += growth
+            column.reciprocal[row] = 1 / column.capacity[row] if column.capacity[row] else 0
 
     def _ordered(self) -> tuple[Rows, Floats]:
         if self._order is None:

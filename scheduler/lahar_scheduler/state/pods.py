@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from lahar_api.pod import Pod
-from lahar_api.quantities import add_to
+from lahar_api.quantities import Amounts, add_to
+from lahar_scheduler.state.devices import DeviceTracker
 from lahar_scheduler.state.gangs import NO_ROW, Gang, Member
 from lahar_scheduler.state.neighbours import Neighbours
 from lahar_scheduler.state.nodes import NodeTable
@@ -25,6 +26,7 @@ class Pods:
         self.neighbours = Neighbours()
         # These are told when a member with claims comes to its row (1) or is about to leave it (-1).
         self.claim_trackers: list[Callable[[Member, int], None]] = []
+        self.device_trackers: list[DeviceTracker] = []
 
     def signature_of(self, pod: Pod) -> Signature:
         key = signature_key(pod, self.metadata_keys)
@@ -32,8 +34,9 @@ class Pods:
 
     def add(self, member: Member, gang: Gang | None) -> None:
         """Take in a member, in state ABSENT."""
-        signature = member.signature = self._signatures.setdefault(member.signature.key, member.signature)
+        signature = member.signature = self._signatures.setdefault(member.signature.base.key, member.signature.base)
         if not signature.users:
+            signature.has_devices = any(each.serves(signature) for each in self.device_trackers)
             self.neighbours.add_signature(signature)
         signature.users += 1
         self.neighbours.add(member)
@@ -42,19 +45,30 @@ class Pods:
         if gang:
             member.gang = gang
             gang.members.add(member)
+        for tracker in self.device_trackers if signature.has_devices else ():
+            tracker.put(member)
+
+    def update(self, member: Member, pod: Pod) -> None:
+        """Take in a version of the member's pod that has the same signature."""
+        member.pod = pod
+        for tracker in self.device_trackers if member.signature.has_devices else ():
+            tracker.put(member)
 
     def remove(self, member: Member) -> None:
         row = member.row
         self.move(member, ABSENT)
+        signature = member.signature.base
+        for tracker in self.device_trackers if signature.has_devices else ():
+            tracker.remove(member)
         if member.real:
             del self.by_key[member.pod.key]
         if member.gang:
             member.gang.members.remove(member)
         self.neighbours.remove(member)
-        member.signature.users -= 1
-        if not member.signature.users:
-            del self._signatures[member.signature.key]
-            self.neighbours.remove_signature(member.signature)
+        signature.users -= 1
+        if not signature.users:
+            del self._signatures[signature.key]
+            self.neighbours.remove_signature(signature)
         self.recycle(row)
 
     def recycle(self, row: int) -> None:
@@ -86,8 +100,26 @@ class Pods:
         if tallied and row != NO_ROW:
             self.neighbours.count(member, 1)
 
-        leaves, requests = (state is LEAVING) - (old is LEAVING), signature.requests
+        leaves = (state is LEAVING) - (old is LEAVING)
         self.leaving += leaves
+        self._post(member, place, stays, occupies, bound, leaves)
+        for tracker in self.device_trackers if signature.has_devices else ():
+            tracker.moved(member)
+
+    def charge(self, member: Member, charges: Amounts) -> None:
+        """Count the member's devices as requests for these amounts, on its node and in its queue, from now on."""
+        if (signature := member.signature.charged(charges)) is member.signature:
+            return
+        state = member.state
+        for sign, new in ((-1, member.signature), (1, signature)):
+            member.signature = new
+            if member.gang:
+                member.gang.members.count(member, sign)
+            parts = state.stays, state.occupies, state.bound, state is LEAVING
+            self._post(member, member.row, *(sign * part for part in parts))
+
+    def _post(self, member: Member, place: int, stays: int, occupies: int, bound: int, leaves: int) -> None:
+        gang, requests = member.gang, member.signature.requests
         if stays or occupies:
             self._nodes.take(place, requests, future=stays, now=occupies)
         if gang and (stays or bound or leaves):

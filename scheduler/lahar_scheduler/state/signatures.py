@@ -1,6 +1,7 @@
 """Signatures: what pods with equal requirements have in common, worked out once."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -74,13 +75,32 @@ class Signature:
         self.spec = spec
         self.users = 0
         asked = {name: min(amount, 2 * LARGEST_AMOUNT) for name, amount in pod_requests(pod).items()}
-        self.best_effort = not asked
+        self.best_effort = not (asked or spec.resource_claims)
         self.requests: Amounts = asked | {PODS: 1}
         self.ports = _host_ports(spec)
         self.rules = _pod_rules(pod)
         self.selector_key = encode((spec.node_selector, spec.affinity.node_affinity))
         self.tolerations_key = encode(spec.tolerations)
         self.labels, self.annotations = read.pick(pod)
+        self.has_devices = False  # Some `DeviceTracker` serves it.
+        self._base: Signature | None = None
+        self._charged: dict[frozenset[tuple[str, int]], Signature] = {}
+
+    @property
+    def base(self) -> "Signature":
+        """The signature without charges."""
+        return self._base or self
+
+    def charged(self, charges: Amounts) -> "Signature":
+        """Return the signature of such pods whose devices count for these amounts, besides their requests."""
+        base, key = self.base, frozenset(charges.items())
+        if not charges:
+            return base
+        if (found := base._charged.get(key)) is None:
+            found = base._charged[key] = copy(base)
+            found.key, found._base = base.key + encode(charges), base
+            found.requests = base.requests | {name: min(n, 2 * LARGEST_AMOUNT) for name, n in charges.items()}
+        return found
 
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)
@@ -89,7 +109,9 @@ class Signature:
 def signature_key(pod: Pod, read: MetadataKeys) -> bytes:
     spec, affinity = pod.spec, pod.spec.affinity
     parts: list[object] = [spec.containers, spec.init_containers, spec.resources, spec.overhead, spec.host_network]
-    parts += [spec.node_selector, affinity, spec.tolerations, bool(spec.resource_claims), read.pick(pod)]
+    parts += [spec.node_selector, affinity, spec.tolerations, read.pick(pod)]
+    if spec.resource_claims:
+        parts += [pod.metadata.namespace, spec.resource_claims]
     if any(status.resources for status in pod.status.all_containers):
         parts.append(pod_requests(pod))
     if rules := _pod_rules(pod):

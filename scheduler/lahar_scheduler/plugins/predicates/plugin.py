@@ -94,11 +94,11 @@ class Predicates(Plugin[Settings], Filters, Allocates):
     def past_failures(self, member: Member, rows: Rows) -> Floats:
         return self._binder.past_failures(member, rows)
 
-    def tied_claims(self, members: Sequence[Member]) -> set[str]:
+    def tied(self, members: Sequence[Member]) -> set[Member]:
         """A volume that is still to be made will be where the first of its users is."""
         mounting = members if self._binds_volumes else ()
         users = Counter(claim.key for member in mounting for claim in self._volumes.unbound_claims(member))
-        return {key for key, count in users.items() if count > 1}
+        return {member for member in mounting if any(users[key] > 1 for key in member.claims)}
 
     @property
     def _binds_volumes(self) -> bool:
