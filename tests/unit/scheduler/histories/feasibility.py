@@ -25,10 +25,16 @@ def _within_queue_limits(cluster, queue, needed):
     for level in (cluster.get("Queue", name) for name in reversed(path_of(cluster, queue))):
         for sibling in cluster.all("Queue") if cluster.configuration.has_any("proportion", "capacity") else ():
             if sibling.parent == level.parent and sibling is not level:
-                limit -= Counter(parse_amounts(sibling.spec.guarantee.resource))
+                limit -= _guaranteed_in(cluster, sibling)
         for resource, amount in parse_amounts(level.spec.capability).items():
             limit[resource] = min(limit[resource], amount)
     return needed <= limit
+
+
+def _guaranteed_in(cluster, queue):
+    """The webhook would refuse a parent with less than its children's guarantees, but these queues have not met it."""
+    below = (_guaranteed_in(cluster, each) for each in cluster.all("Queue") if each.parent == queue.key)
+    return Counter(parse_amounts(queue.spec.guarantee.resource)) | sum(below, Counter())
 
 
 def _within_quota(cluster, needed):
