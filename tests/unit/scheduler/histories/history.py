@@ -28,7 +28,7 @@ class History:
         self.with_profile = with_profile
         self.number = None  # Of the event that is happening.
         self.log = []  # What has happened, for the reader of a failure.
-        queues = list(generator.random_queues(rng))
+        queues = list(self.random_queues())
         parents = {each["spec"]["parent"] for each in queues}
         self.queues = [each["metadata"]["name"] for each in queues]
         leaves = [name for name in self.queues if name not in parents]
@@ -54,7 +54,16 @@ class History:
         return self.cluster
 
     def _configuration(self, **options):
-        return profile() if self.with_profile else random_configuration(self.rng, **options)
+        return profile() if self.with_profile else self.random_configuration(**options)
+
+    def random_configuration(self, **options):
+        return random_configuration(self.rng, **options)
+
+    def random_queues(self):
+        return generator.random_queues(self.rng)
+
+    def random_job(self, name):
+        return generator.random_job(self.rng, name, self.leaves)
 
     def _random_events(self):
         weights = {
@@ -147,7 +156,7 @@ class History:
 
     def submit(self):
         rng, cluster, name = self.rng, self.cluster, f"j{self.number}"
-        cluster.add(generator.random_job(rng, name, self.leaves))
+        cluster.add(self.random_job(name))
         cluster.run_times[name] = rng.choice([4 * MINUTE, 15 * MINUTE, HOUR, math.inf])
         if rng.random() < 0.8:
             return f"{name} is submitted"

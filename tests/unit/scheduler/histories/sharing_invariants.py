@@ -47,13 +47,27 @@ def no_capacity_idles(cluster):
     """What is guaranteed, planned for an earlier job, or the share of a queue that waits within it may stay free."""
     if any(each.spec.guarantee.resource for each in cluster.all("Queue")):
         return
-    causes = {(each.spec.queue, each.status.waiting.cause) for each in cluster.all("PodGroup") if each.status.waiting}
+    free = _free(cluster, _placed(cluster))
     for job, replicas in _plain_waiting_jobs(cluster, with_elastic=True):
-        wait = cluster.waiting(job.key)
-        others_wait = any(queue != job.spec.queue and cause != "FairShare" for queue, cause in causes)
-        if wait.cause != "Reserved" and not (wait.cause == "FairShare" and others_wait):
-            fits = can_be_packed(cluster, job, replicas, _free(cluster, _placed(cluster)))
-            assert not fits, f"{job.key} fits on idle nodes, and says: {wait}"
+        wait, needed = cluster.waiting(job.key), requests_of(pod for _, _, pod in replicas)
+        owed = _owed_to_others(cluster, job.spec.queue) if wait.cause == "FairShare" else Counter()
+        if wait.cause != "Reserved" and needed <= sum(free.values(), Counter()) - owed:
+            assert not can_be_packed(cluster, job, replicas, free), f"{job.key} fits on idle nodes, and says: {wait}"
+
+
+def _owed_to_others(cluster, own):
+    """The rest of the share of each other queue where a job waits whose next pods may fit in that rest."""
+    owed = {}
+    for job in cluster.all("Job"):
+        if job.spec.queue != own and cluster.waiting(job.key):
+            queue = cluster.get("Queue", job.spec.queue)
+            deserved = Counter(parse_amounts(queue.status.deserved)) + Counter(["cpu", GPU])  # It is rounded down.
+            rest = deserved - requests_of(pods_below(cluster, queue.key, _placed(cluster)))
+            sizes = [requests_of([pod])["cpu"] for _, _, pod in minimum_pods(cluster, job)]
+            has_begun = any(pod.spec.node_name for pod in cluster.pods(job.metadata.name).values())
+            if (min(sizes) if has_begun or not cluster.configuration.plugin("gang") else sum(sizes)) <= rest["cpu"]:
+                owed[queue.key] = rest
+    return sum(owed.values(), Counter())
 
 
 def _plain_waiting_jobs(cluster, *, with_elastic=False):

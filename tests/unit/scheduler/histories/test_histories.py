@@ -5,11 +5,12 @@ LAHAR_HISTORIES=2000 plays more of them, and LAHAR_SEED is the first seed.
 
 import pytest
 
+from tests.unit.scheduler.histories.contests import Contest
 from tests.unit.scheduler.histories.history import History
 from tests.unit.scheduler.histories.seeds import seeds
 
 
-@pytest.mark.parametrize("seed", seeds(24))
+@pytest.mark.parametrize("seed", seeds(20))
 def test_the_invariants_hold(seed):
     History(seed).play()
 
@@ -17,3 +18,8 @@ def test_the_invariants_hold(seed):
 @pytest.mark.parametrize("seed", seeds(8))
 def test_they_hold_under_the_profile(seed):
     History(seed, with_profile=True).play()
+
+
+@pytest.mark.parametrize("seed", seeds(16))
+def test_they_hold_where_queues_contend(seed):
+    Contest(seed, with_profile=seed % 8 > 5).play()
