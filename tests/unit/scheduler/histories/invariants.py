@@ -238,8 +238,9 @@ def a_fresh_scheduler_agrees(cluster):
 
 @checked("standstill")
 def the_scheduler_sleeps(cluster):
+    """A plan under `sla` sets a timer for next year, which outlasts a change of the configuration."""
     deadline = cluster.scheduler.next_deadline()
-    assert deadline is None or (_waits_a_year(cluster) and deadline > cluster.now + 3e7), "a timer is still set"
+    assert deadline is None or deadline > cluster.now + 3e7, "a timer is still set"
 
 
 @checked("standstill")

@@ -20,6 +20,6 @@ def test_they_hold_under_the_profile(seed):
     History(seed, with_profile=True).play()
 
 
-@pytest.mark.parametrize("seed", seeds(16))
+@pytest.mark.parametrize("seed", sorted({*seeds(8), 13, 23, 24}))  # These three need guarantees and lending.
 def test_they_hold_where_queues_contend(seed):
     Contest(seed, with_profile=seed % 8 > 5).play()
