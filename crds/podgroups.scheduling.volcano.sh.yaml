@@ -191,7 +191,7 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: Unschedulable, Scheduled or Evicted.
+                      description: Unschedulable, Scheduled, Evicted, FirstInLine or OverShare.
                     status:
                       type: string
                       description: True or False.

@@ -47,8 +47,11 @@ class PodGroupSpec(Model, frozen=True):
     sub_group_policy: Annotated[tuple[SubGroupPolicy, ...], doc("Splits the gang into parts that start whole.")] = ()
 
 
+FIRST_IN_LINE, OVER_SHARE = "FirstInLine", "OverShare"  # Types of conditions that are true or absent.
+
+
 class PodGroupCondition(Model, frozen=True):
-    type: Annotated[str, doc("Unschedulable, Scheduled or Evicted.")] = ""
+    type: Annotated[str, doc("Unschedulable, Scheduled, Evicted, FirstInLine or OverShare.")] = ""
     status: Annotated[str, doc("True or False.")] = ""
     transition_id: Annotated[str, doc("Identifies this change.")] = field(default="", name="transitionID")
     last_transition_time: Annotated[datetime | None, doc("When the status last changed.")] = None

@@ -67,11 +67,17 @@ class PastUse(Model, frozen=True):
     time: Annotated[datetime, doc("When that was so. Since then it has held what is allocated.")]
 
 
+class Penalties(Model, frozen=True):
+    overruns: Annotated[dict[str, datetime], doc("Until when each person's estimates do not count here.")] = {}
+    over_share: Annotated[datetime | None, doc("Until when no job gets a plan that passes the fair share.")] = None
+
+
 class QueueStatus(Model, frozen=True):
     state: Annotated[str, doc("Open, Closing or Closed. A Command changes it.")] = ""
     allocated: Annotated[ResourceList, doc("Requests of the placed, unfinished pods here and below.")] = {}
     deserved: Annotated[ResourceList, doc("What the proportion or capacity plugin finds that it deserves.")] = {}
     past_use: Annotated[PastUse | None, doc("Its use of late, under the past-use plugin.")] = None
+    penalties: Annotated[Penalties | None, doc("For its past jobs, under the reservation plugin.")] = None
     warnings: Annotated[tuple[str, ...], doc("Its fields that the scheduler's configuration does not use.")] = ()
     pending: Annotated[Count, doc("PodGroups in phase Pending.")] = 0
     inqueue: Annotated[Count, doc("PodGroups in phase Inqueue.")] = 0

@@ -17,12 +17,13 @@ from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
 from lahar_scheduler.preemption.evictions import evict
 from lahar_scheduler.release import release_if_stuck
+from lahar_scheduler.reservations.over_share import stretched
 from lahar_scheduler.shares.enqueue import Ruling, vote, vote_on_infeasible, vote_on_start
 from lahar_scheduler.shares.gates import lift_gates
 from lahar_scheduler.shares.idle import idle_limits, is_contended
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.shares.promises import make_promise, review_promise
-from lahar_scheduler.state.gangs import Gang, Member
+from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.lifecycle import Event, Fit
 from lahar_scheduler.state.pod_states import GATED
 from lahar_scheduler.state.queues import QueueNode
@@ -38,6 +39,7 @@ class Attempt:
     alone: bool  # No other gang is active, so there is nobody to alternate with.
     may_borrow: bool  # It may pass soft limits, because nobody else could use the capacity.
     queue_gates: bool
+    in_line: bool  # Its minimum may pass a fair share that it could never fit in.
 
     decisions: list[Decision] = field(default_factory=list)
     failure: Failure | None = None
@@ -186,6 +188,9 @@ class Attempt:
     def _place(self, candidates: list[Member], choose: Choice, *, elastic: bool, evicts: bool = True) -> Failure | None:
         handle, gang = self.handle, self.gang
         transaction, limits = Transaction(handle.cluster), self._limits()
+        shares = limits
+        if self.in_line and not elastic:
+            limits = stretched(limits, requests_of(choose(candidates) or ()))
         withholdings = handle.cluster.withheld.restraining(gang)
         outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, limits)
         evicts = evicts and bool(handle.policy.evictions) and gang.lifecycle.admitted and not self.may_borrow
@@ -196,6 +201,7 @@ class Attempt:
                 found = allocate_by_evicting(handle, transaction, gang, candidates, choose, limits, elastic=elastic)
             outcome = found or outcome
         if isinstance(outcome, Allocation):
+            gang.lifecycle.over_share |= limits != shares
             self._keep(transaction, outcome, for_minimum=not elastic)
             return None
         for member in gang.members.pending:

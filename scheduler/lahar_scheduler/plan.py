@@ -7,7 +7,7 @@ from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup, PodGroupStatus
 from lahar_api.quantities import ResourceList
-from lahar_api.queue import PastUse, Queue
+from lahar_api.queue import PastUse, Penalties, Queue
 from lahar_api.reservation import Reservation, ReservationStatus
 from lahar_api.storage import PersistentVolume, PersistentVolumeClaim
 
@@ -91,6 +91,7 @@ class ReportQueue:
     deserved: ResourceList = field(default_factory=dict)
     past_use: PastUse | None = None
     warnings: tuple[str, ...] = ()
+    penalties: Penalties | None = None
 
 
 @dataclass(frozen=True, slots=True)

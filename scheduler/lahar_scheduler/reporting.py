@@ -81,7 +81,9 @@ class Reporter:
         cluster = self._cluster
         decisions: list[Decision] = [*cluster.changes.notices]
         cluster.changes.notices.clear()
-        for queue, report, notices in self._queues.report(cluster.queues, self._handle.policy.unused_queue_fields):
+        amended, cluster.changes.queues_to_report = cluster.changes.queues_to_report, set()
+        unused = self._handle.policy.unused_queue_fields
+        for queue, report, notices in self._queues.report(cluster.queues, unused, amended):
             for amend in self._handle.hooks.amend_report:
                 report = amend(queue, report)
             decisions += [report, *notices]

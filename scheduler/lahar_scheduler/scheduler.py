@@ -125,7 +125,7 @@ class Scheduler:
         requeued, changes.to_attempt = changes.to_attempt, {}
         for gang in requeued:
             self._queue.activate(gang)
-        self._planner.begin_cycle()
+        self._planner.begin_cycle(requeued)
         if changes.capacity_freed:
             changes.capacity_freed = False
             self._queue.activate_unschedulable()
@@ -170,7 +170,7 @@ class Scheduler:
         return decisions
 
     def _in_order(self) -> Iterator[Gang]:
-        """Yield the active gangs. The first in line goes before all that have no stronger claim."""
+        """Yield the active gangs. Those in line go before all that have no stronger claim."""
         queue, planner = self._queue, self._planner
         while True:
             gang = queue.pop()
@@ -186,7 +186,8 @@ class Scheduler:
 
     def _attempt(self, gang: Gang, *, renews: bool, may_borrow: bool) -> Attempt:
         cluster, queue, reporter = self.cluster, self._queue, self._reporter
-        attempt = Attempt(self.handle, gang, not (queue or may_borrow), may_borrow, self._queue_gates)
+        alone, in_line = not (queue or may_borrow), self._planner.is_in_line(gang)
+        attempt = Attempt(self.handle, gang, alone, may_borrow, self._queue_gates, in_line)
         exists = cluster.gangs.by_key.get(gang.key) is gang
         if exists and (until := self._quarantine.begin(gang, cluster.now)):
             attempt.fail(_QUARANTINED)
@@ -200,8 +201,9 @@ class Scheduler:
         elif not may_borrow:
             queue.add_unschedulable(gang, explained=reporter.record_failure(gang, attempt.failure, renews=renews))
             attempt.decisions += reporter.mark_pods(gang)
-        if attempt.placed:
-            self._planner.note_placement()
+        self._planner.note_attempt(gang, placed=attempt.placed)
+        for hook in self.handle.hooks.attempted if exists else ():
+            hook(gang)
         if attempt.placed and gang.members.pending and not gang.starting:
             queue.activate(gang)
         attempt.decisions += reporter.report_gang(gang)

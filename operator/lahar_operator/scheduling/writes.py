@@ -113,6 +113,7 @@ def report_queue(decision: ReportQueue, queue: Queue) -> list[Change]:
         deserved=decision.deserved,
         past_use=decision.past_use,
         warnings=decision.warnings,
+        penalties=decision.penalties,
     )
     changed = difference(to_json(queue.status), to_json(status))
     return [Patch(QUEUE, queue, {"status": changed}, status=True)] if changed else []

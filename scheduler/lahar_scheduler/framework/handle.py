@@ -77,6 +77,7 @@ class Hooks:
         self.unsupported = told(Plugin.unsupported)
         self.read_queue = told(Plugin.read_queue)
         self.read_gang = told(Plugin.read_gang)
+        self.attempted = each(Plugin.attempted)
         self.evicted = told(Plugin.evicted)
         self.ignored_annotations = told(Plugin.ignored_annotations)
         self.amend_report = each(Plugin.amend_report)
@@ -131,6 +132,10 @@ class Hooks:
 
         self.patience = next((wait for hook in each(Reserves.patience) if (wait := hook()) is not None), None)
         self.reservation_due = each(Reserves.reservation_due)
+        self.depth = max((hook() for hook in each(Reserves.depth)), default=1)
+        self.most_urgent = each(Reserves.most_urgent)
+        self.doubts = each(Reserves.doubts)
+        self.may_pass_share_from = each(Reserves.may_pass_share_from)
 
     def _protections(self, switch: str, *, firm: bool = False) -> Protections:
         def each(hook: Callable[Concatenate[Any, P], R]) -> list[Callable[P, R]]:

@@ -77,6 +77,9 @@ class Plugin(Generic[Settings]):
     def read_gang(self, gang: Gang) -> None:
         """The gang's PodGroup has changed, or the configuration has."""
 
+    def attempted(self, gang: Gang) -> None:
+        """An attempt has ended. One follows whenever a gang changes, or a time comes that it was requeued for."""
+
     def evicted(self, member: Member) -> None:
         """The scheduler has decided to evict this bound pod."""
 

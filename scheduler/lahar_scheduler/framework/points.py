@@ -4,6 +4,7 @@
 once: `rows` are rows of the node table, and a mask or score has one value for each.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -341,3 +342,23 @@ class Reserves:
     def reservation_due(self, gang: Gang) -> float | None:
         """Return from when the gang has a reservation, if it is first in line."""
         return None
+
+    @switch("enableJobPipelined")
+    def depth(self) -> int:
+        """Return how many gangs of one queue may have plans for the same nodes."""
+        return 1
+
+    @switch("enableJobOrder")
+    def most_urgent(self, gangs: Sequence[Gang]) -> tuple[Gang, float]:
+        """Choose among gangs of one priority, which come oldest first. Also return until when that choice holds."""
+        return gangs[0], math.inf
+
+    @switch("enableJobPipelined")
+    def doubts(self, gang: Gang) -> bool:
+        """Whether the gang counts as giving no estimate. Reconsider the gang when this changes."""
+        return False
+
+    @switch("enableJobPipelined")
+    def may_pass_share_from(self, gang: Gang) -> float:
+        """Return from when a gang that is larger than its queue's whole fair share may be in line."""
+        return math.inf

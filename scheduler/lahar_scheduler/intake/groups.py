@@ -6,7 +6,7 @@ from lahar_api import keys
 from lahar_api.cluster import PriorityClass
 from lahar_api.job import Job
 from lahar_api.pod import Pod, PodSpec
-from lahar_api.podgroup import SCHEDULED, PodGroup
+from lahar_api.podgroup import FIRST_IN_LINE, OVER_SHARE, SCHEDULED, PodGroup
 from lahar_api.quantities import parse_amounts
 from lahar_api.requests import requests_in
 from lahar_scheduler import placeholders
@@ -141,7 +141,7 @@ class Groups:
         gang.placeholders.dry_runs = self._dry_runs.get(gang.job.metadata.uid, {}) if gang.job else {}
         placeholders.refresh(self._handle, gang)
         departures.recall_cleaned_up(self._cluster, gang)
-        old, gang.estimate = gang.estimate, estimate_of(gang)
+        old, gang.estimate = gang.estimate, estimate_of(self._handle, gang)
         if gang.members.placed and gang.estimate != old:
             self._cluster.changes.requeue_all()
 
@@ -170,6 +170,8 @@ class Groups:
             lifecycle.started_at = since.timestamp() if since else group.metadata.created
         gang.waiting.reason = status.waiting
         departures.recall(gang, group)
+        marks = {condition.type for condition in status.conditions}
+        gang.waiting.first_in_line, lifecycle.over_share = FIRST_IN_LINE in marks, OVER_SHARE in marks
 
     def _unlink(self, gang: Gang, group: PodGroup | None) -> None:
         gang.job = None

@@ -111,7 +111,7 @@ class Intake:
                 cluster.changes.requeue(gang)
                 cluster.assumed.drop_all(gang)
             self._groups.assign_queue(gang)
-            gang.estimate = estimate_of(gang)
+            gang.estimate = estimate_of(self._handle, gang)
 
     def _size_queues(self) -> None:
         cluster, queues = self._cluster, self._cluster.queues

@@ -22,7 +22,7 @@ from lahar_scheduler.plugins.pdb import DisruptionBudgets
 from lahar_scheduler.plugins.predicates.plugin import Predicates
 from lahar_scheduler.plugins.priority import Priority
 from lahar_scheduler.plugins.proportion import Proportion
-from lahar_scheduler.plugins.reservation import Reservations
+from lahar_scheduler.plugins.reservation.plugin import Planning
 from lahar_scheduler.plugins.resource_strategy_fit import ResourceStrategyFit
 from lahar_scheduler.plugins.resourcequota import ResourceQuotas
 from lahar_scheduler.plugins.sla import Sla
@@ -43,7 +43,7 @@ BUILT_IN: tuple[type[Plugin[Any]], ...] = (
     PastUsage,
     Overcommit,
     ResourceQuotas,
-    Reservations,
+    Planning,
     Sla,
     Predicates,
     NodeOrder,

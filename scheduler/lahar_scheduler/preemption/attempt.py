@@ -46,7 +46,10 @@ def place_by_evicting(
     # A share that has shrunk below what the queue holds is no reason to evict more than the gang replaces.
     limits = [each._replace(amount=each.amount - each.left) if each.soft and each.left < 0 else each for each in limits]
     for eviction, entitlement in entitlements(handle, gang, members, requests_of(members), elastic=elastic):
-        if (victims := _Search(handle, transaction, gang, members, limits, eviction, entitlement).run()) is not None:
+        heeded = [] if eviction.across_queues else cluster.withheld.restraining(gang)
+        with transaction.hiding_from_preemptor(heeded, gang):
+            victims = _Search(handle, transaction, gang, members, limits, eviction, entitlement).run()
+        if victims is not None:
             for loser in {each.gang for each in victims}:
                 entitlement.note_victim(loser)
             return [Evicted(each.member, eviction.action, entitlement.reason(each.member)) for each in victims]

@@ -1,8 +1,11 @@
 """The earliest moment at which a waiting gang's minimum would fit, and on which nodes."""
 
+import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -17,8 +20,9 @@ from lahar_scheduler.reservations.endings import Ending, endings
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.nodes import CapacityByRow
-from lahar_scheduler.state.pod_states import ABSENT
+from lahar_scheduler.state.pod_states import ABSENT, PENDING
 from lahar_scheduler.state.transaction import Transaction
+from lahar_scheduler.state.withheld import Closure
 
 _LEAVES_IDLE_NODES_TO_OTHERS = 1e3  # Above the configured scores.
 
@@ -27,60 +31,81 @@ _LEAVES_IDLE_NODES_TO_OTHERS = 1e3  # Above the configured scores.
 class Start:
     time: float
     guessed: bool  # It counts on a gang that has no estimate, or is past it.
+    overdue: bool  # The last gang that it waits for is past its estimate, and may end at any moment.
     needed: Amounts
     rows: CapacityByRow
     admissible: bool  # It is within its queue's limits now, so only nodes are missing.
 
 
-def earliest_start(handle: Handle, gang: Gang) -> Start | None:
-    """Return None if no run of expected endings frees enough. Other waiting gangs are left out of account."""
-    if not (members := minimum_of(handle, gang)) or gang.queue is None:
+def earliest_start(
+    handle: Handle, gang: Gang, limits: Sequence[Limit], closures: Sequence[Closure], not_before: float
+) -> Start | None:
+    """Return None if no run of expected endings frees enough. Other waiting gangs count only as `closures`."""
+    if not (members := _minimum_of(handle, gang)):
         return None
     needed = requests_of(members)
-    limits = _limits_in_the_way(handle, gang, needed)
-    ahead = [each for each in endings(handle) if each.gang is not gang]
-    if (count := _enough_by_sums(handle, ahead, needed, limits)) is None:
+    limits = in_the_way(limits, needed)
+    ahead = endings(handle, gang)
+    if (enough_at := _enough_by_sums(handle, ahead, needed, limits)) is None:
         return None
     if placeholders.expand(handle.cluster, gang):
-        members = minimum_of(handle, gang)
+        members = _minimum_of(handle, gang)
 
-    def try_after(count: int) -> CapacityByRow | None:
-        return _place_after(handle, gang, members, _until(ahead, count))
+    def ended_by(time: float) -> Sequence[Ending]:
+        return ahead[: bisect_right(ahead, time, key=lambda each: each.time)]
 
-    if (rows := try_after(count)) is None:
-        if try_after(len(ahead)) is None:
-            return None
-        count = bisect_left(range(len(ahead)), True, lo=count + 1, key=lambda each: try_after(each) is not None)
-        if (rows := try_after(count)) is None:
-            return None
-    awaited = _until(ahead, count)
-    time = awaited[-1].time if awaited else handle.cluster.now
-    return Start(time, any(each.guessed for each in awaited), needed, rows, admissible=not limits)
+    def overlapping(time: float) -> list[Closure]:
+        end = time + (gang.estimate or 0)
+        return [each for each in closures if time < each.end and (each.start < end or each.start <= time)]
+
+    def place(heeded: list[Closure], time: float) -> CapacityByRow | None:
+        return _place_after(handle, gang, members, ended_by(time), heeded)
+
+    first = max(enough_at, not_before)
+    times = {first, *(each.time for each in ahead), *(each.end for each in closures)}
+    for heeded, stretch in groupby(sorted(each for each in times if first <= each < math.inf), overlapping):
+        if found := _first_that_fits(list(stretch), partial(place, heeded)):
+            time, rows = found
+            guesses = [each for each in ended_by(time) if each.guessed]
+            overdue = any(each.time == time and each.gang.estimate is not None for each in guesses)
+            return Start(time, bool(guesses), overdue, needed, rows, admissible=not limits)
+    return None
 
 
-def minimum_of(handle: Handle, gang: Gang) -> list[Member]:
+def needed_by(handle: Handle, gang: Gang) -> Amounts:
+    """Return what the rest of its minimum asks for. That is mostly all its pending pods, whose sum is at hand."""
+    members = gang.members
+    if members.minimum.pods - members.counted == members.states[PENDING]:
+        return {resource: amount for resource, amount in members.asked.items() if amount}
+    return requests_of(_minimum_of(handle, gang))
+
+
+def _minimum_of(handle: Handle, gang: Gang) -> list[Member]:
     return choose_minimum(gang, in_order(handle, gang, gang.members.pending)) or []
 
 
-def within_queue_limits(handle: Handle, gang: Gang) -> bool:
-    return not _limits_in_the_way(handle, gang, requests_of(minimum_of(handle, gang)))
+def in_the_way(limits: Sequence[Limit], needed: Amounts) -> list[Limit]:
+    return [limit for limit in limits if needed.get(limit.resource, 0) > max(0, limit.left)]
 
 
-def _limits_in_the_way(handle: Handle, gang: Gang, needed: Amounts) -> list[Limit]:
-    return [limit for limit in handle.limits_of(gang) if needed.get(limit.resource, 0) > max(0, limit.left)]
+def _first_that_fits(
+    times: list[float], place: Callable[[float], CapacityByRow | None]
+) -> tuple[float, CapacityByRow] | None:
+    """While the same closures are in the way, capacity only grows with time, so the times can be bisected."""
+    if rows := place(times[0]):
+        return times[0], rows
+    if len(times) == 1 or place(times[-1]) is None:
+        return None
+    time = times[bisect_left(times, True, lo=1, hi=len(times) - 1, key=lambda each: place(each) is not None)]
+    return (time, rows) if (rows := place(time)) else None
 
 
-def _until(ahead: Sequence[Ending], count: int) -> Sequence[Ending]:
-    """Return the first endings, with those that come at the same moment as the last of them."""
-    return ahead[: bisect_right(ahead, ahead[count - 1].time, key=lambda each: each.time)] if count else ()
-
-
-def _enough_by_sums(handle: Handle, ahead: Sequence[Ending], needed: Amounts, limits: Sequence[Limit]) -> int | None:
+def _enough_by_sums(handle: Handle, ahead: Sequence[Ending], needed: Amounts, limits: Sequence[Limit]) -> float | None:
     on_nodes = {resource: amount - handle.nodes.free(resource) for resource, amount in needed.items()}
     in_queues = {limit: needed[limit.resource] - limit.left for limit in limits}
     for count in range(len(ahead) + 1):
         if all(lacking <= 0 for lacking in (*on_nodes.values(), *in_queues.values())):
-            return count
+            return ahead[count - 1].time if count else handle.cluster.now
         for ending in ahead[count : count + 1]:
             held = ending.gang.usage.allocated
             for resource in on_nodes:
@@ -90,7 +115,9 @@ def _enough_by_sums(handle: Handle, ahead: Sequence[Ending], needed: Amounts, li
     return None
 
 
-def _place_after(handle: Handle, gang: Gang, members: list[Member], ended: Sequence[Ending]) -> CapacityByRow | None:
+def _place_after(
+    handle: Handle, gang: Gang, members: list[Member], ended: Sequence[Ending], closures: Sequence[Closure]
+) -> CapacityByRow | None:
     """Prefer nodes that are busy now: what is free and not part of the plan can run any job."""
     columns = [handle.nodes.column(resource) for resource in members[0].signature.requests]
     idleness = np.minimum.reduce([column.future * column.reciprocal for column in columns])
@@ -101,6 +128,8 @@ def _place_after(handle: Handle, gang: Gang, members: list[Member], ended: Seque
             add_to(freed.setdefault(member.row, {}), member.signature.requests)
         else:
             transaction.move(member, ABSENT)
+    for row, amounts in (each for closure in closures for each in closure.capacity.items()):
+        add_to(freed.setdefault(row, {}), amounts, -1)
     rows: CapacityByRow = {}
     with transaction.supposing_free(freed):
         placer = Placer(handle, transaction, gang, View.FUTURE, bias=-_LEAVES_IDLE_NODES_TO_OTHERS * idleness)

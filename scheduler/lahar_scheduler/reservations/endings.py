@@ -8,6 +8,9 @@ from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, max_run_tim
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.state.gangs import Gang
 
+# Patience grows with the wait until it outlasts any job that ends. A larger part idles a busy cluster too often.
+_PATIENCE_PER_SECOND_WAITED = 0.25
+
 
 class Ending(NamedTuple):
     time: float
@@ -16,29 +19,37 @@ class Ending(NamedTuple):
     gang: Gang
 
 
-def estimate_of(gang: Gang) -> float | None:
-    """A Job's maximum run time is enforced, so it is an estimate too."""
-    bounds = [annotated_seconds(gang.group, RUNNING_ESTIMATE)] if gang.group else []
-    if job := gang.job:
-        limit = max_run_time(job, [level.queue for level in gang.queue.path] if gang.queue else [])
+def stated_estimate(gang: Gang) -> float | None:
+    if gang.job and gang.job.spec.running_estimate:
         with suppress(ValueError):
-            bounds = [parse_run_time(job.spec.running_estimate)] if job.spec.running_estimate else bounds
-        bounds += limit[:1] if limit else ()
-    return min(filter(None, bounds), default=None)
+            return parse_run_time(gang.job.spec.running_estimate)
+    return annotated_seconds(gang.group, RUNNING_ESTIMATE) if gang.group else None
 
 
-def ending_of(handle: Handle, gang: Gang) -> Ending:
+def enforced_run_time(gang: Gang) -> float | None:
+    lineage = [level.queue for level in gang.queue.path] if gang.queue else []
+    return limit[0] if gang.job and (limit := max_run_time(gang.job, lineage)) else None
+
+
+def estimate_of(handle: Handle, gang: Gang) -> float | None:
+    """A Job's maximum run time is enforced, so it is an estimate too, and one that nobody doubts."""
+    stated = None if any(doubts(gang) for doubts in handle.hooks.doubts) else stated_estimate(gang)
+    return min(filter(None, (stated, enforced_run_time(gang))), default=None)
+
+
+def ending_of(handle: Handle, gang: Gang, waiter: Gang) -> Ending:
     """A gang without an estimate, or past it, is given some time more. After that it is taken for a service."""
     now, started = handle.cluster.now, gang.lifecycle.started_at
-    promised = (now if started is None else started) + (gang.estimate or 0)
+    started = now if started is None else started
+    promised = started + (gang.estimate or 0)
     if gang.estimate is not None and promised >= now:
         return Ending(promised, gang.key, False, gang)
-    guess = promised + (handle.hooks.patience or 0)
+    guess = promised + max(handle.hooks.patience or 0, _PATIENCE_PER_SECOND_WAITED * (started - waiter.created))
     return Ending(guess if guess > now else math.inf, gang.key, True, gang)
 
 
-def endings(handle: Handle) -> list[Ending]:
-    """Return the gangs that hold capacity and are expected to give it up, soonest first."""
+def endings(handle: Handle, waiter: Gang) -> list[Ending]:
+    """Return the other gangs that hold capacity and that the waiter expects to give it up, soonest first."""
     cluster = handle.cluster
-    found = (ending_of(handle, gang) for queue in cluster.queues for gang in cluster.gangs.ranked(queue.holders))
-    return sorted(each for each in found if each.time < math.inf)
+    running = (gang for queue in cluster.queues for gang in cluster.gangs.ranked(queue.holders) if gang is not waiter)
+    return sorted(ending for gang in running if (ending := ending_of(handle, gang, waiter)).time < math.inf)

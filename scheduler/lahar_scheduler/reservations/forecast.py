@@ -8,10 +8,13 @@ from itertools import islice
 from lahar_api.meta import timestamp
 from lahar_api.quantities import Amounts
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.reservations.earliest import earliest_start, minimum_of
+from lahar_scheduler.reservations.earliest import earliest_start, needed_by
 from lahar_scheduler.reservations.endings import endings
-from lahar_scheduler.reservations.planner import waits_for_capacity
-from lahar_scheduler.state.gangs import Gang, requests_of
+from lahar_scheduler.reservations.kept import Plan
+from lahar_scheduler.reservations.line import goes_before, waits_for_capacity
+from lahar_scheduler.reservations.over_share import may_start_from, stretched
+from lahar_scheduler.shares.limits import Limit
+from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import Pool
 
 _GANGS_FORECAST = 100  # Further back, an estimate would be one in name only.
@@ -42,19 +45,44 @@ def _forecast(handle: Handle, gang: Gang) -> float | None:
     rank = gang.waiting_rank
     if sum(queue.waiting.ahead_of(rank) for queue in cluster.queues) >= _GANGS_FORECAST:
         return None
-    known = [each for each in endings(handle) if not each.guessed]
-    if not known:
+    known, closures = [each for each in endings(handle, gang) if not each.guessed], cluster.withheld.closures(gang)
+    if not (known or closures):
         return None
     calendar = _Calendar(handle)
     for ending in known:
         calendar.change(ending.time, math.inf, _stocks(ending.gang, ending.gang.usage.allocated), 1)
-    ahead = (each for queue in cluster.queues for each in islice(queue.waiting.ranks, queue.waiting.ahead_of(rank)))
-    for _, _, key in sorted(ahead):
-        if waits_for_capacity(other := cluster.gangs.by_key[key]):
-            calendar.book(other, cluster.now)
-    alone = earliest_start(handle, gang) if calendar.first_fit(gang, cluster.now) is not None else None
+    for other, earliest in _ahead_of(handle, gang).items():
+        if waits_for_capacity(other):
+            calendar.book(other, earliest)
+    if (by_sums := calendar.first_fit(gang, cluster.now)) is None:
+        return None
+    alone = earliest_start(handle, gang, _limits_of(handle, gang)[0], closures, by_sums)
     time = calendar.first_fit(gang, alone.time) if alone and not alone.guessed else None
     return time if time is not None and 0 < time - cluster.now <= _HORIZON_SECONDS else None
+
+
+def _ahead_of(handle: Handle, gang: Gang) -> dict[Gang, float]:
+    """Return the gangs that are taken to start first, each with its earliest time: those with plans, then by rank."""
+    cluster, rank = handle.cluster, gang.waiting_rank
+    plans = [each for each in cluster.withheld.by_owner.values() if isinstance(each, Plan)]
+    own = next((each for each in plans if each.gang is gang), None)
+    before = (each for each in plans if (each.gang in own.ahead if own else not goes_before(gang, each.gang)))
+    ahead = {each.gang: max(cluster.now, each.start.time) for each in before if each is not own}
+    ranks = (each for queue in cluster.queues for each in islice(queue.waiting.ranks, queue.waiting.ahead_of(rank)))
+    for other in (cluster.gangs.by_key[key] for _, _, key in sorted(ranks)):
+        if own is None or goes_before(other, gang):
+            ahead.setdefault(other, cluster.now)
+    return ahead
+
+
+def _limits_of(handle: Handle, gang: Gang) -> tuple[list[Limit], float]:
+    """Return the limits that will hold, and from when the gang may start under them.
+
+    While no other queue waits, a fair share grows by all that the others give up, so it is no limit.
+    """
+    contested = any(queue.waiting for queue in handle.cluster.queues if queue is not gang.queue)
+    limits, needed = handle.limits_of(gang, with_soft=contested), needed_by(handle, gang)
+    return stretched(limits, needed), may_start_from(handle, gang, limits, needed)
 
 
 class _Calendar:
@@ -80,7 +108,10 @@ class _Calendar:
         lacking: list[tuple[Stock, float]] = [
             ((None, name), n - self._handle.nodes.free(name)) for name, n in needed.items()
         ]
-        for limit in self._handle.limits_of(gang):
+        limits, allowed_at = _limits_of(self._handle, gang)
+        if (earliest := max(earliest, allowed_at)) == math.inf:
+            return None
+        for limit in limits:
             if limit.resource in needed:
                 lacking.append(((limit.pool, limit.resource), needed[limit.resource] - limit.left))
         start: float | None = None
@@ -95,7 +126,7 @@ class _Calendar:
         return start
 
     def _needed(self, gang: Gang) -> Amounts:
-        return requests_of(minimum_of(self._handle, gang))
+        return needed_by(self._handle, gang)
 
     def _split(self, time: float) -> int:
         position = bisect_left(self._times, time)

@@ -27,6 +27,9 @@ class Nomination:
     def kept_total(self) -> Amounts:
         return {}
 
+    def kept_from_preemptor(self, gang: Gang) -> CapacityByRow:
+        return self.kept
+
     def kept_in(self, pool: Pool, resource: str) -> int:
         return 0
 

@@ -1,127 +1,163 @@
-"""Which waiting gang is first in line, and keeping its plan up to date."""
+"""Keeping the plans of the gangs in line up to date."""
 
 import math
-from itertools import islice
+from collections.abc import Iterable
 
-from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.queue.order import first_queue
-from lahar_scheduler.reservations.earliest import earliest_start, within_queue_limits
-from lahar_scheduler.reservations.first_in_line import FirstInLine, goes_before
+from lahar_scheduler.reservations.earliest import Start, earliest_start
+from lahar_scheduler.reservations.kept import Plan
+from lahar_scheduler.reservations.line import Line, Place, goes_before, waits_for_capacity
+from lahar_scheduler.reservations.over_share import stretched
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
-from lahar_scheduler.state.queues import QueueNode
 
 # An old plan is still safe, only perhaps too late, so a busy cluster need not pay for a new one at every change.
 _REPLAN_SECONDS = 1.0
-_GANGS_CONSIDERED = 32  # In each queue.
 _FAILED_PLANS = 4  # After so many, the search for a gang that has a plan pauses for _REPLAN_SECONDS.
-
-_SOLVED_BY_TIME = {
-    Cause.DEVICES,
-    *(Cause.RESOURCES, Cause.FRAGMENTATION, Cause.TOPOLOGY, Cause.QUEUE_LIMIT, Cause.FAIR_SHARE, Cause.RESERVED),
-    *(Cause.AFFINITY, Cause.PORTS, Cause.SPREAD, Cause.TAINT, Cause.CORDON, Cause.NODE_GROUP, Cause.VOLUME),
-    Cause.PLUGIN,
-}
-
-
-def waits_for_capacity(gang: Gang) -> bool:
-    short = bool(gang.members.pending) and not (gang.ready or gang.lifecycle.left_out_of_shares or gang.assumed)
-    reason = gang.waiting.reason
-    return short and gang.queue is not None and (reason is None or reason.cause in _SOLVED_BY_TIME)
 
 
 class Planner:
-    """In each cycle the first gang in line is tried before those that it outranks. If it fails, it gets a plan."""
+    """In each cycle the gangs in line are tried before those that they outrank. Each that fails gets a plan."""
 
     def __init__(self, handle: Handle) -> None:
         self._handle, self._cluster = handle, handle.cluster
-        self._reservation: FirstInLine | None = None
+        self._line = Line(handle)
+        self._plans: dict[Gang, Plan] = {}  # Those in force.
+        self._first: Gang | None = None  # Its PodGroup says that it is first in line.
         self._planned_at = -math.inf
         self._stale = False
-        self._settled = True  # Nothing more is to be planned in this cycle.
-        self._unplannable: set[Gang] = set()
         self._failed_plans = 0
+        self._apart_in_vain: set[Gang] = set()
+        # Of the current cycle.
+        self._replans = False
+        self._confirmed: list[Plan] = []
+        self._remaining: list[Place] | None = None  # None if the line must be worked out again.
+        self._settled = True
 
-    def begin_cycle(self) -> None:
-        cluster = self._cluster
-        self._settled = self._handle.hooks.patience is None and self._reservation is None
-        self.note_placement()
-        self._stale |= cluster.changes.capacity_freed or bool(self._reservation and not self._reservation.sound)
+    def begin_cycle(self, changed: Iterable[Gang]) -> None:
+        cluster, line = self._cluster, self._line
+        for gang in changed:
+            line.note_change(gang)
+            if gang.waiting.first_in_line and gang is not self._first:  # An earlier scheduler put it there.
+                self._put_first(gang)
+        self._settled = self._handle.hooks.patience is None and not (self._plans or self._first)
+        self._confirmed, self._remaining, self._replans = [], None, False
+        self._refresh()
+        self._stale |= cluster.changes.capacity_freed or not all(each.sound for each in self._plans.values())
         if cluster.now >= self._planned_at + _REPLAN_SECONDS:
             if self._stale and self._failed_plans < _FAILED_PLANS:  # A search that paused goes on where it was.
-                self._unplannable.clear()
-            self._failed_plans = 0
+                line.unplannable.clear()
+                self._apart_in_vain.clear()
+            self._replans, self._stale, self._failed_plans = self._stale, False, 0
 
-    def note_placement(self) -> None:
-        """Work out again what the plan keeps of the capacity that is free."""
-        if old := self._reservation:
-            self._reserve(FirstInLine(self._handle, old.gang, old.start))
+    def note_attempt(self, gang: Gang, *, placed: bool) -> None:
+        if placed or not (gang in self._plans and waits_for_capacity(gang)):
+            self._line.note_change(gang)
+        if placed:
+            first = self._first
+            if first and gang.queue is first.queue and gang.priority > first.priority:
+                self._line.turn = ""  # It has used its queue's turn, or such gangs could keep other queues out.
+            self._refresh()
+
+    def is_in_line(self, gang: Gang) -> bool:
+        return gang in self._plans or bool(self._remaining and self._remaining[0].gang is gang)
 
     def next_to_try(self, before: Gang | None) -> Gang | None:
-        """Return the first in line, if it should be tried before the given gang."""
+        """Return the next in line, if it should be tried before the given gang."""
         if self._settled:
             return None
-        first = self._first_in_line()
-        if first is None:
-            self._settled, self._reservation = True, None
-            self._cluster.withheld.release(self)
-        return None if first and before and goes_before(before, first) else first
+        if self._remaining is None:
+            self._remaining = self._places()
+        if not self._remaining:
+            self._settle()
+            return None
+        gang = self._remaining[0].gang
+        if before and goes_before(before, gang):
+            return None
+        for plan in self._plans.values():
+            if plan not in self._confirmed:
+                plan.ahead.append(gang)
+        return gang
 
     def plan(self, gang: Gang) -> bool:
-        """Follow up on an attempt of the first in line. Return whether something else is kept than before."""
-        cluster, old = self._cluster, self._reservation
+        """Follow up on the attempt of the next in line. Return whether something else is kept than before."""
+        assert self._remaining
+        place, old = self._remaining.pop(0), self._plans.get(gang)
+        start = None
         if not waits_for_capacity(gang):
-            self._reserve(None)
-            return old is not None
-        is_current = old is not None and old.gang is gang
-        if is_current and (not self._stale or cluster.now < self._planned_at + _REPLAN_SECONDS):
-            if self._stale:
-                cluster.changes.requeue_all_at(self._planned_at + _REPLAN_SECONDS)
-            self._settled = True
-            return False
-        start = earliest_start(self._handle, gang)
-        self._planned_at, self._stale = cluster.now, False
-        self._reserve(FirstInLine(self._handle, gang, start) if start else None)
+            self._remaining = None
+            if gang is self._first or not self._confirmed:
+                self._line.turn = ""
+        elif old and not self._replans and self._keeps_its_place(gang):
+            start = old.start
+        elif (start := self._start_of(place)) is None:
+            self._remaining = None
+            self._failed_plans += not place.apart
+            (self._apart_in_vain if place.apart else self._line.unplannable).add(gang)
         if start:
-            self._settled = True
-            if start.time > cluster.now:
-                cluster.changes.requeue_all_at(start.time + _REPLAN_SECONDS)
+            self._confirmed.append(self._keep(gang, start, self._confirmed))
+            self._plans = {each.gang: each for each in self._confirmed} | self._plans  # In the order of the line.
         else:
-            self._unplannable.add(gang)
-            self._failed_plans += 1
-        return bool(old) and not (is_current and old and start == old.start)
+            self._drop(gang)
+        self._replans |= start != (old.start if old else None)  # The plans after it rest on it.
+        return old is not None and start != old.start
 
-    def _reserve(self, reservation: FirstInLine | None) -> None:
-        self._reservation = reservation
-        self._cluster.withheld.swap(self, reservation)
+    def _keeps_its_place(self, gang: Gang) -> bool:
+        return list(self._plans).index(gang) == len(self._confirmed)
 
-    def _first_in_line(self) -> Gang | None:
-        """The holder keeps its place while the queues' shares move, or its nodes would never come together."""
-        handle, cluster, old = self._handle, self._cluster, self._reservation
-        if handle.hooks.patience is None:
-            return None
-        paused = self._failed_plans >= _FAILED_PLANS
-        if paused or (self._unplannable and self._stale):
-            cluster.clock.set(Timer.CYCLE, max(cluster.now, self._planned_at + _REPLAN_SECONDS))
-        heads = {queue: gang for queue in cluster.queues if (gang := self._first_of(queue))}
-        holder = old.gang if old and waits_for_capacity(old.gang) else None
-        rivals = {queue: gang for queue, gang in heads.items() if holder is None or goes_before(gang, holder)}
-        if len(heads) > 1:
-            # A gang that waits for its own queue keeps no nodes, so it must not displace one that needs them kept.
-            if holder and within_queue_limits(handle, holder):
-                own = holder.queue
-                rivals = {q: gang for q, gang in rivals.items() if q is own or within_queue_limits(handle, gang)}
-            else:
-                rivals = {queue: gang for queue, gang in heads.items() if within_queue_limits(handle, gang)} or rivals
-        return rivals[first_queue(handle, rivals)] if rivals and not paused else holder
+    def _places(self) -> list[Place]:
+        if self._handle.hooks.patience is None:
+            return []
+        done, paused = {each.gang for each in self._confirmed}, self._failed_plans >= _FAILED_PLANS
+        places = (each for each in self._line.places() if not (each.apart and each.gang in self._apart_in_vain))
+        return [each for each in places if each.gang not in done and (each.gang in self._plans or not paused)]
 
-    def _first_of(self, queue: QueueNode) -> Gang | None:
-        cluster = self._cluster
-        for gang in islice(cluster.gangs.ranked(queue.waiting), _GANGS_CONSIDERED):
-            if gang not in self._unplannable and waits_for_capacity(gang):
-                times = (hook(gang) for hook in self._handle.hooks.reservation_due)
-                if (due := min((time for time in times if time is not None), default=math.inf)) <= cluster.now:
-                    return gang
-                cluster.clock.set(Timer.CYCLE, due)
-        return None
+    def _start_of(self, place: Place) -> Start | None:
+        handle, cluster, gang = self._handle, self._cluster, place.gang
+        self._planned_at = cluster.now
+        limits = stretched(handle.limits_of(gang), place.needed)
+        earlier = [each for each in self._confirmed if each.rows]
+        closures = cluster.withheld.closures(gang) + [each.closure_for(gang) for each in earlier if not place.apart]
+        start = earliest_start(handle, gang, limits, closures, cluster.now)
+        if start and place.apart:
+            shares_nodes = any(not start.rows.keys().isdisjoint(each.rows) for each in earlier)
+            start = start if start.admissible and not shares_nodes else None
+        if start and start.time > cluster.now:
+            cluster.changes.requeue_all_at(start.time + _REPLAN_SECONDS)
+        return start
+
+    def _settle(self) -> None:
+        """End this cycle's planning: the gangs that have left the line lose their plans."""
+        cluster, line = self._cluster, self._line
+        self._settled = True
+        for gang in self._plans.keys() - {each.gang for each in self._confirmed}:
+            self._drop(gang)
+            cluster.changes.requeue_all()
+        self._put_first(next((each.gang for each in self._confirmed if each.start.admissible), None))
+        again = max(cluster.now, self._planned_at + _REPLAN_SECONDS)
+        if self._stale and self._plans:
+            cluster.changes.requeue_all_at(again)
+        if self._failed_plans >= _FAILED_PLANS or (self._stale and line.unplannable):
+            cluster.clock.set(Timer.CYCLE, again)
+
+    def _put_first(self, first: Gang | None) -> None:
+        old, self._first, self._line.turn = self._first, first, first.queue_name if first else ""
+        for gang in filter(None, (old, first) if old is not first else ()):
+            gang.waiting.first_in_line = gang is first
+            self._cluster.changes.report(gang)
+
+    def _refresh(self) -> None:
+        """Work out again what the plans keep of the capacity that is free."""
+        confirmed, renewed = {each.gang for each in self._confirmed}, list[Plan]()
+        for old in list(self._plans.values()):
+            renewed.append(self._keep(old.gang, old.start, renewed))
+        self._confirmed = [each for each in renewed if each.gang in confirmed]
+
+    def _keep(self, gang: Gang, start: Start, earlier: list[Plan]) -> Plan:
+        plan = self._plans[gang] = Plan(self._handle, gang, start, earlier)
+        self._cluster.withheld.swap(gang, plan)
+        return plan
+
+    def _drop(self, gang: Gang) -> None:
+        self._plans.pop(gang, None)
+        self._cluster.withheld.swap(gang, None)

@@ -15,6 +15,7 @@ class Changes:
         self.capacity_freed = False
         self.to_attempt: dict[Gang, None] = {}
         self.to_report: dict[Gang, None] = {}
+        self.queues_to_report: set[str] = set()  # Even if their amounts have not changed.
         self.notices: list[Notice | PluginFailed] = []
 
     def requeue(self, gang: Gang) -> None:

@@ -59,6 +59,7 @@ class Lifecycle:
     fit: Fit = Fit.POSSIBLE
     promised_until: float | None = None  # See `shares.promises`. It is 0 once the promise has ended.
     started_at: float | None = None  # When its first pods were bound, in this run.
+    over_share: bool = False  # It waited in line for this run, which is larger than its queue's fair share.
     partial_since: float | None = None  # Since when it has had some pods bound, but too few.
     loss: str = ""  # How it lost the pod that took it below its minimum.
     release_at: float | None = None  # When it will lose the others, unless it has its minimum again by then.
@@ -71,7 +72,7 @@ class Lifecycle:
             return False
         self.phase = phase
         if event is Event.ALL_LOST:
-            self.started_at = None
+            self.started_at, self.over_share = None, False
         return True
 
     def end_shortfall(self) -> None:

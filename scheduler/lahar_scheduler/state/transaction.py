@@ -8,7 +8,7 @@ import numpy as np
 
 from lahar_api.quantities import PODS
 from lahar_scheduler.state.cluster import Cluster
-from lahar_scheduler.state.gangs import NO_ROW, Member
+from lahar_scheduler.state.gangs import NO_ROW, Gang, Member
 from lahar_scheduler.state.nodes import LARGEST_AMOUNT, CapacityByRow, Mask
 from lahar_scheduler.state.pod_states import LEAVING, PENDING, State
 from lahar_scheduler.state.withheld import Withholding
@@ -91,6 +91,11 @@ class Transaction:
             yield
         finally:
             nodes.take(others, {PODS: LARGEST_AMOUNT}, future=-1)
+
+    @contextmanager
+    def hiding_from_preemptor(self, withholdings: Iterable[Withholding], gang: Gang) -> Iterator[None]:
+        with self._shifted([each.kept_from_preemptor(gang) for each in withholdings if not each.firm], 1):
+            yield
 
     @contextmanager
     def supposing_free(self, capacity: CapacityByRow) -> Iterator[None]:

@@ -14,6 +14,7 @@ class Waiting:
     reason: Wait | None = None
     since: float = 0.0
     displaced: bool = False  # It had nodes and lost them before it was bound, so it goes first for the next.
+    first_in_line: bool = False  # Of all queues.
     backoff_until: float = 0.0
     refusal: str = ""  # What the API server last refused, and why.
     distrusted_until: float = 0.0

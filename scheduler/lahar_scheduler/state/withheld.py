@@ -38,6 +38,9 @@ class Withholding(Protocol):
     def kept_total(self) -> Amounts:
         """No more than what it keeps of the free capacity. A gang that lacks the rest is not even tried."""
 
+    def kept_from_preemptor(self, gang: Gang) -> CapacityByRow:
+        """If it is not firm: what a gang may not take by evicting in its own queue. Only reclaiming gets past it."""
+
     def kept_in(self, pool: Pool, resource: str) -> int:
         """Return what it keeps under a limit on the pool."""
 

@@ -1,7 +1,15 @@
 """A PodGroup's status, from its gang."""
 
 from lahar_api.meta import timestamp
-from lahar_api.podgroup import BELOW_MINIMUM, EVICTED, SCHEDULED, PodGroupCondition, PodGroupStatus
+from lahar_api.podgroup import (
+    BELOW_MINIMUM,
+    EVICTED,
+    FIRST_IN_LINE,
+    OVER_SHARE,
+    SCHEDULED,
+    PodGroupCondition,
+    PodGroupStatus,
+)
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.network import Topology
@@ -29,6 +37,9 @@ def status_of(gang: Gang, before: PodGroupStatus, now: float) -> PodGroupStatus:
         since = old.last_transition_time if old and old.status == str(is_true) else timestamp(now)
         conditions[kind] = PodGroupCondition(kind, str(is_true), f"{now:.6f}", since, reason, message)
 
+    # A restart learns from these which queue has the turn, and which gangs were let past their share.
+    for kind, is_true in ((FIRST_IN_LINE, gang.waiting.first_in_line), (OVER_SHARE, gang.lifecycle.over_share)):
+        set_condition(kind, True, "Planned") if is_true else conditions.pop(kind, None)
     if unschedulable and wait:
         set_condition("Unschedulable", True, _REASONS.get(wait.cause, "NotEnoughResources"), gang_message(gang))
     elif "Unschedulable" in conditions:

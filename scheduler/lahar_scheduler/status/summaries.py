@@ -26,7 +26,7 @@ class QueueReports:
         self._last: dict[str, _Reported] = {}  # By UID.
 
     def report(
-        self, queues: Iterable[QueueNode], unused: Mapping[str, str]
+        self, queues: Iterable[QueueNode], unused: Mapping[str, str], amended: set[str]
     ) -> Iterator[tuple[QueueNode, ReportQueue, list[Notice]]]:
         """A queue's node is made anew whenever its spec or the configuration changes."""
         before, self._last = self._last, {}
@@ -38,11 +38,12 @@ class QueueReports:
             else:
                 warnings = tuple(map(str, unused_field_findings(queue.queue, unused)))
             now = self._last[uid] = _Reported(queue, dict(queue.usage.bound), queue.deserved, warnings)
-            if last and last[1:] == now[1:]:
+            if last and last[1:] == now[1:] and queue.name not in amended:
                 continue
             allocated = format_amounts({CPU: 0, MEMORY: 0} | {name: n for name, n in queue.usage.bound.items() if n})
             deserved = format_amounts({name: int(n) for name, n in queue.deserved.items() if n and name != PODS})
-            if last or (allocated, deserved, warnings) != (status.allocated, status.deserved, status.warnings):
+            shown = (allocated, deserved, warnings) == (status.allocated, status.deserved, status.warnings)
+            if last or queue.name in amended or not shown:
                 told = last.warnings if last else status.warnings
                 notices = [Notice(queue.queue, "UnusedField", each) for each in warnings if each not in told]
                 yield queue, ReportQueue(queue.queue, allocated, deserved, warnings=warnings), notices

@@ -41,6 +41,9 @@ class Window:
     def kept_total(self) -> Amounts:
         return {}
 
+    def kept_from_preemptor(self, gang: Gang) -> CapacityByRow:
+        return self.kept
+
     def kept_in(self, pool: Pool, resource: str) -> int:
         return 0
 

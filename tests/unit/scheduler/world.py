@@ -242,9 +242,9 @@ class World:
                 group = self._live(group)
                 notes = merged(group.metadata.annotations, {keys.ANCHOR: anchor or None})
                 self.put(replace(_edited(group, "metadata", annotations=notes), status=status))
-            case plan.ReportQueue(queue, allocated, deserved, past_use, warnings):
+            case plan.ReportQueue(queue, allocated, deserved, past_use, warnings, penalties):
                 fields = {"allocated": allocated, "deserved": deserved, "past_use": past_use, "warnings": warnings}
-                self.put(_edited(self._live(queue), "status", **fields))
+                self.put(_edited(self._live(queue), "status", **fields, penalties=penalties))
             case plan.ReportHyperNode(subject, status) | plan.ReportReservation(subject, status):
                 self.put(replace(self._live(subject), status=status))
 

@@ -13,7 +13,8 @@ MINUTE = 60
 
 def conf_with(rng, actions):
     shares = rng.choice([[], ["proportion"], [{"name": "capacity", "enableHierarchy": True}]])
-    rest = [*shares, "predicates", "network-topology-aware", "reservation"]
+    by_age = {"name": "reservation", "arguments": {"reservation.by-age-after": "0s"}}  # So the wide job stays first.
+    rest = [*shares, "predicates", "network-topology-aware", by_age]
     return scheduler_conf(f"enqueue, allocate, backfill, {actions}", ["priority", "gang"], rest)
 
 
