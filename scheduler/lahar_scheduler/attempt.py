@@ -15,9 +15,9 @@ from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum
 from lahar_scheduler.placement.diagnosis import never_fits
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
+from lahar_scheduler.planning.over_share import stretched
 from lahar_scheduler.preemption.evictions import evict
 from lahar_scheduler.release import release_if_stuck
-from lahar_scheduler.reservations.over_share import stretched
 from lahar_scheduler.shares.enqueue import Ruling, vote, vote_on_infeasible, vote_on_start
 from lahar_scheduler.shares.gates import lift_gates
 from lahar_scheduler.shares.idle import idle_limits, is_contended

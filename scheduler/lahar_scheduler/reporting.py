@@ -6,7 +6,7 @@ from lahar_scheduler.causes import Failure
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision
-from lahar_scheduler.reservations.forecast import estimated_start
+from lahar_scheduler.planning.forecast import estimated_start
 from lahar_scheduler.shares.shortfall import with_shortfall
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang

@@ -11,13 +11,13 @@ from lahar_scheduler.causes import Cause, inadmissible
 from lahar_scheduler.framework.handle import Handle, Stopwatch
 from lahar_scheduler.intake.objects import CORE_KINDS, Intake
 from lahar_scheduler.plan import Decision
+from lahar_scheduler.planning.planner import Planner
 from lahar_scheduler.plugins.registry import BUILT_IN
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.queue.order import first_queue
 from lahar_scheduler.queue.scheduling_queue import SchedulingQueue
 from lahar_scheduler.reporting import Reporter
-from lahar_scheduler.reservations.planner import Planner
 from lahar_scheduler.shares.idle import fits_by_sums
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.cluster import Cluster

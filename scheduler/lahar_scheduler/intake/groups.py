@@ -12,8 +12,8 @@ from lahar_api.requests import requests_in
 from lahar_scheduler import placeholders
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.intake import departures
+from lahar_scheduler.planning.endings import estimate_of
 from lahar_scheduler.quarantine import Quarantine
-from lahar_scheduler.reservations.endings import estimate_of
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import NO_MINIMUM, Gang
 from lahar_scheduler.state.lifecycle import Lifecycle, Phase

@@ -15,9 +15,9 @@ from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.intake.groups import Groups
 from lahar_scheduler.intake.inbox import Inbox
 from lahar_scheduler.intake.pods import Pods
+from lahar_scheduler.planning.endings import estimate_of
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.quarantine import Quarantine
-from lahar_scheduler.reservations.endings import estimate_of
 from lahar_scheduler.shares.sizing import size_queues
 from lahar_scheduler.windows.calendar import Calendar
 

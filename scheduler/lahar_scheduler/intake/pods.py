@@ -9,7 +9,7 @@ from lahar_scheduler import placeholders
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.intake.departures import note_arrival, note_departure
 from lahar_scheduler.intake.groups import Groups
-from lahar_scheduler.reservations.nominations import Nomination
+from lahar_scheduler.planning.nominations import Nomination
 from lahar_scheduler.state import pod_states as states
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Member

@@ -6,8 +6,8 @@ from weakref import WeakSet
 
 from lahar_api.durations import format_duration
 from lahar_api.people import person_of
+from lahar_scheduler.planning.endings import stated_estimate
 from lahar_scheduler.plugins.reservation.penalties import Ledger
-from lahar_scheduler.reservations.endings import stated_estimate
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 

@@ -16,7 +16,7 @@ from lahar_scheduler.placement.choosing import choose_minimum
 from lahar_scheduler.placement.fit import View
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.placement.pod_order import in_order
-from lahar_scheduler.reservations.endings import Ending, endings
+from lahar_scheduler.planning.endings import Ending, endings
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.nodes import CapacityByRow

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from lahar_api.quantities import Amounts
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.planning.earliest import in_the_way, needed_by
+from lahar_scheduler.planning.over_share import may_start_from, stretched
 from lahar_scheduler.queue.order import first_queue
-from lahar_scheduler.reservations.earliest import in_the_way, needed_by
-from lahar_scheduler.reservations.over_share import may_start_from, stretched
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.reservations.earliest import Start, earliest_start
-from lahar_scheduler.reservations.kept import Plan
-from lahar_scheduler.reservations.line import Line, Place, goes_before, waits_for_capacity
-from lahar_scheduler.reservations.over_share import stretched
+from lahar_scheduler.planning.earliest import Start, earliest_start
+from lahar_scheduler.planning.kept import Plan
+from lahar_scheduler.planning.line import Line, Place, goes_before, waits_for_capacity
+from lahar_scheduler.planning.over_share import stretched
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
 

@@ -8,9 +8,9 @@ from lahar_api.podgroup import Wait
 from lahar_api.quantities import Amounts, add_to, sum_of
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.reservations.earliest import Start
-from lahar_scheduler.reservations.endings import ending_of
-from lahar_scheduler.reservations.line import goes_before
+from lahar_scheduler.planning.earliest import Start
+from lahar_scheduler.planning.endings import ending_of
+from lahar_scheduler.planning.line import goes_before
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.nodes import CapacityByRow
 from lahar_scheduler.state.queues import Pool

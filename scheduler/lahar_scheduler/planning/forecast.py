@@ -8,11 +8,11 @@ from itertools import islice
 from lahar_api.meta import timestamp
 from lahar_api.quantities import Amounts
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.reservations.earliest import earliest_start, needed_by
-from lahar_scheduler.reservations.endings import endings
-from lahar_scheduler.reservations.kept import Plan
-from lahar_scheduler.reservations.line import goes_before, waits_for_capacity
-from lahar_scheduler.reservations.over_share import may_start_from, stretched
+from lahar_scheduler.planning.earliest import earliest_start, needed_by
+from lahar_scheduler.planning.endings import endings
+from lahar_scheduler.planning.kept import Plan
+from lahar_scheduler.planning.line import goes_before, waits_for_capacity
+from lahar_scheduler.planning.over_share import may_start_from, stretched
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import Pool
