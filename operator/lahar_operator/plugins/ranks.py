@@ -10,9 +10,15 @@ from lahar_operator.plugins.draft import Draft, PodChange, set_variables
 
 _HCCL_RANK = "hccl/rankIndex"
 _WAITER = "wait-for-master"
+# Some builds of BusyBox have an nc without -z, and some images have no nc.
 _WAIT_SCRIPT = """\
 host=$1 port=$2 deadline=$$(($$(date +%s) + $3))
-until nc -z -w 2 "$host" "$port" 2>/dev/null || timeout 2 bash -c ': >"/dev/tcp/$0/$1"' "$host" "$port" 2>/dev/null; do
+answers() {
+  nc -z -w 2 "$host" "$port" ||
+    nc -w 2 "$host" "$port" -e true ||
+    timeout 2 bash -c ': >"/dev/tcp/$0/$1"' "$host" "$port"
+}
+until answers 2>/dev/null; do
   if [ "$$(date +%s)" -ge "$deadline" ]; then
     echo "$host:$port did not answer within $3 seconds" >&2
     exit 1

@@ -1,4 +1,5 @@
 import copy
+import shutil
 import socket
 import subprocess
 from base64 import b64decode
@@ -174,8 +175,13 @@ def test_only_workers_wait_for_the_master_and_their_own_waiter_stays():
     assert [each.get("image") for each in pod(torch, "worker")["spec"]["initContainers"]] == [None]
 
 
+@pytest.mark.parametrize("only_busybox", [False, True])
 @pytest.mark.parametrize(("is_listening", "exit_code"), [(True, 0), (False, 1)])
-def test_the_waiter_ends_with_the_masters_answer(is_listening, exit_code):
+def test_the_waiter_ends_with_the_masters_answer(is_listening, exit_code, only_busybox, tmp_path, monkeypatch):
+    if only_busybox:
+        busybox = shutil.which("busybox") or pytest.skip("busybox is not installed")
+        subprocess.run([busybox, "--install", "-s", tmp_path], check=True)
+        monkeypatch.setenv("PATH", str(tmp_path))
     with socket.socket() as master:
         master.bind(("127.0.0.1", 0))
         if is_listening:
