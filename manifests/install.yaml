@@ -2516,20 +2516,16 @@ spec:
                 description: Why it has fewer nodes than it asks for, if it does.
             description: What the scheduler has found.
 ---
-# Some clusters, GKE among them, admit a pod of this priority only where a quota names it.
-apiVersion: v1
-kind: ResourceQuota
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
 metadata:
   name: lahar
-  namespace: "lahar-system"
   labels:
     app.kubernetes.io/name: lahar
     app.kubernetes.io/component: operator
-spec:
-  hard: {pods: 1G}
-  scopeSelector:
-    matchExpressions:
-      - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}
+description: For Lahar's own pods. They are the first to get free room, but evict no job for it.
+value: 1000000000 # The highest that Kubernetes allows, outside its own two classes.
+preemptionPolicy: Never
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -2969,7 +2965,8 @@ metadata:
 spec:
   replicas: 2
   strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    # On a full cluster, a new pod needs the room of an old one. The percentage rounds down, so one replica always serves.
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 50%}
   selector:
     matchLabels:
       app.kubernetes.io/name: lahar
@@ -2982,7 +2979,7 @@ spec:
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
     spec:
       serviceAccountName: lahar-operator
-      priorityClassName: "system-cluster-critical"
+      priorityClassName: "lahar"
       enableServiceLinks: false
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -3048,7 +3045,8 @@ metadata:
 spec:
   replicas: 2
   strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    # On a full cluster, a new pod needs the room of an old one. The percentage rounds down, so one replica always serves.
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 50%}
   selector:
     matchLabels:
       app.kubernetes.io/name: lahar
@@ -3061,7 +3059,7 @@ spec:
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
     spec:
       serviceAccountName: lahar-webhooks
-      priorityClassName: "system-cluster-critical"
+      priorityClassName: "lahar"
       enableServiceLinks: false
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname

@@ -29,7 +29,10 @@ queueGate: false
 forceDeleteAfter: ""
 
 logFormat: text # Or json.
-priorityClassName: system-cluster-critical
+
+# The chart makes the class `lahar`, which goes first but preempts nothing. With a class that does preempt, such as
+# system-cluster-critical, an upgrade on a full cluster can evict a job's pod.
+priorityClassName: lahar
 
 operator:
   replicas: 2

@@ -80,8 +80,21 @@ def test_every_value_at_once(tmp_path):
     assert objects["ConfigMap", "lahar-dashboard"]["metadata"]["labels"]["release"] == "watch"
 
 
-def test_a_quota_names_the_priority_of_the_pods():
+def test_the_image_is_built_from_every_package():
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = {f"!{package.partition('/')[0]}" for package in wheel["packages"]}
+    assert needed - set((ROOT / ".dockerignore").read_text().split()) == set()
+
+
+def test_lahars_own_pods_preempt_no_job():
     objects = by_name(INSTALL.read_text())
+    for part in ("operator", "webhooks"):
+        pod = objects["Deployment", f"lahar-{part}"]["spec"]["template"]["spec"]
+        assert objects["PriorityClass", pod["priorityClassName"]]["preemptionPolicy"] == "Never"
+
+
+def test_a_quota_names_a_system_priority_of_the_pods():
+    objects = by_name(render("--set=priorityClassName=system-cluster-critical"))
     [scope] = objects["ResourceQuota", "lahar"]["spec"]["scopeSelector"]["matchExpressions"]
     for part in ("operator", "webhooks"):
         pod = objects["Deployment", f"lahar-{part}"]["spec"]["template"]["spec"]

@@ -10,7 +10,8 @@ metadata:
 spec:
   replicas: {{ $own.replicas }}
   strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    # On a full cluster, a new pod needs the room of an old one. The percentage rounds down, so one replica always serves.
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 50%}
   selector:
     matchLabels: {{- include "lahar.labels" $part | nindent 6 }}
   template:
