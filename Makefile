@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: test lint unit e2e e2e-kind e2e-containers chaos demo bench format
+.PHONY: test lint unit e2e e2e-kind e2e-containers e2e-deployed chaos demo bench format
 .NOTPARALLEL:
 
 test: lint unit e2e
@@ -25,6 +25,9 @@ e2e-kind: $(INSTALLED)
 
 e2e-containers: $(INSTALLED)
 	$(BIN)/python -m tests.containers $(ARGS)
+
+e2e-deployed: $(INSTALLED)
+	$(BIN)/python -m tests.deployed $(ARGS)
 
 chaos: $(INSTALLED)
 	LAHAR_CHAOS=full $(BIN)/pytest -q -s tests/e2e/test_chaos.py $(ARGS)

@@ -24,7 +24,6 @@ def cluster(tmp_path_factory):
         pytest.skip(namespaces.obstacle() or "it needs namespaces of its own: run `make e2e-containers`")
     folder = tmp_path_factory.mktemp("cluster")
     namespaces.furnish(folder)
-    groups_before = namespaces.control_groups()
     sandbox = Sandbox(folder, find_programs(namespaces.NEEDED_PROGRAMS))
     try:
         sandbox.start_control_plane()
@@ -41,7 +40,6 @@ def cluster(tmp_path_factory):
             cluster.delete("Job")
             eventually(cluster.pods, "the pods go", equals={}, seconds=60)
             names.shutdown()
-        namespaces.remove_control_groups(namespaces.control_groups() - groups_before)
         assert "Traceback" not in cluster.log(), cluster.log()
     finally:
         sandbox.processes.stop_all()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -27,7 +28,7 @@ _KERNEL_SETTINGS = (
 
 
 def run(*command):
-    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert not result.returncode, f"{command}: {result.stderr}"
 
 
@@ -49,22 +50,31 @@ def obstacle():
 
 
 def is_inside():
-    """Whether the process has the fresh namespaces that `python -m tests.containers` gives it."""
+    """Whether the process has the fresh namespaces that `run_tests` gives it."""
     others = {path.name for path in Path("/proc").glob("[0-9]*")} - {str(os.getpid())}
     if others != {"1"} or not shutil.which("ip"):
         return False
     return not subprocess.run(["ip", "link", "show", "up"], capture_output=True, check=True).stdout.strip()
 
 
-def control_groups():
-    """The parents that containerd makes for its containers' groups. No namespace takes them away."""
-    return {*Path("/sys/fs/cgroup").glob("k8s.io"), *Path("/sys/fs/cgroup").glob("*/k8s.io")}
-
-
-def remove_control_groups(parents):
-    for parent in parents:
+def run_tests(folder, *, inside):
+    """Run pytest on that folder with this program's arguments, and return its exit code."""
+    command = [sys.executable, "-m", "pytest", "-q", "-o", "tmp_path_retention_policy=failed", folder, *sys.argv[1:]]
+    if not inside:
+        return subprocess.call(command)
+    signal.signal(signal.SIGINT, lambda *_: None)  # Pytest gets Ctrl-C too, and the clean-up must wait for its end.
+    groups_before = _control_groups()
+    # The shell stays as the first process, to reap the orphans. When it ends, the kernel kills all the others.
+    code = subprocess.call([*UNSHARE, "sh", "-c", 'trap : INT; "$@"; exit $?', "sh", *command])
+    for parent in _control_groups() - groups_before:
         for group, _, _ in os.walk(parent, topdown=False):
             Path(group).rmdir()
+    return code
+
+
+def _control_groups():
+    """The parents that containerd makes for its containers' groups. No namespace takes them away."""
+    return {*Path("/sys/fs/cgroup").glob("k8s.io"), *Path("/sys/fs/cgroup").glob("*/k8s.io")}
 
 
 def furnish(folder):

@@ -12,7 +12,10 @@ from tests.containers.namespaces import BRIDGE, CNI_PLUGINS, NODE_IP, POD_NETWOR
 from tests.e2e.support.waiting import eventually
 
 NODE, IMAGE = "real", "localhost/busybox:local"
+_WAIT_MASTER_IMAGE = "busybox:1.36.1"  # The same image answers to the name that the pytorch plugin asks for.
 _SOCKET = Path("/run/containerd/containerd.sock")
+# With the sandbox's private umask, only root could read a container's files.
+_USUAL_UMASK = ("sh", "-c", 'umask 022 && exec "$@"', "sh")
 
 _CONTAINERD = f"""
 version = 2
@@ -21,14 +24,15 @@ disabled_plugins = ["io.containerd.internal.v1.opt"]
 sandbox_image = "{IMAGE}"
 restrict_oom_score_adj = true
 disable_apparmor = true
-containerd.snapshotter = "native"
+containerd.snapshotter = "{{snapshotter}}"
 cni.bin_dir = "{CNI_PLUGINS}"
 cni.conf_dir = "/run/networks"
 """
+_ADDRESSES = {"type": "host-local", "subnet": POD_NETWORK, "routes": [{"dst": "0.0.0.0/0", "gw": NODE_IP}]}
 _NETWORK = {
     "cniVersion": "0.4.0",
     "name": "pods",
-    "plugins": [{"type": "bridge", "bridge": BRIDGE, "ipam": {"type": "host-local", "subnet": POD_NETWORK}}],
+    "plugins": [{"type": "bridge", "bridge": BRIDGE, "ipam": _ADDRESSES}],
 }
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -50,18 +54,23 @@ _KUBELET = {
 }
 
 
-def start_node(sandbox):
+def start_node(sandbox, snapshotter="native", **kubelet_settings):
+    """The native snapshotter works on any kernel, but copies the whole image for each container."""
     folder = sandbox.folder
     Path("/run/networks").mkdir()
     Path("/run/networks/pods.conflist").write_text(json.dumps(_NETWORK))
-    (folder / "containerd.toml").write_text(_CONTAINERD)
-    (folder / "kubelet.json").write_text(json.dumps(_KUBELET))
+    (folder / "containerd.toml").write_text(_CONTAINERD.format(snapshotter=snapshotter))
+    (folder / "kubelet.json").write_text(json.dumps(_KUBELET | kubelet_settings))
     (folder / "image.tar").write_bytes(_image())
-    sandbox.processes.start("containerd", ["containerd", "--config=containerd.toml"])
+    sandbox.processes.start("containerd", [*_USUAL_UMASK, "containerd", "--config=containerd.toml"])
     eventually(_SOCKET.exists, "containerd listens")
-    run("ctr", "--namespace=k8s.io", "images", "import", "--snapshotter=native", folder / "image.tar")
+    ctr("images", "import", f"--snapshotter={snapshotter}", folder / "image.tar")
     flags = [f"--kubeconfig={sandbox.kubeconfig}", f"--hostname-override={NODE}", f"--node-ip={NODE_IP}"]
-    sandbox.processes.start("kubelet", [sandbox.programs["kubelet"], "--config=kubelet.json", *flags])
+    sandbox.processes.start("kubelet", [*_USUAL_UMASK, sandbox.programs["kubelet"], "--config=kubelet.json", *flags])
+
+
+def ctr(*arguments):
+    run("ctr", "--namespace=k8s.io", *arguments)
 
 
 def wait_for_node(sandbox):
@@ -85,7 +94,7 @@ def _image():
         "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "86400"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
-    manifest = [{"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}]
+    manifest = [{"Config": "config.json", "RepoTags": [IMAGE, _WAIT_MASTER_IMAGE], "Layers": ["layer.tar"]}]
     documents = {"config.json": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
     return _tar({"layer.tar": layer, **documents}, {})
 
