@@ -2077,7 +2077,7 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: Unschedulable, Scheduled or Evicted.
+                      description: Unschedulable, Scheduled, Evicted, FirstInLine or OverShare.
                     status:
                       type: string
                       description: True or False.
@@ -2325,6 +2325,20 @@ spec:
                     format: date-time
                     description: When that was so. Since then it has held what is allocated.
                 description: Its use of late, under the past-use plugin.
+              penalties:
+                type: object
+                properties:
+                  overruns:
+                    type: object
+                    additionalProperties:
+                      type: string
+                      format: date-time
+                    description: Until when each person's estimates do not count here.
+                  overShare:
+                    type: string
+                    format: date-time
+                    description: Until when no job gets a plan that passes the fair share.
+                description: For its past jobs, under the reservation plugin.
               warnings:
                 type: array
                 items:
