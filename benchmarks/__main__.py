@@ -70,7 +70,7 @@ def _run(name: str, subjects: list[str], size: Size, repeats: int) -> results.Re
 def main() -> None:
     options = _options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if options.rows != ["core"]:
+    if any("lahar" in ROWS[name].subjects for name in options.rows):
         find_programs_for_all()
     options.output.mkdir(parents=True, exist_ok=True)
     machine = {

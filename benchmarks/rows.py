@@ -2,14 +2,14 @@
 
 import asyncio
 import multiprocessing
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
 import uvloop
 
-from benchmarks import core, on_cluster
+from benchmarks import core, growth, on_cluster
 from benchmarks.rig import Rig, fresh_rig
 from benchmarks.workloads import Figures, Size
 
@@ -54,9 +54,20 @@ def _on_fresh_cluster(scenario: Callable[[Rig, Size], Awaitable[Figures]]) -> Me
     return _on_one_cluster(once)
 
 
-def _in_fresh_process(variant: str, size: Size, _: int) -> list[Figures]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return [pool.submit(core.measure, variant, size).result()]
+def _in_fresh_process(measure: Callable[[str, Size], Figures]) -> Measure:
+    def run(subject: str, size: Size, _: int) -> list[Figures]:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return [pool.submit(measure, subject, size).result()]
+
+    return run
+
+
+def _of_the_core(
+    title: str, measure: Callable[[str, Size], Figures], size: Size, cases: Iterable[str], figure: str, most: float
+) -> Row:
+    subjects = tuple(f"{case}{suffix}" for case in cases for suffix in ("", "+profile"))
+    targets = tuple(Target(f"{subject}.{figure}", "<=", most) for subject in subjects)
+    return Row(title, _in_fresh_process(measure), size, subjects, figure, targets)
 
 
 _ALL, _LAHAR = ("lahar", "kube", "floor"), ("lahar",)
@@ -109,7 +120,7 @@ ROWS = {
     ),
     "core": Row(
         "The core alone (small is a tenth of plain)",
-        _in_fresh_process,
+        _in_fresh_process(core.measure),
         Size(5000, 5000, 20),
         ("small", "plain", *_CONSTRAINED),
         "us_per_pod",
@@ -118,6 +129,20 @@ ROWS = {
             Target("plain.memory_mib", "<=", 10, of="small.memory_mib"),
             *(Target(f"{variant}.us_per_pod", "<=", 5, of="plain.us_per_pod") for variant in _CONSTRAINED),
         ),
+    ),
+    "growth": _of_the_core(
+        "The core's time for ten times the work", growth.growth, Size(5000, 5000, 20), growth.GROWING, "growth", 15
+    ),
+    "pod-ends": _of_the_core(
+        "One pod ends while distinct jobs wait", growth.pod_ends, Size(1000, 10_000, 1), ["pod-ends"], "cycle_ms", 50
+    ),
+    "holds": _of_the_core(
+        "The core's longest hold on the event loop",
+        growth.longest_hold,
+        Size(5000, 5000, 20),
+        growth.HOLDING,
+        "longest_hold_ms",
+        250,
     ),
     "restart": Row(
         "A restart with all pods running",

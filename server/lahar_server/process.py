@@ -27,11 +27,15 @@ def run_process(body: Callable[[], Coroutine[None, None, None]], *, as_json: boo
     """`body` returns after SIGTERM or SIGINT."""
     start_logging(as_json=as_json)
     disable_created_metrics()  # type: ignore[no-untyped-call]
-    # The store's objects hold no cycles, so frequent collections would only walk them for nothing.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    collect_garbage_rarely()
     uvloop.run(body())
     log.info("Stopped")
+
+
+def collect_garbage_rarely() -> None:
+    """The store's objects hold no cycles, so frequent collections would only walk them for nothing."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 @contextmanager

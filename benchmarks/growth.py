@@ -1,0 +1,166 @@
+"""How the core's work grows with the cluster's, and how long it keeps the event loop. All times are CPU time.
+
+A subject is a case, run with a configuration like Volcano's, or `case+profile`, run with the profile gpu-cluster.
+"""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from benchmarks import workloads
+from benchmarks.objects import NOW, PREEMPTING, URGENT_GROUP, URGENT_POD, cluster, gang, running_gangs, stored
+from benchmarks.workloads import NODE_CPUS, Figures, Size
+from lahar_api import keys, kinds
+from lahar_api.errors import UserError
+from lahar_api.meta import Json, Object
+from lahar_api.pod import Pod
+from lahar_sandbox.nodes import RACK_LABEL
+from lahar_scheduler.configuration import SHIPPED, parse_configuration
+from lahar_scheduler.plan import Bind, Nominate
+from lahar_scheduler.profiles import GPU_CLUSTER
+from lahar_scheduler.scheduler import Scheduler
+from lahar_server.process import collect_garbage_rarely
+
+_PARTITION = 8
+_ENDINGS = 21
+
+
+class _Core:
+    def __init__(self, subject: str, configuration: str, objects: Iterable[Object] = ()) -> None:
+        self.scheduler = Scheduler(parse_configuration(GPU_CLUSTER if subject.endswith("+profile") else configuration))
+        self.now = NOW
+        self.steps: list[float] = []  # Of the last `run`: the times between its chances to yield to the event loop.
+        self.placed: set[str] = set()
+        self.run(objects)
+
+    def run(self, objects: Iterable[Object]) -> float:
+        """Show it the objects, and run cycles until it has nothing more to do. Return the seconds."""
+        for obj in objects:
+            self.scheduler.observe(obj)
+        self.steps, self.placed = [], set()
+        while (deadline := self.scheduler.next_deadline()) is not None and deadline <= self.now:
+            start = time.process_time()
+            for step in self.scheduler.decide(self.now):
+                self.steps.append(time.process_time() - start)
+                self.placed.update(each.pod.key for each in step if isinstance(each, Bind | Nominate) and each.node)
+                start = time.process_time()
+        return sum(self.steps)
+
+    def place(self, objects: Iterable[Object], pods: int) -> float:
+        objects = list(objects)
+        gc.collect()
+        seconds = self.run(objects)
+        if len(self.placed) != pods:
+            raise UserError(f"the core gave a node to {len(self.placed):,} of {pods:,} pods")
+        return seconds
+
+
+def _queue(name: str, **spec: object) -> Object:
+    return stored(kinds.QUEUE, name, {"spec": {"parent": keys.ROOT_QUEUE} | spec, "status": {"state": "Open"}})
+
+
+def _queues(subject: str, size: Size) -> float:
+    """A queue for every ten nodes, with ten jobs each."""
+    names = [f"team{number}" for number in range(max(1, size.nodes // 10))]
+    core = _Core(subject, SHIPPED, [*cluster(size.nodes), *map(_queue, names)])
+    jobs = (gang(f"{name}x{number}", [{}] * 2, {"queue": name}) for name in names for number in range(10))
+    return core.place((obj for job in jobs for obj in job), 20 * len(names))
+
+
+def _preemptors(subject: str, size: Size) -> float:
+    """An urgent job of one pod for every five nodes of a full cluster."""
+    core, count = _Core(subject, PREEMPTING, [*cluster(size.nodes), *running_gangs(size)]), max(1, size.nodes // 5)
+    return core.place((obj for n in range(count) for obj in gang(f"job{n}", [URGENT_POD], URGENT_GROUP)), count)
+
+
+def _partitions(subject: str, size: Size) -> float:
+    """One gang with a partition for every four nodes, each within a rack."""
+    core, count = _Core(subject, SHIPPED, cluster(size.nodes, network=True)), max(1, size.nodes // 4)
+    policy = {
+        "subGroupSize": _PARTITION,
+        "minSubGroups": count,
+        "matchLabelKeys": ["partition"],
+        "networkTopology": {"mode": "hard", "highestTierAllowed": 1},
+    }
+    spec = {"subGroupPolicy": [policy], "networkTopology": {"mode": "hard", "highestTierAllowed": 3}}
+    group, *pods = gang("job", [{}] * (count * _PARTITION), spec)
+    for index, pod in enumerate(pods):
+        pod.metadata.labels["partition"] = str(index // _PARTITION)
+    return core.place([group, *pods], len(pods))
+
+
+def _affinity(subject: str, size: Size) -> float:
+    """A gang of eight for every five nodes, whose pods must share a rack and prefer nodes without the others' pods."""
+    core, count = _Core(subject, SHIPPED, cluster(size.nodes)), max(1, size.nodes // 5)
+
+    def pod(name: str) -> Json:
+        own = {"labelSelector": {"matchLabels": {"job": name}}, "topologyKey": RACK_LABEL}
+        others = {"matchExpressions": [{"key": "job", "operator": "Exists"}]}
+        away = {"weight": 1, "podAffinityTerm": {"labelSelector": others, "topologyKey": "kubernetes.io/hostname"}}
+        near = {"requiredDuringSchedulingIgnoredDuringExecution": [own]}
+        apart = {"preferredDuringSchedulingIgnoredDuringExecution": [away]}
+        return {"affinity": {"podAffinity": near, "podAntiAffinity": apart}}
+
+    return core.place((obj for n in range(count) for obj in gang(f"job{n}", [pod(f"job{n}")] * 8, {})), 8 * count)
+
+
+GROWING: dict[str, Callable[[str, Size], float]] = {
+    "queues": _queues,
+    "preemptors": _preemptors,
+    "partitions": _partitions,
+    "affinity": _affinity,
+}
+
+
+def growth(subject: str, size: Size) -> Figures:
+    collect_garbage_rarely()
+    case = GROWING[subject.partition("+")[0]]
+    case(subject, size.scaled(0.01))  # Whatever runs only once is not to count in the small case.
+    small, large = case(subject, size.scaled(0.1)), case(subject, size)
+    return {"growth": large / small, "tenth_s": small, "whole_s": large}
+
+
+def _distinct_jobs(size: Size) -> Iterator[Object]:
+    """No two ask for the same amount of memory, and none fits where one CPU is free."""
+    for number in range(size.jobs):
+        [container] = workloads.pod_spec()["containers"]
+        container["resources"] = {"requests": {"cpu": "2", "memory": f"{1024 + number}Mi"}}
+        yield from gang(f"job{number}", [{"containers": [container]}] * size.pods, {})
+
+
+def pod_ends(subject: str, size: Size) -> Figures:
+    """One pod ends in a full cluster, on another node each time, with eviction on and a long line of waiting jobs."""
+    collect_garbage_rarely()
+    running = list(running_gangs(replace(size, pods=1)))
+    core = _Core(subject, PREEMPTING, [*cluster(size.nodes), *running])
+    core.run(_distinct_jobs(size))
+    seconds = []
+    for pod in [each for each in running if isinstance(each, Pod)][::NODE_CPUS][:_ENDINGS]:
+        core.scheduler.forget(pod)
+        seconds.append(core.run(()))
+    return {"cycle_ms": 1000 * statistics.median(seconds), "longest_ms": 1000 * max(seconds)}
+
+
+def _victims(subject: str, size: Size) -> _Core:
+    """One urgent gang takes whole nodes, and so evicts 20,000 pods at the full size."""
+    core, count = _Core(subject, PREEMPTING, [*cluster(size.nodes), *running_gangs(size)]), max(1, size.nodes // 8)
+    containers = workloads.pod_spec(NODE_CPUS)["containers"]
+    group = URGENT_GROUP | {"minResources": {"cpu": str(count * NODE_CPUS)}}
+    core.place(gang("job", [URGENT_POD | {"containers": containers}] * count, group), count)
+    return core
+
+
+def _restart(subject: str, size: Size) -> _Core:
+    """The first cycle, which takes in a full cluster."""
+    return _Core(subject, SHIPPED, [*cluster(size.nodes, network=True), *running_gangs(size)])
+
+
+HOLDING: dict[str, Callable[[str, Size], _Core]] = {"victims": _victims, "restart": _restart}
+
+
+def longest_hold(subject: str, size: Size) -> Figures:
+    collect_garbage_rarely()
+    steps = HOLDING[subject.partition("+")[0]](subject, size).steps
+    return {"longest_hold_ms": 1000 * max(steps), "whole_s": sum(steps)}
