@@ -15,6 +15,7 @@ from lahar_api.meta import Object, timestamp
 from lahar_api.people import person_of
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
+from lahar_api.priorities import priority_class_of
 from lahar_api.quantities import format_amounts
 from lahar_api.queue import lineage
 from lahar_api.requests import pod_requests, requests_in, template_usage
@@ -43,11 +44,11 @@ class Gang:
 
 
 def install(host: Host) -> None:
-    teller = _Teller(host.store, host.scheduler_names)
+    finishes = _FinishLogger(host.store, host.scheduler_names)
     host.watch(QUEUE, PRIORITY_CLASS)
-    host.listen(JOB, teller.on_job)
-    host.listen(POD, teller.on_pod)
-    host.listen(POD_GROUP, teller.on_group)
+    host.listen(JOB, finishes.on_job)
+    host.listen(POD, finishes.on_pod)
+    host.listen(POD_GROUP, finishes.on_group)
 
 
 def record_of_job(job: Job, store: Store, now: float) -> FinishedJob:
@@ -65,6 +66,7 @@ def record_of_job(job: Job, store: Store, now: float) -> FinishedJob:
         pods = [Pods(t.replicas, format_amounts(requests_in({**template_usage(t.template)}))) for t in spec.tasks]
     except ValueError:
         pods = []  # It was stored while admission was away, and failed for that template.
+    class_name, priority = _priority(spec.priority_class_name, store)
     return FinishedJob(
         namespace=job.metadata.namespace,
         name=job.metadata.name,
@@ -77,8 +79,8 @@ def record_of_job(job: Job, store: Store, now: float) -> FinishedJob:
         finished=timestamp(now),
         run_seconds=max(seconds, 1 if has_run else 0),
         estimate_seconds=estimate and min(estimate, LONGEST_SECONDS),
-        priority_class_name=spec.priority_class_name,
-        priority=_priority(spec.priority_class_name, store),
+        priority_class_name=class_name,
+        priority=priority,
         min_available=spec.minimum,
         pods=pods,
     )
@@ -87,6 +89,7 @@ def record_of_job(job: Job, store: Store, now: float) -> FinishedJob:
 def record_of_gang(group: PodGroup, gang: Gang, store: Store, now: float) -> FinishedJob:
     ended, estimate = now if gang.running else gang.ended, annotated_seconds(group, RUNNING_ESTIMATE)
     sizes = Counter(tuple(sorted(pod_requests(pod).items())) for pod in gang.most)
+    class_name, priority = _priority(group.spec.priority_class_name, store)
     return FinishedJob(
         namespace=group.metadata.namespace,
         name=group.metadata.name,
@@ -99,21 +102,21 @@ def record_of_gang(group: PodGroup, gang: Gang, store: Store, now: float) -> Fin
         finished=timestamp(ended),
         run_seconds=max(int(ended - gang.started), 1),
         estimate_seconds=estimate and min(estimate, LONGEST_SECONDS),
-        priority_class_name=group.spec.priority_class_name,
-        priority=_priority(group.spec.priority_class_name, store),
+        priority_class_name=class_name,
+        priority=priority,
         min_available=min(group.spec.min_member, len(gang.most)),
         pods=[Pods(count, format_amounts(dict(size))) for size, count in sizes.items()],
     )
 
 
-class _Teller:
+class _FinishLogger:
     def __init__(self, store: Store, scheduler_names: frozenset[str]) -> None:
         self._store, self._names = store, scheduler_names
         self._gangs: dict[str, Gang] = {}
 
     def on_job(self, old: Job | None, new: Job | None) -> None:
         if old and old.status.state.phase not in FINAL and (not new or new.status.state.phase in FINAL):
-            _tell(JOB, record_of_job(new or old, self._store, time.time()))
+            _log_finished(JOB, record_of_job(new or old, self._store, time.time()))
 
     def on_pod(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
@@ -133,13 +136,15 @@ class _Teller:
     def on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
         if old and (not new or new.status.phase == "Completed") and (gang := self._gangs.pop(old.key, None)):
             gang.note_size()
-            _tell(POD_GROUP, record_of_gang(new or old, gang, self._store, time.time()))
+            _log_finished(POD_GROUP, record_of_gang(new or old, gang, self._store, time.time()))
 
 
-def _priority(class_name: str, store: Store) -> int:
-    return found.value if (found := store.get(PRIORITY_CLASS, class_name)) else 0
+def _priority(class_name: str, store: Store) -> tuple[str, int]:
+    """The class that the scheduler goes by, which may be the cluster's default, and its value."""
+    found = priority_class_of(class_name, {each.key: each for each in store.all(PRIORITY_CLASS)})
+    return (found.key, found.value) if found else (class_name, 0)
 
 
-def _tell(kind: Kind[Object], job: FinishedJob) -> None:
+def _log_finished(kind: Kind[Object], job: FinishedJob) -> None:
     fields = {"record": RECORD, "kind": kind.name, **msgspec.to_builtins(job)}
     log.info("%s %s/%s has finished", kind.name, job.namespace, job.name, extra={"fields": fields, "as_json": True})

@@ -4,9 +4,10 @@ import json
 import logging
 
 import pytest
+from msgspec.structs import replace
 
 from lahar_api.finished_jobs import Pods
-from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.kinds import JOB, POD, POD_GROUP, PRIORITY_CLASS
 from lahar_api.people import SUBMITTED_BY
 from lahar_kube.decoding import convert
 from lahar_operator.accounts import finished
@@ -44,6 +45,17 @@ def test_a_job_is_told_once_when_it_finishes(store, caplog):
     (line,) = told(caplog)
     assert (line.queue, line.user, line.run_seconds, line.estimate_seconds) == ("team", "user-a", 90, 2 * HOUR)
     assert (line.phase, line.min_available, line.pods[0].count, line.pods[0].requests[GPU]) == ("Completed", 2, 2, "4")
+
+
+@pytest.mark.parametrize(("named", "expected"), [("low", ("low", 10)), ("", ("usual", 500)), ("gone", ("usual", 500))])
+def test_a_job_is_told_with_the_priority_that_it_was_scheduled_by(store, caplog, named, expected):
+    for name, value in (("low", 10), ("usual", 500)):
+        document = {"metadata": {"name": name, "uid": name}, "value": value, "globalDefault": name == "usual"}
+        store.put(PRIORITY_CLASS, convert(PRIORITY_CLASS, document))
+    for phase in ("Running", "Completed"):
+        each = job_in(phase)
+        store.put(JOB, replace(each, spec=replace(each.spec, priority_class_name=named)))
+    assert [(line.priority_class_name, line.priority) for line in told(caplog)] == [expected]
 
 
 def test_a_job_that_had_finished_before_the_start_is_not_told_again(store, caplog):
