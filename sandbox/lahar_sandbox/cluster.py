@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from lahar_api.errors import UserError
+from lahar_api.yaml_text import yaml_document
 from lahar_sandbox.api import Api, Refused
 from lahar_sandbox.processes import Processes
 
@@ -54,7 +55,7 @@ def start_kubelets(processes: Processes, kubeconfig: Path, *flags: str) -> None:
 
 def api_of(folder: Path) -> Api:
     """Return a client of the sandbox in this folder, which another command has started."""
-    kubeconfig = yaml.safe_load((folder / "kubeconfig").read_text())
+    kubeconfig = yaml_document((folder / "kubeconfig").read_bytes(), has_secrets=True)
     cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
     return Api(cluster["server"], ssl.create_default_context(cafile=cluster["certificate-authority"]), user["token"])
 
