@@ -1,11 +1,11 @@
 """Users' plugins behind the extension points. A fault in their code holds up only the gangs it was asked about."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from numbers import Real
-from traceback import walk_tb
+from traceback import format_exception_only, walk_tb
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -34,12 +34,17 @@ from lahar_scheduler.state.signatures import MetadataKeys, Signature
 T = TypeVar("T")
 
 RETRY_SECONDS = 30  # After an error, or an answer that may depend on the time.
+PLUGIN_FAULTS = (Exception, SystemExit)  # Users' code can raise anything, or call sys.exit.
 _LONGEST_TEXT = 300
 _NODE_VIEWS_KEPT = 2**14
 
 
 class _Failed(Exception):
     """The user's code has raised, or has returned nonsense. The message names the plugin."""
+
+    def __init__(self, message: str, retry_at: float) -> None:
+        super().__init__(message)
+        self.retry_at = retry_at
 
 
 class _Error(NamedTuple):
@@ -56,7 +61,7 @@ class _Adapter(Plugin[Any], Admits):
         super().__init__(cluster)
         self._errors: dict[Hashable, _Error] = {}  # By question, so that one is not asked again at once.
         self._held: WeakKeyDictionary[Gang, None] = WeakKeyDictionary()  # Those that its last answer stopped.
-        self._failed_during: WeakKeyDictionary[Gang, str] = WeakKeyDictionary()
+        self._remarks: WeakKeyDictionary[Gang, str] = WeakKeyDictionary()  # To add to the reason of its attempt.
         self._attempting: Gang | None = None
 
     @classmethod
@@ -64,8 +69,8 @@ class _Adapter(Plugin[Any], Admits):
         try:
             made = cls.user_class(**entry.arguments.whole())
             _check_attributes(made)
-        except Exception as error:  # The user's code can raise anything.
-            message = f"plugin {cls.name} cannot be made from its arguments: {_described(error)}"
+        except PLUGIN_FAULTS as error:
+            message = f"plugin {cls.name} cannot be made from its arguments: {described(error)}"
             raise ConfigurationError(f"{entry.path}.arguments", message) from error
         return made
 
@@ -73,21 +78,23 @@ class _Adapter(Plugin[Any], Admits):
         """Ask here all that the attempt will need, so that an error stops it before anything has changed."""
         self._attempting = gang
         self._held.pop(gang, None)
-        self._failed_during.pop(gang, None)
+        self._remarks.pop(gang, None)
+        retry_at = self.cluster.now + RETRY_SECONDS
         try:
             failure = self._prepare(gang)
         except _Failed as error:
+            retry_at = error.retry_at
             failure = inadmissible(Cause.PLUGIN_ERROR, str(error), self._remedy("The operator's log has the error."))
         if failure:
             self._held[gang] = None
-            self.cluster.changes.requeue_at(gang, self.cluster.now + RETRY_SECONDS)
+            self.cluster.changes.requeue_at(gang, retry_at)
         return failure
 
     def is_special(self, gang: Gang) -> bool:
         return gang in self._held
 
     def remark(self, gang: Gang) -> str:
-        return self._failed_during.pop(gang, "")
+        return self._remarks.pop(gang, "")
 
     def _prepare(self, gang: Gang) -> Failure | None:
         return None
@@ -96,16 +103,16 @@ class _Adapter(Plugin[Any], Admits):
         """Raise _Failed in place of whatever the user's code raises."""
         now = self.cluster.now
         if (known := self._errors.get(question)) and now < known.retry_at:
-            raise _Failed(known.message)
+            raise _Failed(*known)
         try:
             return ask()
-        except (Exception, SystemExit) as error:  # The user's code can raise anything.
-            message = f"plugin {self.name} failed: {_described(error)}{self._line_of(error)}"
+        except PLUGIN_FAULTS as error:
+            message = f"plugin {self.name} failed: {described(error)}{self._line_of(error)}"
             if len(self._errors) % 1024 == 1023:
                 self._errors = {each: old for each, old in self._errors.items() if now < old.retry_at}
             self._errors[question] = _Error(message, now + RETRY_SECONDS)
             self.cluster.changes.notices.append(PluginFailed(self.name, message, error))
-            raise _Failed(message) from error
+            raise _Failed(*self._errors[question]) from error
 
     def _line_of(self, error: BaseException) -> str:
         """Name the last line of the plugin's own module that the error passed through, if any."""
@@ -149,7 +156,7 @@ class _Filter(_AsksOfNodes, Filters):
         try:
             allowed = self._answers("allows", _boolean, member.signature, member.gang, np.bool_)
         except _Failed as error:
-            self._failed_during[member.gang] = str(error)
+            self._remarks[member.gang] = str(error)
             allowed = np.zeros(self.cluster.nodes.size, np.bool_)
         return [Check(Cause.PLUGIN, f"{self.settings.refusal} (plugin {self.name})", self._remedy(), allowed)]
 
@@ -215,6 +222,7 @@ class _Limit(_Adapter, Limits):
         super().__init__(cluster)
         self._pools: WeakValueDictionary[str, Pool] = WeakValueDictionary()
         self._quotas: WeakKeyDictionary[Gang, tuple[Pool, Amounts] | None] = WeakKeyDictionary()
+        self._first_amounts: WeakKeyDictionary[Pool, Amounts] = WeakKeyDictionary()
 
     def read_gang(self, gang: Gang) -> None:
         self._quotas.pop(gang, None)
@@ -233,11 +241,28 @@ class _Limit(_Adapter, Limits):
     def budgets(self, gang: Gang, queue: QueueNode) -> list[Budget]:
         return list(map(Budget.of, self.limits(gang, queue)))
 
+    def is_special(self, gang: Gang) -> bool:
+        """Equivalence classes tell quotas apart by name alone, but one name may come with several amounts."""
+        quota = self._quotas.get(gang)
+        return bool(quota and self._first_amounts.setdefault(*quota) != quota[1]) or super().is_special(gang)
+
+    def attempted(self, gang: Gang) -> None:
+        """A gang that runs whole gets no `pre_filter`, yet its use must count once the plugin answers."""
+        if gang.members.placed:
+            try:
+                self._join_pool(gang)
+            except _Failed as error:
+                self.cluster.changes.requeue_at(gang, error.retry_at)
+        super().attempted(gang)
+
     def _prepare(self, gang: Gang) -> Failure | None:
+        self._join_pool(gang)
+        return super()._prepare(gang)
+
+    def _join_pool(self, gang: Gang) -> None:
         quota = self._quota(gang) if self.is_on("enabledAllocatable") else None
         if quota and gang.queue and quota[0] not in gang.pools:  # It has answered only now.
             self.cluster.queues.assign(gang, gang.queue, [*gang.pools[len(gang.queue.path) :], quota[0]])
-        return super()._prepare(gang)
 
     def _quota(self, gang: Gang) -> tuple[Pool, Amounts] | None:
         if gang not in self._quotas:
@@ -253,19 +278,48 @@ class _Limit(_Adapter, Limits):
 
 
 class _Protect(_Adapter, Protects):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._protections: WeakKeyDictionary[Gang, tuple[float, str]] = WeakKeyDictionary()  # When asked, and why.
+        self._kept_from_lending = False  # In this attempt.
+
+    def read_gang(self, gang: Gang) -> None:
+        self._protections.pop(gang, None)
+        self._errors.pop(("protects", gang.key), None)
+        super().read_gang(gang)
+
     def protected_until(self, member: Member) -> float:
-        """A victim that the plugin fails on is left alone, and the gang that wanted it is told."""
-        victim, now = member.gang, self.cluster.now
-        assert victim
-        ask = partial(self.settings.protects, gang_view(victim), timestamp(now))
-        try:
-            protected = self._ask(("protects", victim.key), lambda: _boolean(ask()))
-            remark = f"plugin {self.name} protects a job that it could otherwise evict"
-        except _Failed as error:
-            protected, remark = True, str(error)
-        if protected and self._attempting:
-            self._failed_during[self._attempting] = remark
-        return now + RETRY_SECONDS if protected else 0
+        if (why := self._protection(member)) and self._attempting:
+            self._remarks[self._attempting] = why
+        return self.cluster.now + RETRY_SECONDS if why else 0
+
+    def may_protect(self, member: Member) -> bool:
+        protected = bool(self._protection(member))
+        self._kept_from_lending |= protected
+        return protected
+
+    def attempted(self, gang: Gang) -> None:
+        """Guarantees may be lent again when a protection ends, and nothing else says when that is."""
+        reason = gang.waiting.reason
+        if self._kept_from_lending and reason and reason.cause == Cause.QUEUE_LIMIT:
+            self.cluster.changes.requeue_at(gang, self.cluster.now + RETRY_SECONDS)
+        self._kept_from_lending = False
+        super().attempted(gang)
+
+    def _protection(self, member: Member) -> str:
+        """Say why the member's gang is no victim now, if it is none. One that the plugin fails on is left alone."""
+        gang, now = member.gang, self.cluster.now
+        assert gang
+        asked_at, why = self._protections.get(gang, (None, ""))
+        if asked_at != now:
+            ask = partial(self.settings.protects, gang_view(gang), timestamp(now))
+            try:
+                protected = self._ask(("protects", gang.key), lambda: _boolean(ask()))
+                why = f"plugin {self.name} protects a job that it could otherwise evict" if protected else ""
+            except _Failed as error:
+                why = str(error)
+            self._protections[gang] = now, why
+        return why
 
 
 _ADAPTERS: dict[type, type[_Adapter]] = {
@@ -293,15 +347,18 @@ def _waiting_signatures(gang: Gang) -> dict[Signature, None]:
     return dict.fromkeys(member.signature for member in gang.members.pending)
 
 
-def _described(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_TEXT]
+def described(error: BaseException) -> str:
+    """Return one short line, even for an error whose own `__str__` raises."""
+    return _text(" ".join(format_exception_only(error)))
 
 
 def _check_attributes(made: object) -> None:
     for attribute in ("pod_labels", "pod_annotations"):
         keys = getattr(made, attribute, ())
-        if isinstance(keys, str) or not all(isinstance(key, str) for key in keys):
+        if isinstance(keys, str) or not isinstance(keys, Collection) or not all(isinstance(key, str) for key in keys):
             raise TypeError(f"{attribute} must be a list of keys, not {keys!r}")
+    if isinstance(made, public.Filter) and not isinstance(made.refusal, str):
+        raise TypeError(f"refusal must be text, not {made.refusal!r}")
     if isinstance(made, public.Score) and not 0 <= _number(made.weight) <= 100:
         raise ValueError(f"weight must be from 0 to 100, not {made.weight!r}")
 
@@ -335,4 +392,9 @@ def _checked_quota(answer: object) -> tuple[str, Amounts] | None:
         return None
     if not (isinstance(answer, public.Quota) and isinstance(answer.name, str)):
         raise TypeError(f"it returned {answer!r}, not a Quota or None")
-    return _text(answer.name), parse_amounts(answer.resources)
+    if not (isinstance(answer.resources, Mapping) and all(isinstance(name, str) for name in answer.resources)):
+        raise TypeError(f"it returned {answer!r}, whose resources are not amounts by name")
+    amounts = parse_amounts({name: str(amount) for name, amount in answer.resources.items()})
+    if any(amount < 0 for amount in amounts.values()):
+        raise ValueError(f"it returned {answer!r}, with a negative amount")
+    return _text(answer.name), amounts

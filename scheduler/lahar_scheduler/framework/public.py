@@ -47,7 +47,7 @@ class Gang:
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
     min_pods: int = 1
-    min_resources: Mapping[str, float] = field(default_factory=dict)  # What its minimum asks for in all.
+    min_resources: Mapping[str, float] = field(default_factory=dict)  # Empty for a PodGroup that states none.
     created: datetime = _EPOCH
 
 

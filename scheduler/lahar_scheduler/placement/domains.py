@@ -76,8 +76,8 @@ class DomainSearch:
     def candidates(self, all_replicas: Amounts, *, widest: bool) -> Iterator[tuple[Domain, Rows]]:
         """Yield each domain that has the sum of what the members ask for, with its rows inside `outer`.
 
-        Lowest tier first; then one that needs no node where the gang has failed; then one that also holds the spare
-        replicas, or most of them; then, for a subgroup, the nearest to the gang's other pods; then the fullest.
+        Lowest tier first; then one that needs no node where the gang has failed; then one that also fits the
+        elastic pods, or most of them; then, for a subgroup, the nearest to the gang's other pods; then the fullest.
         With `widest`, only the top ones, full or not: they offer every node and victim that those below them do.
         """
         handle, network, numbers = self.handle, self.handle.cluster.topology.network, self.permitted()

@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from lahar_scheduler.configuration_file import ConfigurationError, ConfigurationFile
-from lahar_scheduler.framework.adapters import adapt
+from lahar_scheduler.framework.adapters import PLUGIN_FAULTS, adapt, described
 from lahar_scheduler.framework.plugin import Plugin
 from lahar_scheduler.plugins.binpack import Binpack
 from lahar_scheduler.plugins.capacity import Capacity
@@ -65,9 +65,9 @@ def installed(file: ConfigurationFile, wanted: Collection[str]) -> dict[str, typ
         if targets:
             try:
                 found[name] = adapt(name, points[name].load())
-            except Exception as error:  # A package's import can raise anything.
-                message = f"plugin {name} cannot be loaded from {targets[0]}: {type(error).__name__}: {error}"
-                raise ConfigurationError(path, " ".join(message.split())) from error
+            except PLUGIN_FAULTS as error:
+                message = f"plugin {name} cannot be loaded from {targets[0]}: {described(error)}"
+                raise ConfigurationError(path, message) from error
     return found
 
 

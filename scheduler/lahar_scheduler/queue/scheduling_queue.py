@@ -113,10 +113,10 @@ class SchedulingQueue:
             self.activate(first)
 
     def _may_fit(self, gang: Gang, free: Callable[[str], int]) -> bool:
-        spare = {}
+        left = {}
         for resource, amount in self._unschedulable[gang].least_needed.items():
-            spare[resource] = free(resource) - amount
-            if spare[resource] < 0:
+            left[resource] = free(resource) - amount
+            if left[resource] < 0:
                 return False
-        kept = sum_of(each.kept_total for each in self._handle.cluster.withheld.restraining(gang)) if spare else {}
-        return all(kept.get(resource, 0) <= amount for resource, amount in spare.items())
+        kept = sum_of(each.kept_total for each in self._handle.cluster.withheld.restraining(gang)) if left else {}
+        return all(kept.get(resource, 0) <= amount for resource, amount in left.items())

@@ -13,7 +13,7 @@ from lahar_scheduler.framework.handle import Stopwatch
 from lahar_scheduler.plan import PluginFailed
 from tests.e2e.support.objects import job, node, task
 from tests.unit.scheduler.installing import write_entry_points
-from tests.unit.scheduler.sharing import conf, elastic, gang, world_of
+from tests.unit.scheduler.sharing import TREE, conf, cpu_queue, elastic, gang, world_of
 
 
 @pytest.fixture
@@ -150,30 +150,63 @@ def test_a_quota_limits_the_gangs_that_share_its_name_also_after_a_restart(using
     assert world.finish("a").run().counts == {"b": 2, "c": 3}
 
 
+def test_a_gang_does_not_wait_behind_an_equal_one_with_less_of_the_same_quota(using):
+    class Graded(Limit):
+        def quota(self, gang):
+            return Quota("all", {"cpu": {"poor": 1, "rich": 2}.get(gang.name, 9)})
+
+    world = world_of(using(Graded), node("n", cpu=9), gang("x"), gang("y")).run(gang("poor"), gang("rich"))
+    assert world.finish("x").run().counts == {"y": 1, "rich": 1}
+
+
+def test_a_running_gang_counts_in_its_quota_once_the_plugin_answers(using):
+    plugin = faulty(Limit, lambda: 1 / 0, Quota("all", {"cpu": 1}))
+    world = world_of(conf(), node("n"), in_namespace("bad", gang("a"))).configure(using(plugin)).run()
+    plugin.broken = False
+    assert world.wait(RETRY_SECONDS + 1).run(gang("b")).counts == {"a": 1}
+
+
+@pytest.mark.parametrize("resources", [{"cpu": -1}, {"cpu": True}, {"cpu": "many"}, {1: 1}, None], ids=str)
+def test_a_quota_of_nonsense_is_an_error(using, resources):
+    plugin = faulty(Limit, lambda: Quota("q", resources))
+    world = world_of(using(plugin), node("n"), in_namespace("bad", gang("a")))
+    assert world.waiting("bad/a").cause == "PluginError"
+
+
 def test_a_gang_at_its_quota_preempts_within_it(using):
     world = world_of(using(PerNamespace, "preempt"), node("n", cpu=20), elastic("low", 3))
     assert world.run(gang("high", 2, priority="high")).counts == {"low": 1, "high": 2}
 
 
-def test_a_protected_gang_is_evicted_only_once_its_protection_ends(using):
-    class Young(Protect):
-        def protects(self, gang, now):
-            return (now - gang.created).total_seconds() < 300
+class Young(Protect):
+    def protects(self, gang, now):
+        return (now - gang.created).total_seconds() < 300
 
+
+def test_a_protected_gang_borrows_no_guarantee_until_its_protection_ends(using):
+    using(Young)
+    queues = cpu_queue("owner", 2, guarantee=2), cpu_queue("p", 1), cpu_queue("q", 1)
+    jobs = gang("a", 2, queue="p"), gang("b", 2, queue="q")
+    world = world_of(conf(TREE, "mine", actions="reclaim"), node("n", cpu=4), *queues, *jobs)
+    assert world.wait(250).counts == {"a": 2}
+    assert world.wait(60 + RETRY_SECONDS).counts == {"a": 2, "b": 2}
+
+
+def test_a_protected_gang_is_evicted_only_once_its_protection_ends(using):
     world = world_of(using(Young, "preempt"), node("a", cpu=1), gang("low")).run(gang("high", priority="high"))
     assert world.wait(250).counts == {"low": 1}
     assert "plugin mine protects" in world.waiting("high").message
     assert world.wait(60 + RETRY_SECONDS).counts == {"high": 1}
 
 
-def faulty(interface, fault):
+def faulty(interface, fault, quota=None):
     """A plugin that has the fault for namespace `bad`, and is harmless otherwise."""
     method, harmless = {
         Filter: ("allows", True),
         Score: ("score", 0),
         Order: ("rank", 0),
         Admit: ("objection", None),
-        Limit: ("quota", None),
+        Limit: ("quota", quota),
     }[interface]
 
     def answer(self, subject, *_):
@@ -182,7 +215,16 @@ def faulty(interface, fault):
     return type("Faulty", (interface,), {method: answer, "broken": True})
 
 
+class Unprintable(Exception):
+    def __str__(self):
+        return self.missing
+
+    def throw(self):
+        raise self
+
+
 FAULTS = {
+    "Unprintable": lambda: Unprintable().throw(),
     "ZeroDivisionError": lambda: 1 / 0,
     "SystemExit": sys.exit,
     "it returned [1]": lambda: [1],
@@ -234,6 +276,8 @@ REFUSED = {
     "must be a class that inherits one of Filter": (print, {}),
     "abstract method": (type("Empty", (Filter,), {}), {}),
     "takes no arguments": (NotOnBad, {"arguments": {"colour": "red"}}),
+    "SystemExit: no licence": (type("Exits", (NotOnBad,), {"__init__": lambda _: sys.exit("no licence")}), {}),
+    "refusal must be text": (type("Mute", (NotOnBad,), {"refusal": None}), {}),
     "pod_labels must be a list of keys": (type("One", (NotOnBad,), {"pod_labels": "team"}), {}),
 }
 
@@ -243,6 +287,14 @@ def test_a_plugin_that_cannot_be_made_refuses_the_file(using, words):
     plugin, entry = REFUSED[words]
     with pytest.raises(ConfigurationError, match=f"plugin mine .*{words}"):
         parse_configuration(using(plugin, **entry))
+
+
+def test_a_plugin_that_exits_when_imported_refuses_the_file(tmp_path, monkeypatch):
+    (tmp_path / "exiting.py").write_text("raise SystemExit('no licence')")
+    write_entry_points(tmp_path, {"mine": "exiting:Mine"})
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ConfigurationError, match="cannot be loaded from exiting:Mine: SystemExit: no licence"):
+        parse_configuration(conf("mine"))
 
 
 def test_a_misspelt_name_is_told_the_installed_one(using):
