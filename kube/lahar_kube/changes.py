@@ -89,6 +89,7 @@ class BindPod:
     kind: ClassVar[Kind[Pod]] = POD
     pod: Pod
     node: str
+    annotations: dict[str, str] | None = None  # The API server copies them to the pod.
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,7 +81,7 @@ class Sender:
         binding = {
             "apiVersion": "v1",
             "kind": "Binding",
-            "metadata": {"name": meta.name, "uid": meta.uid},
+            "metadata": {"name": meta.name, "uid": meta.uid, "annotations": change.annotations or {}},
             "target": {"kind": "Node", "name": change.node},
         }
         try:

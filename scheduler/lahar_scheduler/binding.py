@@ -38,7 +38,10 @@ def bind_assumed(handle: Handle, gang: Gang) -> tuple[list[Decision], Wait | Non
         assumed.for_minimum = False
         for member in pods:
             cluster.assumed.bind(member, cluster.now)
-            decisions.append(Bind(member.pod, cluster.nodes.names[member.row]))
+            annotations: dict[str, str] = {}
+            for hook in handle.hooks.bind_annotations if member.signature.has_devices else ():
+                annotations |= hook(member)
+            decisions.append(Bind(member.pod, cluster.nodes.names[member.row], annotations))
     return decisions, first_wait
 
 

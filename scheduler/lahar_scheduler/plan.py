@@ -14,10 +14,14 @@ from lahar_api.storage import PersistentVolume, PersistentVolumeClaim
 
 @dataclass(frozen=True, slots=True)
 class Bind:
-    """The node stays taken until the pod shows as bound or gone, or the host calls `Scheduler.refused`."""
+    """The node stays taken until the pod shows as bound or gone, or the host calls `Scheduler.refused`.
+
+    The pod gets the annotations in the same write. Binds that have any must reach their node in the order given.
+    """
 
     pod: Pod
     node: str
+    annotations: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,9 @@ tiers:
           deservedByWeight: true
           # A queue that holds more than it deserves cannot keep the excess by marking its jobs.
           protectOnlyDeserved: true
+      - name: deviceshare
+        # Parts of cards, on the nodes that run Volcano's vGPU device plugin. One card is filled before the next.
+        arguments: {deviceshare.VGPUEnable: true, deviceshare.SchedulePolicy: binpack}
       - name: reservation
       - name: network-topology-aware
       - name: nodeorder
@@ -40,7 +43,7 @@ tiers:
             cpu: {type: MostAllocated, weight: 1}
             memory: {type: MostAllocated, weight: 1}
           # A pod that needs no GPU goes to a GPU node only if no other node has room.
-          sra: {enable: true, resources: "nvidia.com/gpu, amd.com/gpu", weight: 5}
+          sra: {enable: true, resources: "nvidia.com/gpu, amd.com/gpu, volcano.sh/vgpu-number", weight: 7.5}
 """
 
 PROFILES: dict[str, str] = {ProfileName.GPU_CLUSTER: GPU_CLUSTER}

@@ -135,9 +135,10 @@ class Replay:
 
     def _apply(self, decision: plan.Decision) -> None:
         match decision:
-            case plan.Bind(pod, node):
+            case plan.Bind(pod, node, added):
                 run = self._active[f"{pod.metadata.namespace}/{pod.metadata.annotations[keys.GROUP_NAME]}"]
-                self._put(run, replace(pod, spec=replace(pod.spec, node_name=node)))
+                meta = replace(pod.metadata, annotations=pod.metadata.annotations | added) if added else pod.metadata
+                self._put(run, replace(pod, metadata=meta, spec=replace(pod.spec, node_name=node)))
                 self._release_dependents(run)
                 if run.started is None and run.has_minimum:
                     self._start(run, self.now)

@@ -14,6 +14,7 @@ from lahar_api.node import Node
 from lahar_api.pod import Pod, pod_from_template
 from lahar_api.quantities import parse_amounts
 from lahar_api.requests import pod_requests
+from lahar_api.shared_gpus import REQUEST_ANNOTATIONS
 from lahar_api.yaml_text import yaml_document
 from lahar_scheduler.scheduler import OBSERVED_KINDS
 
@@ -24,6 +25,7 @@ _KINDS = {kind.resource: kind for kind in OBSERVED_KINDS}
 _KNOWN_ANNOTATIONS = (
     *("volcano.sh/", "scheduling.volcano.sh/", "scheduling.k8s.io/", "lahar.sh/", "sla-waiting-time"),
     *("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"),
+    *REQUEST_ANNOTATIONS,
 )
 _SECRET_SETTINGS = ("metrics", "extender.")
 

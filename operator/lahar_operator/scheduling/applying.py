@@ -4,9 +4,11 @@ import asyncio
 import itertools
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
+from weakref import WeakValueDictionary
 
 from lahar_api.kinds import HYPER_NODE, POD, POD_GROUP, QUEUE, RESERVATION, Kind
 from lahar_api.meta import Object
@@ -44,6 +46,8 @@ class Applier:
     ) -> None:
         self._store = store
         self._writer = writer
+        # By node: the task that sends the last of the binds whose order matters.
+        self._last_binds: WeakValueDictionary[str, asyncio.Task[None]] = WeakValueDictionary()
         self._kinds = {kind.model: kind for kind in kinds}
         self._refused = refused
         delay = status_delay(Lag.REPORT)
@@ -113,7 +117,10 @@ class Applier:
         if moves.binds:
             journal.tell_placed(moves.binds)
         if moves.claims or moves.binds:
-            tasks.create_task(self._bind(moves))
+            ordered = {bind.node for bind in moves.binds if bind.annotations}
+            earlier = {task for node in ordered if (task := self._last_binds.get(node))}
+            task = tasks.create_task(self._bind(moves, earlier))
+            self._last_binds.update(dict.fromkeys(ordered, task))
         if moves.nominations or moves.evictions:
             tasks.create_task(self._evict(moves))
 
@@ -137,16 +144,22 @@ class Applier:
     def _mark(self, decision: plan.MarkUnschedulable, pod: Pod) -> list[Change]:
         return writes.mark_unschedulable(decision, pod, time.time())
 
-    async def _bind(self, moves: _Moves) -> None:
+    async def _bind(self, moves: _Moves, earlier: set[asyncio.Task[None]]) -> None:
+        if earlier:
+            await asyncio.wait(earlier)
         if failures := await self._writer.apply([writes.bind_claim(claim) for claim in moves.claims], Lane.URGENT):
             pods = [claim.pod for claim in moves.claims] + [bind.pod for bind in moves.binds]
             for pod in {pod.key: pod for pod in pods}.values():
                 self._refuse(pod, f"failed to bind a volume: {failures[0].error}")
             return
-        requests = [BindPod(bind.pod, bind.node) for bind in moves.binds]
+        for binds in _in_rounds(moves.binds):
+            await self._bind_at_once(binds)
+
+    async def _bind_at_once(self, binds: Sequence[plan.Bind]) -> None:
+        requests = [BindPod(bind.pod, bind.node, bind.annotations) for bind in binds]
         errors = {id(failure.change): failure.error for failure in await self._writer.apply(requests, Lane.URGENT)}
         await self._read_afresh([each.pod for each in requests if (error := errors.get(id(each))) and error.transient])
-        for bind, request in zip(moves.binds, requests, strict=True):
+        for bind, request in zip(binds, requests, strict=True):
             if error := errors.get(id(request)):
                 self._refuse(bind.pod, f"failed to bind to node {bind.node}: {error}")
             else:
@@ -182,3 +195,14 @@ class Applier:
         if known and known.metadata.uid == pod.metadata.uid:
             log.warning("Pod %s: %s", pod.key, message)
             self._refused(known, message)
+
+
+def _in_rounds(binds: Iterable[plan.Bind]) -> Iterable[list[plan.Bind]]:
+    """Binds with annotations go to their node one after another. All others go in the first round."""
+    rounds: dict[int, list[plan.Bind]] = {}
+    ahead: Counter[str] = Counter()
+    for bind in binds:
+        rounds.setdefault(ahead[bind.node] if bind.annotations else 0, []).append(bind)
+        if bind.annotations:
+            ahead[bind.node] += 1
+    return rounds.values()

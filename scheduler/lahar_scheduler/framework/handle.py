@@ -119,6 +119,7 @@ class Hooks:
         self.alternatives = each(Allocates.alternatives)
         self.reserve = each(Allocates.reserve)
         self.pre_bind = each(Allocates.pre_bind)
+        self.bind_annotations = each(Allocates.bind_annotations)
         self.past_failures = each(Allocates.past_failures)
         self.tied = each(Allocates.tied)
 

@@ -261,6 +261,11 @@ class Allocates:
         return None
 
     @switch("enablePredicate")
+    def bind_annotations(self, member: Member) -> dict[str, str]:
+        """Return what tells the node of the devices of a member that is being bound."""
+        return {}
+
+    @switch("enablePredicate")
     def past_failures(self, member: Member, rows: Rows) -> Floats | None:
         """Return how often the member's claims have failed on each row."""
         return None

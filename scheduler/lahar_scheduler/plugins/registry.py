@@ -11,6 +11,7 @@ from lahar_scheduler.plugins.binpack import Binpack
 from lahar_scheduler.plugins.capacity import Capacity
 from lahar_scheduler.plugins.cdp import Cooldown
 from lahar_scheduler.plugins.conformance import Conformance
+from lahar_scheduler.plugins.deviceshare.plugin import DeviceShare
 from lahar_scheduler.plugins.drf import Drf
 from lahar_scheduler.plugins.gang import GangMinimum
 from lahar_scheduler.plugins.network_topology_aware import NetworkTopologyAware
@@ -47,6 +48,7 @@ BUILT_IN: tuple[type[Plugin[Any]], ...] = (
     Sla,
     Predicates,
     NodeOrder,
+    DeviceShare,
     Binpack,
     ResourceStrategyFit,
     NodeGroups,

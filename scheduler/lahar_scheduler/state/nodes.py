@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from lahar_api.node import Node
 from lahar_api.quantities import Amounts, add_to, parse_amounts
 from lahar_api.selectors import LabelSelector, Requirement
+from lahar_api.shared_gpus import REGISTER
 
 Rows = NDArray[np.intp]  # Always in ascending order.
 Mask = NDArray[np.bool_]
@@ -253,7 +254,7 @@ def _is_usable(node: Node | None) -> bool:
 
 
 def _placement_view(node: Node | None) -> object:
-    return node and (node.metadata.labels, node.spec, node.status.allocatable)
+    return node and (node.metadata.labels, node.spec, node.status.allocatable, node.metadata.annotations.get(REGISTER))
 
 
 def _capacity(node: Node | None) -> Amounts:

@@ -66,6 +66,39 @@ def test_a_step(step, refuse, expected, reported):
     assert (sent, refused) == (expected, reported)
 
 
+def test_binds_with_annotations_reach_a_node_one_after_another():
+    """The first is slow, and the last comes in a later step."""
+    pods = {name: Pod(ObjectMeta(name, "ns", name, "1")) for name in ("a", "b", "c", "plain", "elsewhere")}
+    cards, done = {"cards": "x"}, []
+    steps = [
+        [Bind(pods["a"], "n", cards), Bind(pods["b"], "n", cards), Bind(pods["plain"], "n")],
+        [Bind(pods["elsewhere"], "m", cards)],
+        [Bind(pods["c"], "n", cards)],
+    ]
+
+    async def main():
+        others_done = asyncio.Event()
+
+        async def send(change):
+            if isinstance(change, BindPod):
+                if change.pod is pods["a"]:
+                    await others_done.wait()
+                done.append((change.pod.metadata.name, change.annotations))
+                if len(done) == 2:
+                    others_done.set()
+
+        writer = Writer(send)
+        running = asyncio.create_task(writer.run())
+        applier = Applier(Store(), writer, [POD], print)
+        async with asyncio.timeout(5), asyncio.TaskGroup() as tasks:
+            for step in steps:
+                applier.apply(step, tasks)
+        running.cancel()
+
+    asyncio.run(main())
+    assert done == [("plain", {}), ("elsewhere", cards), ("a", cards), ("b", cards), ("c", cards)]
+
+
 def test_admission_shows_at_once_and_only_the_latest_report_is_written():
     async def main():
         store, sent = filled_store(), asyncio.Queue()

@@ -217,8 +217,9 @@ class World:
             self.scheduler.refused(decision.pod, refusal)
             return
         match decision:
-            case plan.Bind(pod, node):
+            case plan.Bind(pod, node, added):
                 pod = self._live(pod)
+                pod = _edited(pod, "metadata", annotations=pod.metadata.annotations | added)
                 assert not pod.spec.node_name, f"{pod.key} is bound twice"
                 scheduled = PodCondition("PodScheduled", "True", last_transition_time=timestamp(self.now))
                 pod = _edited(pod, "status", conditions=(scheduled,), nominated_node_name="")

@@ -1,0 +1,1 @@
+"""`deviceshare`: parts of single cards, for the nodes that run Volcano's vGPU device plugin."""
