@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from lahar_api import accounts, keys, people, run_times
+from lahar_api.devices import SAME_DEVICES
 from lahar_api.quantities import Amounts, ResourceList, parse_amounts
 
 PREFIX = "lahar.sh/"
@@ -39,6 +40,12 @@ def parse_strategy_weights(text: str) -> dict[str, float]:
         raise ValueError(f'must be a map such as {{"cpu": 2, "memory": 1}}: {error}') from error
 
 
+def _parse_flag(text: str) -> bool:
+    if text not in ("true", "false"):
+        raise ValueError('must be "true" or "false"')
+    return text == "true"
+
+
 KEYS: dict[str, Key] = {
     # Run times
     run_times.RUNNING_ESTIMATE: Key(run_times.parse_run_time, on=("Job", "PodGroup")),
@@ -48,6 +55,7 @@ KEYS: dict[str, Key] = {
     # Placement
     NODE_GROUP_LIMITS: Key(parse_node_group_limits, on=("Queue",)),
     STRATEGY_WEIGHTS: Key(parse_strategy_weights, on=("Pod",)),
+    SAME_DEVICES: Key(_parse_flag, on=("Job", "PodGroup")),
     # Written by Lahar
     keys.RELEASED_PODS: Key(),
     accounts.NAMESPACE: Key(on=("Queue",)),

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from lahar_api.cluster import Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota
 from lahar_api.command import Command
 from lahar_api.cronjob import CronJob
+from lahar_api.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
 from lahar_api.jobflow import JobFlow, JobTemplate
@@ -107,6 +108,15 @@ STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses", Stor
 CSI_NODE = Kind("storage.k8s.io/v1", "CSINode", "csinodes", CsiNode, namespaced=False)
 CSI_DRIVER = Kind("storage.k8s.io/v1", "CSIDriver", "csidrivers", CsiDriver, namespaced=False)
 CSI_CAPACITY = Kind("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities", CsiStorageCapacity)
+
+_DRA = "resource.k8s.io/v1"
+_NO_DRA = "pods with resourceClaims wait; they need Kubernetes 1.34, and Lahar's role as its newest chart has it"
+DEVICE_CLASS = Kind(_DRA, "DeviceClass", "deviceclasses", DeviceClass, namespaced=False, if_absent=_NO_DRA)
+RESOURCE_SLICE = Kind(_DRA, "ResourceSlice", "resourceslices", ResourceSlice, namespaced=False, if_absent=_NO_DRA)
+RESOURCE_CLAIM = Kind(_DRA, "ResourceClaim", "resourceclaims", ResourceClaim, if_absent=_NO_DRA)
+RESOURCE_CLAIM_TEMPLATE = Kind(
+    _DRA, "ResourceClaimTemplate", "resourceclaimtemplates", ResourceClaimTemplate, if_absent=_NO_DRA
+)
 
 # Kinds of which only the metadata is read.
 EVENT = Kind("v1", "Event", "events", Object)

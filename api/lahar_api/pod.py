@@ -51,6 +51,19 @@ class Named(Model, frozen=True):
     name: str
 
 
+class PodResourceClaim(Model, frozen=True):
+    name: str
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
+class MadeClaim(Model, frozen=True):
+    """The claim that Kubernetes has made from a template. It has no name if none was needed."""
+
+    name: str
+    resource_claim_name: str = ""
+
+
 class PodSpec(Model, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -68,7 +81,7 @@ class PodSpec(Model, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodResourceClaim, ...] = ()
     volumes: tuple[PodVolume, ...] = ()
     termination_grace_period_seconds: int = 30
 
@@ -116,6 +129,7 @@ class PodStatus(Model, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resources: Resources | None = None
     allocated_resources: ResourceList | None = None
+    resource_claim_statuses: tuple[MadeClaim, ...] = ()
 
     @property
     def all_containers(self) -> tuple[ContainerStatus, ...]:
@@ -149,6 +163,11 @@ class Pod(Object, frozen=True):
     def group_name(self) -> str:
         """Of the PodGroup that it has joined, or empty."""
         return self.metadata.annotations.get(GROUP_NAME, "")
+
+    @property
+    def made_claims(self) -> dict[str, str]:
+        """The name of the claim for each entry of `resourceClaims` that names a template, once there is one."""
+        return {each.name: each.resource_claim_name for each in self.status.resource_claim_statuses}
 
     def condition(self, kind: str) -> PodCondition | None:
         for condition in self.status.conditions:

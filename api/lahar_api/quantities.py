@@ -68,7 +68,7 @@ def format_amounts(amounts: Mapping[str, int]) -> ResourceList:
 
 def counts_bytes(resource: str) -> bool:
     name = resource.removeprefix("requests.").removeprefix("limits.")
-    return name in (MEMORY, "storage", "ephemeral-storage") or name.startswith("hugepages-")
+    return name in (MEMORY, "storage", "ephemeral-storage") or name.startswith(("hugepages-", "memory.deviceclass/"))
 
 
 def is_extended(resource: str) -> bool:

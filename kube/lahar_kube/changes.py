@@ -62,6 +62,7 @@ class Patch:
     status: bool = False  # Through the status subresource. The body still starts at the top: {"status": ...}.
     if_unchanged: bool = False  # Only if the target still has this resourceVersion.
     strategic: bool = False  # Merges lists such as a pod's conditions by key. Kubernetes' own kinds only.
+    in_order: bool = False  # The store learns of it from the watch, so only after all earlier changes to its kind.
 
 
 @dataclass(frozen=True, slots=True)

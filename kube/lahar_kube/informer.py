@@ -70,7 +70,7 @@ class BaseInformer:
 
 
 class Informer(BaseInformer):
-    """An `optional` kind counts as listed while the API server does not serve it."""
+    """An `optional` kind counts as listed while the API server does not serve it, or a role predates it."""
 
     def __init__(
         self,
@@ -102,7 +102,7 @@ class Informer(BaseInformer):
                 await self._wait_after(error, failures)
 
     async def _wait_after(self, error: ApiError, failures: int) -> None:
-        if self._optional and error.status == 404:
+        if self._optional and (error.status == 404 or (error.status == 403 and self.kind.if_absent)):
             if self.kind.if_absent and not self.listed.is_set():
                 log.warning("Running without %s: %s", self.kind.resource, self.kind.if_absent)
             # The store is left as it is: an API server that is starting says the same of a kind that it has.

@@ -125,7 +125,7 @@ class Sender:
         path = path_of(kind, target.key) + "/status" * change.status
         content_type = STRATEGIC_PATCH if change.strategic else MERGE_PATCH
         # The status subresource of a custom resource ignores a UID, so a version of that very object stands in.
-        by_version = change.status and "." in kind.group and not change.if_unchanged
+        by_version = change.status and "." in kind.group and not (change.if_unchanged or change.strategic)
         known = self._store.latest(kind, target.key)
         base = known if by_version and known and _is(known, target) else target
         for _ in range(STATUS_ATTEMPTS):
@@ -134,9 +134,9 @@ class Sender:
                 guard["resourceVersion"] = base.metadata.resource_version
             body = {**change.body, "metadata": {**change.body.get("metadata", {}), **guard}}
             try:
-                self._keep(
-                    kind, await self._client.request("PATCH", path, body, params=_QUICK, content_type=content_type)
-                )
+                reply = await self._client.request("PATCH", path, body, params=_QUICK, content_type=content_type)
+                if not change.in_order:
+                    self._keep(kind, reply)
                 return
             except ApiError as error:
                 if error.status not in (404, 409, 422):

@@ -29,7 +29,7 @@ KUBELETS = "kubelets"
 CONTROLLERS = (
     "garbagecollector,namespace,podgc,resourcequota,disruption,clusterrole-aggregation,"
     "deployment,replicaset,statefulset,job,cronjob,ttl-after-finished,"
-    "persistentvolume-binder,ephemeral-volume,pv-protection,pvc-protection"
+    "persistentvolume-binder,ephemeral-volume,pv-protection,pvc-protection,resource-claim-controller"
 )
 # They taint a node that is not ready, and evict its pods. Tests that set taints by hand run without them.
 NODE_CONTROLLERS = "node-lifecycle-controller,taint-eviction-controller"

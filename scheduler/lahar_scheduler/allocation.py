@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from lahar_scheduler.causes import Failure
+from lahar_api.podgroup import Wait
+from lahar_scheduler.causes import Cause, Failure
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.fit import View
 from lahar_scheduler.placement.placer import Placer
@@ -47,8 +48,10 @@ def allocate(
                 if handle.cluster.pods.leaving
                 else failure
             )
-        if failure is None and asked and (failure := outgrown(gang, limits, members, asked)):
-            transaction.undo(mark)
+        if failure is None and asked:
+            failure = outgrown(gang, limits, members, asked) or _overdrawn(handle, members)
+            if failure:
+                transaction.undo(mark)
         return failure or Allocation(members)
 
     return _in_any_form(handle, gang, limits, lambda own: _first_that_works(candidates, choose, partial(place, own)))
@@ -76,6 +79,16 @@ def allocate_by_evicting(
         return None
 
     return _in_any_form(handle, gang, limits, attempt)
+
+
+def _overdrawn(handle: Handle, members: list[Member]) -> Failure | None:
+    """Devices that a pod did not name by amount, as with "all", were not checked against what is withheld."""
+    for member in members:
+        for resource in member.signature.requests.keys() - member.signature.base.requests.keys():
+            if handle.nodes.column(resource).future[member.row] < 0:
+                message = f"node {handle.nodes.names[member.row]} has too little of {resource} free"
+                return Failure(partial(Wait, Cause.DEVICES, message, "Wait for other jobs to finish."), members)
+    return None
 
 
 def _in_any_form(handle: Handle, gang: Gang, limits: list[Limit], attempt: Callable[[list[Limit]], T]) -> T:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from lahar_api.devices import AllocationResult, Consumer, ResourceClaim
 from lahar_api.hypernode import HyperNode, HyperNodeStatus
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
@@ -59,6 +60,26 @@ class BindClaim:
     claim: PersistentVolumeClaim
     volume: PersistentVolume | None
     node: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReserveDevices:
+    """Add the pods to the claim's `reservedFor`, together with its allocation if it has none.
+
+    The host must show the result only after every earlier change to any claim.
+    """
+
+    claim: ResourceClaim
+    pods: tuple[Pod, ...]
+    allocation: AllocationResult | None
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseDevices:
+    """Leave only these in `reservedFor` and, if there are none, no allocation. It holds for this version alone."""
+
+    claim: ResourceClaim
+    kept: tuple[Consumer, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +156,8 @@ Decision = (
     | Evict
     | Release
     | BindClaim
+    | ReserveDevices
+    | ReleaseDevices
     | LiftGate
     | MarkUnschedulable
     | ReportGroup

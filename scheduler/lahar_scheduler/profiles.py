@@ -18,6 +18,8 @@ tiers:
       - name: overcommit
       - {name: drf, enablePreemptable: false}
       - name: predicates
+        # Devices for ResourceClaims, where the cluster serves them. This is also the default.
+        arguments: {predicate.DynamicResourceAllocationEnable: true}
       - name: capacity
         enableHierarchy: true
         arguments:
@@ -40,6 +42,7 @@ tiers:
           resources:
             nvidia.com/*: {type: MostAllocated, weight: 8}
             amd.com/*: {type: MostAllocated, weight: 8}
+            deviceclass/*: {type: MostAllocated, weight: 8}
             cpu: {type: MostAllocated, weight: 1}
             memory: {type: MostAllocated, weight: 1}
           # A pod that needs no GPU goes to a GPU node only if no other node has room.

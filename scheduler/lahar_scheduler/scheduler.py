@@ -72,7 +72,7 @@ class Scheduler:
         self._intake.inbox.dry_runs[job_uid] = pods
 
     def refused(self, pod: Pod, message: str) -> None:
-        """Learn that a Bind, BindClaim or Evict for the pod has failed for good."""
+        """Learn that a Bind, BindClaim, ReserveDevices or Evict for the pod has failed for good."""
         self._intake.inbox.refusals.append((pod, message))
 
     def set_policy(self, policy: Policy) -> None:

@@ -23,6 +23,7 @@ from lahar_api.storage import BIND_COMPLETED, ClaimReference, PersistentVolume
 from lahar_scheduler import plan
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.scheduler import Scheduler
+from lahar_simulator.claims import ClaimController
 from lahar_simulator.work import Scenario, Work, succeeded_in
 
 _MOST_CYCLES_AT_ONCE = 100_000
@@ -66,6 +67,7 @@ class Replay:
         # Reservations start and end even if no gang waits, and however far off that is.
         specs = [obj.spec for obj in scenario.setting if isinstance(obj, Reservation) and not obj.spec.errors()]
         self._moments = sorted(time for spec in specs for time in (spec.starts_at, spec.ends_at))
+        self._claims = ClaimController(scenario.setting, self._scheduler.observe, self._scheduler.forget)
         for obj in scenario.setting:
             self._scheduler.observe(obj)
 
@@ -146,6 +148,8 @@ class Replay:
                 self.on_plugin_error(decision)
             case plan.BindClaim():
                 self._bind_claim(decision)
+            case plan.ReserveDevices() | plan.ReleaseDevices():
+                self._claims.apply(decision)
             case plan.Evict(pod, group):
                 self.on_eviction(decision)
                 self._active[group.key].evicted += 1
@@ -160,7 +164,7 @@ class Replay:
                 )
 
     def _put(self, run: Run, pod: Pod) -> None:
-        run.pods[pod.key] = pod
+        pod = run.pods[pod.key] = self._claims.with_claims(pod) if pod.spec.resource_claims else pod
         self._scheduler.observe(pod)
         if pod.spec.node_name:
             run.placed.add(pod.key)
@@ -216,6 +220,8 @@ class Replay:
 
     def _remove(self, run: Run, pod: Pod) -> None:
         self._scheduler.forget(pod)
+        if pod.spec.resource_claims:
+            self._claims.pod_ended(pod)
         if pod.key in run.placed:
             run.placed.remove(pod.key)
             add_to(self.in_use, self._requests_of(pod), -1)

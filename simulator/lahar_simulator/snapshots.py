@@ -6,6 +6,7 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
+from lahar_api.devices import DeviceClass, ResourceClaim, ResourceClaimSpec, ResourceClaimTemplate, TemplateSpec
 from lahar_api.errors import UserError
 from lahar_api.job import Job
 from lahar_api.job_status import JobState, JobStatus
@@ -107,6 +108,22 @@ def redacted(obj: Object) -> Object:
         state = JobState(obj.status.state.phase, obj.status.state.reason)
         status = JobStatus(state, task_records=obj.status.task_records)
         return replace(obj, spec=replace(obj.spec, tasks=tasks, plugins={}, volumes=()), status=status)
+    return _without_driver_settings(obj)
+
+
+def _without_driver_settings(obj: Object) -> Object:
+    def of_claim(spec: ResourceClaimSpec) -> ResourceClaimSpec:
+        return ResourceClaimSpec(replace(spec.devices, config=()))
+
+    match obj:
+        case DeviceClass():
+            return replace(obj, spec=replace(obj.spec, config=()))
+        case ResourceClaimTemplate():
+            return replace(obj, spec=TemplateSpec(of_claim(obj.spec.spec)))
+        case ResourceClaim():
+            given = obj.status.allocation
+            allocation = replace(given, devices=replace(given.devices, config=())) if given else None
+            return replace(obj, spec=of_claim(obj.spec), status=replace(obj.status, allocation=allocation))
     return obj
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import assert_never
 from weakref import WeakValueDictionary
 
-from lahar_api.kinds import HYPER_NODE, POD, POD_GROUP, QUEUE, RESERVATION, Kind
+from lahar_api.kinds import HYPER_NODE, POD, POD_GROUP, QUEUE, RESERVATION, RESOURCE_CLAIM, Kind
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
@@ -35,6 +35,7 @@ class _Moves:
     """The decisions of one step that take or free capacity."""
 
     claims: list[plan.BindClaim] = field(default_factory=list)
+    devices: list[plan.ReserveDevices] = field(default_factory=list)
     binds: list[plan.Bind] = field(default_factory=list)
     nominations: list[plan.Nominate] = field(default_factory=list)
     evictions: list[plan.Evict] = field(default_factory=list)
@@ -68,6 +69,7 @@ class Applier:
         self._marks = Backlog(store, writer, POD, self._mark, Lane.REPORTS)
         self._gates = Backlog(store, writer, POD, writes.lift_gate, Lane.NORMAL)
         self._releases = Backlog(store, writer, POD_GROUP, writes.release, Lane.URGENT)
+        self._devices = Backlog(store, writer, RESOURCE_CLAIM, writes.release_devices, Lane.URGENT)
         self.backlogs = (
             self._groups,
             self._queues,
@@ -76,6 +78,7 @@ class Applier:
             self._marks,
             self._gates,
             self._releases,
+            self._devices,
         )
 
     def apply(self, step: Sequence[plan.Decision], tasks: asyncio.TaskGroup) -> None:
@@ -88,6 +91,10 @@ class Applier:
                     moves.binds.append(decision)
                 case plan.BindClaim():
                     moves.claims.append(decision)
+                case plan.ReserveDevices():
+                    moves.devices.append(decision)
+                case plan.ReleaseDevices():
+                    self._devices.put(decision.claim, decision)
                 case plan.Nominate():
                     moves.nominations.append(decision)
                 case plan.Evict():
@@ -121,6 +128,8 @@ class Applier:
             earlier = {task for node in ordered if (task := self._last_binds.get(node))}
             task = tasks.create_task(self._bind(moves, earlier))
             self._last_binds.update(dict.fromkeys(ordered, task))
+        if moves.devices:
+            tasks.create_task(self._reserve_devices(moves.devices))
         if moves.nominations or moves.evictions:
             tasks.create_task(self._evict(moves))
 
@@ -164,6 +173,12 @@ class Applier:
                 self._refuse(bind.pod, f"failed to bind to node {bind.node}: {error}")
             else:
                 self._writer.record(writes.bound(bind))
+
+    async def _reserve_devices(self, decisions: Sequence[plan.ReserveDevices]) -> None:
+        """The refusal comes after the last write, so the scheduler can release all that did succeed."""
+        if failures := await self._writer.apply([writes.reserve_devices(each) for each in decisions], Lane.URGENT):
+            for pod in {pod.key: pod for each in decisions for pod in each.pods}.values():
+                self._refuse(pod, f"failed to allocate a ResourceClaim: {failures[0].error}")
 
     async def _read_afresh(self, pods: Sequence[Pod]) -> None:
         """A bind that got a server error may have happened. Its capacity stays taken until a read has told."""

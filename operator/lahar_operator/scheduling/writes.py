@@ -6,8 +6,9 @@ Those that take the object as it is now, beside the decision, return nothing if 
 from msgspec import structs
 
 from lahar_api import keys
+from lahar_api.devices import DELETE_PROTECTION, Consumer, ResourceClaim, ResourceClaimStatus
 from lahar_api.hypernode import HyperNode
-from lahar_api.kinds import CLAIM, HYPER_NODE, POD, POD_GROUP, QUEUE, RESERVATION, VOLUME
+from lahar_api.kinds import CLAIM, HYPER_NODE, POD, POD_GROUP, QUEUE, RESERVATION, RESOURCE_CLAIM, VOLUME
 from lahar_api.meta import Json, timestamp, to_json
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
@@ -23,10 +24,12 @@ from lahar_scheduler.plan import (
     MarkUnschedulable,
     Nominate,
     Release,
+    ReleaseDevices,
     ReportGroup,
     ReportHyperNode,
     ReportQueue,
     ReportReservation,
+    ReserveDevices,
 )
 
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
@@ -50,6 +53,25 @@ def bind_claim(decision: BindClaim) -> Patch:
         body["metadata"] = {"annotations": {BOUND_BY_CONTROLLER: "yes"}}
     # Someone else may have claimed the volume since.
     return Patch(VOLUME, decision.volume, body, if_unchanged=True)
+
+
+def reserve_devices(decision: ReserveDevices) -> Change:
+    """The API server refuses to change an allocation, and to reserve a claim without one, so this needs no version."""
+    claim = decision.claim
+    consumers = tuple(Consumer("pods", pod.metadata.name, pod.metadata.uid) for pod in decision.pods)
+    body = {"status": to_json(ResourceClaimStatus(decision.allocation, consumers))}
+    reserve = Patch(RESOURCE_CLAIM, claim, body, status=True, strategic=True, in_order=True)
+    protect = Patch(RESOURCE_CLAIM, claim, {"metadata": {"finalizers": [DELETE_PROTECTION]}}, strategic=True)
+    return After([protect], [reserve]) if decision.allocation else reserve
+
+
+def release_devices(decision: ReleaseDevices, claim: ResourceClaim) -> list[Change]:
+    """The finalizer stays, and Kubernetes removes it when the claim is deleted."""
+    if claim.metadata.resource_version != decision.claim.metadata.resource_version:
+        return []
+    kept = [to_json(each) for each in decision.kept]
+    status = {"reservedFor": kept} if kept else dict.fromkeys(("reservedFor", "allocation", "devices"))
+    return [Patch(RESOURCE_CLAIM, claim, {"status": status}, status=True, if_unchanged=True)]
 
 
 def evict(decision: Evict, now: float) -> Change:

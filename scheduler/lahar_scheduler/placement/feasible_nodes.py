@@ -35,10 +35,6 @@ def node_checks(handle: Handle, member: Member) -> list[Check]:
     nodes, tolerated = handle.nodes, member.signature.tolerates(_CORDON)
     schedulable = nodes.derived(("cordon", tolerated), lambda node: tolerated or not node.spec.unschedulable)
     checks = [Check(Cause.CORDON, "were unschedulable", "Uncordon the nodes.", schedulable)]
-    if member.signature.spec.resource_claims:
-        refusal = "it has a ResourceClaim, which Lahar does not allocate"
-        remedy = "Ask for the device as an extended resource, or use another scheduler for this pod."
-        checks.append(Check(Cause.UNSUPPORTED, refusal, remedy, np.zeros(nodes.size, np.bool_), about_the_pod=True))
     if member.signature.has_devices:
         checks += filter(None, (hook(member) for hook in handle.hooks.unsupported))
     for hook in handle.hooks.node_checks:

@@ -13,6 +13,7 @@ from lahar_scheduler.plugins.cdp import Cooldown
 from lahar_scheduler.plugins.conformance import Conformance
 from lahar_scheduler.plugins.deviceshare.plugin import DeviceShare
 from lahar_scheduler.plugins.drf import Drf
+from lahar_scheduler.plugins.dynamic_resources.plugin import DynamicResources
 from lahar_scheduler.plugins.gang import GangMinimum
 from lahar_scheduler.plugins.network_topology_aware import NetworkTopologyAware
 from lahar_scheduler.plugins.nodegroup import NodeGroups
@@ -47,6 +48,7 @@ BUILT_IN: tuple[type[Plugin[Any]], ...] = (
     Planning,
     Sla,
     Predicates,
+    DynamicResources,
     NodeOrder,
     DeviceShare,
     Binpack,

@@ -56,7 +56,7 @@ def test_the_webhooks_process_imports_neither_kopf_nor_the_scheduler(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "no kubeconfig" in result.stderr
     assert "lahar_webhooks.server" in imported
-    assert imported.isdisjoint({"kopf", "lahar_operator", "lahar_scheduler", "numpy"})
+    assert imported.isdisjoint({"kopf", "lahar_operator", "lahar_scheduler", "numpy", "cel_expr_python"})
 
 
 def test_starting_imports_nothing_heavy():

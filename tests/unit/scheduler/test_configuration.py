@@ -35,12 +35,13 @@ def asked(text, hook):
     """The names of the plugins that a hook calls, in order."""
     found = getattr(hooks(text), hook)
     methods = found if isinstance(found, list) else filter(None, [found])
-    return [(each[1] if isinstance(each, tuple) else each).__self__.name for each in methods]
+    plugins = ((each[1] if isinstance(each, tuple) else each).__self__ for each in methods)
+    return [each.name for each in plugins if not each.part_of]
 
 
 def setting(text, field):
     """A field of the first plugin's settings."""
-    [config] = read(text).plugins
+    config = read(text).plugins[0]
     return attrgetter(field)(config.settings) if field else config.settings
 
 

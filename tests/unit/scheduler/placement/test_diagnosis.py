@@ -125,7 +125,7 @@ SITUATIONS = {
     ),
     "a ResourceClaim": (
         [*TWO, gang(1, pod={"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]})],
-        "Unsupported: task w cannot start: it has a ResourceClaim, which Lahar does not allocate",
+        "Devices: task w cannot start: ResourceClaim gpu does not exist",
     ),
     "a port": (
         [*TWO, gang(3, pod=PORT)],

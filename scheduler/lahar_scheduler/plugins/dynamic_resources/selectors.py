@@ -1,0 +1,171 @@
+"""CEL selectors, evaluated by Google's library. It is large, so it is imported when the first one is compiled."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sized
+from functools import cache, lru_cache
+from typing import Any, TypeVar
+
+from lahar_scheduler.plugins.dynamic_resources.devices import Device
+from lahar_scheduler.plugins.dynamic_resources.values import FUNCTIONS
+
+T = TypeVar("T", bound=Sized)
+
+# For one device: the rounds of an expression's loops, times its length. A clock would make verdicts vary.
+COST_LIMIT = 50_000
+GROWTH_LIMIT = 1000
+_RESULTS_KEPT = 1024
+_EXTENSIONS = ("bindings", "optional", "regex", "sets", "strings", "two-var-comprehensions")
+_LOOPS = "all|exists|exists_one|existsOne|filter|map|transformList|transformMap|transformMapEntry"
+
+# Strings and comments. Each pattern below matches these first, so that it finds nothing inside them.
+_TEXT = (
+    r"//[^\n]*"
+    r"|\b[bB]?[rR](?P<raw>\"\"\"|'''|[\"'])(?s:.*?)(?P=raw)"
+    r"|(?P<quote>\"\"\"|'''|[\"'])(?s:\\.|[^\\])*?(?P=quote)"
+)
+_REWRITTEN = re.compile(
+    rf"{_TEXT}|(?P<map>\bdevice\.(?:attributes|capacity))\[\s*(?P<key>[\w.\-\"']+)\s*\]"
+    rf"|(?P<loop>\.\s*(?:{_LOOPS})\s*\()"
+)
+_READS = re.compile(
+    rf"{_TEXT}|\bdevice\.(?:driver|allowMultipleAllocations)\b"
+    r"|\bdevice\.(?:attributes|capacity)\[[\"'](?P<domain>[\w.\-]+)[\"']\]"
+    r"(?:\.\??(?P<field>\w+)\b(?!\s*\()|\[\??[\"'](?P<key>\w+)[\"']\])"
+    r"|(?P<whole>\bdevice\b)"
+)
+_DECLARES = re.compile(rf"\.\s*(?:bind|optMap|optFlatMap|{_LOOPS})\s*\(\s*(\w+)\s*,(?:\s*(\w+)\s*,)?")
+_MULTIPLIES = re.compile(r"\.\s*(?:replace|join|format)\s*\(")
+
+
+class SelectorError(Exception):
+    """An expression cannot be compiled, or gives neither true nor false for a device."""
+
+
+class _Meter:
+    def __init__(self) -> None:
+        self.rounds_left = 0
+
+    def count(self, items: T) -> T:
+        self.rounds_left -= len(items)
+        if self.rounds_left < 0:
+            raise ValueError("too costly")
+        return items
+
+
+_METER = _Meter()
+
+
+class Selector:
+    def __init__(self, expression: str) -> None:
+        self._rounds = COST_LIMIT // max(1, len(expression))
+        self._reads = _names_read(expression)
+        self._results: dict[object, bool | str] = {}
+        self._program, self._invalid = None, ""
+        if _growth(expression) > GROWTH_LIMIT:
+            self._invalid = "CEL cost limit exceeded: its variables and replacements could build too large a value"
+            return
+        try:
+            self._program = _environment().compile(_REWRITTEN.sub(_rewrite, expression))
+        except RuntimeError as error:
+            self._invalid = f"CEL compile error: {_gist(str(error))}"
+        except ImportError:
+            self._invalid = "CEL needs the package cel-expr-python, which Lahar installs on Python 3.11 to 3.14"
+
+    def matches(self, device: Device) -> bool:
+        """Devices that agree in all that the expression reads share one evaluation."""
+        if self._reads is None:
+            result = self._evaluate(device)
+        else:
+            read = [(device.attributes.get(name), device.capacity_values.get(name)) for name in self._reads]
+            key = device.id.driver, device.shareable, *read
+            if key not in self._results:
+                if len(self._results) == _RESULTS_KEPT:
+                    self._results.clear()
+                self._results[key] = self._evaluate(device)
+            result = self._results[key]
+        if isinstance(result, str):
+            raise SelectorError(result)
+        return result
+
+    def _evaluate(self, device: Device) -> bool | str:
+        """Return the verdict, or else the error."""
+        if self._program is None:
+            return self._invalid
+        _METER.rounds_left = self._rounds
+        try:
+            result = self._program.eval(data={"device": _variable(device)})
+        except RuntimeError as error:
+            return f"CEL runtime error: {_gist(str(error))}"
+        if _METER.rounds_left < 0:
+            return f"CEL cost limit exceeded: an expression of this length may loop {self._rounds} times for a device"
+        if isinstance(value := result.value(), bool):
+            return value
+        failed = result.type().name() == "ERROR"
+        return f"CEL runtime error: {_gist(value) if failed else 'the result is not true or false'}"
+
+
+@lru_cache(maxsize=1024)
+def selector(expression: str) -> Selector:
+    return Selector(expression)
+
+
+def _rewrite(match: re.Match[str]) -> str:
+    """In Kubernetes an unknown domain is an empty map. And the library counts no cost, so each loop is metered."""
+    if match["map"]:
+        return f"{match['map']}[?{match['key']}].orValue({{}})"
+    return f".metered(){match[0]}" if match["loop"] else match[0]
+
+
+def _growth(expression: str) -> float:
+    """Estimate how many times over it can copy a value, as by doubling a list in one variable after another."""
+    code = re.sub(_TEXT, " ", expression)
+    declared = Counter(name for names in _DECLARES.findall(code) for name in names if name)
+    words = Counter(re.findall(r"(?<![\w.])\w+", code))
+    # The product of the uses of several variables of one name is largest if each has an equal part of them.
+    factors = [max(1, words[name] / count - 1) for name, count in declared.items() for _ in range(count)]
+    return math.prod(factors + [10.0] * len(_MULTIPLIES.findall(code)))
+
+
+def _names_read(expression: str) -> list[tuple[str, str]] | None:
+    """Return the domain and name of each attribute or capacity that it reads, or None if it may read any."""
+    found = list(_READS.finditer(expression))
+    if any(each["whole"] for each in found):
+        return None
+    return list(dict.fromkeys((each["domain"], each["field"] or each["key"]) for each in found if each["domain"]))
+
+
+def _variable(device: Device) -> dict[str, Any]:
+    attributes: dict[str, dict[str, object]] = {}
+    capacity: dict[str, dict[str, bytes]] = {}
+    for (domain, name), (_, value) in device.attributes.items():
+        attributes.setdefault(domain, {})[name] = value
+    for (domain, name), amount in device.capacity_values.items():
+        capacity.setdefault(domain, {})[name] = amount
+    shareable = {"allowMultipleAllocations": device.shareable}
+    return {"driver": device.id.driver, "attributes": attributes, "capacity": capacity} | shareable
+
+
+def _gist(message: str) -> str:
+    """Drop the library's status codes, and the position, which is one in the rewritten text."""
+    first = message.partition("\n")[0]
+    return re.sub(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \(in container ''\)| \[[A-Z_]+\]$", "", first)[:200]
+
+
+@cache
+def _environment() -> Any:
+    from cel_expr_python import cel
+
+    functions = FUNCTIONS | {f"{kind}.metered()": (kind, _METER.count) for kind in ("list<dyn>", "map<dyn,dyn>")}
+    overloads: dict[str, list[cel.Overload]] = {}
+    for signature, (returned, implementation) in functions.items():
+        name = signature.partition("(")[0].rpartition(".")[2]
+        overload = cel.Overload(signature=signature, return_type=cel.Type(returned), impl=implementation)
+        overloads.setdefault(name, []).append(overload)
+    extensions = ", ".join(f"{{name: {name}}}" for name in _EXTENSIONS)
+    return cel.NewEnv(
+        config=cel.NewEnvConfigFromYaml(f"extensions: [{extensions}]"),
+        variables={"device": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)},
+        functions=[cel.FunctionDecl(name, each) for name, each in overloads.items()],
+    )

@@ -1,0 +1,85 @@
+"""CEL as Kubernetes has it for devices."""
+
+import msgspec
+import pytest
+
+from lahar_api.devices import ResourceSlice
+from lahar_scheduler.plugins.dynamic_resources.devices import Pool
+from lahar_scheduler.plugins.dynamic_resources.selectors import Selector, SelectorError
+from tests.e2e.support.devices import DRIVER, device, resource_slice
+
+OWN, MEMORY = f'device.attributes["{DRIVER}"]', f'device.capacity["{DRIVER}"].memory'
+TEN = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
+
+
+def devices(*listed):
+    return Pool([msgspec.convert(resource_slice("n", *listed), ResourceSlice)]).devices.values()
+
+
+def matches(expression):
+    attributes = {"numa": 1, "ecc": True, "driver": {"version": "1.10.0-rc.2"}, "pci.example.com/root": "r0"}
+    [card] = devices(device("gpu-0", attributes=attributes, capacity={"memory": {"value": "80Gi"}}))
+    return Selector(expression).matches(card)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        f'device.driver == "{DRIVER}" && !device.allowMultipleAllocations',
+        f'{OWN}.model in ["h100", "h200"] && {OWN}.numa < 2 && {OWN}.ecc',
+        'device.attributes["pci.example.com"].root == "r0"',
+        '!has(device.attributes["unknown.example.com"].model)',
+        '!has(device.attributes[ "unknown.example.com" ].model)',
+        '!("unknown.example.com" in device.attributes)',
+        f"{OWN}.?cores.orValue(0) == 0",
+        f'cel.bind(own, {OWN}, own.model.upperAscii().startsWith("H1") && own.model.matches("^h[0-9]+$"))',
+        f'{MEMORY}.compareTo(quantity("40Gi")) > 0 && {MEMORY} == quantity("81920Mi")',
+        f'{MEMORY}.sub(quantity("79Gi")).asInteger() == 1073741824 && isQuantity("1k") && !isQuantity("one")',
+        f'{OWN}.driver.isGreaterThan(semver("1.9.0")) && {OWN}.driver.isLessThan(semver("1.10.0"))',
+        f'{OWN}.driver.minor() == 10 && semver("v1.2", true) == semver("1.2.0")',
+        f'{OWN}.exists(name, name == "ecc") && "a.all(".size() == 6',
+        f"[{OWN}.numa, 3].max() == 3 && [1, 2].sum() == 3 && [1, 2].isSorted()",
+        f'{OWN}.model.find("[0-9]+") == "100" && "1a2".findAll("[0-9]") == ["1", "2"]',
+        f"{OWN}.numa < 1.5",
+    ],
+)
+def test_what_holds(expression):
+    assert matches(expression)
+    assert not matches(f"!({expression})")
+
+
+@pytest.mark.parametrize(
+    ("expression", "error"),
+    [
+        ("'a'.find('(') == ''", "CEL runtime error"),
+        ("[].min() == 0", "CEL runtime error"),
+        ("device.driver ==", "CEL compile error"),
+        ("isURL('x')", "CEL compile error: undeclared reference to 'isURL'"),
+        (f"{OWN}.cores > 1", "CEL runtime error: .*cores"),
+        (f"{OWN}.model", "the result is not true or false"),
+        (f'{MEMORY}.isLessThan(quantity("much"))', "CEL runtime error"),
+        ("".join(f"{TEN}.all({name}, " for name in "abcdef") + "true))))))", "CEL cost limit exceeded"),
+        ("".join(f"{TEN}.all({name}, " for name in "abcdef") + "true)))))) || true", "CEL cost limit exceeded"),
+        (
+            "cel.bind(a, [1], " + "cel.bind(a, a + a + a + a, " * 12 + "a.size() > 0" + ")" * 13,
+            "CEL cost limit exceeded",
+        ),
+        ("['x']" + ".map(s, s + s + s + s)" * 16 + ".size() > 0", "CEL cost limit exceeded"),
+        ("'aaaa'" + ".replace('a', 'aaaaaaaa')" * 12 + ".size() > 0", "CEL cost limit exceeded"),
+    ],
+)
+def test_what_fails(expression, error):
+    with pytest.raises(SelectorError, match=error):
+        matches(expression)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        f'{OWN}.model == "h100"',
+        f'{OWN}["model"] == "h100"',
+        f'cel.bind(d, device, d.attributes["{DRIVER}"].model == "h100")',
+    ],
+)
+def test_a_remembered_result_is_not_taken_for_another_devices(expression):
+    assert list(map(Selector(expression).matches, devices("h100", "a100", "h100"))) == [True, False, True]
