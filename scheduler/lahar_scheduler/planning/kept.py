@@ -11,6 +11,8 @@ from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.planning.earliest import Start
 from lahar_scheduler.planning.endings import ending_of
 from lahar_scheduler.planning.line import goes_before
+from lahar_scheduler.shares.guarantees import covering_next_pods
+from lahar_scheduler.shares.promises import awaits_its_promise
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.nodes import CapacityByRow
 from lahar_scheduler.state.queues import Pool
@@ -36,9 +38,16 @@ class Plan:
 
     def restrains(self, gang: Gang) -> bool:
         """While it is overdue nobody is in time, or gangs that each overrun a little could put it off for ever."""
+        if awaits_its_promise(gang) or self._yields_to_guarantee_of(gang):
+            return False
         ending = ending_of(self._handle, gang, self.gang)
         in_time = not (ending.guessed or self.start.overdue) and ending.time <= self.start.time
         return not (in_time or any(gang is each or goes_before(gang, each) for each in (self.gang, *self.ahead)))
+
+    def _yields_to_guarantee_of(self, gang: Gang) -> bool:
+        """A guarantee is no claim against the queue's own jobs, or its small ones would starve its wide ones."""
+        owners = covering_next_pods(gang) if self._handle.guarantees else []
+        return any(each not in self.gang.pools for each in owners) and not covering_next_pods(self.gang)
 
     def closed_to(self, gang: Gang) -> None:
         """A plan binds only the plans after it, which the planner sees to."""

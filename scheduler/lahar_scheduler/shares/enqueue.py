@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lahar_api.podgroup import Wait
-from lahar_api.quantities import PODS
+from lahar_api.quantities import PODS, Amounts
 from lahar_scheduler.causes import Cause, Failure, devices_first, inadmissible, number, quantity
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.framework.points import Budget
 from lahar_scheduler.preemption.prospects import could_evict_enough
+from lahar_scheduler.shares.guarantees import covering, judged_by
 from lahar_scheduler.shares.limits import capabilities
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.nodes import NodeTable
@@ -59,17 +60,19 @@ def vote_on_start(handle: Handle, gang: Gang, queue: QueueNode) -> Failure | Non
 
     Two such gangs could otherwise each hold what the other's next pods need.
     """
-    asked, entry, last_tier = gang.members.asked, gang.entry, _last_tier(handle, gang)
+    asked, last_tier = gang.members.asked, _last_tier(handle, gang)
     in_part = any(amount > asked.get(name, 0) for name, amount in gang.min_resources.items())
-    if gang.job or gang.members.counted or not (in_part and entry and _has_voters(handle, last_tier)):
+    if gang.job or gang.members.counted or not (in_part and _has_voters(handle, last_tier)):
         return None
-    nodes, own = handle.nodes, {} if entry.blocked else entry.unmet
+    nodes, own = handle.nodes, _promised_to(gang)
     totals = {name: nodes.total.get(name, 0) for name in gang.min_resources}
     cluster = [Budget(queue.path[-1], name, n, n - nodes.free(name), counts_elastic=True) for name, n in totals.items()]
+    kept = handle.guarantees.limits(gang) if handle.guarantees else ()
+    cluster += (Budget.of(each)._replace(held=each.amount - each.left, counts_elastic=True) for each in kept)
     short = []
     for account in _accounts(handle, gang, queue, last_tier, cluster):
         budget = account.budget
-        to_others = budget.pool.promised.get(budget.resource, 0) - own.get(budget.resource, 0)
+        to_others = account.taken - budget.held - own.get(budget.resource, 0)
         if to_others > 0 and budget.held + to_others + account.needed > budget.amount:
             short.append(account._replace(taken=budget.held + to_others, hoped=0))
     if not short or _could_evict(handle, gang, short):
@@ -129,10 +132,31 @@ def _accounts(
         budgets = [each for each in budgets if not (each.limit and each.limit.is_a_share)]
     positions = {resource: position for position, resource in enumerate(devices_first(needed))}
     relevant = (each for each in budgets if each.resource in needed)
+    overruled = _above_its_guarantee(gang, queue) if handle.guarantees else []
     for budget in sorted(relevant, key=lambda each: -1 if each.limit else positions[each.resource]):
         pool, resource = budget.pool, budget.resource
-        taken = budget.held + pool.promised.get(resource, 0)
-        yield _Account(budget, needed[resource], taken, pool.hoped.get(resource, 0))
+        if pool in overruled:
+            yield _Account(budget, needed[resource], budget.held, 0)
+        else:
+            taken = budget.held + pool.promised.get(resource, 0)
+            yield _Account(budget, needed[resource], taken, pool.hoped.get(resource, 0))
+
+
+def _above_its_guarantee(gang: Gang, queue: QueueNode) -> list[QueueNode]:
+    """Return the levels above a guarantee that has room for the gang. Their promises to others do not bind it."""
+    needed, own = gang.min_resources, _promised_to(gang)
+    for level in covering(queue, needed):
+        if all(
+            level.usage.allocated.get(name, 0) + level.promised.get(name, 0) - own.get(name, 0) + needed[name]
+            <= level.guaranteed.get(name, 0)
+            for name in judged_by(level.guaranteed, needed)
+        ):
+            return level.path[1:]
+    return []
+
+
+def _promised_to(gang: Gang) -> Amounts:
+    return gang.entry.unmet if gang.entry and not gang.entry.blocked else {}
 
 
 def _could_evict(handle: Handle, gang: Gang, short: list[_Account]) -> bool:
@@ -159,7 +183,10 @@ def _explain(nodes: NodeTable, gang: Gang, account: _Account) -> Wait:
     if limit := account.budget.limit:
         wait = limit.explain(gang, limit, needed, account.taken + account.hoped)
         phrase = f" (queue resource quota insufficient: insufficient {resource})"  # Volcano's, which people search for.
-        return Wait(wait.cause, wait.message + phrase * isinstance(limit.pool, QueueNode), wait.remedy)
+        message = wait.message + phrase * isinstance(limit.pool, QueueNode)
+        if needed <= limit.amount and (unmet := account.taken - account.budget.held):
+            message += f"; that counts {quantity(resource, unmet)} promised to admitted jobs"
+        return Wait(wait.cause, message, wait.remedy)
     total, free = nodes.total.get(resource, 0), nodes.free(resource)
     wanted = f"needs {quantity(resource, needed)}; the cluster has"
     if needed > total:

@@ -35,6 +35,14 @@ def covering(queue: QueueNode, needed: Amounts) -> list[QueueNode]:
     ]
 
 
+def covering_next_pods(gang: Gang) -> list[QueueNode]:
+    """Return the levels whose guarantees cover the gang's minimum or, once that runs, all its other pods."""
+    if gang.queue is None or not any(level.guaranteed for level in gang.queue.path):
+        return []
+    needed = gang.members.asked if gang.members.counted or not gang.min_resources else gang.min_resources
+    return covering(gang.queue, {name: amount for name, amount in needed.items() if amount})
+
+
 @dataclass(frozen=True)
 class Guarantees:
     cluster: Cluster

@@ -26,3 +26,10 @@ def review_promise(cluster: Cluster, gang: Gang) -> None:
         lifecycle.promised_until, cluster.gangs.last_lapse = 0, cluster.now
     else:
         cluster.changes.requeue_at(gang, lifecycle.promised_until)
+
+
+def awaits_its_promise(gang: Gang) -> bool:
+    """Whether it runs with a part of its minResources, and its next pods ask for the rest."""
+    if not (gang.entry and gang.entry.unmet and gang.members.placed and gang.ready):
+        return False
+    return all(name in gang.entry.unmet for name in gang.min_resources if gang.members.asked.get(name))

@@ -3,7 +3,7 @@
 import pytest
 
 from lahar_api import keys
-from tests.e2e.support.objects import amounts, node, pod, queue
+from tests.e2e.support.objects import amounts, node, pod, pod_group, queue
 from tests.unit.scheduler.sharing import TREE, conf, cpu_queue, elastic, gang, world_of
 
 each_plugin = pytest.mark.parametrize("plugin", ["proportion", "capacity", TREE], ids=["proportion", "flat", "tree"])
@@ -12,6 +12,10 @@ each_action = pytest.mark.parametrize("actions", ["", "preempt", "reclaim", "gan
 
 def filling(*queues, **more):
     return (gang(f"{name}{number}", 1, 1, name, **more) for number in range(8) for name in queues)
+
+
+def on(name):
+    return {"nodeSelector": {"kubernetes.io/hostname": name}}
 
 
 def held(world):
@@ -109,3 +113,41 @@ def test_guarantee_priority_and_share_do_not_evict_in_a_circle():
     world = world_of(conf(TREE, actions="gangreclaim, gangpreempt"), node("n", 8, gpu=1), owner, cpu_queue("a", 8))
     world.run(gang("fair", 1, 8, "a")).run(gang("urgent", 1, 8, "owner", "high"), gang("gpu", 1, 1, "owner", gpu=1))
     assert world.wait(600).evicted.count("fair-w-0") == 1
+
+
+def test_a_plan_for_another_queue_keeps_nobody_from_its_guarantee():
+    queues = cpu_queue("a"), cpu_queue("b"), cpu_queue("owner", 2, 2)
+    nodes = node("n"), node("m", 3)
+    world = world_of(conf("capacity", "reservation"), *nodes, *queues, gang("running", 1, 1, "a", pod=on("n")))
+    world.run(gang("wide", 1, 4, "b")).wait(700)
+    assert world.run(gang("owner", 2, 1, "owner", pod=on("n"))).counts == {"running": 1, "owner": 2}
+
+
+def test_a_guarantee_lets_no_job_pass_the_plan_of_its_own_queue():
+    world = world_of(conf("capacity", "reservation"), node("n"), cpu_queue("q", 2, 2), gang("running", 1, 1, "q"))
+    world.run(gang("wide", 1, 4, "q")).wait(700)
+    assert world.run(gang("small", 1, 1, "q")).waiting("small").cause == "Reserved"
+
+
+def application(name, queue, cpu):
+    return pod_group(name, queue=queue, minMember=1, minResources=amounts(cpu)), pod(f"{name}-driver", group=name)
+
+
+def test_what_is_promised_to_others_keeps_nobody_from_its_guarantee():
+    world = world_of(conf("overcommit", "proportion"), node("n", 8), cpu_queue("a"), cpu_queue("b"))
+    world.run(*application("a", "a", 4), *application("b", "b", 4)).run(cpu_queue("owner", 2, 2))
+    assert world.run(gang("owner", 2, 1, "owner")).counts == {"a": 1, "b": 1, "owner": 2}
+
+
+@pytest.mark.parametrize("queues", ["ab", "oo"], ids=["beside it", "within it"])
+def test_two_applications_do_not_deadlock_on_a_guarantee(queues):
+    given = (
+        node("n", 8),
+        cpu_queue("a"),
+        cpu_queue("b"),
+        cpu_queue("o", 4, 4),
+        cpu_queue("idle", 4, 4 * ("o" in queues)),
+    )
+    world = world_of(conf("overcommit", "proportion"), *given)
+    world.run(*application("first", queues[0], 4), *application("second", queues[1], 4)).wait(60)
+    assert world.run(pod("executor", 3, group="first")).counts == {"first": 2}

@@ -55,3 +55,14 @@ def test_abandoned_groups_block_nobody_for_long(minimum):
 def test_a_group_whose_pods_were_removed_blocks_nobody():
     world = limited(application("old"), pod("p", 2, group="old")).delete("Pod", "p").run()
     assert world.run(gang("next", 2, 1, "q")).counts == {"next": 2}
+
+
+def test_a_plan_for_the_next_application_keeps_no_executor_from_its_promise():
+    world = world_of(conf("proportion", "reservation"), node("n", 8), cpu_queue("q", capability=2), application("a"))
+    world.run(pod("a-driver", group="a"), application("b"), pod("b-driver", group="b")).wait(700)
+    assert world.run(pod("a-executor", group="a")).counts == {"a": 2}
+
+
+def test_a_job_is_told_that_a_promise_is_in_its_way():
+    world = limited(application("a"), pod("a-driver", group="a")).run(gang("later", 1, 1, "q")).wait(60)
+    assert "that counts 1 CPU promised to admitted jobs" in world.waiting("later").message
