@@ -6,6 +6,7 @@ from lahar_scheduler.plan import Decision, Release
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.lifecycle import Eviction
+from lahar_scheduler.state.pod_states import FAILED
 from lahar_scheduler.state.transaction import Transaction
 
 RELEASE_AFTER_SECONDS = 60  # For a gang that never reached its minimum, and so has no work to lose.
@@ -50,10 +51,10 @@ def _patience(handle: Handle, gang: Gang) -> float | None:
 
     Even then it is spared if its minimum was raised, or if its owner has deleted pods and wants no others.
     """
-    lifecycle = gang.lifecycle
+    lifecycle, members = gang.lifecycle, gang.members
     if not lifecycle.reached_minimum:
         return RELEASE_AFTER_SECONDS
-    if not (lifecycle.lost_to_eviction or (lifecycle.loss and gang.members.pending)):
+    if not (lifecycle.lost_to_eviction or (lifecycle.loss and (members.pending or members.states[FAILED]))):
         return None
     return next((seconds for hook in handle.hooks.release_after if (seconds := hook()) is not None), None)
 

@@ -56,6 +56,13 @@ def test_a_gang_that_is_whole_again_in_time_is_not_released():
     assert (world.counts, world.made(plan.Release)) == ({"j": 3}, [])
 
 
+@restarts
+def test_a_failed_pod_that_nobody_replaces_releases_the_others(restarts):
+    world = running_group(GPU_CLUSTER).finish("p0", phase="Failed").wait(200)
+    assert "as pod p0 failed; its other pods are released at" in world.waiting("g").message
+    assert (world.restart() if restarts else world).wait(110).counts == {}
+
+
 def test_raising_the_minimum_releases_nothing():
     world = running_group(GPU_CLUSTER).restart().settle().patch("PodGroup", "g", {"spec": {"minMember": 3}})
     world.run(owned(pod("p2", group="g"))).wait(10).restart().wait(3600)
