@@ -55,3 +55,9 @@ def test_such_a_gang_may_preempt_again_later():
     world.run(gang("doomed", priority="high")).wait(10).run(gang("fine")).wait(60)
     world.refuse = lambda each: None
     assert (world.counts, world.wait(600).counts) == ({"fine": 1}, {"doomed": 1})
+
+
+def test_it_evicts_in_vain_ever_more_seldom():
+    world = refusing(world_of(conf(actions="preempt"), node("n", 1)), Bind, "doomed")
+    world.run(gang("doomed", priority="high")).wait(10).run(gang("fine"))
+    assert [len(world.wait(seconds).evicted) for seconds in (700, 1000, 300, 2000)] == [1, 1, 2, 2]

@@ -30,6 +30,7 @@ class Cluster(World):
         self.troubled_at = -math.inf  # When a write last failed, or pods last began or ceased to be withheld.
         self.distrust_ends = -math.inf  # For the last job whose binds were refused again and again.
         self._binds_refused = Counter()
+        self._chances = 0  # The time of distrust doubles with each.
         self.undisturbed_from = 0  # The decisions from this index on were made with no change from outside.
         self.on_step = lambda step: None
         self._withheld = set()
@@ -129,7 +130,8 @@ class Cluster(World):
         self.refused.append(decision)
         self._binds_refused[owner_of(decision.pod)] += isinstance(decision, Bind)
         if self._binds_refused[owner_of(decision.pod)] >= 3:
-            self.distrust_ends = self.now + DISTRUST_SECONDS
+            self._chances += self.now >= self.distrust_ends
+            self.distrust_ends = self.now + DISTRUST_SECONDS * 2 ** (self._chances - 1)
         self.troubled_at = self.now
         return "a webhook denied the request"
 
