@@ -60,12 +60,22 @@ class Capacity(SharePlugin[Settings]):
         depth = 1 + (self.settings.ancestor_reclaim_level if self.hierarchical else 0)
         claims = {}
         for level in gang.queue.path[:-1][:depth]:
-            parts = [part_of_deserved(level, name, n) for name, n in needed.items() if name in level.deserved]
-            # For a gang's minimum, one resource within the amount that its queue states is enough.
+            parts = {name: part_of_deserved(level, name, n) for name, n in needed.items() if name in level.deserved}
             in_all = for_elastic or (self.follows_demand and not level.stated_deserved)
-            if parts and (max(parts) if in_all else min(parts)) <= 1:
-                claims[level] = max(parts)
+            if parts and (max(parts.values()) if in_all else self._decisive(gang, parts)) <= 1:
+                claims[level] = max(parts.values())
         return _OverDeserved(gang.queue, frozenset(needed), claims, depth) if claims else None
+
+    def _decisive(self, gang: Gang, parts: Mapping[str, float]) -> float:
+        """For a gang's minimum, one resource within the amount that its queue states is enough.
+
+        Two gangs could then evict each other for ever, each on another resource. So one that has been evicted must be
+        within its queue's devices or, if it needs none, within everything.
+        """
+        devices = [part for name, part in parts.items() if "/" in name]
+        if gang.lifecycle.eviction or (devices and self.protects_only_deserved):
+            return max(devices or parts.values())
+        return min(parts.values())
 
 
 class _OverDeserved(NamedTuple):

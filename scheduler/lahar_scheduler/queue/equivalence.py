@@ -27,6 +27,8 @@ def equivalence_class(handle: Handle, gang: Gang) -> Hashable:
         tuple(pool.name for pool in gang.pools[len(gang.queue.path) :]) if gang.queue else (),
         handle.guarantees and handle.guarantees.borrowable(gang),
         gang.lifecycle.admitted,
+        gang.lifecycle.eviction is None,
+        gang.waiting.yielded_to,
         gang.is_under_way,
         gang.placeholders.given_up,
         gang.estimate,

@@ -6,6 +6,7 @@ from lahar_api import keys
 from lahar_scheduler.plan import Bind, Evict, Nominate
 from tests.e2e.support.objects import (
     GPU,
+    amounts,
     container,
     hyper_node,
     job,
@@ -426,3 +427,11 @@ def test_a_job_that_can_never_run_causes_no_reclaim_when_it_comes_or_after_a_res
     held = gang("a", 2, 2, "a"), gang("b", 1, 2, "b")
     world = world_of(conf("proportion", actions="reclaim"), *nodes, *queues, held[0]).run(held[1])
     assert not world.run(gang("huge", 1, 7, "c")).restart().run().evicted
+
+
+def test_a_gang_that_was_evicted_does_not_reclaim_gpus_on_its_queues_cpus():
+    queues = queue("a", deserved=amounts(8, gpu=1)), queue("b", deserved=amounts(1, gpu=2))
+    world = world_of(conf("capacity", actions="reclaim"), node("n", 16, gpu=2), *queues, gang("a", 1, 1, "a", gpu=2))
+    assert world.run(gang("b", 1, 1, "b", gpu=2)).counts == {"b": 1}
+    # Queue b is now further over in CPUs than queue a would be in GPUs.
+    assert world.run(gang("more", 1, 4, "b")).wait(60).evicted == ["a-w-0"]

@@ -117,3 +117,9 @@ def test_small_jobs_are_evicted_before_one_that_is_far_larger(spec):
     small = (training(f"small{n}", gpu=4, team="a") for n in range(2))
     world = cluster(*teams(**spec), training("wide", 7, team="a"), *small, nodes=8)
     assert world.run(training("node", team="b")).evicted == ["small0-w-0", "small1-w-0"]
+
+
+def test_unused_cpus_are_no_claim_to_gpus():
+    queues = queue("a", deserved=amounts(4, gpu=8)), queue("b", deserved=amounts(64, gpu=4))
+    world = cluster(*queues, training("a", team="a"), nodes=1).run(training("b", team="b")).wait(60)
+    assert (world.evicted, world.counts) == ([], {"a": 1})

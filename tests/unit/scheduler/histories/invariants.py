@@ -89,12 +89,15 @@ def partitions_start_whole_and_hard_limits_hold(cluster, job, binds):
     nodes = {pod.key: pod.spec.node_name for pod in pods if is_placed(pod)} | new
     assert within(job.spec.network_topology, nodes.values()), f"{job.key} is spread over {nodes}"
     policies = {task.name: task.partition_policy for task in job.spec.tasks}
+    dependent = {task.name for task in job.spec.tasks if task.dependencies}
     for bind in binds:
         if policy := policies[task_of(bind.pod)]:
             peers = [pod for pod in pods if _partition(pod) == _partition(bind.pod)]
             where = [nodes[pod.key] for pod in peers if pod.key in nodes]
             assert within(policy.network_topology, where), f"the partition of {bind.pod.key} is spread over {where}"
-            whole = len(where) + sum(pod.finished for pod in peers) >= policy.partition_size
+            # Nodes are kept for pods that wait for other tasks before they are made again.
+            held_back = policy.partition_size - len(peers) if task_of(bind.pod) in dependent else 0
+            whole = len(where) + held_back + sum(pod.finished for pod in peers) >= policy.partition_size
             assert whole or not cluster.configuration.plugin("gang"), f"{bind.pod.key} starts without its partition"
 
 
@@ -182,14 +185,19 @@ def no_eviction_was_in_vain(cluster):
     """Only evictions since the last change from outside count, for a change may take the room away again.
 
     A job of higher priority in the same queue may take the room over: it could otherwise preempt a moment later.
+    So may a job that is reclaiming from the evictor, unless the two reclaim from each other.
     """
-    owed = set()
+    owed, reclaiming = set(), set()
     for decision in cluster.decisions[cluster.undisturbed_from :]:
         if isinstance(decision, Evict):
             owed.add(preemptor_of(decision))
+            if decision.action.endswith("reclaim"):
+                reclaiming.add((preemptor_of(decision), owner_of(decision.pod)))
         elif isinstance(decision, Bind):
             winner = cluster.get("Job", owner_of(decision.pod))
             owed = {name for name in owed if not _serves(winner, cluster.get("Job", name))}
+            losers = {loser for name, loser in reclaiming if name == winner.metadata.name}
+            owed -= {loser for loser in losers if (loser, winner.metadata.name) not in reclaiming}
     assert not owed, f"{sorted(owed)} evicted, and then started nothing"
 
 

@@ -15,7 +15,7 @@ def test_the_invariants_hold(seed):
     History(seed).play()
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", sorted({*seeds(8), 127}))  # In this one, two gangs have claims on each other.
 def test_they_hold_under_the_profile(seed):
     History(seed, with_profile=True).play()
 
