@@ -7,6 +7,7 @@ from itertools import islice
 
 from lahar_api.meta import timestamp
 from lahar_api.quantities import Amounts
+from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.planning.earliest import earliest_start, needed_by
 from lahar_scheduler.planning.endings import endings
@@ -16,6 +17,7 @@ from lahar_scheduler.planning.over_share import may_start_from, stretched
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import Pool
+from lahar_scheduler.windows.forecast import start_in_booking
 
 _GANGS_FORECAST = 100  # Further back, an estimate would be one in name only.
 _HORIZON_SECONDS = 10 * 365 * 24 * 3600  # Estimates of centuries add up to more than a timestamp can hold.
@@ -28,7 +30,7 @@ Stock = tuple[Pool | None, str]  # A resource, in a pool of gangs or in the whol
 def estimated_start(handle: Handle, gang: Gang, reported: datetime | None) -> datetime | None:
     """Keep what was reported while it is about right: each change is a write."""
     cluster = handle.cluster
-    if (time := _forecast(handle, gang)) is None:
+    if (time := min(filter(None, (_forecast(handle, gang), start_in_booking(handle, gang))), default=None)) is None:
         return None
     slack = max(_STEADY_SECONDS, _STEADY_FRACTION * (time - cluster.now))
     if not (reported and reported.timestamp() >= cluster.now and abs(reported.timestamp() - time) <= slack):
@@ -40,7 +42,9 @@ def estimated_start(handle: Handle, gang: Gang, reported: datetime | None) -> da
 def _forecast(handle: Handle, gang: Gang) -> float | None:
     """Book the gangs ahead by sums, in order. The gang itself must also find nodes, where sums can mislead."""
     cluster = handle.cluster
-    if handle.hooks.patience is None or not (gang.queue and waits_for_capacity(gang)):
+    # Without plans any job may be passed for ever, so only one that waits for a Reservation gets an estimate.
+    kept_out = gang.waiting.reason is not None and gang.waiting.reason.cause in (Cause.MAINTENANCE, Cause.BOOKED)
+    if (handle.hooks.patience is None and not kept_out) or not (gang.queue and waits_for_capacity(gang)):
         return None
     rank = gang.waiting_rank
     if sum(queue.waiting.ahead_of(rank) for queue in cluster.queues) >= _GANGS_FORECAST:

@@ -4,7 +4,7 @@ A pod takes its capacity from everybody, whether it is bound, assumed or still a
 capacity is a `Withholding`: it changes no sum, and a `Transaction` hides it from the gangs that it restrains.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from enum import IntEnum
 from typing import NamedTuple, Protocol
 
@@ -84,6 +84,10 @@ class Withheld:
 
     def closures(self, gang: Gang) -> list[Closure]:
         return [closure for each in self.by_owner.values() if (closure := each.closed_to(gang))]
+
+    @property
+    def whole_nodes(self) -> Iterable[WholeNodes]:
+        return self._whole_nodes.values()
 
     def leanings(self, gang: Gang) -> Integers | None:
         """Return the gang's `Leaning` for each row, or None if it has none."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from lahar_api.podgroup import Wait
-from lahar_api.quantities import PODS, Amounts, parse_amounts
+from lahar_api.quantities import PODS, Amounts
 from lahar_api.reservation import in_utc
 from lahar_api.wording import plural, some_of
 from lahar_scheduler.causes import Cause
@@ -67,7 +67,7 @@ class Window:
     def closed_to(self, gang: Gang) -> Closure | None:
         if self.is_for(gang):
             return None
-        return Closure(self.drains_at if gang.estimate is None else self.start, self.end, self._capacity)
+        return Closure(self.drains_at if gang.estimate is None else self.start, self.end, self.capacity)
 
     def explain(self, gang: Gang) -> Wait:
         cause, purpose = Cause.MAINTENANCE, "for maintenance"
@@ -82,9 +82,10 @@ class Window:
         return Wait(cause, message, "Give a run time that ends before the start, or wait for other nodes or the end.")
 
     @cached_property
-    def _capacity(self) -> CapacityByRow:
-        nodes = self.cluster.nodes.objects
-        return {row: parse_amounts(node.status.allocatable) for row in self.rows if (node := nodes[row])}
+    def capacity(self) -> CapacityByRow:
+        nodes = self.cluster.nodes
+        columns = {name: nodes.column(name).capacity for name in nodes.total}
+        return {row: {name: int(each[row]) for name, each in columns.items() if each[row]} for row in self.rows}
 
 
 def stated_end(gang: Gang, now: float) -> float | None:

@@ -3,7 +3,7 @@
 import pytest
 
 from lahar_scheduler import plan
-from lahar_scheduler.configuration import SHIPPED
+from lahar_scheduler.configuration import RECOMMENDED, SHIPPED
 from lahar_scheduler.profiles import GPU_CLUSTER
 from tests.e2e.support.objects import (
     hyper_node,
@@ -257,3 +257,40 @@ def test_one_that_was_stored_broken_is_set_aside():
 def test_once_all_have_ended_nothing_is_left_to_do():
     world = reserve(rack_and_one(), 0, "1h", labels=RACK).wait(2 * HOUR)
     assert (world.scheduler.next_deadline(), world.scheduler.cluster.withheld.by_owner) == (None, {})
+
+
+def starts_in(world, name):
+    start = world.waiting(name).estimated_start
+    return start and round((start.timestamp() - world.now) / HOUR)
+
+
+@any_configuration
+def test_a_job_that_is_kept_out_is_expected_at_the_end(conf):
+    world = reserve(rack_and_one(conf=conf), HOUR, labels=RACK).run(whole("wide", 2, runs="2h"))
+    assert starts_in(world, "wide") == 5
+
+
+@pytest.mark.parametrize("conf", [SHIPPED, RECOMMENDED], ids=["shipped", "with plans"])
+def test_a_bookings_jobs_are_expected_from_its_start_in_turn(conf):
+    world = rack_and_one(whole("long", 2, runs="100h"), conf=conf).run()
+    reserve(world, 2 * HOUR, "9h", labels=RACK, queues=["nlp"])
+    world.run(*(whole(name, runs="3h", queue="nlp") for name in ("first", "second"))).wait(5)
+    assert (starts_in(world, "first"), starts_in(world, "second")) == (2, 5)
+    assert list(world.wait(2 * HOUR).placed("first").values()) == ["a"]
+
+
+def test_but_not_if_it_evicts_nothing():
+    world = rack_and_one(whole("long", 2, runs="6h"), conf=RECOMMENDED).run()
+    reserve(world, 2 * HOUR, "9h", labels=RACK, queues=["nlp"], evict=False).run(whole("own", queue="nlp"))
+    assert starts_in(world, "own") == 6
+
+
+def test_a_plan_for_after_a_booking_does_not_keep_its_queue_out():
+    world = reserve(rack_and_one(conf=RECOMMENDED), 0, labels=RACK, queues=["nlp"]).run(whole("wide", 2, runs="1h"))
+    assert where(world.wait(HOUR).run(whole("own", queue="nlp")), "own") == ["a"]
+
+
+def test_the_time_before_a_window_is_filled_while_a_wide_job_waits_for_its_end():
+    world = reserve(rack_and_one(conf=RECOMMENDED), 2 * HOUR, labels=RACK).run(whole("wide", 2, runs="9h")).wait(HOUR)
+    world.run(whole("short", runs="30m"), whole("medium", runs="4h"))
+    assert world.placed() == {"short-w-0": "a", "medium-w-0": "b"}

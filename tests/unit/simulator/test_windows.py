@@ -6,6 +6,7 @@ import time
 import pytest
 
 from benchmarks.window import measure
+from lahar_api.meta import timestamp
 from lahar_scheduler.configuration import RECOMMENDED
 from tests.e2e.support.objects import job, node, reservation, simulated, task
 from tests.unit.scheduler.world import World
@@ -23,6 +24,7 @@ def test_plan_sees_those_of_a_snapshot(lahar):  # noqa: F811
     world.run(reservation("firmware", HOUR, "4h", world.now, nodeSelector={}))
     long, short = lahar(PLAN, s_json=snapshot_of(world), j_yaml=[lasting("long", "2h"), lasting("short", "10m")])
     assert (short["starts"], long["starts"], long["cause"]) == (True, False, "Maintenance")
+    assert long["estimatedStart"] == f"{timestamp(world.now + 5 * HOUR):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def test_plan_tries_one_from_the_file_and_refuses_what_the_cluster_would(lahar):  # noqa: F811
