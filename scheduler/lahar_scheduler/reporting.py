@@ -13,6 +13,7 @@ from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.status.group_reports import GroupReports
 from lahar_scheduler.status.pod_conditions import MARK_AFTER_SECONDS, PodConditions
 from lahar_scheduler.status.summaries import HyperNodeReports, QueueReports
+from lahar_scheduler.windows.remarks import with_windows
 
 
 class Reporter:
@@ -32,7 +33,7 @@ class Reporter:
         handle, waiting = self._handle, gang.waiting
         old, wait = waiting.reason, failure.explain()
         if self._explains:
-            wait = with_shortfall(handle, gang, wait)
+            wait = with_windows(handle, gang, with_shortfall(handle, gang, wait))
         if remarks := [remark for hook in handle.hooks.remark if (remark := hook(gang))]:
             wait = replace(wait, message="; ".join((wait.message, *remarks)))
         if old is None:

@@ -70,16 +70,19 @@ class Window:
         return Closure(self.drains_at if gang.estimate is None else self.start, self.end, self.capacity)
 
     def explain(self, gang: Gang) -> Wait:
-        cause, purpose = Cause.MAINTENANCE, "for maintenance"
-        if self.queues:
-            cause, purpose = Cause.BOOKED, f"for queue{'s' * (len(self.queues) > 1)} {some_of(self.queues)}"
-        message = f"it would fit, but reservation {self.name} has {plural(len(self.rows), 'node')} {purpose}"
+        remedy = "Give a run time that ends before the start, or wait for other nodes or the end."
         if self.active:
             remedy = "Wait for it to end, or for room on other nodes."
-            return Wait(cause, f"{message} until {in_utc(self.end)}", remedy)
+        cause = Cause.BOOKED if self.queues else Cause.MAINTENANCE
+        return Wait(cause, f"it would fit, but {self.keeps_out(gang)}", remedy)
+
+    def keeps_out(self, gang: Gang) -> str:
+        purpose = f"queue{'s' * (len(self.queues) > 1)} {some_of(self.queues)}" if self.queues else "maintenance"
+        what = f"reservation {self.name} has {plural(len(self.rows), 'node')} for {purpose}"
+        if self.active:
+            return f"{what} until {in_utc(self.end)}"
         own = "gives no run time" if gang.estimate is None else "would not be done by the start"
-        message += f" from {in_utc(self.start)} to {in_utc(self.end)}, and the job {own}"
-        return Wait(cause, message, "Give a run time that ends before the start, or wait for other nodes or the end.")
+        return f"{what} from {in_utc(self.start)} to {in_utc(self.end)}, and the job {own}"
 
     @cached_property
     def capacity(self) -> CapacityByRow:

@@ -294,3 +294,41 @@ def test_the_time_before_a_window_is_filled_while_a_wide_job_waits_for_its_end()
     world = reserve(rack_and_one(conf=RECOMMENDED), 2 * HOUR, labels=RACK).run(whole("wide", 2, runs="9h")).wait(HOUR)
     world.run(whole("short", runs="30m"), whole("medium", runs="4h"))
     assert world.placed() == {"short-w-0": "a", "medium-w-0": "b"}
+
+
+@any_configuration
+def test_jobs_that_are_kept_out_are_expected_in_turn(conf):
+    world = reserve(rack_and_one(conf=conf), HOUR, labels=RACK).run(*(whole(name, 2, "2h") for name in "xyz"))
+    assert [starts_in(world.wait(5), name) for name in "xyz"] == [5, 7, 9]
+
+
+@pytest.mark.parametrize("overlapping", [False, True])
+def test_nobody_is_expected_on_nodes_in_maintenance(overlapping):
+    world = reserve(rack_and_one(conf=RECOMMENDED), 0, "9h", labels=RACK)
+    if overlapping:
+        reserve(world, HOUR, "7h", name="second", labels=RACK)
+    world.run(*(whole(name, runs="2h") for name in "xyz")).wait(5)
+    assert [starts_in(world, name) for name in "yz"] == [2, 4]
+
+
+def test_jobs_that_go_on_booked_nodes_do_not_delay_the_others():
+    world = reserve(rack_and_one(conf=RECOMMENDED), 0, "99h", labels=RACK, queues=["nlp"])
+    world.run(whole("own", runs="1h", queue="nlp")).run(whole("other", runs="2h"))
+    world.run(whole("next-own", runs="9h", queue="nlp"), whole("next-other", runs="9h")).wait(5)
+    assert (starts_in(world, "next-own"), starts_in(world, "next-other")) == (1, 2)
+
+
+def test_an_estimated_start_follows_a_reservation_that_comes_changes_and_goes():
+    world = rack_and_one(whole("old", 2, "1h"), conf=RECOMMENDED).run().run(whole("next", 2, "2h"))
+    assert starts_in(reserve(world, 2 * HOUR, labels=RACK).wait(5), "next") == 6
+    assert starts_in(world.patch("Reservation", "r", {"spec": {"duration": "8h"}}).wait(5), "next") == 10
+    assert starts_in(world.delete("Reservation", "r").wait(5), "next") == 1
+
+
+def test_a_job_that_lacks_nodes_anyway_is_told_of_those_that_are_kept_from_it():
+    world = reserve(rack_and_one(), 0, labels=RACK).run(whole("old"))
+    elsewhere = job("elsewhere", task("w", 1, cpu=4, pod={"nodeSelector": {"kubernetes.io/hostname": "b"}}))
+    world.run(whole("wide", 2), elsewhere)
+    assert world.waiting("wide").cause == "NodeResources"
+    assert "; reservation r has 1 node for maintenance until" in world.waiting("wide").message
+    assert "reservation" not in world.waiting("elsewhere").message
