@@ -15,7 +15,7 @@ from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum
 from lahar_scheduler.placement.diagnosis import never_fits
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
-from lahar_scheduler.planning.over_share import stretched
+from lahar_scheduler.planning.over_share import needs_protection, stretched
 from lahar_scheduler.preemption.evictions import evict
 from lahar_scheduler.release import release_if_stuck
 from lahar_scheduler.shares.enqueue import Ruling, vote, vote_on_infeasible, vote_on_start
@@ -201,7 +201,10 @@ class Attempt:
                 found = allocate_by_evicting(handle, transaction, gang, candidates, choose, limits, elastic=elastic)
             outcome = found or outcome
         if isinstance(outcome, Allocation):
-            gang.lifecycle.over_share |= limits != shares
+            if self.in_line and not elastic:
+                gang.lifecycle.over_share |= limits != shares or needs_protection(
+                    handle, gang, requests_of(outcome.members)
+                )
             self._keep(transaction, outcome, for_minimum=not elastic)
             return None
         for member in gang.members.pending:

@@ -90,6 +90,7 @@ class Scheduler:
         renewing = self._take_in_changes()
         if decisions := self._calendar.advance():
             yield decisions
+        self._intake.update_shares()
         requeued = self._activate_requeued_gangs()
         over_their_share: _ByQueue = {}
         yield from self._attempt_active_gangs(requeued, renewing, over_their_share)

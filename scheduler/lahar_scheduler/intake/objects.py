@@ -58,7 +58,7 @@ class Intake:
 
     def finish(self) -> None:
         """Work out what follows from all the changes of a cycle."""
-        queues, rebuilds = self._cluster.queues, self._cluster.queues.stale
+        rebuilds = self._cluster.queues.stale
         if rebuilds:
             self._rebuild_tree()
         for hook in self._handle.hooks.begin_cycle:
@@ -66,6 +66,9 @@ class Intake:
         self._groups.finish()
         if rebuilds or self._sized_for != self._cluster.nodes.total:
             self._size_queues()
+
+    def update_shares(self) -> None:
+        queues = self._cluster.queues
         if queues.requests_changed:
             queues.set_deserved({queue: n for hook in self._handle.hooks.deserved for queue, n in hook().items()})
 

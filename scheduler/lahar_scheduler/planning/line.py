@@ -11,7 +11,7 @@ from lahar_api.quantities import Amounts
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.planning.earliest import in_the_way, needed_by
-from lahar_scheduler.planning.over_share import may_start_from, stretched
+from lahar_scheduler.planning.over_share import is_contested, may_start_from, stretched
 from lahar_scheduler.queue.order import first_queue
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
@@ -98,7 +98,8 @@ class Line:
         return not in_the_way(stretched(self._handle.limits_of(place.gang), place.needed), place.needed)
 
     def _line_of(self, queue: QueueNode) -> _QueueLine:
-        basis = queue.waiting.ranks[:_GANGS_CONSIDERED], queue.deserved, frozenset(self.unplannable)
+        contested = is_contested(self._handle, queue)
+        basis = queue.waiting.ranks[:_GANGS_CONSIDERED], queue.deserved, contested, frozenset(self.unplannable)
         known = self._of_queue.get(queue.name)
         if known and known.basis == basis and self._cluster.now < known.until:
             return known

@@ -1,11 +1,15 @@
-"""A gang that is larger than its queue's whole fair share would never fit in it. In line, it may pass the share."""
+"""A gang that is larger than its queue's whole share would never fit in it, or would be reclaimed as it starts.
+
+In line it may pass the share, and it is then safe from reclaim for a while.
+"""
 
 import math
 
-from lahar_api.quantities import Amounts
+from lahar_api.quantities import PODS, Amounts
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.state.queues import QueueNode
 
 
 def stretched(limits: list[Limit], needed: Amounts) -> list[Limit]:
@@ -15,9 +19,34 @@ def stretched(limits: list[Limit], needed: Amounts) -> list[Limit]:
 
 def may_start_from(handle: Handle, gang: Gang, limits: list[Limit], needed: Amounts) -> float:
     """Return now, unless the gang would pass a share whose queue must first make up for the last one that did."""
-    passes = any(_too_low(each, needed) for each in limits)
-    times = [hook(gang) for hook in handle.hooks.may_pass_share_from] if passes else []
-    return max(handle.cluster.now, min(times, default=math.inf if passes else 0))
+    now = handle.cluster.now
+    if any(_too_low(each, needed) for each in limits):
+        return max(now, _repaid_at(handle, gang))
+    if handle.hooks.may_pass_share_from and _invites_reclaim(handle, gang, needed) and is_contested(handle, gang.queue):
+        return max(now, _repaid_at(handle, gang))  # Nodes would gather for it only to be taken back.
+    return now
+
+
+def needs_protection(handle: Handle, gang: Gang, needed: Amounts) -> bool:
+    """Whether a gang that starts from the line is to be safe from reclaim, although no share limits it."""
+    return _invites_reclaim(handle, gang, needed) and _repaid_at(handle, gang) <= handle.cluster.now
+
+
+def is_contested(handle: Handle, queue: QueueNode | None) -> bool:
+    return any(other.waiting for other in handle.cluster.queues if other is not queue)
+
+
+def _repaid_at(handle: Handle, gang: Gang) -> float:
+    return min((hook(gang) for hook in handle.hooks.may_pass_share_from), default=math.inf)
+
+
+def _invites_reclaim(handle: Handle, gang: Gang, needed: Amounts) -> bool:
+    """A queue that deserves nothing lives on what others leave, so it has no share to pass."""
+    if not (handle.policy.evicts_across_queues and handle.hooks.reclaim and gang.queue):
+        return False
+    dues = {name: due for name, due in gang.queue.deserved.items() if needed.get(name) and name != PODS}
+    larger = all(dues.values()) and any(needed[name] > due for name, due in dues.items())
+    return larger and not handle.cluster.withheld.grants_nodes_to(gang)
 
 
 def _raised(share: Limit, amount: int) -> Limit:

@@ -11,7 +11,7 @@ from lahar_api.quantities import Amounts, add_to
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.planning.earliest import needed_by
 from lahar_scheduler.planning.endings import Ending
-from lahar_scheduler.planning.over_share import may_start_from, stretched
+from lahar_scheduler.planning.over_share import is_contested, may_start_from, stretched
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import Pool
@@ -32,8 +32,7 @@ def lasting_limits(handle: Handle, gang: Gang) -> tuple[list[Limit], float]:
 
     While no other queue waits, a fair share grows by all that the others give up, so it is no limit.
     """
-    contested = any(queue.waiting for queue in handle.cluster.queues if queue is not gang.queue)
-    limits, needed = handle.limits_of(gang, with_soft=contested), needed_by(handle, gang)
+    limits, needed = handle.limits_of(gang, with_soft=is_contested(handle, gang.queue)), needed_by(handle, gang)
     return stretched(limits, needed), may_start_from(handle, gang, limits, needed)
 
 

@@ -59,7 +59,8 @@ class NodeTable:
         self.names: list[str] = []
         self.objects: list[Node | None] = []
         self.total: Amounts = {}
-        self.usable_total: Amounts = {}
+        self._in_service: Amounts = {}
+        self._set_aside: list[int] = []
         self.images: dict[str, dict[int, int]] = {}
         self.version = 0
         self._columns: dict[str, Column] = {}
@@ -97,8 +98,8 @@ class NodeTable:
         before, after = _capacity(old), _capacity(node)
         add_to(self.total, before, -1)
         add_to(self.total, after)
-        add_to(self.usable_total, before, -_is_usable(old))
-        add_to(self.usable_total, after, _is_usable(node))
+        add_to(self._in_service, before, -_is_usable(old))
+        add_to(self._in_service, after, _is_usable(node))
         self._resize(row, before, after)
         self.version += 1
         self._remembered.clear()
@@ -115,7 +116,7 @@ class NodeTable:
                 self._resize(row, before, after)
         for sign, each in ((-1, old), (1, provided)):
             add_to(self.total, each.total, sign)
-            add_to(self.usable_total, each.usable_total, sign)
+            add_to(self._in_service, each.usable_total, sign)
 
     @property
     def rows(self) -> Rows:
@@ -149,8 +150,24 @@ class NodeTable:
         """The nodes that take new pods: they are ready, and not cordoned."""
         return self.derived("usable", _is_usable)
 
+    def set_aside(self, rows: Iterable[int]) -> bool:
+        """Take these rows, and no others, out of what the queues share. Return whether that is a change."""
+        old, self._set_aside = self._set_aside, sorted(set(rows))
+        return old != self._set_aside
+
+    @property
+    def usable_total(self) -> Amounts:
+        """What the queues share: the capacity of the usable nodes that are not set aside."""
+        if not self._set_aside:
+            return self._in_service
+        rows, usable = self._set_aside, self.usable[self._set_aside]
+        aside = {name: int(self.column(name).capacity[rows].sum(where=usable)) for name in self._in_service}
+        return {name: max(0, amount - aside[name]) for name, amount in self._in_service.items()}
+
     def usable_free(self, resource: str) -> int:
-        return int(np.maximum(self.column(resource).future, 0).sum(where=self.usable))
+        free = np.maximum(self.column(resource).future, 0)
+        free[self._set_aside] = 0
+        return int(free.sum(where=self.usable))
 
     def derived(self, key: Hashable, compute: Callable[[Node], float], dtype: DTypeLike = np.bool_) -> NDArray[Any]:
         """Return `compute` of every node. It is cached under `key`, and runs again only for nodes that changed."""

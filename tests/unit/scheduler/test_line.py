@@ -12,6 +12,7 @@ from lahar_api.run_times import MAX_RUN_TIME
 from lahar_scheduler import plan
 from lahar_scheduler.configuration import RECOMMENDED, parse_configuration
 from lahar_scheduler.plugins.reservation import urgency
+from lahar_scheduler.profiles import GPU_CLUSTER
 from lahar_scheduler.state.gangs import Gang
 from tests.e2e.support.objects import job, node, priority_class, queue, reservation, scheduler_conf, task
 from tests.unit.scheduler.test_reservations import HOUR, MINUTE, four_nodes, sized
@@ -185,6 +186,43 @@ def test_a_job_that_is_larger_than_its_fair_share_starts_and_is_not_reclaimed_at
     assert any("wide" in world.counts for _ in steps)
     world.run(sized("more", 1, queue="a")).restart().wait(10 * MINUTE)
     assert (world.counts, world.evicted) == ({"wide": 4}, [])
+
+
+@pytest.mark.parametrize("share", [{}, {"deserved": {"cpu": "2"}}], ids=["by weight", "stated"])
+@pytest.mark.parametrize("estimate", ["30m", None])
+def test_so_does_one_that_borrows_under_the_profile_whatever_the_other_queue_could_evict(share, estimate):
+    world = four_nodes(queue("a", **share), queue("b", **share), priority_class("high", 9), conf=GPU_CLUSTER)
+    world.run(*(sized(f"early{n}", 1, estimate, queue="a") for n in range(3))).run(sized("wide", 4, "1h", queue="b"))
+
+    def urgent(number):
+        return [sized(f"s{number}", 1, estimate, queue="a", priorityClassName="high")]
+
+    assert any("wide" in world.counts for _ in stream(world, urgent, 10 * MINUTE, 8, lambda name: 30 * MINUTE))
+    assert world.restart().wait(10 * MINUTE).counts == {"wide": 4}
+    assert "wide" not in world.wait(HOUR).counts  # It has run for as long as it waited.
+
+
+@pytest.mark.parametrize(
+    ("guarantee", "deserved", "reclaims"),
+    [("0", "1", False), ("1", "1", True), ("0", "0", True)],
+    ids=["within its time", "against a guarantee", "with no share at all"],
+)
+def test_when_a_job_that_has_passed_its_share_is_reclaimed(guarantee, deserved, reclaims):
+    owner = queue("a", deserved={"cpu": "2"}, guarantee={"resource": {"cpu": guarantee}})
+    world = four_nodes(owner, *(queue(name, deserved={"cpu": deserved}) for name in "bc"), conf=GPU_CLUSTER)
+    world.run(sized("old", 4, "1h", queue="a")).run(*(sized(name, 2, "1h", queue=name) for name in "bc")).wait(HOUR)
+    assert world.finish("old").run().counts == {"b": 2, "c": 2}
+    assert ("due" in world.run(sized("due", 1, queue="a")).counts) == reclaims
+
+
+def test_no_nodes_gather_for_a_job_that_would_be_reclaimed_because_its_queue_is_in_debt():
+    queues = queue("a", deserved={"cpu": "2"}), queue("b", deserved={"cpu": "2"})
+    world = four_nodes(*queues, sized("old", 1, "1h", queue="a"), conf=GPU_CLUSTER)
+    world.run(sized("wide", 4, "1h", queue="b")).wait(HOUR).finish("old").run().wait(50 * MINUTE).finish("wide")
+    world.run(sized("small", 1, "9h", queue="a")).run(sized("other", 4, "1h", queue="a"))
+    world.run(sized("next", 4, "1h", queue="b")).wait(30 * MINUTE)
+    assert first_in_line(world) == ["other"]
+    assert first_in_line(world.delete("Job", "other").wait(5)) == ["next"]  # Nobody is left to reclaim.
 
 
 def test_a_queue_that_has_passed_its_share_makes_up_for_it():

@@ -332,3 +332,13 @@ def test_a_job_that_lacks_nodes_anyway_is_told_of_those_that_are_kept_from_it():
     assert world.waiting("wide").cause == "NodeResources"
     assert "; reservation r has 1 node for maintenance until" in world.waiting("wide").message
     assert "reservation" not in world.waiting("elsewhere").message
+
+
+def test_during_maintenance_the_queues_share_the_nodes_that_are_left():
+    world = World(*nodes("a", "b", **RACK), *nodes("c", "d"), queue("p"), queue("q"), conf=GPU_CLUSTER)
+    reserve(world, HOUR, labels=RACK).run(*(whole(f"p{n}", queue="p") for n in range(2)))
+    world.run(*(whole(f"q{n}", queue="q") for n in range(2)))
+    assert sorted(name[0] for name in world.wait(HOUR).counts) == ["p", "q"]
+    world.decisions.clear()
+    assert not world.restart().run().made(plan.ReportQueue)
+    assert len(world.wait(4 * HOUR).counts) == 4

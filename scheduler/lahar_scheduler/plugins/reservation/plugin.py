@@ -88,7 +88,7 @@ class Planning(Plugin[Settings], Orders, Reserves, Admits, Protects):
     def protected_until(self, member: Member) -> float:
         """A gang that waited in line to pass its share would be reclaimed at once. It may run as long as it waited."""
         gang = member.gang
-        if not (gang and gang.lifecycle.over_share):
+        if not (gang and gang.lifecycle.over_share) or self._denies_a_guarantee(gang):
             return 0
         started = gang.lifecycle.started_at or self.cluster.now
         return started + min(gang.estimate or math.inf, started - gang.created)
@@ -103,6 +103,17 @@ class Planning(Plugin[Settings], Orders, Reserves, Admits, Protects):
 
     def amend_report(self, queue: QueueNode, report: ReportQueue) -> ReportQueue:
         return replace(report, penalties=self._ledger.in_force(queue.queue, self.cluster.now))
+
+    def _denies_a_guarantee(self, gang: Gang) -> bool:
+        """Whether another queue waits below its guarantee. Only bound pods count, as a trial places the others."""
+        own, held = gang.queue.path if gang.queue else (), gang.entry.held if gang.entry else {}
+        return any(
+            queue.usage.bound.get(name, 0) < min(amount, queue.request.get(name, 0))
+            for queue in self.cluster.queues
+            if queue not in own
+            for name, amount in queue.guaranteed.items()
+            if held.get(name)
+        )
 
     def _follow(self, gang: Gang, *, runs: bool) -> None:
         started = gang.lifecycle.started_at if runs else None
