@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from lahar_api import accounts, keys, people, run_times
+from lahar_api import access, accounts, keys, people, run_times
 from lahar_api.devices import SAME_DEVICES
 from lahar_api.quantities import Amounts, ResourceList, parse_amounts
 
@@ -52,6 +52,14 @@ KEYS: dict[str, Key] = {
     run_times.MAX_RUN_TIME: Key(run_times.parse_run_time, on=("Job",)),
     run_times.DEFAULT_MAX_RUN_TIME: Key(run_times.parse_run_time, on=("Queue",)),
     run_times.MAX_RUN_TIME_CEILING: Key(run_times.parse_run_time, on=("Queue",)),
+    # People
+    access.ALLOWED_NAMESPACES: Key(access.parse_namespaces, on=("Queue",)),
+    access.ALLOWED_GROUPS: Key(access.parse_names, on=("Queue",)),
+    access.MAX_PRIORITY: Key(access.parse_priority, on=("Queue",)),
+    people.USER_CAPABILITY: Key(people.parse_user_capability, on=("Queue",)),
+    people.USER_MAX_JOBS: Key(people.parse_user_max_jobs, on=("Queue",)),
+    people.HELD_BY: Key(on=("Job",)),
+    people.TOP: Key(people.parse_moment, on=("Job",)),
     # Placement
     NODE_GROUP_LIMITS: Key(parse_node_group_limits, on=("Queue",)),
     STRATEGY_WEIGHTS: Key(parse_strategy_weights, on=("Pod",)),
@@ -60,7 +68,8 @@ KEYS: dict[str, Key] = {
     keys.RELEASED_PODS: Key(),
     accounts.NAMESPACE: Key(on=("Queue",)),
     accounts.DAY: Key(label=True),
-    people.SUBMITTED_BY: Key(),
+    people.SUBMITTED_BY: Key(on=("Job", "PodGroup", "CronJob", "JobFlow")),
+    people.SUBMITTER_GROUPS: Key(on=("CronJob", "JobFlow")),
     # The sandbox and the simulator, which check the values themselves: a real cluster does not read them.
     "lahar.sh/simulated-start-delay": Key(on=("Pod",)),
     "lahar.sh/simulated-run-time": Key(on=("Pod",)),

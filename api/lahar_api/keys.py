@@ -3,6 +3,7 @@
 SCHEDULER_NAME = "volcano"
 ROOT_QUEUE = "root"
 DEFAULT_QUEUE = "default"
+AUTOMATIC_GROUP_PREFIX = "podgroup-"  # With an owner's UID, the name of the PodGroup that Lahar makes for its pods.
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
 QUEUE_OF_POD = "scheduling.volcano.sh/queue-name"

@@ -142,6 +142,11 @@ class Pod(Object, frozen=True):
     status: PodStatus = PodStatus()
 
     @property
+    def placed(self) -> bool:
+        """Whether it holds a part of a node, even if it is being deleted."""
+        return bool(self.spec.node_name) and not self.finished
+
+    @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
 

@@ -5,14 +5,12 @@ import msgspec
 from lahar_api.command import Command
 from lahar_api.findings import Finding
 from lahar_api.kinds import JOB, QUEUE
-from lahar_api.meta import Json, to_json
 from lahar_kube.client import Client
+from lahar_webhooks.authors import is_allowed
 from lahar_webhooks.reviews import Request
 
 TARGETS = (JOB, QUEUE)
 VERB = "patch"
-
-_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 
 
 async def author_findings(client: Client, request: Request) -> list[Finding]:
@@ -23,10 +21,7 @@ async def author_findings(client: Client, request: Request) -> list[Finding]:
     namespace = request.namespace if kind.namespaced else ""
     needed = {"verb": VERB, "group": kind.group, "resource": kind.plural, "namespace": namespace, "name": target.name}
     author = request.user_info
-    spec = to_json(author) | {"user": author.username, "resourceAttributes": needed}
-    spec.pop("username", None)
-    review = msgspec.json.decode(await client.request("POST", _REVIEWS, {"spec": spec}), type=Json)
-    if review["status"]["allowed"]:
+    if await is_allowed(client, author, needed):
         return []
     message = (
         f"{author.username} may not {VERB} {kind.resource} {target.name!r}, and so may not send it a Command; "

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+from lahar_api.cluster import PriorityClass
 from lahar_api.findings import Finding
 from lahar_api.job import JobSpec
 from lahar_api.kinds import PRIORITY_CLASS
@@ -29,11 +30,14 @@ class PriorityClasses:
     def __init__(self, client: Client) -> None:
         self._all = FreshReads(lambda _: client.list(PRIORITY_CLASS))
 
+    async def by_name(self) -> dict[str, PriorityClass]:
+        return {each.key: each for each in await self._all.read("")}
+
     async def findings(self, named: Mapping[str, str]) -> list[Finding]:
         if not any(named.values()):
             return []
         try:
-            existing = {each.key for each in await self._all.read("")}
+            existing = await self.by_name()
         except (ApiError, TimeoutError):
             return []  # A warning is not worth a refusal.
         missing = [(path, name) for path, name in named.items() if name and name not in existing]

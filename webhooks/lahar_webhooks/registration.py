@@ -25,6 +25,7 @@ from lahar_api.kinds import (
     Kind,
 )
 from lahar_api.meta import Json, Object
+from lahar_api.people import HELD_BY, SUBMITTED_BY, SUBMITTER_GROUPS
 from lahar_api.run_times import DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_webhooks.admission import Admission
 from lahar_webhooks.commands import TARGETS, VERB
@@ -96,6 +97,8 @@ def _sets_a_checked_key() -> str:
 _SPEC_CHANGES = _differs("?spec")
 _KEYS_CHANGE = _sets_a_checked_key()
 _SPEC_OR_KEYS_CHANGE = f"{_SPEC_CHANGES} || {_KEYS_CHANGE}"
+_STAMPS = tuple(map(_annotation, (SUBMITTED_BY, SUBMITTER_GROUPS)))
+_HELD_ANEW = f"(object.{_annotation(HELD_BY)}.hasValue() && ({_differs(_annotation(HELD_BY))}))"
 # Removing one of these can break a rule too.
 _OF_THE_TREE = (HIERARCHY, HIERARCHY_WEIGHTS, DEFAULT_MAX_RUN_TIME, MAX_RUN_TIME_CEILING)
 _QUEUE_CHANGES = f"{_differs('?spec', *map(_annotation, _OF_THE_TREE))} || {_KEYS_CHANGE}"
@@ -125,23 +128,27 @@ def webhooks(options: Options) -> list[Webhook]:
     chosen = [
         # A condition costs the API server a copy of the object, and a new Job needs none.
         Webhook(JOB, "mutate", Admission.mutate_job, create),
-        Webhook(JOB, "mutate", Admission.mutate_job, update, _SPEC_CHANGES),
+        Webhook(JOB, "mutate", Admission.mutate_job, update, f"{_differs('?spec', *_STAMPS)} || {_HELD_ANEW}"),
         Webhook(JOB, "validate", Admission.validate_job, create),
         Webhook(JOB, "validate", Admission.validate_job, update, _SPEC_OR_KEYS_CHANGE),
         Webhook(COMMAND, "validate", Admission.validate_command, write, _DOUBTFUL_COMMAND),
         Webhook(QUEUE, "mutate", Admission.mutate_queue, write, _QUEUE_CHANGES),
         Webhook(QUEUE, "validate", Admission.validate_queue, write, _QUEUE_CHANGES),
         Webhook(QUEUE, "delete", Admission.delete_queue, ("DELETE",)),
+        Webhook(POD_GROUP, "mutate", Admission.mutate_pod_group, create, _NOT_OF_A_JOB),
+        Webhook(POD_GROUP, "mutate", Admission.mutate_pod_group, update, _differs(_annotation(SUBMITTED_BY))),
         Webhook(POD_GROUP, "validate", Admission.validate_pod_group, create, _NOT_OF_A_JOB),
-        Webhook(POD_GROUP, "validate", Admission.validate_pod_group, update, f"{_KEYS_CHANGE} && {_NOT_OF_A_JOB}"),
+        Webhook(
+            POD_GROUP, "validate", Admission.validate_pod_group, update, f"({_SPEC_OR_KEYS_CHANGE}) && {_NOT_OF_A_JOB}"
+        ),
         Webhook(HYPER_NODE, "validate", Admission.validate_hyper_node, write, _SPEC_CHANGES),
         Webhook(RESERVATION, "validate", Admission.validate_reservation, write, _SPEC_CHANGES),
+        Webhook(CRON_JOB, "mutate", Admission.mutate_cron_job, write, _differs("?spec", *_STAMPS)),
         Webhook(CRON_JOB, "validate", Admission.validate_cron_job, write, _SPEC_OR_KEYS_CHANGE),
+        Webhook(JOB_FLOW, "mutate", Admission.mutate_job_flow, write, _differs("?spec", *_STAMPS)),
         Webhook(JOB_FLOW, "validate", Admission.validate_job_flow, write, _SPEC_CHANGES),
         Webhook(JOB_TEMPLATE, "validate", Admission.validate_job_template, write, _SPEC_CHANGES),
     ]
-    if options.namespace_queues:
-        chosen.append(Webhook(POD_GROUP, "mutate", Admission.mutate_pod_group, create, _NOT_OF_A_JOB))
     if options.admission_conf or options.queue_gate:
         asks_for_gate = f"object.{_annotation(QUEUE_GATE)}.hasValue()"
         chosen.append(

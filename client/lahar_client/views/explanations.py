@@ -157,7 +157,8 @@ def explain_group(group: PodGroup, pods: Sequence[Pod] = (), queues: Mapping[str
 def explain_pod(pod: Pod, group: PodGroup | None) -> Explanation:
     unplaced = not (pod.spec.node_name or pod.finished)
     wait = (group.status.waiting if group and unplaced else None) or _wait_of_pods([pod])
-    return _explain_pods(pod, pod.status.phase, group.spec.queue if group else "", 1, wait, [pod])
+    found = _explain_pods(pod, pod.status.phase, group.spec.queue if group else "", 1, wait, [pod])
+    return msgspec.structs.replace(found, user=person_of(group or pod))
 
 
 def troubles_of(pods: Iterable[Pod]) -> tuple[Trouble, ...]:

@@ -7,6 +7,7 @@ from lahar_api import keys
 from lahar_api.job import HOST_DNS_POLICY, Job, Task
 from lahar_api.kinds import JOB
 from lahar_api.meta import Json, to_json, without_nulls
+from lahar_api.people import HELD_BY, TOP
 from lahar_api.podgroup import PodGroupSpec, SubGroupPolicy
 from lahar_api.priorities import task_class_name
 from lahar_api.quantities import Amounts, add_to, format_amounts
@@ -20,6 +21,7 @@ _TEMPLATE_UID = "volcano.sh/template-uid"
 _NUMA_POLICY = "volcano.sh/numa-topology-policy"
 # kubectl's copy of the whole job says nothing about its PodGroup; the others are the scheduler's own notes.
 _NOT_FOR_THE_GROUP = ("kubectl.kubernetes.io/last-applied-configuration", keys.RELEASED_PODS, keys.ANCHOR)
+_READ_FROM_THE_JOB = (HELD_BY, TOP)  # A copy would go out of date.
 
 
 def group_spec(job: Job, gang: dict[str, int]) -> PodGroupSpec:
@@ -53,7 +55,8 @@ def group_spec(job: Job, gang: dict[str, int]) -> PodGroupSpec:
 
 
 def group_document(job: Job, spec: PodGroupSpec) -> Json:
-    annotations = {key: value for key, value in job.metadata.annotations.items() if key not in _NOT_FOR_THE_GROUP}
+    left_out = (*_NOT_FOR_THE_GROUP, *_READ_FROM_THE_JOB)
+    annotations = {key: value for key, value in job.metadata.annotations.items() if key not in left_out}
     metadata = JOB.metadata_under(job, group_name(job)) | {"labels": job.metadata.labels, "annotations": annotations}
     return {"metadata": metadata, "spec": to_json(spec)}
 

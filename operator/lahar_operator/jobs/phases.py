@@ -22,6 +22,7 @@ _ACTION_ROWS = (
     ((*_ACTIVE, "Restarting"), "AbortJob", "Aborting", Effect.STOP),
     ((*_ACTIVE, "Restarting"), "TerminateJob", "Terminating", Effect.STOP),
     ((*_ACTIVE, "Restarting"), "CompleteJob", "Completing", Effect.STOP),
+    (_ACTIVE, "RequeueJob", "Restarting", Effect.STOP),
     (("Aborting", "Aborted"), "ResumeJob", "Restarting", Effect.STOP),
 )
 ON_ACTION = {(phase, action): (to, effect) for phases, action, to, effect in _ACTION_ROWS for phase in phases}

@@ -94,7 +94,8 @@ def reconcile(
 
 def _keep_going(progress: Progress, context: Context, stuck: Sequence[Pod], *, lost_dependent: bool) -> Outcome:
     job, group, plugins = progress.job, progress.group, JobPlugins(progress.job)
-    if giving_way := quotas.cause_to_give_way(job, progress.attempt, context.store):
+    giving_way = quotas.cause_to_give_way(job, progress.attempt, context.store)
+    if giving_way or _has_moved(progress):
         progress.give_back_pods()
     supply = Supply(job, progress.attempt, group, plugins, context, blocked=giving_way or _backing_off(progress))
     supply.plan(lost_dependent=lost_dependent)
@@ -126,6 +127,13 @@ def _keep_going(progress: Progress, context: Context, stuck: Sequence[Pod], *, l
     if is_new and not (has_news or deferred) and (supply.creates_pods or context.now < first_status_at):
         write, requeue_at = [], requeue_at or first_status_at
     return Outcome([*_deletions(progress), *supply.changes, *(write or supply.job_patch())], requeue_at, deferred)
+
+
+def _has_moved(progress: Progress) -> bool:
+    """Pods that another queue admitted are made again once the new one has admitted the job."""
+    queue, pods = progress.job.spec.queue, [pod for pod in progress.attempt.pods.values() if not pod.finished]
+    moved = any(pod.metadata.annotations.get(keys.QUEUE_NAME, queue) != queue for pod in pods)
+    return moved and not any(pod.placed for pod in pods)
 
 
 def _backing_off(progress: Progress) -> Why | None:

@@ -66,7 +66,7 @@ class Supply:
                 spec = replace(spec, min_resources=group.spec.min_resources)
             if spec != group.spec:
                 first.append(Patch(POD_GROUP, group, {"spec": difference(to_json(group.spec), to_json(spec))}))
-            if group.admitted and not self.blocked:
+            if group.admitted and group.spec.queue == spec.queue and not self.blocked:
                 then = self._pods(group, gang)
         steps = _in_order(first, then)
         if (lost_dependent and steps) or (job.status.state.phase and (claims or (group is None and steps))):

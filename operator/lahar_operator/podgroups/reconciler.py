@@ -18,7 +18,7 @@ from lahar_operator.podgroups.rollouts import minimum_of_version, other_versions
 from lahar_operator.reconciling import Context, Outcome
 
 WORKLOADS = (REPLICA_SET, STATEFUL_SET, DAEMON_SET, BATCH_JOB)
-NAME_PREFIX = "podgroup-"
+NAME_PREFIX = keys.AUTOMATIC_GROUP_PREFIX
 
 _PODS_PER_RUN = 500
 _PODS_TOLD = 10

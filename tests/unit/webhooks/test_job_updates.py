@@ -130,8 +130,8 @@ UPDATES = {
     "scale past the limit": ({"tasks/0/replicas": 2_000_000_000}, ("spec.tasks[0].replicas", "past the limit")),
     "a task less": ({"tasks/1": None}, ("spec.tasks", "job updates may not add or remove tasks")),
     "two fixed fields": (
-        {"queue": "other", "maxRetry": 9},
-        ("spec.queue", FIXED),
+        {"schedulerName": "other", "maxRetry": 9},
+        ("spec.schedulerName", FIXED),
         ("spec.maxRetry", "3 would become 9"),
     ),
     "a request": (

@@ -1,18 +1,22 @@
 """What an update may change in a Job."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lahar_api.findings import Finding, introduced, judge
+from lahar_api.job import Job
 from lahar_api.job_outline import Outline, outline_of
 from lahar_api.meta import Json, Object
+from lahar_api.pod import Pod
+from lahar_api.wording import plural
 from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.jobs.rules import job_findings
 from lahar_webhooks.spelling import with_stored_spelling
 
 _RULE = (
-    "job updates may not change fields other than minAvailable, priorityClassName and tasks' replicas and minAvailable"
+    "job updates may not change fields other than minAvailable, priorityClassName, queue "
+    "and tasks' replicas and minAvailable"
 )
 
 
@@ -32,11 +36,21 @@ def update_findings(job: Json, stored: Json) -> list[Finding]:
     return [*forbidden, *introduced(job_findings(job, updating=True), job_findings(stored, updating=True))]
 
 
+def move_findings(stored: Job, pods: Sequence[Pod]) -> Iterator[Finding]:
+    """What a job holds was granted by its queue, and what it has used is on that queue's account."""
+    meta = stored.metadata
+    if stored.finished:
+        yield Finding("spec.queue", f"a job that is {stored.status.state.phase} cannot move to another queue")
+    elif placed := sum(pod.metadata.controller_uid == meta.uid and pod.placed for pod in pods):
+        message = f"only a job with no placed pod can move to another queue, and this one has {plural(placed, 'pod')}"
+        yield Finding("spec.queue", f"{message} on nodes; first: lahar suspend {meta.name} -n {meta.namespace}")
+
+
 def _fixed_part(job: Json, outline: Outline | None) -> Any:
     if not outline:
         return job.get("spec")
     return {
-        **_without(job["spec"], "minAvailable", "priorityClassName"),
+        **_without(job["spec"], "minAvailable", "priorityClassName", "queue"),
         "tasks": [_without(task, "replicas", "minAvailable") for task in outline.tasks],
         "volumes": [_without(each, "volumeClaimName") if "volumeClaim" in each else each for each in outline.volumes],
         # A plugin with no arguments is not an absent one.

@@ -50,13 +50,13 @@ class LiveQueues:
             self._leaf = name, asked + _LEAF_SECONDS
         return children
 
-    async def lineage(self, name: str, *, to_root: bool = False) -> list[Queue]:
-        """Return the queue and its ancestors, up to the first that has a state, or else to the root."""
+    async def lineage(self, name: str) -> list[Queue]:
+        """Return the queue and then each ancestor."""
         found: dict[str, Queue] = {}
         wanted: str | None = name
         while wanted and wanted not in found and (queue := await self._queues.read(wanted)):
             found[wanted] = queue
-            wanted = None if queue.status.state and not to_root else queue.parent
+            wanted = queue.parent
         return list(found.values())
 
     async def work_in(self, name: str) -> tuple[list[Job], list[PodGroup]]:

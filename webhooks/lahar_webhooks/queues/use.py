@@ -14,7 +14,7 @@ from lahar_api.wording import some_of
 
 
 def job_submission_findings(name: str, lineage: Sequence[Queue], children: Sequence[str]) -> Iterator[Finding]:
-    """`lineage` is the named queue and its ancestors, up to the first that has a state. No queue, no lineage."""
+    """`lineage` is the named queue and its ancestors. No queue, no lineage."""
     if name == ROOT_QUEUE:
         yield Finding("spec.queue", f"can not submit job to root queue; name a leaf queue, such as {DEFAULT_QUEUE}")
     elif not lineage:
@@ -75,7 +75,7 @@ def _has_started(group: PodGroup) -> bool:
 
 def _not_open(noun: str, lineage: Sequence[Queue]) -> Iterator[Finding]:
     """A queue that the controller has not seen yet has the state of its parent."""
-    name, decider = lineage[0].metadata.name, lineage[-1]
+    name, decider = lineage[0].metadata.name, next((each for each in lineage if each.status.state), lineage[-1])
     if lineage[0].metadata.deleting:
         yield Finding("spec.queue", f"queue {name} is being deleted; name another")
     elif (state := decider.status.state) not in ("", "Open"):
