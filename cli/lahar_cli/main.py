@@ -7,6 +7,7 @@ import typer
 from lahar_cli.dashboard import dashboard
 from lahar_cli.invocation import Failure, command_group, help_if_bare, invoke
 from lahar_cli.jobs import commands as jobs
+from lahar_cli.jobs import steering
 from lahar_cli.jobs.submit import SubmitCommand, submit
 from lahar_cli.lint.command import lint
 from lahar_cli.nodes.command import nodes
@@ -21,7 +22,7 @@ from lahar_cli.usage.command import usage
 
 app = command_group("lahar", "A batch scheduler and job operator for Kubernetes.")
 app.command(cls=SubmitCommand)(submit)
-for command in (jobs.explain, jobs.jobs, jobs.wait, jobs.logs, jobs.suspend, jobs.resume, jobs.delete):
+for command in (jobs.explain, jobs.jobs, jobs.wait, jobs.logs, *steering.COMMANDS):
     app.command()(command)
 app.command()(nodes)
 app.command()(queues)

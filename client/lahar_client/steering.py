@@ -1,11 +1,12 @@
-"""Steers a job or a queue, by a Command to the operator."""
+"""Steers a job or a queue with the user's own rights: by a Command to the operator, or by a patch."""
 
 import asyncio
 
 from lahar_api.command import Command
 from lahar_api.errors import UserError
-from lahar_api.kinds import COMMAND, Kind
-from lahar_api.meta import Object, OwnerReference, to_json
+from lahar_api.job import Job
+from lahar_api.kinds import COMMAND, JOB, Kind
+from lahar_api.meta import Json, Object, OwnerReference, to_json
 from lahar_client.connection import Connection, if_allowed
 
 _PATIENCE_SECONDS = 15
@@ -32,3 +33,9 @@ async def until_handled(connection: Connection, command: Command) -> None:
         f"Command {command.key} is stored, but was not handled within {_PATIENCE_SECONDS}s;"
         " it takes effect once Lahar runs"
     )
+
+
+async def amend(connection: Connection, job: Job, *, annotations: Json | None = None, spec: Json | None = None) -> Job:
+    """Patch this very job, and not a later one of its name. An annotation that is None is removed."""
+    metadata = {"uid": job.metadata.uid} | ({"annotations": annotations} if annotations else {})
+    return await connection.client.patch(JOB, job.key, {"metadata": metadata} | ({"spec": spec} if spec else {}))

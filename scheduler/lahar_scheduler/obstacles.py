@@ -1,5 +1,6 @@
 """What stops a gang before any node is looked at."""
 
+from lahar_api.people import SUBMITTED_BY, groups_of_namespace
 from lahar_api.podgroup import Wait
 from lahar_api.wording import plural
 from lahar_scheduler.causes import Cause, Failure, inadmissible, waiting_for
@@ -18,6 +19,11 @@ def obstacle(handle: Handle, gang: Gang) -> Failure | None:
         return inadmissible(Cause.QUEUE_INVALID, f"queue {name} does not exist", "Create the queue.")
     if queue.error:
         return inadmissible(Cause.QUEUE_INVALID, queue.error, "Mend the queue.")
+    if gang.is_held and gang.job:
+        remedy = f"To let it start: lahar release {gang.job.metadata.name} -n {gang.namespace}"
+        return inadmissible(Cause.HELD, f"held by {gang.held_by}", remedy)
+    if refusal := refusal_of_access(gang):
+        return inadmissible(Cause.NOT_ALLOWED, refusal, "Use another queue or priority, or ask an administrator.")
     if queue.children and not admitted:
         return inadmissible(
             Cause.QUEUE_INVALID, f"queue {name} has child queues, and only leaves run jobs", "Use a leaf queue."
@@ -29,6 +35,20 @@ def obstacle(handle: Handle, gang: Gang) -> Failure | None:
         message = f"the API server refused a change to {gang.waiting.refusal}"
         return waiting_for(Wait(Cause.WRITE_REFUSED, message, "It will be tried again."))
     return next(filter(None, (hook(gang) for hook in handle.hooks.pre_filter)), None)
+
+
+def refusal_of_access(gang: Gang) -> str:
+    """Admission sees neither plain pods nor a PriorityClass that comes later, but only it knows a user's groups."""
+    job = gang.own_job
+    if not (gang.queue and gang.group and (access := gang.queue.access)) or (job and job.is_under_way):
+        return ""
+    judged = job is not None or SUBMITTED_BY in gang.group.metadata.annotations
+    priority = max([gang.priority, *(member.pod.spec.priority or 0 for member in gang.members.pending)])
+    return (
+        access.refuses_namespace(gang.namespace)
+        or ("" if judged else access.refuses_groups("", groups_of_namespace(gang.namespace)))
+        or access.refuses_priority(priority)
+    )
 
 
 def too_few_pods(handle: Handle, gang: Gang) -> Failure:

@@ -16,6 +16,8 @@ tiers:
       - name: cdp
   - plugins:
       - name: overcommit
+      # In a queue, the person who holds least goes first, and the queue's limits for each person hold.
+      - name: users
       - {name: drf, enablePreemptable: false}
       - name: predicates
         # Devices for ResourceClaims, where the cluster serves them. This is also the default.

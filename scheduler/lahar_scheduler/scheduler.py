@@ -180,6 +180,9 @@ class Scheduler:
                 self._quarantine.working_on = first
                 if planner.plan(first):
                     queue.activate_unschedulable()
+                if gang and self.handle.hooks.person_share:  # It may be another person's turn now.
+                    queue.activate(gang)
+                    gang = queue.pop()
             if gang:
                 yield gang
             elif not queue:
@@ -202,6 +205,8 @@ class Scheduler:
         elif not may_borrow:
             queue.add_unschedulable(gang, explained=reporter.record_failure(gang, attempt.failure, renews=renews))
             attempt.decisions += reporter.mark_pods(gang)
+        if attempt.placed:
+            queue.note_placement()
         self._planner.note_attempt(gang, placed=attempt.placed)
         for hook in self.handle.hooks.attempted if exists else ():
             hook(gang)

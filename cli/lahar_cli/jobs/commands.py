@@ -1,4 +1,4 @@
-"""`lahar explain`, `jobs`, `wait`, `logs`, `suspend`, `resume` and `delete`."""
+"""`lahar explain`, `jobs`, `wait` and `logs`."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -101,24 +101,3 @@ def logs(
     request = LogRequest(task, container, tail, follow)
     if not Target(kubeconfig, context, namespace).run(print_logs, name, request):
         raise typer.Exit(1)
-
-
-def suspend(names: Jobs, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
-    """Stop jobs and free their room, until they are resumed."""
-    from lahar_cli.jobs.actions import suspend_all
-
-    Target(kubeconfig, context, namespace).run(suspend_all, names)
-
-
-def resume(names: Jobs, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
-    """Put suspended jobs back in their queues."""
-    from lahar_cli.jobs.actions import resume_all
-
-    Target(kubeconfig, context, namespace).run(resume_all, names)
-
-
-def delete(names: Jobs, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
-    """Delete jobs, with their pods."""
-    from lahar_cli.jobs.actions import delete_all
-
-    Target(kubeconfig, context, namespace).run(delete_all, names)

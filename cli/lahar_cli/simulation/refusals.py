@@ -35,7 +35,7 @@ def check_offline(documents: Sequence[Document], setting: Iterable[Object]) -> N
         if document.is_a(JOB) and (job := readable(without_nulls(document.body), Job)):
             name = job.spec.queue or DEFAULT_QUEUE
             children = sorted(child for child, queue in queues.items() if queue.parent == name)
-            _refuse(document, job_submission_findings(name, _up_to_a_state(name, queues), children))
+            _refuse(document, job_submission_findings(name, list(lineage(name, queues.get).values()), children))
 
 
 async def check_in_cluster(connection: Connection, documents: Sequence[Document], setting: Iterable[Object]) -> None:
@@ -56,12 +56,6 @@ async def check_in_cluster(connection: Connection, documents: Sequence[Document]
 def _is_about(error: ApiError, documents: Sequence[Document]) -> bool:
     words = set(re.findall(r"[a-z0-9](?:[-.a-z0-9]*[a-z0-9])?", error.message))
     return any(document.name in words for document in documents)
-
-
-def _up_to_a_state(name: str, queues: dict[str, Queue]) -> list[Queue]:
-    """A new queue has the state of its nearest ancestor that has one."""
-    above = list(lineage(name, queues.get).values())
-    return above[: next((place + 1 for place, queue in enumerate(above) if queue.status.state), None)]
 
 
 def _refuse(document: Document, findings: Iterable[Finding]) -> None:

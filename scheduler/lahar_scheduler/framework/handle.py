@@ -84,6 +84,10 @@ class Hooks:
 
         ordering = sorted(self._on(Orders.gang_order), key=lambda pair: (_breaks_ties(pair[0]), pair[1].position))
         self.gang_order = [self._bind(plugin, config.name, Orders.gang_order) for plugin, config in ordering]
+        fixed = [pair for pair in zip(ordering, self.gang_order, strict=True) if not _orders_people(pair[0][0])]
+        self.own_order = [hook for (plugin, _), hook in fixed if not _breaks_ties(plugin)]  # Among one person's gangs.
+        self.tie_order = [hook for (plugin, _), hook in fixed if _breaks_ties(plugin)]
+        self.person_share = next(iter(each(Orders.person_share)), None)
         self.ranks_partial_gangs = any(isinstance(one, Orders) and one.ranks_partial_gangs for one, _ in ordering)
         self.pod_order = each(Orders.pod_order)
         self.queue_order = each(Orders.queue_order)
@@ -165,6 +169,10 @@ class Hooks:
     def _bind(self, plugin: Plugin[Any], name: str, hook: Callable[Concatenate[Any, P], R]) -> Callable[P, R]:
         method: Callable[P, R] = getattr(plugin, hook.__name__)
         return self._watch.timed(name, method) if self._watch and plugin.listed else method
+
+
+def _orders_people(plugin: Plugin[Any]) -> bool:
+    return isinstance(plugin, Orders) and plugin.orders_people
 
 
 def _breaks_ties(plugin: Plugin[Any]) -> bool:

@@ -44,10 +44,16 @@ class Orders:
 
     ranks_partial_gangs = False  # If no plugin does, a partly placed gang goes before all others.
     breaks_ties = False  # It is asked after the other plugins, wherever the file lists it.
+    orders_people = False  # Its key is the same for a person's gangs in a queue, and changes as they are placed.
 
     @switch("enableJobOrder")
     def gang_order(self, gang: Gang) -> SortKey:
         return ()
+
+    @switch("enableJobOrder")
+    def person_share(self, gang: Gang, more: Amounts) -> float:
+        """Return what the gang's person would hold with so much more. Capacity is kept first for who holds least."""
+        return 0
 
     @switch("enableTaskOrder")
     def pod_order(self, gang: Gang) -> Callable[[Member], SortKey] | None:

@@ -12,6 +12,7 @@ from lahar_api.requests import requests_in
 from lahar_scheduler import placeholders
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.intake import departures
+from lahar_scheduler.intake.steering import Steering
 from lahar_scheduler.planning.endings import estimate_of
 from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.state.clock import Timer
@@ -23,6 +24,7 @@ class Groups:
     def __init__(self, handle: Handle, quarantine: Quarantine) -> None:
         self._handle, self._cluster = handle, handle.cluster
         self._quarantine = quarantine
+        self._steering = Steering(handle.cluster)
         # All three by the UID of a Job, or of another owner of a PodGroup.
         self.jobs: dict[str, Job] = {}
         self._dry_runs: dict[str, dict[str, PodSpec]] = {}
@@ -49,6 +51,8 @@ class Groups:
         elif _inputs(old) == _inputs(group):
             self._cluster.changes.report(gang)
             return
+        elif old.spec.queue != group.spec.queue:
+            self._steering.moved(gang)
         self._unlink(gang, old)
         if owner := group.metadata.controller:
             self._by_owner[owner.uid] = gang
@@ -59,7 +63,7 @@ class Groups:
         gang = self._cluster.gangs.by_key.get(key)
         if gang and gang.group:
             self._unlink(gang, gang.group)
-            gang.group = gang.waiting.reason = None
+            gang.group = gang.waiting.reason = gang.traded_age = None
             departures.forget_cleaned_up(self._cluster, gang)
             gang.lifecycle, gang.placeholders.given_up = Lifecycle(fit=gang.lifecycle.fit), False
             self.reread(gang)
@@ -129,6 +133,7 @@ class Groups:
                 self._refresh(gang)
         self._quarantine.working_on = None
         cluster.gangs.stale.clear()
+        self._steering.finish()
         for gang in cluster.changes.to_attempt:
             if gang.group is None and not gang.members:
                 cluster.queues.assign(gang, None)
@@ -146,6 +151,7 @@ class Groups:
             self._cluster.changes.requeue_all()
 
     def _let_plugins_read(self, gang: Gang) -> None:
+        self._steering.read(gang)
         for hook in self._handle.hooks.read_gang:
             hook(gang)
         self.assign_queue(gang)

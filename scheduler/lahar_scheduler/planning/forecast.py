@@ -62,10 +62,10 @@ def _ahead_of(handle: Handle, gang: Gang) -> dict[Gang, float]:
     cluster, rank = handle.cluster, gang.waiting_rank
     plans = [each for each in cluster.withheld.by_owner.values() if isinstance(each, Plan)]
     own = next((each for each in plans if each.gang is gang), None)
-    before = (each for each in plans if (each.gang in own.ahead if own else not goes_before(gang, each.gang)))
+    before = (each for each in plans if (each.gang in own.ahead if own else not goes_before(handle, gang, each.gang)))
     ahead = {each.gang: max(cluster.now, each.start.time) for each in before if each is not own}
     ranks = (each for queue in cluster.queues for each in islice(queue.waiting.ranks, queue.waiting.ahead_of(rank)))
     for other in (cluster.gangs.by_key[key] for _, _, key in sorted(ranks)):
-        if own is None or goes_before(other, gang):
+        if own is None or goes_before(handle, other, gang):
             ahead.setdefault(other, cluster.now)
     return ahead

@@ -4,7 +4,7 @@ The line follows from the objects and the time. Its one memory, which queue has 
 """
 
 import math
-from itertools import islice
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from lahar_api.quantities import Amounts
@@ -12,13 +12,13 @@ from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.planning.earliest import in_the_way, needed_by
 from lahar_scheduler.planning.over_share import is_contested, may_start_from, stretched
-from lahar_scheduler.queue.order import first_queue
+from lahar_scheduler.queue.order import first_queue, has_the_turn, waiting_by_turn
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode
 
 # These bound the work of a cycle, however many gangs wait.
-_GANGS_CONSIDERED = 50  # In each queue: the oldest of the highest priority.
+_GANGS_CONSIDERED = 50  # In each queue: the oldest of the highest priority and the next turn.
 _UNLIKE_GANGS = 2  # In each queue, beyond its depth.
 _MOST_IN_LINE = 8  # Of those that wait for nodes, and again of those that wait for their queue.
 
@@ -35,14 +35,15 @@ def waits_for_capacity(gang: Gang) -> bool:
     return short and gang.queue is not None and (reason is None or reason.cause in _SOLVED_BY_TIME)
 
 
-def goes_before(gang: Gang, other: Gang) -> bool:
+def goes_before(handle: Handle, gang: Gang, other: Gang) -> bool:
     """Whether a gang has the stronger claim, however long the other has waited. Its priority counts in its queue."""
 
     def claim(each: Gang) -> tuple[int, int, bool]:
         of_queue = each.queue.queue.spec.priority if each.queue else 0
         return of_queue, each.priority if gang.queue is other.queue else 0, each.partial
 
-    return gang.waiting.displaced or claim(gang) > claim(other)
+    mine, theirs = claim(gang), claim(other)
+    return gang.waiting.displaced or mine > theirs or (mine == theirs and has_the_turn(handle, gang, other))
 
 
 class Place(NamedTuple):
@@ -99,15 +100,18 @@ class Line:
 
     def _line_of(self, queue: QueueNode) -> _QueueLine:
         contested = is_contested(self._handle, queue)
-        basis = queue.waiting.ranks[:_GANGS_CONSIDERED], queue.deserved, contested, frozenset(self.unplannable)
+        waiting = waiting_by_turn(self._handle, queue, _GANGS_CONSIDERED)
+        basis = list(waiting.items()), queue.deserved, contested, frozenset(self.unplannable)
         known = self._of_queue.get(queue.name)
         if known and known.basis == basis and self._cluster.now < known.until:
             return known
         handle, now = self._handle, self._cluster.now
-        gangs, until = self._due_gangs(queue)
+        gangs, until = self._due_gangs(waiting)
         places: list[Place] = []
         while gangs and len(places) < handle.hooks.depth + _UNLIKE_GANGS:
-            rivals = [each for each in gangs if each.priority == gangs[0].priority]
+            rivals = [
+                each for each in gangs if (each.priority, waiting[each]) == (gangs[0].priority, waiting[gangs[0]])
+            ]
             gang, overtaken_at = next((hook(rivals) for hook in handle.hooks.most_urgent), (rivals[0], math.inf))
             gangs.remove(gang)
             until, needed = min(until, overtaken_at), needed_by(handle, gang)
@@ -120,14 +124,15 @@ class Line:
                 gangs = [each for each in gangs if next(iter(each.members.pending)).signature not in taken]
         return _QueueLine(places, until, basis)
 
-    def _due_gangs(self, queue: QueueNode) -> tuple[list[Gang], float]:
-        """Also return when the next one falls due."""
+    def _due_gangs(self, waiting: Iterable[Gang]) -> tuple[list[Gang], float]:
+        """Also return when the next one falls due. A gang that was put first stands for all of its person's."""
         gangs, next_due = [], math.inf
-        for gang in islice(self._cluster.gangs.ranked(queue.waiting), _GANGS_CONSIDERED):
+        for gang in waiting:
             if gang not in self.unplannable and waits_for_capacity(gang):
                 times = (hook(gang) for hook in self._handle.hooks.reservation_due)
                 if (due := min((time for time in times if time is not None), default=math.inf)) <= self._cluster.now:
                     gangs.append(gang)
                 else:
                     next_due = min(next_due, due)
-        return gangs, next_due
+        tops = {(gang.person, gang.priority): gang.top for gang in sorted(gangs, key=lambda gang: gang.top)}
+        return [gang for gang in gangs if gang.top == tops[gang.person, gang.priority]], next_due

@@ -72,7 +72,7 @@ class Planner:
             self._settle()
             return None
         gang = self._remaining[0].gang
-        if before and goes_before(before, gang):
+        if before and goes_before(self._handle, before, gang):
             return None
         for plan in self._plans.values():
             if plan not in self._confirmed:

@@ -29,6 +29,7 @@ from lahar_scheduler.plugins.resource_strategy_fit import ResourceStrategyFit
 from lahar_scheduler.plugins.resourcequota import ResourceQuotas
 from lahar_scheduler.plugins.sla import Sla
 from lahar_scheduler.plugins.task_topology import TaskTopology
+from lahar_scheduler.plugins.users import Users
 
 ENTRY_POINT_GROUP = "lahar.plugins"
 
@@ -41,6 +42,7 @@ BUILT_IN: tuple[type[Plugin[Any]], ...] = (
     DisruptionBudgets,
     Capacity,
     Proportion,
+    Users,
     Drf,
     PastUsage,
     Overcommit,

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 
 from lahar_api.quantities import Amounts
 from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.obstacles import refusal_of_access
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.signatures import encode
 
@@ -26,6 +27,9 @@ def equivalence_class(handle: Handle, gang: Gang) -> Hashable:
         encode(gang.spec),
         tuple(pool.name for pool in gang.pools[len(gang.queue.path) :]) if gang.queue else (),
         handle.guarantees and handle.guarantees.borrowable(gang),
+        gang.held_by,
+        gang.top and gang.person,  # It leads only its own person's gangs.
+        refusal_of_access(gang),
         gang.lifecycle.admitted,
         gang.lifecycle.eviction is None,
         gang.waiting.yielded_to,

@@ -13,7 +13,7 @@ from lahar_api.quantities import Amounts, sum_of
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.framework.points import SortKey
 from lahar_scheduler.queue.equivalence import equivalence_class, least_needed
-from lahar_scheduler.queue.order import first_queue, gang_order
+from lahar_scheduler.queue.order import first_queue, gang_order, own_order
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode
 
@@ -26,6 +26,51 @@ class _Unschedulable:
     explained_at: int  # The value of `Changes.count` when its reason was worded.
 
 
+class _Turns:
+    """The active gangs of one queue. Each person's are in a heap of their own, as people's turns change in a cycle."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self._by_person: dict[str, list[tuple[SortKey, Gang]]] = {}
+        self._heads: list[tuple[SortKey, str]] = []  # A heap of each person's first gang, or empty if out of date.
+
+    def __bool__(self) -> bool:
+        return bool(self._by_person)
+
+    def push(self, gang: Gang) -> None:
+        own = self._by_person.setdefault(gang.person, [])
+        heapq.heappush(own, (own_order(self._handle, gang), gang))
+        if len(own) == 1 and self._heads:
+            heapq.heappush(self._heads, self._head_of(gang.person))
+        elif own[0][1] is gang:
+            self.reorder()
+
+    def first(self) -> Gang:
+        return self._by_person[self._next_person()][0][1]
+
+    def pop(self) -> Gang:
+        person = self._next_person()
+        own = self._by_person[person]
+        _, gang = heapq.heappop(own)
+        if not own:
+            del self._by_person[person]
+        if self._heads:
+            heapq.heapreplace(self._heads, self._head_of(person)) if own else heapq.heappop(self._heads)
+        return gang
+
+    def reorder(self) -> None:
+        self._heads.clear()
+
+    def _next_person(self) -> str:
+        if len(self._by_person) == 1 and not self._heads:
+            return next(iter(self._by_person))
+        self._heads = self._heads or sorted(map(self._head_of, self._by_person))
+        return self._heads[0][1]
+
+    def _head_of(self, person: str) -> tuple[SortKey, str]:
+        return gang_order(self._handle, self._by_person[person][0][1]), person
+
+
 class SchedulingQueue:
     """Equal gangs would get the same verdict, so only the first of them is activated, and the next once it moves on."""
 
@@ -33,7 +78,7 @@ class SchedulingQueue:
         self._handle = handle
         self._active: set[Gang] = set()
         self._urgent: list[Gang] = []  # The active gangs that go before all others.
-        self._by_queue: dict[QueueNode, list[tuple[SortKey, Gang]]] = {}  # The rest of them, as heaps.
+        self._by_queue: dict[QueueNode, _Turns] = {}  # The rest of them.
         self._unschedulable: dict[Gang, _Unschedulable] = {}  # The oldest reason first.
         self._classes: dict[Hashable, list[tuple[SortKey, Gang]]] = {}
 
@@ -47,7 +92,7 @@ class SchedulingQueue:
         if gang.waiting.displaced or gang.queue is None or any(member.nominated for member in gang.members.pending):
             self._urgent.append(gang)
         else:
-            heapq.heappush(self._by_queue.setdefault(gang.queue, []), (gang_order(self._handle, gang), gang))
+            self._by_queue.setdefault(gang.queue, _Turns(self._handle)).push(gang)
 
     def activate_unschedulable(self) -> None:
         free = cache(self._handle.nodes.free)
@@ -58,8 +103,8 @@ class SchedulingQueue:
         if self._urgent:
             gang = self._urgent.pop(0)
         elif self._by_queue:
-            queue = first_queue(self._handle, {queue: heap[0][1] for queue, heap in self._by_queue.items()})
-            _, gang = heapq.heappop(self._by_queue[queue])
+            queue = first_queue(self._handle, {queue: turns.first() for queue, turns in self._by_queue.items()})
+            gang = self._by_queue[queue].pop()
             if not self._by_queue[queue]:
                 del self._by_queue[queue]
         else:
@@ -67,13 +112,18 @@ class SchedulingQueue:
         self._active.remove(gang)
         return gang
 
+    def note_placement(self) -> None:
+        """People now hold other amounts, in any queue if there were victims."""
+        for turns in self._by_queue.values() if self._handle.hooks.person_share else ():
+            turns.reorder()
+
     def is_futile(self, gang: Gang) -> bool:
         """Whether an unschedulable gang cannot fit by the sums alone, so an attempt would only renew its reason."""
         return gang in self._unschedulable and not self._may_fit(gang, self._handle.nodes.free)
 
     def add_unschedulable(self, gang: Gang, *, explained: bool) -> None:
         handle, old = self._handle, self._unschedulable.get(gang)
-        key, order, needed = equivalence_class(handle, gang), gang_order(handle, gang), least_needed(handle, gang)
+        key, order, needed = equivalence_class(handle, gang), own_order(handle, gang), least_needed(handle, gang)
         changes = handle.cluster.changes.count
         if old and (old.equivalence_class, old.order) == (key, order):
             old.least_needed = needed

@@ -12,6 +12,7 @@ from lahar_api.meta import key_of
 from lahar_api.pod import Pod, PodSpec
 from lahar_api.podgroup import NetworkTopology, PodGroup, PodGroupSpec, SubGroupPolicy
 from lahar_api.quantities import Amounts, add_to
+from lahar_api.replicas import group_key
 from lahar_scheduler.state.lifecycle import Lifecycle
 from lahar_scheduler.state.pod_states import (
     ABSENT,
@@ -269,6 +270,10 @@ class Gang:
         self.group: PodGroup | None = None
         self.job: Job | None = None
         self.queue_name = ""
+        self.person = self.namespace
+        self.held_by = ""
+        self.top = 0.0  # When it was put first among its person's gangs, if ever.
+        self.traded_age: float | None = None  # Another gang's time of creation, which it has got by that.
         self.priority = 0
         self.min_resources: Amounts = {}
         self.estimate: float | None = None  # Of its run time, in seconds.
@@ -296,7 +301,17 @@ class Gang:
 
     @property
     def created(self) -> float:
-        return self.group.metadata.created if self.group else 0.0
+        return (self.traded_age or self.group.metadata.created) if self.group else 0.0
+
+    @property
+    def own_job(self) -> Job | None:
+        """Anybody can name a Job as the owner of a PodGroup, but only one group has the name that goes with it."""
+        return self.job if self.job and self.key in (group_key(self.job), self.job.key) else None
+
+    @property
+    def is_held(self) -> bool:
+        """A gang that has nodes still gets replacements, or it would keep the others for nothing."""
+        return bool(self.held_by) and not self.members.placed
 
     @property
     def waiting_rank(self) -> tuple[int, float, str]:

@@ -18,6 +18,7 @@ class Event(Enum):
     MINIMUM_BOUND = auto()
     ALL_FINISHED = auto()
     NEW_PODS = auto()  # It has pods that have not finished.
+    MOVED = auto()  # To another queue, with no pod on a node.
     ALL_LOST = auto()  # Every pod has gone without finishing, as in a restart.
 
 
@@ -27,6 +28,8 @@ TRANSITIONS = {
     (Phase.PENDING, Event.ALL_FINISHED): Phase.ENDED_EARLY,
     (Phase.ADMITTED, Event.MINIMUM_BOUND): Phase.STARTED,
     (Phase.ADMITTED, Event.ALL_FINISHED): Phase.ENDED_EARLY,
+    (Phase.ADMITTED, Event.MOVED): Phase.PENDING,
+    (Phase.STARTED, Event.MOVED): Phase.PENDING,
     (Phase.STARTED, Event.ALL_FINISHED): Phase.COMPLETED,
     (Phase.STARTED, Event.ALL_LOST): Phase.PENDING,
     (Phase.COMPLETED, Event.NEW_PODS): Phase.STARTED,
@@ -71,7 +74,7 @@ class Lifecycle:
         if (phase := TRANSITIONS.get((self.phase, event))) is None:
             return False
         self.phase = phase
-        if event is Event.ALL_LOST:
+        if event in (Event.ALL_LOST, Event.MOVED):
             self.started_at, self.over_share = None, False
         return True
 

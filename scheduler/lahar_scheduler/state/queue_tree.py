@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from lahar_api.access import Access
 from lahar_api.quantities import PODS, add_to
 from lahar_api.queue import Queue
 from lahar_scheduler.state.changes import Changes
@@ -47,10 +48,11 @@ class QueueTree:
         for node in self:
             try:
                 extra = read(node)
+                node.access = Access.of(level.queue for level in node.path)
             except ValueError as error:
                 extra = node.error = str(error)
             levels = [(level.name, level.capability) for level in node.path]
-            self._rules[node.name] = node.error, bool(node.children), levels, extra
+            self._rules[node.name] = node.error, bool(node.children), levels, node.access, extra
         self.stale = False
         self._changes.requeue_all()
         return {name for name, rules in self._rules.items() if before.get(name) != rules}
@@ -121,6 +123,7 @@ def _entry_for(gang: Gang) -> Entry | None:
         gang.key,
         gang.queue,
         gang.pools,
+        gang.person,
         gang.priority,
         gang.created,
         needed,

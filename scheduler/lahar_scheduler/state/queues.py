@@ -6,6 +6,7 @@ from bisect import bisect_left, insort
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from lahar_api.access import Access
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, add_to, parse_amounts
 from lahar_api.queue import Queue
 
@@ -26,6 +27,7 @@ class Pool:
     def __init__(self, name: str) -> None:
         self.name = name
         self.usage = Usage()
+        self.gangs_with_nodes = 0
         self.request: Amounts = {}  # What they hold and what they ask for.
         self.firm: Amounts = {}  # What they hold of their minResources.
         self.promised: Amounts = {}  # The rest of the minResources of admitted gangs.
@@ -60,6 +62,7 @@ class QueueNode(Pool):
         self.children: list[QueueNode] = []
         self.path = [self]  # Itself, then each ancestor.
         self.error = ""  # Why nothing can be scheduled here.
+        self.access = Access()
         self.capability = {
             resource: amount
             for resource, amount in parse_amounts(spec.capability).items()
@@ -78,6 +81,7 @@ class QueueNode(Pool):
         self.holders = Ranking()  # Those that have nodes, the cheapest victim first.
         self.with_elastic = Ranking()
         self.waiting = Ranking()
+        self.waiting_of: dict[str, Ranking] = {}  # By person, for those who have any.
         self.admitted_infeasible = 0
 
     def apart_from(self, other: QueueNode) -> list[QueueNode]:
@@ -97,6 +101,7 @@ class Entry:
     key: str
     queue: QueueNode
     pools: tuple[Pool, ...]
+    person: str
     priority: int
     created: float
     min_resources: Amounts
@@ -114,6 +119,7 @@ class Entry:
     def post(self, sign: int) -> None:
         queue = self.queue
         for pool in self.pools:
+            pool.gangs_with_nodes += sign * self.has_nodes
             add_to(pool.request, self.request, sign)
             add_to(pool.firm, self.firm, sign)
             add_to(pool.hoped if self.blocked else pool.promised, self.unmet, sign)
@@ -126,5 +132,9 @@ class Entry:
         if self.has_elastic:
             queue.with_elastic.change((self.priority, -self.created, self.key), sign)
         if self.waits:
-            queue.waiting.change((-self.priority, self.created, self.key), sign)
+            own = queue.waiting_of.setdefault(self.person, Ranking())
+            for ranking in (queue.waiting, own):
+                ranking.change((-self.priority, self.created, self.key), sign)
+            if not own:
+                del queue.waiting_of[self.person]
         queue.admitted_infeasible += sign * self.admitted_infeasible

@@ -20,6 +20,7 @@ UNSCHEDULABLE = "Unschedulable"
 
 _NODES_DO_NOT_HELP = (
     *(Cause.NO_POD_GROUP, Cause.QUEUE_INVALID, Cause.QUEUE_CLOSED, Cause.QUOTA, Cause.UNSUPPORTED),
+    *(Cause.USER_LIMIT, Cause.NOT_ALLOWED, Cause.HELD),
     *(Cause.PLUGIN, Cause.PLUGIN_ERROR, Cause.SCHEDULER_ERROR),
 )
 
