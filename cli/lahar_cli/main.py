@@ -22,7 +22,11 @@ from lahar_cli.usage.command import usage
 
 app = command_group("lahar", "A batch scheduler and job operator for Kubernetes.")
 app.command(cls=SubmitCommand)(submit)
-for command in (jobs.explain, jobs.jobs, jobs.wait, jobs.logs, *steering.COMMANDS):
+app.command()(jobs.explain)
+app.command()(jobs.jobs)
+app.command()(jobs.wait)
+app.command()(jobs.logs)
+for command in steering.COMMANDS:
     app.command()(command)
 app.command()(nodes)
 app.command()(queues)

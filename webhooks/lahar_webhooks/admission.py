@@ -153,7 +153,8 @@ class Admission:
         findings = introduced(await self._cron_job_findings(request.namespace, request.respelled), before)
         if cron := readable(request.document, CronJob):
             stored, author = readable(request.old_object, CronJob), await self._authors.of(request, CRON_JOB)
-            use, old_use = Use.of(cron.spec.job_template.spec), stored and Use.of(stored.spec.job_template.spec)
+            use = Use.of(cron.spec.job_template.spec)
+            old_use = Use.of(stored.spec.job_template.spec) if stored else None
             findings += map(in_job_template, await self._access(use, old_use, request.namespace, author))
         return Verdict(findings)
 
@@ -242,9 +243,8 @@ class Admission:
             findings = introduced(now, before)
             if (changed := readable(request.document, PodGroup)) and not author.is_operator:
                 stored = readable(request.old_object, PodGroup)
-                findings += await self._access(
-                    Use.of(changed.spec), stored and Use.of(stored.spec), request.namespace, author
-                )
+                old_use = Use.of(stored.spec) if stored else None
+                findings += await self._access(Use.of(changed.spec), old_use, request.namespace, author)
             return Verdict(findings)
         group = msgspec.convert(request.document, PodGroup)
         lineage, in_classes = await asyncio.gather(

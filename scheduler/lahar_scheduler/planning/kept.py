@@ -42,7 +42,8 @@ class Plan:
             return False
         ending = ending_of(self._handle, gang, self.gang)
         in_time = not (ending.guessed or self.start.overdue) and ending.time <= self.start.time
-        return not (in_time or any(gang is each or goes_before(gang, each) for each in (self.gang, *self.ahead)))
+        waiting = (self.gang, *self.ahead)
+        return not (in_time or any(gang is each or goes_before(self._handle, gang, each) for each in waiting))
 
     def _yields_to_guarantee_of(self, gang: Gang) -> bool:
         """A guarantee is no claim against the queue's own jobs, or its small ones would starve its wide ones."""
