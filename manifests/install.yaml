@@ -2842,6 +2842,17 @@ rules:
   - apiGroups: [flow.volcano.sh]
     resources: [jobtemplates]
     verbs: [list]
+  # A Job that a CronJob or JobFlow makes has its submitter.
+  - apiGroups: [batch.volcano.sh]
+    resources: [cronjobs]
+    verbs: [get]
+  - apiGroups: [flow.volcano.sh]
+    resources: [jobflows]
+    verbs: [get]
+  # A Job can move to another queue only while none of its pods is placed.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
@@ -2852,7 +2863,7 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
-  # To warn of one that does not exist.
+  # To warn of one that does not exist, and to apply a queue's highest priority.
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list]
@@ -2860,7 +2871,7 @@ rules:
   - apiGroups: [""]
     resources: [podtemplates]
     verbs: [create]
-  # Whether the author of a Command may change its target.
+  # Whether the author of a Command may change its target, and whether a request is the operator's.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
