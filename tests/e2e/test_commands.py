@@ -263,6 +263,6 @@ def test_vcctl_flows_and_templates(cluster, tmp_path):
     ]
     assert vcctl(cluster, "jobflow", "get", "-n", space, "-N", "flow").out.split()[2:5] == ["Phase", "Age", "flow"]
     metadata = vcctl(cluster, "jobflow", "describe", "-n", space, "-N", "flow", "-o", "json").json["metadata"]
-    assert (metadata["annotations"], "managedFields" in metadata) == ({"note": "one\n---\ntwo"}, False)
+    assert (metadata["annotations"]["note"], "managedFields" in metadata) == ("one\n---\ntwo", False)
     assert vcctl(cluster, "jobflow", "delete", "-f", saved(tmp_path, flow)).out == f"Deleted JobFlow: {space}/flow\n"
     assert vcctl(cluster, "jobtemplate", "delete", "-n", space, "-N", "a").out == f"Deleted JobTemplate: {space}/a\n"

@@ -131,7 +131,7 @@ def test_hold_top_requeue_move_and_extend(cluster):
     assert lahar(cluster, "release", "-q", "other").out == "job/b released\n"
     cluster.create(node("m"))
     cluster.expect_placed("b", 1)
-    assert cluster.pods("b")[0]["metadata"]["labels"]["volcano.sh/queue-name"] == "other"
+    assert cluster.pods("b")["b-w-0"]["metadata"]["labels"]["volcano.sh/queue-name"] == "other"
 
 
 def test_a_selection_asks_first_and_gives_no_right(cluster, monkeypatch, tmp_path):
@@ -146,10 +146,11 @@ def test_a_selection_asks_first_and_gives_no_right(cluster, monkeypatch, tmp_pat
         assert "3 jobs of admin, user-a" in asked.err
     assert lahar(cluster, "delete", "--user=", "-l", "sweep=1", "--yes").code == lahar(cluster, "delete").code == 2
 
+    cluster.kubectl("create", "serviceaccount", "viewer")
     config = yaml.safe_load(cluster.kubeconfig.read_text())
-    config["users"][0]["user"] = {"token": cluster.kubectl("create", "token", "default").stdout.strip()}
+    config["users"][0]["user"] = {"token": cluster.kubectl("create", "token", "viewer").stdout.strip()}
     (tmp_path / "config").write_text(yaml.safe_dump(config))
-    with_role(cluster, "view", f"system:serviceaccount:{cluster.namespace}:default")
+    with_role(cluster, "view", f"system:serviceaccount:{cluster.namespace}:viewer")
     for verb in (["hold"], ["top"], ["move", "--queue=root"], ["suspend"], ["delete"]):
         refused = lahar(cluster, *verb, "--user=user-a", "-y", kubeconfig=tmp_path / "config")
         assert (refused.code, refused.out, refused.err.count("you lack a right")) == (1, "", 2)

@@ -1,6 +1,6 @@
 """Which waiting gangs are in line for a plan, and in what order.
 
-The line follows from the objects and the time. Its one memory, which queue has the turn, is a condition of a PodGroup.
+The line follows from the objects and the time. Who is in front, its one memory, is a condition of a PodGroup.
 """
 
 import math
@@ -64,6 +64,7 @@ class Line:
         self.turn = ""  # This queue keeps the first place while shares move, or no nodes would gather.
         self.unplannable: set[Gang] = set()
         self._of_queue: dict[str, _QueueLine] = {}
+        self._in_front: dict[str, str] = {}  # By queue: whose gang was first.
 
     def note_change(self, gang: Gang) -> None:
         self._of_queue.pop(gang.queue_name, None)
@@ -74,6 +75,7 @@ class Line:
         self._of_queue = {queue.name: line for queue, line in lines.items()}
         self._cluster.clock.set(Timer.CYCLE, min((line.until for line in lines.values()), default=math.inf))
         heads = {queue: line.places[0].gang for queue, line in lines.items() if line.places}
+        self._in_front = {queue.name: gang.person for queue, gang in heads.items()}
         if len(heads) < 2:
             return [place for queue in heads for place in lines[queue].places]
         for_nodes = {queue: gang for queue, gang in heads.items() if self._within_limits(lines[queue].places[0])}
@@ -109,9 +111,7 @@ class Line:
         gangs, until = self._due_gangs(waiting)
         places: list[Place] = []
         while gangs and len(places) < handle.hooks.depth + _UNLIKE_GANGS:
-            rivals = [
-                each for each in gangs if (each.priority, waiting[each]) == (gangs[0].priority, waiting[gangs[0]])
-            ]
+            rivals = self._rivals(gangs, waiting)
             gang, overtaken_at = next((hook(rivals) for hook in handle.hooks.most_urgent), (rivals[0], math.inf))
             gangs.remove(gang)
             until, needed = min(until, overtaken_at), needed_by(handle, gang)
@@ -123,6 +123,18 @@ class Line:
                 taken = {member.signature for place in places for member in place.gang.members.pending}
                 gangs = [each for each in gangs if next(iter(each.members.pending)).signature not in taken]
         return _QueueLine(places, until, basis)
+
+    def _rivals(self, gangs: list[Gang], shares: dict[Gang, float]) -> list[Gang]:
+        """Return those with the best priority and turn.
+
+        Whoever is in front stays there on a tie. The others come to hold as little just when the room has gathered.
+        """
+        rivals = [each for each in gangs if (each.priority, shares[each]) == (gangs[0].priority, shares[gangs[0]])]
+        if not self._handle.hooks.person_share:
+            return rivals
+        on_record = next((each.person for each in rivals if each.waiting.first_in_line), None)
+        in_front = self._in_front.get(gangs[0].queue_name, on_record)
+        return [each for each in rivals if each.person == in_front] or rivals
 
     def _due_gangs(self, waiting: Iterable[Gang]) -> tuple[list[Gang], float]:
         """Also return when the next one falls due. A gang that was put first stands for all of its person's."""
