@@ -22,6 +22,9 @@ sandbox = command_group("sandbox", "Take nodes of the sandbox down, and bring th
 def up(
     cpu_nodes: Annotated[int, typer.Option(min=0, max=_MOST_NODES, help="Nodes with 32 CPUs.")] = 4,
     gpu_nodes: Annotated[int, typer.Option(min=0, max=_MOST_NODES, help="Nodes with 64 CPUs and 8 GPUs.")] = 8,
+    shared_gpu_nodes: Annotated[
+        int, typer.Option(min=0, max=_MOST_NODES, help="Nodes with 4 GPUs that pods share.")
+    ] = 0,
     rack_size: Annotated[int, typer.Option(min=1, max=_MOST_NODES, help="Nodes in a rack.")] = 4,
     scheduler_conf: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="A scheduler configuration file.")
@@ -41,7 +44,9 @@ def up(
 
     refuse_both(profile, scheduler_conf)
     conf = str(scheduler_conf.absolute()) if scheduler_conf else None
-    options = lifecycle.Options(cpu_nodes, gpu_nodes, rack_size, conf, profile or ProfileName.GPU_CLUSTER)
+    options = lifecycle.Options(
+        cpu_nodes, gpu_nodes, rack_size, conf, profile or ProfileName.GPU_CLUSTER, shared_gpu_nodes
+    )
     programs, folder = find_programs(), lifecycle.sandbox_folder()
     with Console(stderr=True).status("Starting the sandbox") as status:
         started = lifecycle.up(options, programs, note, status.update)
@@ -51,7 +56,7 @@ def up(
     commands = "\n".join(f"  {line}" for line in (*exports, "kubectl get nodes"))
     print(f"""The sandbox is {"up" if started else "already up"}.
 
-Its {cpu_nodes} CPU nodes and {gpu_nodes} GPU nodes are simulated: pods on them execute nothing.
+Its {cpu_nodes} CPU nodes and {gpu_nodes + shared_gpu_nodes} GPU nodes are simulated: pods on them execute nothing.
 A job's pod runs for {lifecycle.DEFAULT_RUN_TIME} and succeeds, unless its annotations
 {RUN_TIME} and {EXIT_CODE} say otherwise.
 

@@ -4,17 +4,20 @@ import argparse
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Set
 from dataclasses import dataclass
 
 from lahar_api.kinds import NODE, POD
 from lahar_api.node import Node
 from lahar_api.pod import Pod
+from lahar_api.shared_gpus import REGISTER
 from lahar_kube.client import STRATEGIC_PATCH, Client, path_of
 from lahar_kube.credentials import Credentials
 from lahar_kube.errors import ApiError
 from lahar_kube.informer import Informer
 from lahar_kube.store import Store
+from lahar_sandbox import device_plugin
 from lahar_sandbox.pod_life import KUBELET_STATE, KubeletState, Step, next_step, parse_time, status_after
 
 log = logging.getLogger("kubelets")
@@ -36,6 +39,9 @@ class Kubelets:
         self._pending: dict[str, _PendingStep] = {}  # By the pod's UID.
         self._writes = asyncio.Semaphore(_CONCURRENT_WRITES)
         self._states: dict[str, KubeletState] = {}  # By node, of the kubelets that are not running normally.
+        # By UID, for pods with shared cards: the device plugin's error, if any, or None until it has answered.
+        self._admissions: dict[str, str | None] = {}
+        self._admitting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # A kubelet admits one pod at a time.
         self._store = Store()
         self._store.listen(NODE, self._on_node)
         self._store.listen(POD, self._on_pod)
@@ -61,13 +67,54 @@ class Kubelets:
     def _on_pod(self, old: Pod | None, pod: Pod | None) -> None:
         if before := self._pending.pop(old.metadata.uid, None) if old else None:
             before.task.cancel()
+        if old and (pod is None or pod.metadata.uid != old.metadata.uid):
+            self._admissions.pop(old.metadata.uid, None)
         if pod is None or not pod.spec.node_name or pod.spec.node_name in self._real_nodes:
             return
-        if step := next_step(pod, self._run_time, self._states.get(pod.spec.node_name, KubeletState.RUNNING)):
+        step = next_step(pod, self._run_time, self._states.get(pod.spec.node_name, KubeletState.RUNNING))
+        if pod.status.phase == "Pending" and self._needs_cards(pod):
+            step = self._once_admitted(pod, step)
+        if step:
             due = before.due if before and before.step == step else time.monotonic() + step.after
             self._pending[pod.metadata.uid] = _PendingStep(
                 step, due, self._tasks.create_task(self._take(pod, step, due))
             )
+
+    def _needs_cards(self, pod: Pod) -> bool:
+        node = self._store.get(NODE, pod.spec.node_name)
+        if not node or REGISTER not in node.metadata.annotations or node.key in self._states or pod.metadata.deleting:
+            return False
+        begun = pod.metadata.uid in self._admissions
+        return begun or bool(device_plugin.calls_for(pod) and not device_plugin.is_served(pod))
+
+    def _once_admitted(self, pod: Pod, step: Step | None) -> Step | None:
+        if pod.metadata.uid not in self._admissions:
+            self._admissions[pod.metadata.uid] = None
+            self._tasks.create_task(self._admit(pod))
+        if error := self._admissions[pod.metadata.uid]:
+            message = f"Pod was rejected: Allocate failed due to {error}, which is unexpected"
+            return Step("reject", reason="UnexpectedAdmissionError", message=message)
+        return None if error is None else step
+
+    async def _admit(self, pod: Pod) -> None:
+        node, error = pod.spec.node_name, ""
+        async with self._admitting[node]:
+            for count in device_plugin.calls_for(pod):
+                error = error or await self._call_device_plugin(node, count)
+        if pod.metadata.uid in self._admissions:
+            self._admissions[pod.metadata.uid] = error
+            latest = self._store.get(POD, pod.key)
+            self._on_pod(latest, latest)
+
+    async def _call_device_plugin(self, node: str, count: int) -> str:
+        try:
+            pods = await self._client.list(POD, fields=f"spec.nodeName={node},status.phase=Pending")
+            served, annotations, error = device_plugin.allocate(node, pods, count)
+            if served:
+                await self._client.patch(POD, served.key, {"metadata": {"annotations": annotations}})
+        except ApiError as failure:
+            error = str(failure)
+        return f"rpc error: code = Unknown desc = {error}" if error else ""
 
     async def _take(self, pod: Pod, step: Step, due: float) -> None:
         await asyncio.sleep(due - time.monotonic())

@@ -43,6 +43,7 @@ class Options(msgspec.Struct, frozen=True):
     rack_size: int
     scheduler_conf: str | None
     profile: ProfileName = ProfileName.GPU_CLUSTER  # Used if there is no file.
+    shared_gpu_nodes: int = 0
 
 
 def sandbox_folder() -> Path:
@@ -85,8 +86,11 @@ def running_api() -> Api:
 
 def original_nodes() -> Iterator[Json]:
     """Yield the nodes and HyperNodes that the running sandbox began with."""
-    options = _options_in(sandbox_folder())
-    return data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size)
+    return _nodes_of(_options_in(sandbox_folder()))
+
+
+def _nodes_of(options: Options) -> Iterator[Json]:
+    return data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size, options.shared_gpu_nodes)
 
 
 def _options_in(folder: Path) -> Options:
@@ -138,7 +142,7 @@ def _start(sandbox: Sandbox, options: Options, progress: Progress) -> None:
     sandbox.start_controller_manager(f"{CONTROLLERS},{NODE_CONTROLLERS}")
     sandbox.api.create(_config_map(conf))
     progress("Adding the nodes")
-    sandbox.api.create(*data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size))
+    sandbox.api.create(*_nodes_of(options))
     sandbox.expect_running(*_PARTS)
     (sandbox.folder / _OPTIONS_FILE).write_bytes(msgspec.json.encode(options))
 
