@@ -122,6 +122,7 @@ class Hooks:
 
         self.alternatives = each(Allocates.alternatives)
         self.reserve = each(Allocates.reserve)
+        self.also_kept = each(Allocates.also_kept)
         self.pre_bind = each(Allocates.pre_bind)
         self.bind_annotations = each(Allocates.bind_annotations)
         self.past_failures = each(Allocates.past_failures)

@@ -16,7 +16,7 @@ from lahar_scheduler.framework.checks import Check
 from lahar_scheduler.plan import Decision
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.state.gangs import NO_MINIMUM, AssumedPods, Gang, Member, Minimum
-from lahar_scheduler.state.nodes import Floats, Integers, Mask, Rows
+from lahar_scheduler.state.nodes import CapacityByRow, Floats, Integers, Mask, Rows
 from lahar_scheduler.state.queues import Pool, QueueNode
 from lahar_scheduler.state.signatures import Signature
 from lahar_scheduler.state.transaction import Transaction
@@ -260,6 +260,11 @@ class Allocates:
     @switch("enablePredicate")
     def reserve(self, transaction: Transaction, member: Member, row: int) -> None:
         """Set aside what the member gets on a row that has passed the filters."""
+
+    @switch("enablePredicate")
+    def also_kept(self, members: Sequence[Member]) -> CapacityByRow:
+        """Return what a plan must keep besides the requests of its members, which are on their rows in a trial."""
+        return {}
 
     @switch("enablePredicate")
     def pre_bind(self, gang: Gang, assumed: AssumedPods, decisions: list[Decision]) -> Wait | None:

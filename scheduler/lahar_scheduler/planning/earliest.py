@@ -135,5 +135,8 @@ def _place_after(
         placer = Placer(handle, transaction, gang, View.FUTURE, bias=-_LEAVES_IDLE_NODES_TO_OTHERS * idleness)
         for member in () if placer.place(members) else members:
             add_to(rows.setdefault(member.row, {}), member.signature.requests)
+        for hook in handle.hooks.also_kept if rows else ():
+            for row, amounts in hook(members).items():
+                add_to(rows[row], amounts)
         transaction.undo()
     return rows or None

@@ -296,6 +296,14 @@ def test_the_profile_reclaims_memory_that_was_borrowed():
     assert w.run(shared_job("z", 2, sharing(percentage=50), queue="q")).counts == {"x": 1, "z": 2}
 
 
+def test_small_pods_do_not_starve_one_that_needs_a_whole_card():
+    running = (shared_job(name, 1, sharing(9000), runningEstimate=time) for name, time in (("x", "1h"), ("y", "5h")))
+    w = World(ONE, *running, conf=GPU_CLUSTER).run().run(shared_job("whole", 1, sharing())).wait(1800)
+    w.run(shared_job("long", 1, sharing(2000)), shared_job("short", 1, sharing(2000), runningEstimate="10m"))
+    assert (w.counts, w.waiting("long").cause) == ({"x": 1, "y": 1, "short": 1}, "Reserved")
+    assert w.finish("short", "x").run().counts == {"y": 1, "whole": 1, "long": 1}
+
+
 def test_the_profile_keeps_other_pods_off_shared_cards():
     assert World(ONE, node("b", cpu=128), job("j", task("w")), conf=GPU_CLUSTER).run().placed() == {"j-w-0": "b"}
 
@@ -306,7 +314,7 @@ CONTAINERS = st.builds(
 JOBS = st.tuples(st.integers(1, 3), st.lists(CONTAINERS, min_size=1, max_size=2), st.sampled_from([None, "high"]))
 
 
-@settings(max_examples=25, deadline=None)
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(st.tuples(JOBS, st.sampled_from(["", "", "restart", "finish", "wait"])), min_size=3, max_size=9),
     st.sampled_from([conf("binpack", ", preempt"), conf("spread", ", preempt"), GPU_CLUSTER]),

@@ -10,12 +10,15 @@ import yaml
 from lahar_api import keys
 from lahar_api.meta import timestamp
 from lahar_api.run_times import MAX_RUN_TIME, MAX_RUN_TIME_CEILING
+from lahar_api.shared_gpus import USE_MODELS
 from lahar_cli.main import main
 from lahar_scheduler.configuration import RECOMMENDED, SHIPPED
+from lahar_scheduler.profiles import GPU_CLUSTER
 from lahar_scheduler.scheduler import OBSERVED_KINDS
 from lahar_simulator import snapshots
 from lahar_simulator.admitting import SUBMIT_AFTER
 from tests.e2e.support.objects import container, job, node, pod, pod_group, priority_class, queue, scheduler_conf, task
+from tests.e2e.support.shared_gpus import shared_job, shared_node, sharing
 from tests.unit.scheduler.placement.builders import claim, storage_class
 from tests.unit.scheduler.world import World
 
@@ -161,6 +164,19 @@ def test_a_snapshot_is_replayed_from_where_it_stood(lahar, busy):
     busy.run(job("next", task("w", 4), runningEstimate="2h")).wait(HOUR / 2)
     figures = lahar("simulate s.json -o json", s_json=snapshot_of(busy))
     assert (figures["jobs"], figures["longest_wait_hours"], figures["span_hours"]) == (2, 1, 2.5)
+
+
+def test_a_snapshot_keeps_shared_cards_and_who_has_them(lahar):
+    def asking(name, model):
+        return shared_job(name, 1, sharing(9000), annotations={USE_MODELS: model}, runningEstimate="1h")
+
+    nodes = shared_node("a", 16000, model="NVIDIA-T4"), shared_node("b", 16000, 16000, model="NVIDIA-L4")
+    saved = snapshot_of(World(*nodes, asking("old", "T4"), asking("next", "T4"), conf=GPU_CLUSTER).run(), GPU_CLUSTER)
+    new = [asking(name, "L4") for name in "xyz"]
+    forecasts = lahar("plan -f j.yaml --snapshot s.json -n ns -o json", s_json=saved, j_yaml=new)
+    assert [each["nodes"] for each in forecasts] == [{"x-w-0": "b"}, {"y-w-0": "b"}, {}]
+    figures = lahar("simulate s.json -o json", s_json=saved)
+    assert figures["span_hours"] == pytest.approx(2, abs=0.01)
 
 
 def test_a_snapshot_holds_no_secret():

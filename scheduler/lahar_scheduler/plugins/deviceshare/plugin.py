@@ -22,7 +22,7 @@ from lahar_scheduler.plugins.deviceshare.usage import Usage
 from lahar_scheduler.plugins.deviceshare.wording import described
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import AssumedPods, Gang, Member
-from lahar_scheduler.state.nodes import Floats, Integers, Rows
+from lahar_scheduler.state.nodes import CapacityByRow, Floats, Integers, Rows
 from lahar_scheduler.state.signatures import MetadataKeys
 from lahar_scheduler.state.transaction import Transaction
 
@@ -118,6 +118,12 @@ class DeviceShare(Plugin[Settings], Filters, Scores, Allocates):
         if holding := self._holdings.of.get(member):
             transaction.on_undo(partial(setattr, holding, "assignment", holding.assignment))
             holding.assignment = ()
+
+    def also_kept(self, members: Sequence[Member]) -> CapacityByRow:
+        """A plan names no cards, so it keeps all of a node's slots. A small pod could take the very card it needs."""
+        rows = {member.row for member in members if member in self._holdings.of}
+        column = self.cluster.nodes.column
+        return {row: {shared_gpus.NUMBER: max(0, int(column(shared_gpus.NUMBER).future[row]))} for row in rows}
 
     def pre_bind(self, gang: Gang, assumed: AssumedPods, decisions: list[Decision]) -> Wait | None:
         """Cards that were chosen some time ago may have failed, or have been taken by a pod that others bound."""
