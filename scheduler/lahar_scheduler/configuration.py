@@ -68,7 +68,9 @@ def _unused_queue_fields(
         for name, setting in kind.queue_fields:
             users.setdefault(name, []).append(f"{kind.name} with {setting}" if setting else kind.name)
     unused = {name: f"the plugin {' or '.join(each)}" for name, each in users.items() if name not in used}
-    if not any(each.across_queues for each in evictions):
+    if any(each.across_queues for each in evictions):
+        unused.pop("priority", None)  # It orders the victims.
+    else:
         unused["reclaimable"] = "the action reclaim or gangreclaim"
     return unused
 

@@ -24,7 +24,12 @@ class Settings(NamedTuple):
 
 class Capacity(SharePlugin[Settings]):
     name = "capacity"
-    queue_fields = (QueueField("deserved"), QueueField("guarantee"), QueueField("weight", needs="deservedByWeight"))
+    queue_fields = (
+        QueueField("deserved"),
+        QueueField("guarantee"),
+        QueueField("priority"),
+        QueueField("weight", needs="deservedByWeight"),
+    )
 
     @classmethod
     def read(cls, entry: PluginEntry) -> Settings:

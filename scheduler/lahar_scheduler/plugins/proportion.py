@@ -18,7 +18,7 @@ from lahar_scheduler.state.queues import QueueNode
 
 class Proportion(SharePlugin[None]):
     name = "proportion"
-    queue_fields = (QueueField("weight"), QueueField("guarantee"))
+    queue_fields = (QueueField("weight"), QueueField("guarantee"), QueueField("priority"))
 
     @classmethod
     def read(cls, entry: PluginEntry) -> None:

@@ -15,6 +15,7 @@ def _annotation(key: str) -> tuple[str, Callable[[Queue], object]]:
 # By the name that plugins use: the field's path, and whether a queue's author has set it. A default does not count.
 FIELDS: dict[str, tuple[str, Callable[[Queue], object]]] = {
     "weight": ("spec.weight", lambda queue: queue.spec.weight != 1),
+    "priority": ("spec.priority", lambda queue: queue.spec.priority),
     "guarantee": ("spec.guarantee", lambda queue: queue.spec.guarantee.resource),
     # Admission asks that it repeat a guarantee.
     "deserved": ("spec.deserved", lambda queue: queue.spec.deserved not in ({}, queue.spec.guarantee.resource)),

@@ -53,7 +53,9 @@ GUARANTEED = {"guarantee": {"resource": FOUR}, "deserved": FOUR}
 GROUPS = {"affinity": {"nodeGroupAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": ["g"]}}}
 TREE = {"annotations": {keys.HIERARCHY: "root/q", keys.HIERARCHY_WEIGHTS: "1/1"}}
 FIELDS = {
-    "defaults": (NO_SHARES, {"weight": 1, "reclaimable": True, "capability": FOUR, "priority": 1}, ""),
+    "defaults": (NO_SHARES, {"weight": 1, "reclaimable": True, "capability": FOUR, "priority": 0}, ""),
+    "a priority without shares": (NO_SHARES, {"priority": 1}, "spec.priority: has no effect"),
+    "a priority with shares": (SHIPPED, {"priority": 1}, ""),
     "deserved under proportion": (SHIPPED, {"deserved": FOUR}, "spec.deserved: has no effect"),
     "deserved that repeats a guarantee": (SHIPPED, GUARANTEED, ""),
     "a guarantee without shares": (NO_SHARES, GUARANTEED, "lacks the plugin capacity or proportion"),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lahar_scheduler.configuration_file import PluginEntry
-from lahar_scheduler.framework.plugin import Plugin
+from lahar_scheduler.framework.plugin import Plugin, QueueField
 from lahar_scheduler.framework.points import Admits, Orders, Protects, Reserves, SortKey
 from lahar_scheduler.plan import ReportQueue
 from lahar_scheduler.plugins.reservation.debts import Debts
@@ -32,6 +32,7 @@ class Settings(NamedTuple):
 
 class Planning(Plugin[Settings], Orders, Reserves, Admits, Protects):
     name = "reservation"
+    queue_fields = (QueueField("priority"),)
     breaks_ties = True
 
     def __init__(self, cluster: Cluster) -> None:
