@@ -22,7 +22,7 @@ from lahar_scheduler.shares.enqueue import Ruling, vote, vote_on_infeasible, vot
 from lahar_scheduler.shares.gates import lift_gates
 from lahar_scheduler.shares.idle import idle_limits, is_contended
 from lahar_scheduler.shares.limits import Limit
-from lahar_scheduler.shares.promises import make_promise, review_promise
+from lahar_scheduler.shares.promises import make_promise, promised_limits, review_promise
 from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.lifecycle import Event, Fit
 from lahar_scheduler.state.pod_states import GATED
@@ -111,7 +111,9 @@ class Attempt:
 
     def _limits(self) -> list[Limit]:
         limits = self.handle.limits_of(self.gang, with_soft=not self.may_borrow)
-        return [*limits, *idle_limits(self.handle.cluster, self.gang)] if self.may_borrow else limits
+        if self.gang.ready and self.handle.policy.enqueues:
+            limits += promised_limits(self.gang)
+        return [*limits, *idle_limits(self.handle, self.gang)] if self.may_borrow else limits
 
     def _candidates(self) -> list[Member]:
         """BestEffort pods that share a gang with others need no backfill: without them it could not start."""

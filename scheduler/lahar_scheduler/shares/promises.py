@@ -1,8 +1,15 @@
-"""How long admission's promise is kept for a PodGroup whose pods another program is still to create."""
+"""Keeping admission's promise to a PodGroup whose pods another program is still to create, and for how long."""
+
+from collections.abc import Iterator
+from itertools import takewhile
 
 from lahar_api.kinds import JOB
+from lahar_api.podgroup import Wait
+from lahar_scheduler.causes import Cause, quantity
+from lahar_scheduler.shares.limits import Limit, capabilities
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
+from lahar_scheduler.state.queues import QueueNode
 
 PROMISE_SECONDS = 10
 _WARY_SECONDS = 60
@@ -33,3 +40,26 @@ def awaits_its_promise(gang: Gang) -> bool:
     if not (gang.entry and gang.entry.unmet and gang.members.placed and gang.ready):
         return False
     return all(name in gang.entry.unmet for name in gang.min_resources if gang.members.asked.get(name))
+
+
+def promised_limits(gang: Gang) -> Iterator[Limit]:
+    """Elastic pods pass no admission, so these keep them from what is promised to others under a capability."""
+    assert gang.queue
+    own = gang.entry.unmet if gang.entry else {}
+    for limit in capabilities(gang.queue):
+        promised = limit.pool.promised.get(limit.resource, 0)
+        if promised and limit.resource not in own:
+            left = max(limit.left - promised, _unused_guarantee(gang.queue, limit))
+            yield limit._replace(amount=limit.amount - limit.left + left, explain=_explain)
+
+
+def _unused_guarantee(queue: QueueNode, limit: Limit) -> int:
+    """Return the most that is guaranteed to the queue, below the limit's level, and neither held nor promised."""
+    name, below = limit.resource, takewhile(lambda level: level is not limit.pool, queue.path)
+    unused = (q.guaranteed.get(name, 0) - q.usage.allocated.get(name, 0) - q.promised.get(name, 0) for q in below)
+    return max([0, *unused])
+
+
+def _explain(gang: Gang, limit: Limit, needed: int, used: float) -> Wait:
+    message = f"needs {quantity(limit.resource, needed)}, and the rest of queue {limit.pool.name}'s limit is promised"
+    return Wait(Cause.QUEUE_LIMIT, f"{message} to admitted jobs", "Wait for jobs in the queue to finish.")

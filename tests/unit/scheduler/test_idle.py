@@ -4,7 +4,7 @@ import pytest
 
 from lahar_scheduler.plan import Bind, Evict
 from lahar_scheduler.profiles import GPU_CLUSTER
-from tests.e2e.support.objects import node, queue
+from tests.e2e.support.objects import container, node, queue
 from tests.unit.scheduler.sharing import conf, elastic, gang, world_of
 from tests.unit.scheduler.world import owner_of
 
@@ -32,6 +32,18 @@ def test_a_share_is_not_lent_while_its_queue_gathers_it_for_a_gang():
     world.run(*(gang(f"a{number:02}", 1, 1, "a") for number in range(16))).run(gang("wide", 4, 1, "b"))
     assert world.finish("a00", "a01").run().counts.keys() == {f"a{number:02}" for number in range(2, 8)}
     assert "wide" in world.finish("a02", "a03").run().counts
+
+
+ON_THE_SMALL_NODE = {"nodeSelector": {"kubernetes.io/hostname": "small"}}
+ONE_ON_EACH_NODE = {"containers": [container(1, ports=[{"containerPort": 80, "hostPort": 80}])]}
+
+
+@each_configuration
+@pytest.mark.parametrize("spec", [ON_THE_SMALL_NODE, ONE_ON_EACH_NODE], ids=["another pool", "a host port"])
+def test_a_share_is_lent_if_its_queue_cannot_use_what_is_free(text, spec):
+    picky = (gang(f"b{number}", 1, 1, "b", pod=spec) for number in range(5))
+    world = world_of(text, node("small", 2), node("large", 8), queue("a"), queue("b"), *picky)
+    assert len(world.run(*(gang(f"a{number}", 1, 1, "a") for number in range(9))).wait(10).counts) == 10
 
 
 def refusing(world, kind, name):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.e2e.support.objects import amounts, node, pod, pod_group
-from tests.unit.scheduler.sharing import conf, cpu_queue, gang, world_of
+from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, gang, world_of
 
 
 def application(name, queue="q", minimum=1):
@@ -66,3 +66,12 @@ def test_a_plan_for_the_next_application_keeps_no_executor_from_its_promise():
 def test_a_job_is_told_that_a_promise_is_in_its_way():
     world = limited(application("a"), pod("a-driver", group="a")).run(gang("later", 1, 1, "q")).wait(60)
     assert "that counts 1 CPU promised to admitted jobs" in world.waiting("later").message
+
+
+def test_elastic_pods_leave_a_promise_alone_until_it_ends():
+    world = world_of(conf("proportion"), node("n", 8), cpu_queue("q", capability=4), application("a"))
+    world.run(pod("a-driver", group="a"), elastic("later", 4, 1, "q")).wait(60)
+    assert world.counts == {"a": 1, "later": 2}
+    assert "promised to admitted jobs" in world.waiting("later").message
+    assert world.run(pod("a-executor", group="a")).counts == {"a": 2, "later": 2}
+    assert world.finish("a").run().counts == {"later": 4}
