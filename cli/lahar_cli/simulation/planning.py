@@ -24,7 +24,7 @@ def plan(file: str, conf: Path | str | None, snapshot: Path | None, target: Targ
         check_namespaces(documents, target.namespace)
     if snapshot:
         scenario, namespace = read_snapshot(snapshot), target.namespace or "default"
-        check_offline(documents, scenario.setting)
+        check_offline(documents, scenario.setting, namespace)
     else:
         scenario, namespace = target.run(_read_cluster, documents)
     forecasts = forecasts_for(scenario, documents, namespace, *policy_of(conf, scenario, note), note)
@@ -38,7 +38,7 @@ def plan(file: str, conf: Path | str | None, snapshot: Path | None, target: Targ
 
 async def _read_cluster(connection: Connection, documents: list[Document]) -> tuple[Scenario, str]:
     scenario = from_snapshot(await capture(connection))
-    check_offline(documents, scenario.setting)
+    check_offline(documents, scenario.setting, connection.namespace)
     await check_in_cluster(connection, documents, scenario.setting)
     return scenario, connection.namespace
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from lahar_api.cluster import PriorityClass
 from lahar_api.findings import Finding, readable
 from lahar_api.identity import identity_findings
 from lahar_api.job import Job
@@ -12,22 +13,28 @@ from lahar_api.keys import DEFAULT_QUEUE, ROOT_QUEUE
 from lahar_api.kinds import JOB, NAMESPACE, PRIORITY_CLASS, QUEUE
 from lahar_api.meta import Object, ObjectMeta, without_nulls
 from lahar_api.queue import Queue, QueueStatus, lineage
+from lahar_api.run_times import MAX_RUN_TIME
 from lahar_cli.lint.objects import kind_of, object_findings
 from lahar_client.connection import Connection, in_words
 from lahar_client.creating import create
 from lahar_client.manifests import Document
 from lahar_kube.errors import ApiError
+from lahar_webhooks.queues.access import Use, access_findings
 from lahar_webhooks.queues.use import job_submission_findings
+from lahar_webhooks.run_times import ceiling_findings
 
 
-def check_offline(documents: Sequence[Document], setting: Iterable[Object]) -> None:
+def check_offline(documents: Sequence[Document], setting: Sequence[Object], namespace: str) -> None:
     """Apply what `lahar lint` does, and the rules for a job's queue. Raise ManifestError at the first refusal."""
     for document in documents:
         kind = kind_of(document)
         _refuse(document, object_findings(kind, document.body) if kind else identity_findings(document.body))
     queues = {name: Queue(ObjectMeta(name)) for name in (ROOT_QUEUE, DEFAULT_QUEUE)}
     queues |= {each.key: each for each in setting if isinstance(each, Queue)}
+    classes = {each.key: each for each in setting if isinstance(each, PriorityClass)}
     for document in documents:
+        if document.is_a(PRIORITY_CLASS) and (new := readable(without_nulls(document.body), PriorityClass)):
+            classes[document.name] = new
         if document.is_a(QUEUE) and (queue := readable(without_nulls(document.body), Queue)):
             old = queues.get(document.name)  # Applying a file does not open a closed queue.
             queues[document.name] = replace(queue, status=old.status if old else QueueStatus())
@@ -35,7 +42,10 @@ def check_offline(documents: Sequence[Document], setting: Iterable[Object]) -> N
         if document.is_a(JOB) and (job := readable(without_nulls(document.body), Job)):
             name = job.spec.queue or DEFAULT_QUEUE
             children = sorted(child for child, queue in queues.items() if queue.parent == name)
-            _refuse(document, job_submission_findings(name, list(lineage(name, queues.get).values()), children))
+            levels, use = list(lineage(name, queues.get).values()), Use.of(job.spec)._replace(queue=name)
+            _refuse(document, job_submission_findings(name, levels, children))
+            _refuse(document, ceiling_findings(job, MAX_RUN_TIME, levels))
+            _refuse(document, access_findings(use, None, job.metadata.namespace or namespace, None, levels, classes))
 
 
 async def check_in_cluster(connection: Connection, documents: Sequence[Document], setting: Iterable[Object]) -> None:

@@ -4,23 +4,27 @@ import msgspec
 import pytest
 import yaml
 
+from lahar_api.access import ALLOWED_GROUPS, ALLOWED_NAMESPACES, MAX_PRIORITY
 from lahar_api.queue import Queue
+from lahar_api.run_times import MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_cli.simulation.refusals import check_offline
 from lahar_client.manifests import ManifestError, parse_manifests
-from tests.e2e.support.objects import job, queue, task
+from tests.e2e.support.objects import job, priority_class, queue, task
 
 QUEUES = msgspec.convert(
     [
         queue("shut") | {"status": {"state": "Closed"}},
         queue("lab") | {"status": {"state": "Open"}},
         queue("team", parent="lab") | {"status": {"state": "Open"}},
+        queue("theirs", annotations={ALLOWED_NAMESPACES: "other"}),
+        queue("modest", annotations={MAX_PRIORITY: "5", MAX_RUN_TIME_CEILING: "1h", ALLOWED_GROUPS: "vision"}),
     ],
     list[Queue],
 )
 
 
 def check(*objects):
-    check_offline(parse_manifests(yaml.safe_dump_all(objects).encode(), "f"), QUEUES)
+    check_offline(parse_manifests(yaml.safe_dump_all(objects).encode(), "f"), QUEUES, "ns")
 
 
 def to(name):
@@ -35,6 +39,12 @@ REFUSED = {
     "a missing queue": ([to("taem")], "unable to find job queue"),
     "the root": ([to("root")], "root queue"),
     "a queue with children": ([to("lab")], "leaf queue"),
+    "another namespace's queue": ([to("theirs")], "does not allow namespace ns"),
+    "a high priority": (
+        [priority_class("high", 9), job("j", task("w"), queue="modest", priorityClassName="high")],
+        "priority 9 is above",
+    ),
+    "a long run time": ([job("j", task("w"), queue="modest", annotations={MAX_RUN_TIME: "2h"})], "above the ceiling"),
     "a closed queue": ([to("shut")], "Closed"),
     "a closed queue that the file repeats": ([queue("shut"), to("shut")], "Closed"),
     "a new queue under a closed one": ([queue("new", parent="shut"), to("new")], "Closed"),
@@ -48,4 +58,4 @@ def test_refusals(objects, words):
 
 
 def test_a_queue_may_come_from_the_cluster_or_the_file():
-    check(to("team"), to("default"), to("new"), queue("new"))
+    check(to("team"), to("modest"), to("default"), to("new"), queue("new"))

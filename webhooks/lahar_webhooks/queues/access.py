@@ -37,11 +37,14 @@ def access_findings(
     use: Use,
     before: Use | None,
     namespace: str,
-    author: Author,
+    author: Author | None,
     lineage: Sequence[Queue],
     classes: Mapping[str, PriorityClass],
 ) -> Iterator[Finding]:
-    """Work that stays in its queue answers only for asking more of it, as the rules may be newer than the work."""
+    """Work that stays in its queue answers only for asking more of it, as the rules may be newer than the work.
+
+    Away from the cluster the author is not known, and the rules for groups are left out.
+    """
 
     def value_of(name: str) -> int:
         return found.value if (found := priority_class_of(name, classes)) else 0
@@ -52,7 +55,7 @@ def access_findings(
         yield Finding("spec.queue", f"{error}; ask an administrator to mend it")
         return
     before = before if before and before.queue == use.queue else None
-    refusal = access.refuses_namespace(namespace) or access.refuses_groups(author.name, author.groups)
+    refusal = access.refuses_namespace(namespace) or (access.refuses_groups(author.name, author.groups) if author else "")
     if refusal and (before is None or use.pods > before.pods):
         yield Finding("spec.queue", f"{refusal}; use another queue than {use.queue}, or ask an administrator")
     for path, name in use.classes.items():
