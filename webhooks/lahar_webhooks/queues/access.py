@@ -55,7 +55,9 @@ def access_findings(
         yield Finding("spec.queue", f"{error}; ask an administrator to mend it")
         return
     before = before if before and before.queue == use.queue else None
-    refusal = access.refuses_namespace(namespace) or (access.refuses_groups(author.name, author.groups) if author else "")
+    refusal = access.refuses_namespace(namespace) or (
+        access.refuses_groups(author.name, author.groups) if author else ""
+    )
     if refusal and (before is None or use.pods > before.pods):
         yield Finding("spec.queue", f"{refusal}; use another queue than {use.queue}, or ask an administrator")
     for path, name in use.classes.items():
