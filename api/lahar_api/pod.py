@@ -102,6 +102,7 @@ class Terminated(Model, frozen=True):
 
 class Waiting(Model, frozen=True):
     reason: str = ""
+    message: str = ""
 
 
 class ContainerState(Model, frozen=True):
@@ -114,6 +115,7 @@ class ContainerStatus(Model, frozen=True):
     ready: bool = False
     restart_count: int = 0
     state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
     resources: Resources | None = None
     allocated_resources: ResourceList | None = None
 

@@ -44,7 +44,7 @@ def _timeline(subject: Job | PodGroup) -> list[tuple[str, datetime]]:
     return sorted(dated, key=lambda step: step[1])
 
 
-def _pod_order(pod: Pod) -> tuple[int, str, int, str]:
+def _pod_order(pod: Pod) -> tuple[int, str, str]:
     return _TELLING_FIRST.get(pod.status.phase, len(_TELLING_FIRST)), *natural_order(pod.key)
 
 

@@ -17,7 +17,8 @@ from lahar_client.jobs.logs import LogRequest, copy_logs
 from lahar_client.jobs.submission import Submission, manifest_of
 from lahar_client.jobs.waiting import Stopped, TimedOut, wait_for
 from lahar_client.views.explanations import Explanation, explain_job
-from lahar_client.views.wording import in_short, trouble_in_words
+from lahar_client.views.troubles import trouble_in_words
+from lahar_client.views.wording import in_short
 
 
 def namespace_of(job: Job | str, namespace: str | None) -> str | None:

@@ -89,7 +89,7 @@ def _scripted_step(pod: Pod, default_run_time: float) -> Step:
     if pod.spec.restart_policy == "Always" and RUN_TIME not in pod.metadata.annotations:
         run_time = math.inf
     if pod.spec.restart_policy == "Always" or (pod.spec.restart_policy == "OnFailure" and exit_code):
-        return Step("restart", run_time + _RESTART_BACKOFF_SECONDS, restarts=_restarts(pod) + 1)
+        return Step("restart", run_time + _RESTART_BACKOFF_SECONDS, exit_code, _restarts(pod) + 1)
     return Step("exit", run_time, exit_code)
 
 
@@ -118,11 +118,12 @@ def status_after(pod: Pod, step: Step, now: float) -> Json:
         return {"phase": "Failed", "reason": step.reason, "message": step.message}
     moment = api_time(now)
     running = step.action != "exit"
-    state: Json = {"running": {"startedAt": moment}}
-    if not running:
-        reason = "Error" if step.exit_code else "Completed"
-        state = {"terminated": {"exitCode": step.exit_code, "reason": reason, "finishedAt": moment}}
+    reason = "Error" if step.exit_code else "Completed"
+    ended = {"terminated": {"exitCode": step.exit_code, "reason": reason, "finishedAt": moment}}
+    state = {"running": {"startedAt": moment}} if running else ended
     each = {"imageID": "", "ready": running, "state": state, "restartCount": step.restarts or _restarts(pod)}
+    if step.action == "restart":
+        each["lastState"] = ended
     conditions = {"Initialized": True} if step.action == "start" else {}
     conditions |= {"ContainersReady": running, "Ready": running}
     status: Json = {

@@ -12,7 +12,7 @@ from lahar_api.job import Job
 from lahar_api.job_status import JobState, JobStatus
 from lahar_api.meta import Json, Object, to_json
 from lahar_api.node import Node
-from lahar_api.pod import Pod, pod_from_template
+from lahar_api.pod import ContainerStatus, Pod, Waiting, pod_from_template
 from lahar_api.quantities import parse_amounts
 from lahar_api.requests import pod_requests
 from lahar_api.shared_gpus import REQUEST_ANNOTATIONS
@@ -102,13 +102,25 @@ def redacted(obj: Object) -> Object:
     obj = replace(obj, metadata=replace(obj.metadata, annotations=_known(obj.metadata.annotations)))
     if isinstance(obj, Pod):
         conditions = tuple(replace(condition, message="") for condition in obj.status.conditions)
-        return replace(obj, status=replace(obj.status, message="", conditions=conditions))
+        pod_status = replace(
+            obj.status,
+            message="",
+            conditions=conditions,
+            container_statuses=tuple(map(_without_message, obj.status.container_statuses)),
+            init_container_statuses=tuple(map(_without_message, obj.status.init_container_statuses)),
+        )
+        return replace(obj, status=pod_status)
     if isinstance(obj, Job):
         tasks = tuple(replace(task, template=_template(task.template)) for task in obj.spec.tasks)
         state = JobState(obj.status.state.phase, obj.status.state.reason)
         status = JobStatus(state, task_records=obj.status.task_records)
         return replace(obj, spec=replace(obj.spec, tasks=tasks, plugins={}, volumes=()), status=status)
     return _without_driver_settings(obj)
+
+
+def _without_message(status: ContainerStatus) -> ContainerStatus:
+    waiting = status.state.waiting
+    return replace(status, state=replace(status.state, waiting=Waiting(waiting.reason))) if waiting else status
 
 
 def _without_driver_settings(obj: Object) -> Object:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from lahar_cli.printing import Row, Styled, age
 from lahar_client.views.explanations import Eviction, Explanation
-from lahar_client.views.wording import trouble_in_words
+from lahar_client.views.troubles import trouble_in_words
 
 HEADER = ("NAME", "USER", "QUEUE", "PHASE", "RUNNING", "GPUS", "TIME-LEFT", "AGE", "WHY")
 
@@ -19,9 +19,10 @@ def headline(job: Explanation, now: float) -> Row:
 
 def explanation_rows(job: Explanation, now: float) -> list[Row]:
     elastic = job.waiting and job.phase == "Running"
+    untold = job.trouble_count - len(job.troubles)
     rows = [
         ("Pods", _counts(job)),
-        ("Retries", str(job.retries or "")),
+        ("Retries", str(job.restarts or "")),
         ("Cause", f"{job.cause}, for the pods that do not run yet" if elastic else job.cause),
         ("Why", job.message),
         ("Remedy", job.remedy),
@@ -29,6 +30,7 @@ def explanation_rows(job: Explanation, now: float) -> list[Row]:
         ("Evicted", _eviction(job.eviction, now) if job.eviction else ""),
         *(("Warning", warning) for warning in job.warnings),
         *(("Pod", trouble_in_words(trouble)) for trouble in job.troubles),
+        ("", f"and {untold} more" if untold > 0 else ""),
     ]
     return [(f"  {label}", text) for label, text in rows if text]
 

@@ -1,7 +1,7 @@
 """How a job stands and why. The findings are the scheduler's and the job controller's; none is guessed here."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 import msgspec
@@ -17,10 +17,10 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import EVICTED, PodGroup, Wait
 from lahar_api.queue import Queue, lineage
 from lahar_client.views.holdings import gpus_of_group, gpus_of_job, gpus_of_pods, seconds_allowed
+from lahar_client.views.troubles import CRASH_LOOP, RESTARTED, Trouble, trouble_in_words, troubles_of
 
 _MOST_TROUBLES = 10
 _ACTIVE = ("", "Pending", "Running")
-_ORDINARY_STARTS = ("", "ContainerCreating", "PodInitializing")
 
 # The job controller's causes of waiting. These keep pods from being made, so they go before the scheduler's.
 _BLOCKS = {
@@ -44,17 +44,6 @@ class PodCounts(msgspec.Struct, frozen=True):
     failed: int
 
 
-class Trouble(msgspec.Struct, frozen=True, rename="camel"):
-    """A pod that has failed, was evicted, or cannot start where it was placed."""
-
-    pod: str
-    node: str
-    container: str
-    reason: str
-    exit_code: int | None = None
-    message: str = ""
-
-
 class Eviction(msgspec.Struct, frozen=True):
     time: datetime
     message: str  # By whom and why.
@@ -71,13 +60,15 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     created: datetime | None
     since: datetime | None  # When it entered the phase.
     pods: PodCounts
-    retries: int = 0
+    retries: int = 0  # As the status counts them, with the one that was refused when none were left.
+    restarts: int = 0  # Those that took place.
     waiting: bool  # Whether any pod waits; also elastic ones of a running job.
     cause: str
     message: str
     remedy: str
     estimated_start: datetime | None
-    troubles: tuple[Trouble, ...]
+    troubles: tuple[Trouble, ...]  # The first few.
+    trouble_count: int = 0
     uid: str
     user: str
     gpus: int
@@ -116,7 +107,10 @@ def explain_job(
     """The group is the one named `replicas.group_name(job)`. Without pods there are no troubles."""
     meta, status, state = job.metadata, job.status, job.status.state
     wait = hold_up_in(state.message) or (_wait_of(job, group, pods) if state.phase in _ACTIVE else None)
-    finding = wait or Wait(state.reason, state.message)
+    troubles = troubles_of(pods)
+    # The job controller knows of pods that have failed or were evicted, and what its policies do about them.
+    unfinished = troubles_of(pod for pod in pods if not pod.finished) if troubles and state.phase in _ACTIVE else ()
+    finding = wait or _mishap(unfinished, meta.namespace) or Wait(state.reason, state.message)
     pending = status.pending if state.phase else sum(pod.status.phase == "Pending" for pod in pods)
     if state.phase == "Aborted":
         finding = Wait(state.reason, state.message, f"To start it again: lahar resume {meta.name} -n {meta.namespace}")
@@ -130,12 +124,14 @@ def explain_job(
         since=state.last_transition_time or job.metadata.creation_timestamp,
         pods=PodCounts(job.spec.replicas, job.spec.minimum, pending, status.running, status.succeeded, status.failed),
         retries=status.retry_count,
+        restarts=status.retry_count - (status.retry_count >= max(job.spec.max_retry, 1)),
         waiting=wait is not None,
         cause=finding.cause,
         message=finding.message,
         remedy=finding.remedy,
         estimated_start=finding.estimated_start,
-        troubles=troubles_of(pods),
+        troubles=tuple(troubles[:_MOST_TROUBLES]),
+        trouble_count=len(troubles),
         uid=job.metadata.uid,
         user=person_of(job),
         gpus=gpus_of_job(job),
@@ -148,8 +144,7 @@ def explain_job(
 
 def explain_group(group: PodGroup, pods: Sequence[Pod] = (), queues: Mapping[str, Queue] | None = None) -> Explanation:
     wait = group.status.waiting or (_wait_of_pods(pods) if group.status.phase or _any_placed(pods) else _UNSEEN)
-    phase = group.status.phase or "Pending"
-    found = _explain_pods(group, phase, group.spec.queue, group.spec.min_member, wait, pods)
+    found = _explain_pods(group, _phase_of(group, pods), group.spec.queue, group.spec.min_member, wait, pods)
     warnings = _warnings(group.spec.queue, queues or {}) if wait else ()
     return msgspec.structs.replace(found, eviction=_last_eviction(None, group), warnings=warnings)
 
@@ -159,12 +154,6 @@ def explain_pod(pod: Pod, group: PodGroup | None) -> Explanation:
     wait = (group.status.waiting if group and unplaced else None) or _wait_of_pods([pod])
     found = _explain_pods(pod, pod.status.phase, group.spec.queue if group else "", 1, wait, [pod])
     return msgspec.structs.replace(found, user=person_of(group or pod))
-
-
-def troubles_of(pods: Iterable[Pod]) -> tuple[Trouble, ...]:
-    """Return the first few, the earliest failure first: the later ones often only follow from it."""
-    in_order = sorted((pod for pod in pods if _trouble(pod)), key=lambda pod: (_failed_at(pod), pod.key))
-    return tuple(filter(None, map(_trouble, in_order[:_MOST_TROUBLES])))
 
 
 def _last_eviction(job: Job | None, group: PodGroup | None) -> Eviction | None:
@@ -209,20 +198,19 @@ def _wait_of_pods(pods: Sequence[Pod]) -> Wait | None:
         if condition and condition.message:
             return Wait("Unscheduled", f"pod {pod.metadata.name}: {condition.message}")
         return Wait("Unscheduled", f"scheduler {pod.spec.scheduler_name} has not placed pod {pod.metadata.name} yet")
-    if trouble := next(iter(troubles_of(pending)), None):
-        message = f"pod {trouble.pod} cannot start on node {trouble.node}: {trouble.reason}"
-        command = f"kubectl describe pod {trouble.pod} -n {pending[0].metadata.namespace}"
-        return Wait("PodCannotStart", message, f"For the kubelet's words: {command}")
+    if pending and (mishap := _mishap(troubles_of(pending), pending[0].metadata.namespace)):
+        return Wait("PodCannotStart", mishap.message, mishap.remedy)
     return Wait("Starting", f"placed pods that are still starting: {len(pending)}") if pending else None
 
 
 def _explain_pods(
     subject: PodGroup | Pod, phase: str, queue: str, minimum: int, wait: Wait | None, pods: Sequence[Pod]
 ) -> Explanation:
-    counts, finding = (
-        Counter(pod.status.phase for pod in pods if not (pod.finished and disruption_of(pod))),
-        wait or Wait(),
-    )
+    counts = Counter(pod.status.phase for pod in pods if not (pod.finished and disruption_of(pod)))
+    troubles = troubles_of(pods)
+    # A workload may have replaced the pods that have failed.
+    telling = troubles if phase == "Failed" else troubles_of(pod for pod in pods if not pod.finished)
+    finding = wait or _mishap(telling, subject.metadata.namespace) or Wait()
     return Explanation(
         kind=type(subject).__name__,
         namespace=subject.metadata.namespace,
@@ -237,7 +225,8 @@ def _explain_pods(
         message=finding.message,
         remedy=finding.remedy,
         estimated_start=finding.estimated_start,
-        troubles=troubles_of(pods),
+        troubles=tuple(troubles[:_MOST_TROUBLES]),
+        trouble_count=len(troubles),
         uid=subject.metadata.uid,
         user=person_of(subject),
         gpus=gpus_of_group(subject, pods) if isinstance(subject, PodGroup) else gpus_of_pods(pods),
@@ -245,24 +234,22 @@ def _explain_pods(
     )
 
 
-def _trouble(pod: Pod) -> Trouble | None:
-    if pod.metadata.deleting:
+def _mishap(troubles: Sequence[Trouble], namespace: str) -> Wait | None:
+    """Name the first pod that is in trouble now."""
+    if not troubles or (trouble := troubles[0]).reason == RESTARTED:
         return None
-    name, node, status = pod.metadata.name, pod.spec.node_name, pod.status
-    if disruption := disruption_of(pod):
-        return Trouble(name, node, "", disruption.reason, message=disruption.message)
-    if status.phase == "Failed" and (culprit := pod.failed_container) and (ended := culprit.state.terminated):
-        reason = status.reason or ended.reason or "Error"
-        return Trouble(name, node, culprit.name, reason, ended.exit_code, status.message)
-    for container in status.all_containers:
-        waiting = container.state.waiting
-        if not pod.finished and waiting and waiting.reason not in _ORDINARY_STARTS:
-            return Trouble(name, node, container.name, waiting.reason)
-    failed = status.phase == "Failed"
-    return Trouble(name, node, "", status.reason or "Failed", message=status.message) if failed else None
+    message, target = f"pod {trouble_in_words(trouble)}", f"{trouble.pod} -n {namespace}"
+    if trouble.exit_code is None or (trouble.waits and trouble.reason != CRASH_LOOP):
+        cause = "PodCannotStart" if trouble.waits else "PodFailed"
+        return Wait(cause, message, f"For the kubelet's words: kubectl describe pod {target}")
+    cause = "PodCrashLooping" if trouble.waits or trouble.restarts else "PodFailed"
+    return Wait(cause, message, f"For its output: kubectl logs {target} -c {trouble.container}")
 
 
-def _failed_at(pod: Pod) -> float:
-    ends = (each.state.terminated for each in pod.status.all_containers)
-    times = (end.finished_at.timestamp() for end in ends if end and end.exit_code and end.finished_at)
-    return min(times, default=float("inf"))
+def _phase_of(group: PodGroup, pods: Sequence[Pod]) -> str:
+    """A PodGroup is Completed once its pods have ended, however they did. Earlier failures were retried."""
+    if group.status.phase != "Completed":
+        return group.status.phase or "Pending"
+    last = max(pods, key=lambda pod: (pod.finish_time or 0, pod.status.phase == "Failed"), default=None)
+    failed = last.status.phase == "Failed" if last else group.status.failed and not group.status.succeeded
+    return "Failed" if failed else "Completed"

@@ -9,6 +9,7 @@ import msgspec
 from lahar_api.meta import Json
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, ResourceList, format_amounts, parse_amount
 from lahar_api.queue import Queue
+from lahar_client.views.ordering import natural_order
 
 
 class QueueView(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,7 +35,7 @@ class QueueView(msgspec.Struct, frozen=True, kw_only=True):
 
 def queue_tree(queues: Iterable[Queue]) -> list[QueueView]:
     """Return each queue once, followed by its children by name. One that root does not reach starts its own tree."""
-    left = {queue.key: queue for queue in sorted(queues, key=lambda queue: queue.key)}
+    left = {queue.key: queue for queue in sorted(queues, key=lambda queue: natural_order(queue.key))}
     children: dict[str | None, list[Queue]] = defaultdict(list)
     for queue in left.values():
         children[queue.parent].append(queue)

@@ -42,7 +42,8 @@ def timers_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) ->
     """Return the timers on record whose cause lasts, and the new ones. A repeat does not put a deadline off."""
     tasks = {task.name: task for task in job.spec.tasks}
     crashing = dict(_crashing_tasks(job, attempt))
-    events = [*attempt.lifecycle_events, *(LifecycleEvent("TaskFailed", replica) for replica in crashing.values())]
+    events = [*attempt.lifecycle_events]
+    events += (LifecycleEvent("TaskFailed", replica, attempt.pods[replica]) for replica in crashing.values())
     if group_unknown and not job.status.group_unknown:
         events.append(LifecycleEvent("Unknown", _WHOLE_JOB, blameless=has_lately_lost_a_pod(job.status, attempt, now)))
     for name, task in tasks.items():
@@ -111,6 +112,15 @@ def failure_of(pod: Pod) -> str:
         reason = pod.status.reason or end.reason
         return f"failed with exit code {end.exit_code}" + (f" ({reason})" if reason not in ("", "Error") else "")
     return f"failed ({pod.status.reason})" if pod.status.reason else "failed"
+
+
+def _last_crash(pod: Pod) -> str:
+    """The policy's action deletes the pod, and with it the only record of its exit code."""
+    for container in sorted(pod.status.all_containers, key=lambda each: -each.restart_count):
+        if (end := container.state.terminated or container.last_state.terminated) and end.exit_code:
+            reason = f", {end.reason}" if end.reason not in ("", "Error") else ""
+            return f" (container {container.name} of pod {pod.metadata.name}: exit code {end.exit_code}{reason})"
+    return ""
 
 
 def _read(actions: Sequence[PendingAction]) -> Iterator[PolicyTimer]:
@@ -182,11 +192,11 @@ def _timer_for(job: Job, task: Task | None, observed: LifecycleEvent, now: float
         since, cause = pod.metadata.created + _ROUNDING, f"has been Pending for {policy.timeout}"
     elif event == "PodEvicted":
         cause = eviction_of(observed)
+    elif task and pod and event == "TaskFailed":
+        cause = f"has had {task.max_retry} or more container restarts{_last_crash(pod)}"
     elif pod:
         finished, cause = pod.finish_time, failure_of(pod) + " after the job lost a pod" * observed.blameless
         since = min(now, finished + _ROUNDING) if finished else now
-    elif task and event == "TaskFailed":
-        cause = f"has had {task.max_retry} or more container restarts"
     else:
         cause = "has completed" if event == "TaskCompleted" else "is only partly running"
     # Whole milliseconds, and never later than `now` without a timeout.

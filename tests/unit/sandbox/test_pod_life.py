@@ -27,7 +27,10 @@ CASES = {
     "or runs for ever": (pod(run_time="forever"), None),
     "a service has no default time": (pod(policy="Always"), None),
     "a service that exits restarts": (pod(policy="Always", run_time="1s"), Step("restart", 11, restarts=1)),
-    "OnFailure restarts a failure": (pod(policy="OnFailure", exit_code=1, restarts=2), Step("restart", 40, restarts=3)),
+    "OnFailure restarts a failure": (
+        pod(policy="OnFailure", exit_code=1, restarts=2),
+        Step("restart", 40, exit_code=1, restarts=3),
+    ),
     "OnFailure lets a success end": (pod(policy="OnFailure"), Step("exit", 30)),
     "a finished pod stays": (pod("Failed"), None),
     "a deleted pod is terminated": (pod(deleted=True, stop_delay="3s"), Step("exit", 3, 143)),

@@ -243,3 +243,11 @@ def test_a_running_job_without_a_record_is_taken_over_as_it_is():
 def test_a_finished_job_without_a_record_keeps_its_counters():
     b = Bench(task("w")).end("j-w-0").settle().evict("j-w-0")
     assert as_volcano_leaves_it(b, succeeded=1).status["succeeded"] == 1
+
+
+def test_a_crash_loop_leaves_its_exit_code_in_the_status():
+    b = two_tasks(policy("TaskFailed", "TerminateJob"))
+    last = {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}
+    b.edit(POD, "j-w-1", {"status": {"containerStatuses": [{"name": "main", "restartCount": 3, "lastState": last}]}})
+    assert b.settle().phase == "Terminated"
+    assert "(container main of pod j-w-1: exit code 137, OOMKilled)" in b.state["message"]
