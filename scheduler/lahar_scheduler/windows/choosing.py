@@ -1,18 +1,23 @@
 """Which of the nodes that match a Reservation it gets: ones that are close together, and free by its start."""
 
+import math
 from collections import Counter
 from collections.abc import Set
 
 from lahar_api.node import Node
 from lahar_api.reservation import Allotment
 from lahar_scheduler.state.cluster import Cluster
+from lahar_scheduler.state.gangs import Member, requests_of
 from lahar_scheduler.state.network import Domain
+from lahar_scheduler.windows.clearing import was_placed_by_lahar
 from lahar_scheduler.windows.window import stated_end
 
 _UNUSABLE_TAINTS = {
     *("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "node.kubernetes.io/out-of-service"),
     "node-role.kubernetes.io/control-plane",
 }
+_PARTS_OF_A_NODE = 5  # Coarse enough that the daemons on every node make no difference.
+_WORSE_THAN_EVICTIONS = 10**6
 _OUTSIDE_THE_NETWORK = (0, 0, "")  # Sorts after every domain.
 
 
@@ -44,7 +49,13 @@ def close_together(cluster: Cluster, allotment: Allotment, among: Set[str], coun
 
 
 def _pods_in_the_way(cluster: Cluster, allotment: Allotment, row: int) -> int:
-    spec = allotment.reservation.spec
-    gangs = (member.gang for member in cluster.pods.on_row[row] if member.gang and member.state.stays)
-    ends = (stated_end(gang, cluster.now) for gang in gangs if gang.queue_name not in spec.queues)
-    return sum(end is None or end > spec.starts_at for end in ends)
+    """Count the evictions. What pods of other schedulers hold is lost to a booking, which is worse than any number."""
+    spec, evictions, staying = allotment.reservation.spec, 0, list[Member]()
+    for member in (each for each in cluster.pods.on_row[row] if each.state.stays):
+        if not (member.gang and was_placed_by_lahar(cluster, member)):
+            staying.append(member)
+        elif not (member.gang.queue and any(level.name in spec.queues for level in member.gang.queue.path)):
+            evictions += (stated_end(member.gang, cluster.now) or math.inf) > spec.starts_at
+    lost = requests_of(staying) if spec.queues else {}
+    part = max((amount * cluster.nodes.column(name).reciprocal[row] for name, amount in lost.items()), default=0)
+    return evictions + _WORSE_THAN_EVICTIONS * round(float(part) * _PARTS_OF_A_NODE)

@@ -24,7 +24,7 @@ def intruders(cluster: Cluster, window: Window) -> list[Member]:
     return [
         member
         for member in _members(cluster, window)
-        if member.state.bound and not member.pod.metadata.deleting and _was_placed_by_lahar(cluster, member)
+        if member.state.bound and not member.pod.metadata.deleting and was_placed_by_lahar(cluster, member)
         if member.gang and not window.is_for(member.gang)
     ]
 
@@ -49,7 +49,7 @@ def _members(cluster: Cluster, window: Window) -> list[Member]:
     return [member for row in window.rows for member in cluster.pods.on_row[row]]
 
 
-def _was_placed_by_lahar(cluster: Cluster, member: Member) -> bool:
+def was_placed_by_lahar(cluster: Cluster, member: Member) -> bool:
     """A pod whose template names its node would only come back there."""
     gang = member.gang
     if not (gang and gang.group) or member.pod.spec.scheduler_name not in cluster.scheduler_names:
