@@ -161,6 +161,7 @@ class Attempt:
         if refusal is None:
             missing = too_few_pods(self.handle, gang)
             return Failure(missing.explain) if gang.lifecycle.promised_until else missing
+        gang.lifecycle.interrupt()
         for assumed in list(gang.assumed):
             if all(member.held_back for member in assumed.members):  # Of no use without the earlier tasks.
                 self.handle.cluster.assumed.drop(gang, assumed)
@@ -190,9 +191,11 @@ class Attempt:
     def _place(self, candidates: list[Member], choose: Choice, *, elastic: bool, evicts: bool = True) -> Failure | None:
         handle, gang = self.handle, self.gang
         transaction, limits = Transaction(handle.cluster), self._limits()
-        shares = limits
+        over_share = False
         if self.in_line and not elastic:
-            limits = stretched(limits, requests_of(choose(candidates) or ()))
+            shares, needed = limits, requests_of(choose(candidates) or ())
+            limits = stretched(shares, gang, needed)
+            over_share = limits != shares or needs_protection(handle, gang, needed)
         withholdings = handle.cluster.withheld.restraining(gang)
         outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, limits)
         evicts = evicts and bool(handle.policy.evictions) and gang.lifecycle.admitted and not self.may_borrow
@@ -203,10 +206,7 @@ class Attempt:
                 found = allocate_by_evicting(handle, transaction, gang, candidates, choose, limits, elastic=elastic)
             outcome = found or outcome
         if isinstance(outcome, Allocation):
-            if self.in_line and not elastic:
-                gang.lifecycle.over_share |= limits != shares or needs_protection(
-                    handle, gang, requests_of(outcome.members)
-                )
+            gang.lifecycle.over_share |= over_share
             self._keep(transaction, outcome, for_minimum=not elastic)
             return None
         for member in gang.members.pending:

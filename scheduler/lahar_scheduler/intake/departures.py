@@ -59,6 +59,7 @@ def recall(gang: Gang, group: PodGroup) -> None:
         lifecycle.eviction = max(recorded, lifecycle.eviction or recorded)
     if scheduled and scheduled.reason == BELOW_MINIMUM and scheduled.last_transition_time:
         lifecycle.loss, lifecycle.partial_since = scheduled.message, scheduled.last_transition_time.timestamp()
+        lifecycle.interrupt()
     elif scheduled:
         lifecycle.loss = lifecycle.loss or _UNSEEN  # Its first attempt clears this, unless it is below its minimum.
     lifecycle.succeeded_on_record = group.status.succeeded

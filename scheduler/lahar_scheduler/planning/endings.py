@@ -40,7 +40,8 @@ def estimate_of(handle: Handle, gang: Gang) -> float | None:
 def ending_of(handle: Handle, gang: Gang, waiter: Gang) -> Ending:
     """A gang without an estimate, or past it, is given some time more. After that it is taken for a service."""
     now, started = handle.cluster.now, gang.lifecycle.started_at
-    started = now if started is None else started
+    if started is None:  # One that is below its minimum must not seem to end ever later.
+        started = gang.lifecycle.partial_since or now
     promised = started + (gang.estimate or 0)
     if gang.estimate is not None and promised >= now:
         return Ending(promised, gang.key, False, gang)

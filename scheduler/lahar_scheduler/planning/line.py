@@ -98,7 +98,8 @@ class Line:
         return order
 
     def _within_limits(self, place: Place) -> bool:
-        return not in_the_way(stretched(self._handle.limits_of(place.gang), place.needed), place.needed)
+        limits = stretched(self._handle.limits_of(place.gang), place.gang, place.needed)
+        return not in_the_way(limits, place.needed)
 
     def _line_of(self, queue: QueueNode) -> _QueueLine:
         contested = is_contested(self._handle, queue)

@@ -115,7 +115,7 @@ class Planner:
     def _start_of(self, place: Place) -> Start | None:
         handle, cluster, gang = self._handle, self._cluster, place.gang
         self._planned_at = cluster.now
-        limits = stretched(handle.limits_of(gang), place.needed)
+        limits = stretched(handle.limits_of(gang), gang, place.needed)
         earlier = [each for each in self._confirmed if each.rows]
         closures = cluster.withheld.closures(gang) + [each.closure_for(gang) for each in earlier if not place.apart]
         start = earliest_start(handle, gang, limits, closures, cluster.now)

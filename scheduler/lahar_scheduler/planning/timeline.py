@@ -33,7 +33,7 @@ def lasting_limits(handle: Handle, gang: Gang) -> tuple[list[Limit], float]:
     While no other queue waits, a fair share grows by all that the others give up, so it is no limit.
     """
     limits, needed = handle.limits_of(gang, with_soft=is_contested(handle, gang.queue)), needed_by(handle, gang)
-    return stretched(limits, needed), may_start_from(handle, gang, limits, needed)
+    return stretched(limits, gang, needed), may_start_from(handle, gang, limits, needed)
 
 
 class Timeline:

@@ -78,6 +78,11 @@ class Lifecycle:
             self.started_at, self.over_share = None, False
         return True
 
+    def interrupt(self) -> None:
+        """It cannot replace the pods that it has lost, so its run is over. Another begins when it has them again."""
+        if self.reached_minimum:
+            self.started_at, self.over_share = None, False
+
     def end_shortfall(self) -> None:
         """It has its minimum again, or no pods at all."""
         self.partial_since, self.loss = None, ""

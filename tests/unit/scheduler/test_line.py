@@ -215,6 +215,23 @@ def test_when_a_job_that_has_passed_its_share_is_reclaimed(guarantee, deserved, 
     assert ("due" in world.run(sized("due", 1, queue="a")).counts) == reclaims
 
 
+@pytest.mark.parametrize("share", ["proportion"])
+def test_a_job_that_has_passed_its_share_and_lost_pods_to_reclaim_becomes_whole_again(share):
+    queues = (queue(name, deserved={"cpu": "2"}) for name in "ab")
+    conf = scheduler_conf("enqueue, allocate, reclaim", ["priority", "gang"], ["predicates", share, "reservation"])
+    world = four_nodes(*queues, sized("wide", 4, queue="b"), conf=conf)
+    steps = stream(
+        world,
+        lambda n: [sized(f"s{n}", 1, "30m", queue="a")],
+        10 * MINUTE,
+        9,
+        lambda name: DAY if name == "wide" else 30 * MINUTE,
+    )
+    next(steps)
+    assert world.counts["wide"] == 3
+    assert any(world.counts["wide"] == 4 for _ in steps)
+
+
 def test_no_nodes_gather_for_a_job_that_would_be_reclaimed_because_its_queue_is_in_debt():
     queues = queue("a", deserved={"cpu": "2"}), queue("b", deserved={"cpu": "2"})
     world = four_nodes(*queues, sized("old", 1, "1h", queue="a"), conf=GPU_CLUSTER)

@@ -204,6 +204,14 @@ def test_it_prefers_nodes_where_nothing_must_be_evicted():
     assert status(reserve(world, HOUR, nodeCount=2)).nodes == ("b", "c")
 
 
+def test_a_booking_avoids_nodes_that_other_schedulers_have_filled():
+    foreign = [
+        pod(name, cpu, schedulerName="default-scheduler", nodeName=name) for name, cpu in (("a", 2), ("b", "0.1"))
+    ]
+    world = World(*nodes("a", "b"), queue("nlp"), *foreign, job("ours", task("w", 1, cpu=3))).run()
+    assert status(reserve(world, HOUR, nodeCount=1, queues=["nlp"])).nodes == ("b",)
+
+
 def test_a_restart_finds_the_same_nodes_and_writes_nothing():
     world = reserve(World(*nodes("b", "c")), HOUR, nodeCount=1).run(*nodes("a")).restart().run()
     assert (status(world).nodes, len(world.made(plan.ReportReservation))) == (("b",), 1)
@@ -342,3 +350,12 @@ def test_during_maintenance_the_queues_share_the_nodes_that_are_left():
     world.decisions.clear()
     assert not world.restart().run().made(plan.ReportQueue)
     assert len(world.wait(4 * HOUR).counts) == 4
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_gang_that_a_window_has_broken_has_not_overrun_and_its_run_time_begins_again(restarts):
+    world = reserve(rack_and_one(whole("broken", 2, "2h"), conf=RECOMMENDED).run(), HOUR, "9h", labels=RACK)
+    world.wait(9 * HOUR)
+    assert (world.restart() if restarts else world).wait(HOUR + 5).counts == {"broken": 2}
+    assert starts_in(world.run(whole("next", 2, "1h")).wait(5), "next") == 2
+    assert not world.notices("EstimateOverrun")
