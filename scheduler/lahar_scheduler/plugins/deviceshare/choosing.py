@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lahar_api.shared_gpus import HAMI_CORE, WHOLE, Assignment, Card, CardRequest, ContainerRequest, Share
 
-MOST_STEPS = 200  # On one node, for a pod of which several containers ask for cards. Each container gets one more.
+_MOST_RETREATS = 100  # On one node: how often a container's cards are taken back, as the next one found none.
 
 
 class CardPolicy(StrEnum):
@@ -49,7 +49,7 @@ def choose(cards: Sequence[Card], loads: Loads, request: CardRequest, policy: Ca
     chosen: dict[int, Sequence[tuple[float, Share]]] = {}
     # Depth first: each level has the loads that the containers before it leave, and the options not yet tried.
     stack = [(loads, _options(cards, loads, containers[order[0]], policy))]
-    for _ in range(len(order) + MOST_STEPS):
+    for _ in range(len(order) + 2 * _MOST_RETREATS):
         before, options = stack[-1]
         if (option := next(options, None)) is None:
             stack.pop()
