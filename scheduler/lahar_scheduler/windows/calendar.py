@@ -82,6 +82,8 @@ class Calendar:
             cluster.withheld.put_nodes((Window, name), window)
             if window != before.get(name):
                 clearing.drop_assumed(cluster, window)
+                if window.evicts and not window.active:
+                    clearing.warn(cluster, window)
         in_maintenance = (row for each in windows.values() if each.active and not each.queues for row in each.rows)
         if cluster.nodes.set_aside(in_maintenance):
             cluster.queues.requests_changed = True

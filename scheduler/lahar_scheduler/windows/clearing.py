@@ -1,13 +1,16 @@
 """Taking a window's nodes from the pods that may not be there."""
 
+import math
+
 from lahar_api.reservation import in_utc
+from lahar_api.wording import some_of
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.plan import Evict
 from lahar_scheduler.state.cluster import Cluster
-from lahar_scheduler.state.gangs import Member
+from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.pod_states import LEAVING
 from lahar_scheduler.state.transaction import Transaction
-from lahar_scheduler.windows.window import Window
+from lahar_scheduler.windows.window import Window, stated_end
 
 ACTION = "reservation"
 
@@ -27,6 +30,18 @@ def intruders(cluster: Cluster, window: Window) -> list[Member]:
         if member.state.bound and not member.pod.metadata.deleting and was_placed_by_lahar(cluster, member)
         if member.gang and not window.is_for(member.gang)
     ]
+
+
+def warn(cluster: Cluster, window: Window) -> None:
+    """Tell the gangs that would still be on its nodes at the start, while there is time to save their work."""
+    nodes_of: dict[Gang, set[str]] = {}
+    for member in intruders(cluster, window):
+        if member.gang and (stated_end(member.gang, cluster.now) or math.inf) > window.start:
+            nodes_of.setdefault(member.gang, set()).add(cluster.nodes.names[member.row])
+    for gang, names in nodes_of.items():
+        if work := gang.job or gang.group:
+            message = f"reservation {window.name} will evict its pods on {some_of(sorted(names))}"
+            cluster.changes.notify(work, "EvictionAhead", f"{message} at {in_utc(window.start)}")
 
 
 def evict(handle: Handle, window: Window, members: list[Member]) -> list[Evict]:

@@ -124,6 +124,18 @@ def test_at_the_start_only_what_lahar_placed_for_other_queues_is_evicted(conf):
     assert world.waiting("default").cause == "Booked"
 
 
+@pytest.mark.parametrize(("evict", "warned"), [(True, ["long"]), (False, [])])
+def test_the_jobs_that_will_be_evicted_are_warned(evict, warned):
+    world = World(*nodes("a", "b"), whole("long", runs="9h"), whole("short", runs="10m")).run()
+    notices = reserve(world, HOUR, nodeSelector={}, evict=evict).wait(60).notices("EvictionAhead")
+    assert notices == [(name, "reservation r will evict its pods on a at 2027-01-15 09:00:04 UTC") for name in warned]
+
+
+def test_a_job_that_comes_later_is_warned_when_the_drain_period_begins():
+    world = reserve(World(*nodes("a")), 13 * HOUR, nodeSelector={}).run(whole("open-ended"))
+    assert [name for name, _ in world.wait(HOUR).notices("EvictionAhead")] == ["open-ended"]
+
+
 def test_eviction_can_be_turned_off_and_on():
     world = reserve(rack_and_one(whole("old", 2)).run(), 0, labels=RACK, evict=False).wait(60)
     assert world.evicted == []
