@@ -43,13 +43,17 @@ def is_export(text: str) -> bool:
 
 def read_export(text: str, file: str, note: Note) -> list[FinishedJob]:
     """Steps are skipped, as their job has their sums. A job that has not ended is returned as one that never ran."""
-    jobs, skipped = [], set[str]()
+    jobs, skipped, step = [], set[str](), ""
     for number, row in _rows(text, file):
         try:
-            if "." not in (name := row.get("jobid") or row.get("jobidraw", "")):
+            if "." in (name := row.get("jobid") or row.get("jobidraw", "")):
+                step = step or name
+            else:
                 jobs.append(_job(name, row, skipped))
         except ValueError as error:
             raise ManifestError(file, number, str(error)) from error
+    if step and not jobs:
+        raise ManifestError(file, 0, f"each JobID has a point, as in {step[:40]!r}, which marks a step and not a job")
     if skipped:
         note(f"{file}: only CPUs, memory and GPUs are replayed, and not {', '.join(sorted(skipped))}.")
     return jobs

@@ -12,7 +12,7 @@ from lahar_api.job import Job
 from lahar_api.job_status import BACK_OFF
 from lahar_api.kinds import BATCH_JOB
 from lahar_api.meta import Object
-from lahar_api.people import person_of
+from lahar_api.people import holder_of, person_of
 from lahar_api.pod import Pod
 from lahar_api.podgroup import EVICTED, PodGroup, Wait
 from lahar_api.queue import Queue, lineage
@@ -20,6 +20,7 @@ from lahar_client.views.holdings import gpus_of_group, gpus_of_job, gpus_of_pods
 from lahar_client.views.troubles import CRASH_LOOP, RESTARTED, Trouble, trouble_in_words, troubles_of
 
 _MOST_TROUBLES = 10
+_HELD = "Held"
 _ACTIVE = ("", "Pending", "Running")
 
 # The job controller's causes of waiting. These keep pods from being made, so they go before the scheduler's.
@@ -114,6 +115,11 @@ def explain_job(
     pending = status.pending if state.phase else sum(pod.status.phase == "Pending" for pod in pods)
     if state.phase == "Aborted":
         finding = Wait(state.reason, state.message, f"To start it again: lahar resume {meta.name} -n {meta.namespace}")
+    if (holder := holder_of(job)) and finding.cause != _HELD and not job.finished:
+        # The scheduler names a hold only once that is what keeps the job from starting.
+        message = "; ".join(filter(None, (finding.message, f"held by {holder}, so it will not start anew")))
+        remedy = finding.remedy or f"To end the hold: lahar release {meta.name} -n {meta.namespace}"
+        finding = msgspec.structs.replace(finding, message=message, remedy=remedy)
     return Explanation(
         kind="Job",
         namespace=job.metadata.namespace,

@@ -4,6 +4,7 @@ import pytest
 from lahar_api.hold_ups import with_hold_up
 from lahar_api.job import Job
 from lahar_api.meta import timestamp
+from lahar_api.people import HELD_BY
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
@@ -208,6 +209,15 @@ def test_another_gang_is_listed_under_its_owner(version, kind, title):
     needs = {"minResources": {"nvidia.com/gpu": 16, "requests.nvidia.com/gpu": 16}}
     row = list_row(explain_group(make(PodGroup, metadata={"name": "g", "ownerReferences": owners}, spec=needs)), now=0)
     assert (row[0], row[5]) == (title, "16")
+
+
+@pytest.mark.parametrize(
+    ("phase", "shown"), {"Pending": True, "Running": True, "Aborted": True, "Failed": False}.items()
+)
+def test_a_hold_shows_until_the_job_has_finished(phase, shown):
+    metadata = {"name": "train", "annotations": {HELD_BY: "user-a"}}
+    job = make(Job, metadata=metadata, spec={"tasks": [{"replicas": 2}]}, status={"state": {"phase": phase}})
+    assert ("held by user-a" in list_row(explain_job(job, None), now=0)[-1]) is shown
 
 
 def test_a_remedy_that_is_a_command_has_its_namespace():

@@ -165,6 +165,7 @@ BAD = {
     "a picture": (b"\x89PNG\r\n\x1a\n\x00\xff", FORMATS),
     "sacct's table": ("JobID     State\n-------- ------\n7     COMPLETED\n", "export it with: sacct"),
     "sacct's default columns": ("JobID|JobName|Partition|Account|AllocCPUS|State|ExitCode\n", ":1: .* column Submit"),
+    "only steps": ("JobID|Submit|Elapsed|NCPUS\n7.0|1772445600|05:00|1\n", "as in '7.0', which marks a step"),
     "a short row": (SACCT + "12|f\n", ":8: the header has 11 columns, and this line has 2"),
     "another time format": (SACCT.replace(f"{DAY}10:30:00", "2 Mar 10:30"), ":2: Submit is '2 Mar 10:30'"),
     "a wrong amount": (SACCT.replace("cpu=3", "cpu=-3"), ":2: the TRES cpu is '-3'"),
