@@ -19,6 +19,8 @@ _LATER = re.compile(r"(?:in |(?:now ?)?\+ ?)(.+)")
 _UNIT_WORD = re.compile(r" ?(?:(d)ays?|(h)(?:ou)?rs?|(m)in(?:ute)?s?|(s)ec(?:ond)?s?)\b ?")
 _ZONED = re.compile(r"(.*[0-9am]) ?(z|utc|gmt|[+-][0-9]{2}:?[0-9]{2})|(.*) (utc|gmt|[a-z]+/\S+)", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(.*?) )??(?:at )?([0-9]{1,2})(?::([0-9]{2})(?::([0-9]{2})(?:\.[0-9]+)?)?)? ?([ap]m)?")
+_CLOCK_FIRST = re.compile(r"(?:at )?([0-9]{1,2}(?::[0-9]{2}(?: ?[ap]m)?| ?[ap]m)) (?![ap]m$)(.+)")
+_FILLER = re.compile(r"\b(?:on|this) |(?<=[0-9])(?:st|nd|rd|th)\b")
 _SLACK_SECONDS = 60  # A start that was typed as the present minute is not in the past.
 
 _KEY, _VALUE = r"([\w./-]+)", r"([\w.-]*)"
@@ -62,7 +64,8 @@ def read_moment(text: str, zone: tzinfo | None, now: float, after: float) -> int
         return int(now)
     if later := _LATER.fullmatch(words):
         return int(now) + read_time(_UNIT_WORD.sub(lambda unit: unit[unit.lastindex or 0], later[1]))
-    words = re.sub(r"(?<=[0-9])t(?=[0-9])", " ", words).replace("noon", "12:00")
+    words = re.sub(r"(?<=[0-9])t(?=[0-9])", " ", _FILLER.sub("", words)).replace("noon", "12:00")
+    words = "0:00" if words == "midnight" else words  # With a day, it could be either end of that.
     try:
         words, zone = _without_zone(words, zone)
         today, first = (datetime.fromtimestamp(each, zone).date() for each in (now, after))
@@ -89,6 +92,8 @@ def _without_zone(words: str, zone: tzinfo | None) -> tuple[str, tzinfo | None]:
 def _days_and_clock(words: str, today: date, first: date) -> tuple[list[date], time]:
     with suppress(ValueError):
         return _days(words, today, first), time()
+    if turned := _CLOCK_FIRST.fullmatch(words):
+        words = f"{turned[2]} {turned[1]}"
     if not (words and (found := _CLOCK.fullmatch(words))):
         raise ValueError(words)
     day, hour, minute, second, half = found.groups()

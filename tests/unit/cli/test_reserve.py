@@ -24,6 +24,12 @@ STARTS = {
     "tomorrow": "2030-01-16 00:00",
     "Tomorrow at 8 PM": "2030-01-16 20:00",
     "Friday, 8:00": "2030-01-18 08:00",
+    "8am on Friday": "2030-01-18 08:00",
+    "8:30 pm tomorrow": "2030-01-16 20:30",
+    "8:30 pm": "2030-01-15 20:30",
+    "8:00 this friday UTC": "2030-01-18 09:00",
+    "January 18th, 8am": "2030-01-18 08:00",
+    "midnight": "2030-01-16 00:00",
     "fri 8": "2030-01-18 08:00",
     "tuesday 18:00": "2030-01-15 18:00",
     "tuesday 9am": "2030-01-22 09:00",
@@ -54,6 +60,7 @@ def test_an_end_is_the_first_such_time_after_the_start(start, end, hours):
 
 MISTAKES = {
     **dict.fromkeys(("", "soon", "1/2/2030", "25:00", "13pm", "2030-02-30", "9999-12-31", "8:00+99:00"), "not a time"),
+    "friday midnight": "not a time",
     "fri 8:00 CST": "not a time",
     "today 9:00": "Tue 2030-01-15 09:00 CET, has passed",
     "2030-03-31 02:30": "the clocks change",
