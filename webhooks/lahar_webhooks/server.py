@@ -66,6 +66,8 @@ async def _respond(admission: Admission, webhook: Webhook, http: web.Request) ->
         request = _reviews.decode(await http.read()).request
     except (ValueError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f"not an AdmissionReview: {error}") from error
+    except ConnectionError as error:  # The API server has given up, or has stopped.
+        raise web.HTTPBadRequest(text="the request was cut off") from error
     started = time.monotonic()
     with _ERRORS.count_exceptions():
         review = await _review(admission, webhook, request)

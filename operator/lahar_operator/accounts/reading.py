@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
@@ -22,7 +23,9 @@ T = TypeVar("T", bound=Object)
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _QUIET_SECONDS = 0.5  # A watch gives no sign that it has caught up, other than a pause.
 _LONGEST_CATCH_UP_SECONDS = 3
-_ATTEMPTS = 3
+_ATTEMPTS = 5
+# Only the wording of its refusal tells how far back the API server remembers.
+_OLDEST_VERSION = re.compile(r"too old resource version: \d+ \((\d+)\)")
 
 
 async def pages_before(client: Client, namespace: str, day: date) -> tuple[Object, ...]:
@@ -54,7 +57,7 @@ async def read_ledger(client: Client, namespace: str, now: float) -> tuple[Ledge
 async def deleted_since(client: Client, kind: Kind[T], versions: Mapping[str, str]) -> list[T]:
     """Return the last state of the objects deleted since then, as far as the API server still remembers them.
 
-    It does for about a minute at least, unless it is restarted, which is enough for a failover.
+    It remembers about a minute at least, which is enough for a failover, but nothing from before its own start.
     """
     deleted: dict[str, T] = {}
 
@@ -66,12 +69,15 @@ async def deleted_since(client: Client, kind: Kind[T], versions: Mapping[str, st
                         deleted[obj.metadata.uid] = obj
                 pause.reschedule(asyncio.get_running_loop().time() + _QUIET_SECONDS)
 
+    version = versions.get(kind.resource, "")
     with suppress(TimeoutError):
         async with asyncio.timeout(_LONGEST_CATCH_UP_SECONDS):
-            for _ in range(_ATTEMPTS if kind.resource in versions else 0):
+            for _ in range(_ATTEMPTS if version else 0):
                 try:
-                    await read(versions[kind.resource])
+                    await read(version)
                 except ApiError as error:
-                    if not error.transient:
+                    if oldest := _OLDEST_VERSION.search(error.message):
+                        version = oldest[1]
+                    elif not error.transient:
                         break
     return list(deleted.values())
