@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from lahar_api.devices import AllocationResult, Consumer, ResourceClaim
 from lahar_api.hypernode import HyperNode, HyperNodeStatus
 from lahar_api.meta import Object
+from lahar_api.moves import LastMove
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup, PodGroupStatus
 from lahar_api.quantities import ResourceList
@@ -41,6 +42,14 @@ class Evict:
     group: PodGroup
     action: str
     message: str
+
+
+@dataclass(frozen=True, slots=True)
+class RecordMove:
+    """Set `moves.LAST_MOVE` on a Job, or on a PodGroup that has none. Written before the evictions of its step."""
+
+    subject: Object
+    move: LastMove
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +163,7 @@ Decision = (
     Bind
     | Nominate
     | Evict
+    | RecordMove
     | Release
     | BindClaim
     | ReserveDevices

@@ -38,6 +38,7 @@ class _Moves:
     devices: list[plan.ReserveDevices] = field(default_factory=list)
     binds: list[plan.Bind] = field(default_factory=list)
     nominations: list[plan.Nominate] = field(default_factory=list)
+    records: list[plan.RecordMove] = field(default_factory=list)
     evictions: list[plan.Evict] = field(default_factory=list)
 
 
@@ -97,6 +98,8 @@ class Applier:
                     self._devices.put(decision.claim, decision)
                 case plan.Nominate():
                     moves.nominations.append(decision)
+                case plan.RecordMove():
+                    moves.records.append(decision)
                 case plan.Evict():
                     moves.evictions.append(decision)
                 case plan.Release():
@@ -190,13 +193,14 @@ class Applier:
             await asyncio.sleep(backoff(attempt, first=0.1, longest=15))
 
     async def _evict(self, moves: _Moves) -> None:
-        # The nominations are what tells a restarted scheduler whom the freed capacity is for.
+        # Nominations tell a restarted scheduler whom the freed capacity is for, and records where moved jobs go.
         clearing = [writes.nominate(nomination) for nomination in moves.nominations if not nomination.node]
         naming = [writes.nominate(nomination) for nomination in moves.nominations if nomination.node]
+        naming += map(writes.record_move, moves.records)
         await self._writer.apply(clearing, Lane.URGENT)
         if failures := await self._writer.apply(naming, Lane.URGENT):
             for eviction in moves.evictions:
-                self._refuse(eviction.pod, f"failed to nominate the pods that it makes room for: {failures[0].error}")
+                self._refuse(eviction.pod, f"failed to record whom it makes room for: {failures[0].error}")
             return
         await asyncio.gather(*map(self._evict_one, moves.evictions))
 

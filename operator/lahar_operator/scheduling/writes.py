@@ -8,8 +8,10 @@ from msgspec import structs
 from lahar_api import keys
 from lahar_api.devices import DELETE_PROTECTION, Consumer, ResourceClaim, ResourceClaimStatus
 from lahar_api.hypernode import HyperNode
-from lahar_api.kinds import CLAIM, HYPER_NODE, POD, POD_GROUP, QUEUE, RESERVATION, RESOURCE_CLAIM, VOLUME
+from lahar_api.job import Job
+from lahar_api.kinds import CLAIM, HYPER_NODE, JOB, POD, POD_GROUP, QUEUE, RESERVATION, RESOURCE_CLAIM, VOLUME
 from lahar_api.meta import Json, timestamp, to_json
+from lahar_api.moves import LAST_MOVE
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
@@ -23,6 +25,7 @@ from lahar_scheduler.plan import (
     LiftGate,
     MarkUnschedulable,
     Nominate,
+    RecordMove,
     Release,
     ReleaseDevices,
     ReportGroup,
@@ -41,6 +44,11 @@ def bound(decision: Bind) -> Event:
 
 def nominate(decision: Nominate) -> Patch:
     return Patch(POD, decision.pod, {"status": {"nominatedNodeName": decision.node or None}}, status=True)
+
+
+def record_move(decision: RecordMove) -> Patch:
+    kind = JOB if isinstance(decision.subject, Job) else POD_GROUP
+    return Patch(kind, decision.subject, {"metadata": {"annotations": {LAST_MOVE: decision.move.text}}})
 
 
 def bind_claim(decision: BindClaim) -> Patch:

@@ -19,6 +19,7 @@ from lahar_api.job import Job
 from lahar_api.job_defaults import with_defaults
 from lahar_api.job_status import TaskRecord
 from lahar_api.meta import key_of, timestamp, to_json, without_nulls
+from lahar_api.moves import LAST_MOVE
 from lahar_api.pod import Pod, PodCondition
 from lahar_api.podgroup import PodGroup
 from lahar_api.replicas import gang_replicas, group_name, pod_name
@@ -231,6 +232,11 @@ class World:
                 pod = self._live(pod)
                 self.put(pod := _edited(pod, "status", conditions=(*pod.status.conditions, mark)))
                 self._delete_pod(pod)
+            case plan.RecordMove(subject, move):
+                subject = self._live(subject)
+                self.put(
+                    _edited(subject, "metadata", annotations=subject.metadata.annotations | {LAST_MOVE: move.text})
+                )
             case plan.Release(_, pods):
                 for pod in pods:
                     self._delete_pod(self._live(pod))
