@@ -10,6 +10,7 @@ from lahar_api.podgroup import FIRST_IN_LINE, OVER_SHARE, SCHEDULED, PodGroup
 from lahar_api.quantities import parse_amounts
 from lahar_api.requests import requests_in
 from lahar_scheduler import placeholders
+from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.intake import departures
 from lahar_scheduler.intake.steering import Steering
@@ -17,7 +18,7 @@ from lahar_scheduler.planning.endings import estimate_of
 from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import NO_MINIMUM, Gang
-from lahar_scheduler.state.lifecycle import Lifecycle, Phase
+from lahar_scheduler.state.lifecycle import Fit, Lifecycle, Phase
 
 
 class Groups:
@@ -175,6 +176,8 @@ class Groups:
             since = scheduled.last_transition_time if scheduled else None
             lifecycle.started_at = since.timestamp() if since else group.metadata.created
         gang.waiting.reason = status.waiting
+        if group.admitted and status.waiting and status.waiting.cause == Cause.TOO_LARGE:
+            lifecycle.fit = Fit.INFEASIBLE  # Few such gangs are admitted, so it must count before its first attempt.
         departures.recall(gang, group)
         marks = {condition.type for condition in status.conditions}
         gang.waiting.first_in_line, lifecycle.over_share = FIRST_IN_LINE in marks, OVER_SHARE in marks

@@ -91,10 +91,15 @@ class World:
         self.weather = Weather()
         for _ in range(6):
             version = self.objects.version
-            self.clock.advance(REST_SECONDS)
-            if self.objects.version == version:
+            self.clock.advance(REST_SECONDS + self._seconds_of_distrust())
+            if self.objects.version == version and not self._seconds_of_distrust():
                 return
         raise AssertionError("the writes never stop")
+
+    def _seconds_of_distrust(self):
+        """A gang whose binds were refused is left out of the shares for a while. A new scheduler would not know."""
+        now = self.clock.now()
+        return max([now, *(gang.waiting.distrusted_until for gang in self.process.scheduler.cluster.gangs)]) - now
 
     def expect_sound_rest(self):
         self.calm_down()
