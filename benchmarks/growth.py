@@ -18,7 +18,6 @@ from lahar_api.meta import Json, Object
 from lahar_api.pod import Pod
 from lahar_sandbox.nodes import RACK_LABEL
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
-from lahar_scheduler.plan import Bind, Nominate
 from lahar_scheduler.profiles import GPU_CLUSTER
 from lahar_scheduler.scheduler import Scheduler
 from lahar_server.process import collect_garbage_rarely
@@ -32,19 +31,17 @@ class _Core:
         self.scheduler = Scheduler(parse_configuration(GPU_CLUSTER if subject.endswith("+profile") else configuration))
         self.now = NOW
         self.steps: list[float] = []  # Of the last `run`: the times between its chances to yield to the event loop.
-        self.placed: set[str] = set()
         self.run(objects)
 
     def run(self, objects: Iterable[Object]) -> float:
         """Show it the objects, and run cycles until it has nothing more to do. Return the seconds."""
         for obj in objects:
             self.scheduler.observe(obj)
-        self.steps, self.placed = [], set()
+        self.steps = []
         while (deadline := self.scheduler.next_deadline()) is not None and deadline <= self.now:
             start = time.process_time()
-            for step in self.scheduler.decide(self.now):
+            for _ in self.scheduler.decide(self.now):
                 self.steps.append(time.process_time() - start)
-                self.placed.update(each.pod.key for each in step if isinstance(each, Bind | Nominate) and each.node)
                 start = time.process_time()
         return sum(self.steps)
 
@@ -52,8 +49,9 @@ class _Core:
         objects = list(objects)
         gc.collect()
         seconds = self.run(objects)
-        if len(self.placed) != pods:
-            raise UserError(f"the core gave a node to {len(self.placed):,} of {pods:,} pods")
+        members = self.scheduler.cluster.pods.by_key
+        if (placed := sum(members[each.key].state.stays for each in objects if isinstance(each, Pod))) != pods:
+            raise UserError(f"the core gave a node to {placed:,} of {pods:,} pods")
         return seconds
 
 
