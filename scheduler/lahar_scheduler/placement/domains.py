@@ -44,7 +44,10 @@ class DomainSearch:
         members: Sequence[Member],
         companions: Iterable[Member],
         outer: Rows,
+        near: Integers | None = None,
     ) -> None:
+        """For a subgroup of a gang with a topology, `near` is above 0 on the rows of the gang's other pods."""
+        self._near = near
         self.handle, self.topology, self.members, self.outer = handle, topology, members, outer
         self.occupied = occupied_rows(companions)
         self.needed = requests_of(members)
@@ -109,14 +112,10 @@ class DomainSearch:
 
     def _nearness(self, numbers: Rows) -> Floats:
         """Count, for each domain, the HyperNodes around it that hold pods of the gang already."""
-        network, gang = self.handle.cluster.topology.network, self.members[0].gang
-        if self.occupied or not (gang and gang.topology and (rows := occupied_rows(gang.members))):
+        network, size = self.handle.cluster.topology.network, self.handle.nodes.size
+        if self.occupied or self._near is None:
             return np.zeros(len(numbers))
-        around = {domain for row in rows for domain in network.holding(row)}
-        by_row = np.zeros(self.handle.nodes.size)
-        for domain in around:
-            by_row[domain.rows] += 1
-        return by_row[network.first_rows[numbers]]
+        return network.spread_over_rows(network.sums(self._near) > 0, size)[network.first_rows[numbers]]
 
     def _widest(self, numbers: Rows) -> Iterator[int]:
         seen = np.zeros(self.handle.nodes.size, np.bool_)

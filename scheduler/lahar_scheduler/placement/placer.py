@@ -27,7 +27,7 @@ from lahar_scheduler.placement.fit import (
 from lahar_scheduler.placement.packing import pack
 from lahar_scheduler.placement.ties import confinements
 from lahar_scheduler.state.gangs import Gang, Member, Subgroup, requests_of
-from lahar_scheduler.state.nodes import Floats, Rows
+from lahar_scheduler.state.nodes import Floats, Integers, Rows
 from lahar_scheduler.state.transaction import Transaction
 
 Part = tuple[Subgroup | None, list[Member]]  # A subgroup with a topology of its own, or all the other members.
@@ -114,17 +114,18 @@ class Placer:
             topology = subgroup and subgroup.policy.network_topology
             if not (subgroup and topology and topology.mode == "hard"):
                 return [self._batches(members, rows)]
-            domains = DomainSearch(self._handle, topology, members, subgroup.members, rows).candidates({}, widest=True)
-            return [self._batches(members, inside) for _, inside in islice(domains, len(parts))]
+            search = DomainSearch(self._handle, topology, members, subgroup.members, rows, self._own_rows())
+            domains = islice(search.candidates({}, widest=True), len(parts))
+            return [self._batches(members, inside) for _, inside in domains]
 
         arrangements = islice(product(*(options(*part) for part in parts)), _ARRANGEMENTS_TRIED)
         return any(self._place_packed([batch for batches in each for batch in batches]) for each in arrangements)
 
     def _place_parts(self, parts: list[Part], rows: Rows) -> tuple[Subgroup | None, Failure] | None:
-        mark = self._transaction.mark()
+        mark, near = self._transaction.mark(), self._own_rows() if any(subgroup for subgroup, _ in parts) else None
         for position, (subgroup, members) in enumerate(parts):
             if subgroup and (topology := subgroup.policy.network_topology):
-                search = DomainSearch(self._handle, topology, members, subgroup.members, rows)
+                search = DomainSearch(self._handle, topology, members, subgroup.members, rows, near)
                 everyone = requests_of(subgroup.members)
                 if failure := self._in_a_domain(search, everyone, partial(self._place_signatures, members)):
                     wanted = sum(each is not None for each, _ in parts)
@@ -138,7 +139,15 @@ class Placer:
                 self._transaction.undo(mark)
                 earlier = [member for _, mates in parts[:position] for member in mates]
                 return subgroup, replace(failure, fitted=[*earlier, *failure.fitted])
+            if near is not None:
+                near[[member.row for member in members]] = 1
         return None
+
+    def _own_rows(self) -> Integers | None:
+        """Return 1 for each row with a pod of the gang, if its subgroups are to be near each other."""
+        if self._gang.topology is None:
+            return None
+        return self._handle.nodes.mask_of(list(occupied_rows(self._gang.members))).astype(np.int64)
 
     def _place_signatures(self, members: list[Member], rows: Rows) -> Failure | None:
         """Try by score; then with the signature that failed first; then any packing; then each domain for tied pods."""

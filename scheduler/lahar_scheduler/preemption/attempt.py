@@ -128,6 +128,9 @@ class _Search:
         def breakable(gang: Gang) -> bool:
             return size_of(gang.usage.bound, total) < largest and entitlement.standing(gang) <= highest
 
+        # Many gangs are of one size, so this is quicker than a look at each.
+        if all(size_of(dict(held), total) >= largest for held in entitlement.victim_sizes()):
+            return None
         others = (gang for gang in entitlement.victim_gangs(with_elastic=False) if gang not in broken)
         return replace(self, breakable=breakable) if any(map(breakable, others)) else None
 
@@ -197,7 +200,7 @@ class _Search:
             self.handle, transaction, gang, View.FUTURE, VictimSearch(victims)
         ).place(self.members):
             preemptors = Preemptors(self.handle, transaction, gang, self.members, limits, len(victims.since(mark)))
-            victims.reprieve(mark, preemptors.can_reprieve)
+            victims.reprieve(mark, preemptors.can_reprieve, preemptors.needs)
             victims.reassess(mark, written_off or ())
             # The gang may have given up pods of its own.
             if (
@@ -213,5 +216,5 @@ class _Search:
         """Under a topology limit nothing is evicted outside the domain that the gang gets."""
         cluster = self.handle.cluster
         common = cluster.topology.network.holding_all(occupied_rows(self.gang.members)) if self.gang.topology else []
-        rows = set((common[0].rows if common else cluster.nodes.rows).tolist())
+        rows = cluster.nodes.mask_of(common[0].rows if common else cluster.nodes.rows)
         return all(victims.take_rest_of(gang, rows) for gang in broken_by(victims.since(mark)))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from lahar_scheduler.state.gang_table import GangTable
 from lahar_scheduler.state.gangs import Gang, Member
-from lahar_scheduler.state.queues import QueueNode
+from lahar_scheduler.state.queues import QueueNode, Size
 
 
 class Entitlement(ABC):
@@ -48,3 +48,10 @@ class Entitlement(ABC):
                 yield gang
         if self.own:
             yield self.own
+
+    def victim_sizes(self) -> Iterator[Size]:
+        """Yield what those gangs have bound, without repeating it for each."""
+        for queue in self.queues:
+            yield from (size for priority, size in queue.holder_sizes if priority <= self.highest_priority)
+        if self.own:
+            yield frozenset(self.own.usage.bound.items())

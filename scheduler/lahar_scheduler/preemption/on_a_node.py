@@ -2,6 +2,7 @@
 
 from lahar_api.quantities import Amounts
 from lahar_scheduler.placement.fit import View, fits_on, passes_pod_checks
+from lahar_scheduler.preemption.cost import Victim
 from lahar_scheduler.preemption.order import cheapest_first
 from lahar_scheduler.preemption.victims import Victims
 from lahar_scheduler.state.gangs import Member
@@ -30,6 +31,10 @@ def free_node(victims: Victims, member: Member, row: int, to_come: int) -> bool:
         wanted = lacking() or ({} if conflicts else requests)
         return (conflicts and may_conflict(other)) or not wanted.keys().isdisjoint(other.signature.requests)
 
+    def needed(victim: Victim) -> bool:
+        theirs, column = victim.member.signature.requests, handle.nodes.column
+        return any(column(name).future[row] - theirs.get(name, 0) < amount for name, amount in requests.items())
+
     if fits():
         return True
     candidates = [
@@ -41,7 +46,7 @@ def free_node(victims: Victims, member: Member, row: int, to_come: int) -> bool:
     if not any(helps(other) and victims.take(other) and fits() for other in offered):
         return False
     if len(victims.since(mark)) > 1:
-        victims.reprieve(mark, lambda _: fits())
+        victims.reprieve(mark, lambda _: fits(), needed)
     return True
 
 

@@ -27,7 +27,10 @@ def cheapest_first(victims: Victims, members: Iterable[Member], lacking: Callabl
 
         return sorted(some, key=order)
 
-    for member in in_order(each for each in gang_of if damage(each) is not Damage.GANG):
+    # A gang at its very minimum has no such pod, and most gangs are.
+    tight = {gang for gang in set(gang_of.values()) if victims.breaks_at_any_loss(gang)}
+    harmless = (each for each, gang in gang_of.items() if gang not in tight and damage(each) is not Damage.GANG)
+    for member in in_order(harmless):
         if damage(member) is not Damage.GANG:  # The last one taken may have been its gang's last elastic pod.
             yield member
 

@@ -30,6 +30,12 @@ class Preemptors:
         self._may_move = affordable and not any(member.claims for member in members)
         self._resources = self._resources_by_row()
 
+    def needs(self, victim: Victim) -> bool:
+        """Whether the members on its node lack the victim's capacity, and cannot go elsewhere."""
+        row, column, theirs = victim.move.row, self._handle.nodes.column, victim.member.signature.requests
+        wanted = () if self._may_move else self._resources.get(row, ())
+        return any(column(name).future[row] < theirs.get(name, 0) for name in wanted)
+
     def can_reprieve(self, victim: Victim) -> bool:
         """Whether all still fit now that the victim is back. They may have moved, which the caller can undo."""
         if any(limit.left < 0 for limit in self._limits if limit.resource in victim.member.signature.requests):

@@ -34,7 +34,8 @@ class _NodeSearch:
     def __init__(self, victims: Victims, rows: Rows) -> None:
         self._victims = victims
         self._transaction = victims.transaction
-        self._scope = set(rows.tolist())
+        self._rows = rows
+        self._in_scope = victims.handle.nodes.mask_of(rows)
         self._unseen = self._candidate_rows()
         self._prices: dict[int, Cost] = {}
         self._changed: set[int] = set()
@@ -42,7 +43,7 @@ class _NodeSearch:
         self._elastic_exhausted = False  # All the nodes with elastic pods have been seen.
 
     def free_a_row(self, member: Member, to_come: int) -> int | None:
-        if len(self._scope) > _ALL_NODES_COMPARED and (row := self._swap(member)) is not None:
+        if len(self._rows) > _ALL_NODES_COMPARED and (row := self._swap(member)) is not None:
             return row
         tie_break = self._victims.handle.nodes.tie_break
         while True:
@@ -55,7 +56,7 @@ class _NodeSearch:
             if (cost := self._free(member, row, to_come)) and cost <= expected:
                 # The other pods of a gang that is now broken cost nothing.
                 mates = (mate for gang in broken_by(self._victims.since(mark)) for mate in gang.members)
-                self._doomed += (mate for mate in mates if mate.state.stays and mate.row in self._scope)
+                self._doomed += (mate for mate in mates if mate.state.stays and self._in_scope[mate.row])
                 self._changed.update(mate.row for mate in self._doomed if mate.state.stays)
                 return row
             self._transaction.undo(mark)  # Earlier victims have made this node dearer.
@@ -83,7 +84,7 @@ class _NodeSearch:
 
     def _has_enough(self) -> bool:
         return (
-            len(self._scope) > _ALL_NODES_COMPARED
+            len(self._rows) > _ALL_NODES_COMPARED
             and len(self._prices) >= _WORKABLE_NODES_COMPARED
             and (self._elastic_exhausted or any(not cost.gangs_broken for cost in self._prices.values()))
         )
@@ -105,15 +106,15 @@ class _NodeSearch:
         return self._victims.cost(mark, still_needed, served)
 
     def _candidate_rows(self) -> Iterator[int]:
-        if len(self._scope) <= _ALL_NODES_COMPARED:
-            yield from self._scope
+        if len(self._rows) <= _ALL_NODES_COMPARED:
+            yield from self._rows.tolist()
             return
         entitlement, written_off = self._victims.entitlement, self._victims.written_off
         cheap = [*sorted(written_off or (), key=lambda gang: gang.key), *entitlement.victim_gangs(with_elastic=True)]
-        left = set(self._scope)
+        left = self._in_scope.copy()
         for gangs in (cheap, filter(self._victims.breakable, entitlement.victim_gangs(with_elastic=False))):
             for gang in gangs:
-                rows = {member.row for member in gang.members if member.state.stays} & left
-                left -= rows
-                yield from sorted(rows)
+                rows = sorted({member.row for member in gang.members if member.state.stays and left[member.row]})
+                left[rows] = False
+                yield from rows
             self._elastic_exhausted = True

@@ -10,6 +10,7 @@ from lahar_scheduler.preemption.cost import Cost, Damage, Victim, broken_by, cos
 from lahar_scheduler.preemption.entitlements import Entitlement
 from lahar_scheduler.preemption.protections import are_protected
 from lahar_scheduler.state.gangs import Gang, Member
+from lahar_scheduler.state.nodes import Mask
 from lahar_scheduler.state.pod_states import STUCK
 from lahar_scheduler.state.transaction import Transaction
 
@@ -36,6 +37,11 @@ class Victims:
     def damage(self, member: Member, gang: Gang) -> Damage:
         """Return what taking the member now would do."""
         return Damage.NONE if self.written_off and gang in self.written_off else damage_of(member, gang)
+
+    def breaks_at_any_loss(self, gang: Gang) -> bool:
+        members = gang.members
+        tight = members.counted == members.minimum.pods and members.placed > 0 and gang.ready
+        return tight and gang not in (self.written_off or ())
 
     def within_reach(self, member: Member) -> bool:
         """A quick test that most pods of a cluster fail."""
@@ -72,9 +78,9 @@ class Victims:
         self.transaction.evict(member)
         return True
 
-    def take_rest_of(self, gang: Gang, rows: set[int]) -> bool:
+    def take_rest_of(self, gang: Gang, rows: Mask) -> bool:
         """Take all of a broken gang's other pods on these rows, or none."""
-        rest = [member for member in gang.members if _can_leave(member) and member.row in rows]
+        rest = [member for member in gang.members if _can_leave(member) and rows[member.row]]
         if not self._may_take_all(gang, rest):
             return False
         for member in rest:
@@ -82,8 +88,11 @@ class Victims:
             self.transaction.evict(member)
         return True
 
-    def reprieve(self, mark: int, still_works: Callable[[Victim], bool]) -> None:
-        """Give victims their nodes back where that changes nothing: unbroken gangs first, then the most costly."""
+    def reprieve(self, mark: int, still_works: Callable[[Victim], bool], needed: Callable[[Victim], bool]) -> None:
+        """Give victims their nodes back where that changes nothing: unbroken gangs first, then the most costly.
+
+        `needed` is a quick test by sums, which saves the trial.
+        """
         victims = self.since(mark)
         broken = broken_by(victims)
         doomed = {*broken, *(self.written_off or ())}
@@ -92,6 +101,8 @@ class Victims:
             return victim.gang not in doomed, rank(victim.member, victim.gang, self.entitlement.queues)
 
         for victim in sorted(victims, key=worth)[::-1]:  # Among equals, the last taken.
+            if needed(victim):
+                continue
             before = self.transaction.mark()
             self.transaction.move(*victim.move)
             if not still_works(victim):

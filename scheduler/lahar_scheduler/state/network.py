@@ -75,7 +75,7 @@ class Network:
         """Add up a value for each domain."""
         return np.add.reduceat(by_row[self.all_rows], self._starts) if self.domains else by_row[:0]
 
-    def spread_over_rows(self, by_domain: Floats, size: int) -> Floats:
+    def spread_over_rows(self, by_domain: NDArray[Any], size: int) -> Floats:
         """Give each row the sum of a value over the domains that hold it."""
         return np.bincount(self.all_rows, np.repeat(by_domain, self.sizes), size).astype(np.float64)
 

@@ -137,10 +137,13 @@ class NodeTable:
             if now:
                 column.now[row] -= now * amount
 
-    def named(self, names: Iterable[str]) -> Mask:
+    def mask_of(self, rows: Rows | list[int]) -> Mask:
         mask = np.zeros(self.size, np.bool_)
-        mask[[self.row_of[name] for name in names if name in self.row_of]] = True
+        mask[rows] = True
         return mask
+
+    def named(self, names: Iterable[str]) -> Mask:
+        return self.mask_of([self.row_of[name] for name in names if name in self.row_of])
 
     def free(self, resource: str) -> int:
         return int(np.maximum(self.column(resource).future, 0).sum())

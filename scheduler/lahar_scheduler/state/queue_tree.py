@@ -129,6 +129,7 @@ def _entry_for(gang: Gang) -> Entry | None:
         needed,
         request,
         held,
+        frozenset(gang.usage.bound.items()),
         firm,
         unmet={name: rest for name, amount in needed.items() if expects and (rest := amount - firm.get(name, 0))},
         blocked=lifecycle.fit in (Fit.UNSCHEDULABLE, Fit.INFEASIBLE),

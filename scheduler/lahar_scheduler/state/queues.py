@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, add_to, parse_amoun
 from lahar_api.queue import Queue
 
 Rank = tuple[float, float, str]  # The last is the gang's key.
+Size = frozenset[tuple[str, int]]  # Amounts, as a key.
 Tracker = Callable[[int, Amounts, int], None]  # Is told a row, a pod's requests, and whether it comes (1) or goes (-1).
 
 
@@ -79,6 +81,7 @@ class QueueNode(Pool):
         self.gang_keys: dict[str, None] = {}
         self.firm_by_priority: dict[int, Amounts] = {}
         self.holders = Ranking()  # Those that have nodes, the cheapest victim first.
+        self.holder_sizes: Counter[tuple[int, Size]] = Counter()  # By priority, and by what they have bound.
         self.with_elastic = Ranking()
         self.waiting = Ranking()
         self.waiting_of: dict[str, Ranking] = {}  # By person, for those who have any.
@@ -107,6 +110,7 @@ class Entry:
     min_resources: Amounts
     request: Amounts
     held: Amounts
+    bound: Size
     firm: Amounts
     unmet: Amounts  # The rest of its minResources, once it is admitted.
     blocked: bool  # If so, `unmet` is only hoped for, and does not keep out a gang that could run.
@@ -129,6 +133,9 @@ class Entry:
             add_to(queue.firm_by_priority.setdefault(self.priority, {}), self.firm, sign)
         if self.has_nodes:
             queue.holders.change((self.priority, -self.created, self.key), sign)
+            queue.holder_sizes[self.priority, self.bound] += sign
+            if not queue.holder_sizes[self.priority, self.bound]:
+                del queue.holder_sizes[self.priority, self.bound]
         if self.has_elastic:
             queue.with_elastic.change((self.priority, -self.created, self.key), sign)
         if self.waits:
