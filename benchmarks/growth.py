@@ -3,11 +3,14 @@
 A subject is a case, run with a configuration like Volcano's, or `case+profile`, run with the profile gpu-cluster.
 """
 
+import asyncio
 import gc
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+
+import uvloop
 
 from benchmarks import workloads
 from benchmarks.objects import NOW, PREEMPTING, URGENT_GROUP, URGENT_POD, cluster, gang, running_gangs, stored
@@ -16,6 +19,7 @@ from lahar_api import keys, kinds
 from lahar_api.errors import UserError
 from lahar_api.meta import Json, Object
 from lahar_api.pod import Pod
+from lahar_operator.scheduling.time_slices import TimeSlices
 from lahar_sandbox.nodes import RACK_LABEL
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.profiles import GPU_CLUSTER
@@ -27,23 +31,34 @@ _ENDINGS = 21
 
 
 class _Core:
+    """A scheduler that runs in time slices, as in the operator."""
+
     def __init__(self, subject: str, configuration: str, objects: Iterable[Object] = ()) -> None:
-        self.scheduler = Scheduler(parse_configuration(GPU_CLUSTER if subject.endswith("+profile") else configuration))
-        self.now = NOW
-        self.steps: list[float] = []  # Of the last `run`: the times between its chances to yield to the event loop.
+        policy = parse_configuration(GPU_CLUSTER if subject.endswith("+profile") else configuration)
+        self._slices = TimeSlices()
+        self.scheduler = Scheduler(policy, checkpoint=self._slices.checkpoint)
+        self.holds: list[float] = []  # Of the last `run`: the times between the turns of another task.
         self.run(objects)
 
     def run(self, objects: Iterable[Object]) -> float:
         """Show it the objects, and run cycles until it has nothing more to do. Return the seconds."""
         for obj in objects:
             self.scheduler.observe(obj)
-        self.steps = []
-        while (deadline := self.scheduler.next_deadline()) is not None and deadline <= self.now:
+        uvloop.run(self._watch())
+        return sum(self.holds)
+
+    async def _watch(self) -> None:
+        cycles, self.holds = asyncio.create_task(self._slices.run(self._cycles)), []
+        while not cycles.done():
             start = time.process_time()
-            for _ in self.scheduler.decide(self.now):
-                self.steps.append(time.process_time() - start)
-                start = time.process_time()
-        return sum(self.steps)
+            await asyncio.sleep(0)
+            self.holds.append(time.process_time() - start)
+        await cycles
+
+    def _cycles(self) -> None:
+        while (deadline := self.scheduler.next_deadline()) is not None and deadline <= NOW:
+            for _ in self.scheduler.decide(NOW):
+                self._slices.pause()
 
     def place(self, objects: Iterable[Object], pods: int) -> float:
         objects = list(objects)
@@ -160,5 +175,5 @@ HOLDING: dict[str, Callable[[str, Size], _Core]] = {"victims": _victims, "restar
 
 def longest_hold(subject: str, size: Size) -> Figures:
     collect_garbage_rarely()
-    steps = HOLDING[subject.partition("+")[0]](subject, size).steps
-    return {"longest_hold_ms": 1000 * max(steps), "whole_s": sum(steps)}
+    holds = HOLDING[subject.partition("+")[0]](subject, size).holds
+    return {"longest_hold_ms": 1000 * max(holds), "whole_s": sum(holds)}

@@ -90,5 +90,6 @@ class Reporter:
             decisions += [report, *notices]
         decisions += self._hyper_nodes.report(cluster.now)
         for gang in list(cluster.changes.to_report):
+            cluster.checkpoint()
             decisions += self.report_gang(gang)
         return decisions

@@ -1,6 +1,6 @@
 """The scheduler: objects and the time go in, decisions come out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
 
 from lahar_api.keys import SCHEDULER_NAME
@@ -48,12 +48,16 @@ class Scheduler:
         explains: bool = True,
         quarantine: Quarantine | None = None,
         stopwatch: Stopwatch | None = None,
+        checkpoint: Callable[[], None] = lambda: None,
     ) -> None:
-        """Without `explains`, as in a simulation, reasons are not kept up to date and pods are not marked."""
+        """Without `explains`, as in a simulation, reasons are not kept up to date and pods are not marked.
+
+        `checkpoint` is called often during a long step. While the host pauses there, it may only observe objects.
+        """
         self._explains = explains
         self._queue_gates = queue_gates
         self._quarantine = quarantine or Quarantine()
-        self.cluster = Cluster(names)
+        self.cluster = Cluster(names, checkpoint)
         self.handle = Handle(self.cluster, BUILT_IN, policy, stopwatch)
         self._calendar = Calendar(self.handle)
         self._intake = Intake(self.handle, self._quarantine, self._calendar)
@@ -125,6 +129,7 @@ class Scheduler:
         changes = self.cluster.changes
         requeued, changes.to_attempt = changes.to_attempt, {}
         for gang in requeued:
+            self.cluster.checkpoint()
             self._queue.activate(gang)
         self._planner.begin_cycle(requeued)
         if changes.capacity_freed:

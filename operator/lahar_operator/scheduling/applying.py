@@ -82,7 +82,7 @@ class Applier:
             self._devices,
         )
 
-    def apply(self, step: Sequence[plan.Decision], tasks: asyncio.TaskGroup) -> None:
+    def apply(self, step: Iterable[plan.Decision], tasks: asyncio.TaskGroup) -> None:
         """Return at once. Binds and evictions go on in `tasks`."""
         moves = _Moves()
         for decision in step:

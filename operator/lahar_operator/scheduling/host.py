@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from lahar_api.job_defaults import default_scheduler
@@ -18,8 +19,10 @@ from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.applying import Applier
 from lahar_operator.scheduling.dry_runs import DryRuns
 from lahar_operator.scheduling.metrics import CYCLES, SchedulerMetrics
+from lahar_operator.scheduling.time_slices import TimeSlices
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.framework.handle import Stopwatch
+from lahar_scheduler.plan import Decision
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.profiles import PROFILES
 from lahar_scheduler.quarantine import Quarantine
@@ -37,6 +40,7 @@ class SchedulerHost:
         self._queue_gates = queue_gates
         self._changed = asyncio.Event()
         self._quarantine = Quarantine()
+        self._slices = TimeSlices()
         self._stopwatch = Stopwatch(time.perf_counter)
         if isinstance(configuration, Path):
             file = FollowedFile("scheduler", configuration, parse_configuration)
@@ -81,15 +85,23 @@ class SchedulerHost:
         while True:
             self._changed.clear()
             started = time.monotonic()
-            for step in self._scheduler.decide(time.time()):
-                self._applier.apply(step, tasks)
-                self._metrics.count(step)
-                await asyncio.sleep(0)
+            await self._slices.run(partial(self._run_cycle, tasks))
             CYCLES.observe((time.monotonic() - started) * 1000)
             deadline = self._scheduler.next_deadline()
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if deadline is None else max(deadline - time.time(), 0.002)):
                     await self._changed.wait()
+
+    def _run_cycle(self, tasks: asyncio.TaskGroup) -> None:
+        for step in self._scheduler.decide(time.time()):
+            self._applier.apply(self._in_slices(step), tasks)
+            self._metrics.count(self._in_slices(step))
+            self._slices.pause()
+
+    def _in_slices(self, step: Iterable[Decision]) -> Iterator[Decision]:
+        for decision in step:
+            self._slices.checkpoint()
+            yield decision
 
     def _from_store(self) -> Scheduler:
         scheduler = Scheduler(
@@ -98,6 +110,7 @@ class SchedulerHost:
             queue_gates=self._queue_gates,
             quarantine=self._quarantine,
             stopwatch=self._stopwatch,
+            checkpoint=self._slices.checkpoint,
         )
         for kind in OBSERVED_KINDS:
             for obj in self._runtime.store.all(kind):

@@ -5,7 +5,7 @@ Whatever is labelled with a job or a queue is read from the scheduler's state at
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from weakref import WeakSet
 
 import prometheus_client
@@ -53,7 +53,7 @@ class SchedulerMetrics:
         self._timed: WeakSet[Gang] = WeakSet()
         self._preemptions = 0
 
-    def count(self, step: Sequence[plan.Decision]) -> None:
+    def count(self, step: Iterable[plan.Decision]) -> None:
         now, pods = time.time(), self._cluster().pods.by_key
         victims: Counter[str] = Counter()
         for decision in step:

@@ -130,6 +130,7 @@ class Groups:
         """Bring placeholders and the queues' accounts up to date, once for all the changes of a cycle."""
         cluster = self._cluster
         for gang in cluster.gangs.stale:
+            cluster.checkpoint()
             if not self._quarantine.begin(gang, cluster.now):
                 self._refresh(gang)
         self._quarantine.working_on = None

@@ -43,6 +43,7 @@ class Intake:
         if inbox.policy:
             self._set_policy(inbox.policy)
         for obj, exists in inbox.objects.values():
+            self._cluster.checkpoint()
             try:
                 if self._quarantine.begin(obj, self._cluster.now) and exists:
                     raise ValueError("it has crashed the scheduler, as the operator's log shows")

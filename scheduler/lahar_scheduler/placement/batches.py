@@ -22,6 +22,8 @@ _FAILED_BEFORE = 1e6
 _KEEPS_CLOSE = 1e5
 _FITS_THE_REST = 1e4
 
+_MANY_ROWS = 1000
+
 
 class Evictor(Protocol):
     """What placement asks of the search for victims."""
@@ -121,6 +123,9 @@ def _best(handle: Handle, member: Member, rows: Rows, view: View, scores: Floats
         feasible = passing_pod_checks(handle, member, rows, view, scores > -np.inf)
         if not feasible.any():
             return None
+        if len(rows) > _MANY_ROWS and 4 * len(positions := np.flatnonzero(feasible)) < len(rows):
+            best = _best(handle, member, rows[positions], view, scores[positions])  # Scoring so few is cheaper.
+            return None if best is None else int(positions[best])
         scores = _total(scores, (hook(member, rows, feasible) for hook in handle.hooks.neighbour_scores))
         scores = np.where(feasible, scores, -np.inf)
         for hook in handle.hooks.past_failures if member.claims else ():

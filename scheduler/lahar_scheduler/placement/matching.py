@@ -35,8 +35,11 @@ def spread_rules(signature: Signature, when_unsatisfiable: str) -> list[PodRule]
 def counts_by_domain(nodes: NodeTable, label: str, tally: Tally, only: Mask | None = None) -> tuple[Rows, Floats]:
     """Return each row's domain, and the pods in each domain."""
     domains, bound = nodes.domains(label)
-    rows, counts = tally.arrays()
-    by_domain = np.bincount(domains[rows], counts if only is None else counts * only[rows], bound).astype(np.float64)
+    if only is None:
+        by_domain = tally.by_domain(label, domains, bound, nodes.version).copy()
+    else:
+        rows, counts = tally.arrays()
+        by_domain = np.bincount(domains[rows], counts * only[rows], bound).astype(np.float64)
     by_domain[0] = 0
     return domains, by_domain
 

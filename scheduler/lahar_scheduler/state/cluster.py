@@ -1,5 +1,7 @@
 """The parts of the state, and the changes that span several of them. Each requeues the gangs that it may help."""
 
+from collections.abc import Callable
+
 from lahar_api.cluster import Namespace, PriorityClass
 from lahar_api.hypernode import HyperNode
 from lahar_api.node import Node
@@ -18,16 +20,17 @@ from lahar_scheduler.state.withheld import Withheld
 
 
 class Cluster:
-    def __init__(self, scheduler_names: frozenset[str]) -> None:
+    def __init__(self, scheduler_names: frozenset[str], checkpoint: Callable[[], None]) -> None:
         self.scheduler_names = scheduler_names
+        self.checkpoint = checkpoint  # Every long loop calls it, so that the host can pause the cycle there.
         self.clock = Clock()
         self.changes = Changes(self.clock)
         self.nodes = NodeTable()
         self.topology = Topology(self.nodes)
-        self.pods = Pods(self.nodes)
+        self.pods = Pods(self.nodes, checkpoint)
         self.assumed = Assumed(self.pods, self.changes)
         self.withheld = Withheld(self.nodes, self.changes)
-        self.queues = QueueTree(self.changes)
+        self.queues = QueueTree(self.changes, checkpoint)
         self.gangs = GangTable(self.queues, self.changes)
         self.priority_classes: dict[str, PriorityClass] = {}
 

@@ -16,8 +16,9 @@ from lahar_scheduler.state.signatures import MetadataKeys, Signature, signature_
 class Pods:
     """It requeues no gang, as most moves are trials. Others change it through a `Transaction` or the `Cluster`."""
 
-    def __init__(self, nodes: NodeTable) -> None:
+    def __init__(self, nodes: NodeTable, checkpoint: Callable[[], None]) -> None:
         self._nodes = nodes
+        self._checkpoint = checkpoint
         self._signatures: dict[bytes, Signature] = {}
         self.metadata_keys = MetadataKeys()
         self.by_key: dict[str, Member] = {}  # Without the placeholders.
@@ -80,6 +81,7 @@ class Pods:
 
     def move(self, member: Member, state: State, row: int = NO_ROW) -> None:
         """Change a member's state and node, and every sum that follows from them."""
+        self._checkpoint()
         old, gang = member.state, member.gang
         if row != member.row and member.row != NO_ROW and row != NO_ROW:
             self.move(member, ABSENT)

@@ -12,8 +12,9 @@ from lahar_scheduler.state.queues import Entry, Pool, QueueNode
 
 
 class QueueTree:
-    def __init__(self, changes: Changes) -> None:
+    def __init__(self, changes: Changes, checkpoint: Callable[[], None]) -> None:
         self._changes = changes
+        self._checkpoint = checkpoint
         self.objects: dict[str, Queue] = {}
         self.by_name: dict[str, QueueNode] = {}  # Parents first.
         self.stale = False  # The tree must be built again from the objects.
@@ -77,6 +78,7 @@ class QueueTree:
 
     def account(self, gang: Gang) -> None:
         """Bring the gang's entry up to date. What was promised to it and is no longer is free for the others."""
+        self._checkpoint()
         old, new = gang.entry, _entry_for(gang)
         if old == new:
             return

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lahar_scheduler.state.nodes import Integers, Rows
+from lahar_scheduler.state.nodes import Floats, Integers, Rows
 from lahar_scheduler.state.signatures import PodTest
 
 Label = tuple[str, str]
@@ -13,12 +13,13 @@ _SPARSE_ROWS = 128
 class Tally:
     """How many pods of some kind each node has."""
 
-    __slots__ = ("_dense", "leaving", "staying")
+    __slots__ = ("_by_label", "_dense", "leaving", "staying")
 
     def __init__(self) -> None:
         self.staying: dict[int, int] = {}
         self.leaving: dict[int, int] = {}
         self._dense: Integers | None = None  # `staying` again, by row, once reading the dict would be slow.
+        self._by_label: dict[str, tuple[int, Rows, Floats]] = {}  # Likewise: what `by_domain` last returned.
 
     def __bool__(self) -> bool:
         return bool(self.staying or self.leaving)
@@ -34,6 +35,20 @@ class Tally:
                 self._dense[row] = count
             else:
                 self._dense = None
+        for _, domains, by_domain in self._by_label.values() if stays else ():
+            if row < len(domains):  # A later row has no node yet, and the node will bring a new version.
+                by_domain[domains[row]] += sign
+
+    def by_domain(self, label: str, domains: Rows, bound: int, version: int) -> Floats:
+        """Return the staying pods in each domain of a label. `version` rises whenever a node's domain may change."""
+        if (known := self._by_label.get(label)) and known[0] == version and len(known[2]) == bound:
+            return known[2]
+        rows, counts = self.arrays()
+        by_domain = np.bincount(domains[rows], counts, bound).astype(np.float64)
+        self._by_label.pop(label, None)
+        if len(rows) > _SPARSE_ROWS:
+            self._by_label[label] = version, domains.copy(), by_domain
+        return by_domain
 
     def rows(self, *, with_leaving: bool) -> Rows:
         rows = self.arrays()[0]
