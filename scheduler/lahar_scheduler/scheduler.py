@@ -15,7 +15,7 @@ from lahar_scheduler.planning.planner import Planner
 from lahar_scheduler.plugins.registry import BUILT_IN
 from lahar_scheduler.policy import Policy
 from lahar_scheduler.quarantine import Quarantine
-from lahar_scheduler.queue.order import first_queue
+from lahar_scheduler.queue.order import QueueOrder
 from lahar_scheduler.queue.scheduling_queue import SchedulingQueue
 from lahar_scheduler.reporting import Reporter
 from lahar_scheduler.shares.idle import fits_by_sums
@@ -150,21 +150,27 @@ class Scheduler:
 
     def _lend_idle_capacity(self, over_their_share: _ByQueue) -> Iterator[list[Decision]]:
         """Shares that are no whole numbers of gangs would leave capacity idle. The queue furthest behind goes first."""
+        order = QueueOrder(self.handle, lambda queue: next(iter(over_their_share[queue])))
+        for queue in over_their_share:
+            order.put(queue)
         while over_their_share:
             if self.cluster.queues.requests_changed:  # The shares are out of date until the next cycle.
                 for gang in chain.from_iterable(over_their_share.values()):
                     self.cluster.changes.requeue(gang)
                 return
-            heads = {queue: next(iter(gangs)) for queue, gangs in over_their_share.items()}
-            queue = first_queue(self.handle, heads)
-            del over_their_share[queue][heads[queue]]
-            if not over_their_share[queue]:
+            self.cluster.checkpoint()
+            gangs = over_their_share[queue := order.first()]
+            del gangs[gang := next(iter(gangs))]
+            order.put(queue) if gangs else order.remove(queue)
+            if not gangs:
                 del over_their_share[queue]
-            if fits_by_sums(self.cluster, heads[queue]):
-                attempt = self._attempt(heads[queue], renews=False, may_borrow=True)
+            if fits_by_sums(self.cluster, gang):
+                attempt = self._attempt(gang, renews=False, may_borrow=True)
                 yield attempt.decisions
                 if attempt.placed:  # That has activated its other pods, or the next gang like it.
                     yield from self._attempt_active_gangs({}, set(), over_their_share)
+                    for queue in over_their_share:
+                        order.put(queue)
 
     def _report(self) -> list[Decision]:
         self._quarantine.working_on = None

@@ -8,7 +8,7 @@ from lahar_api.meta import Object
 from lahar_api.node import Node
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
-from lahar_api.quantities import Amounts
+from lahar_api.quantities import PODS, Amounts
 from lahar_api.queue import Queue
 from lahar_api.reservation import Reservation
 from lahar_scheduler.framework.handle import Handle
@@ -123,6 +123,7 @@ class Intake:
         problems = size_queues(queues, cluster.nodes.total) | {
             queue.name: queue.error for queue in queues if queue.error
         }
+        queues.guaranteed_resources = {name for queue in queues for name in queue.guaranteed} - {PODS}
         for name in sorted(problems.keys() - self._problems.keys()):
             reason = "InvalidQueue" if queues.by_name[name].error else "GuaranteeNotHonoured"
             cluster.changes.notify(queues.objects[name], reason, problems[name])

@@ -1,9 +1,8 @@
-"""Cheap ways to know that trying a gang would be in vain: an equal one has just failed, or too little is free."""
+"""Which gangs would get the same verdict, so that one attempt does for all of them."""
 
 from collections import Counter
 from collections.abc import Hashable
 
-from lahar_api.quantities import Amounts
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.obstacles import refusal_of_access
 from lahar_scheduler.state.gangs import Gang
@@ -13,7 +12,7 @@ from lahar_scheduler.state.signatures import encode
 def equivalence_class(handle: Handle, gang: Gang) -> Hashable:
     """Return everything that the verdict on a gang depends on, or the gang itself if it is a case of its own."""
     pending = gang.members.pending
-    if len(pending) < len(gang.members.all) or _is_special(handle, gang):
+    if len(pending) < len(gang.members.all) or is_special(handle, gang):
         return gang
     if not all(each.independent for each in pending):
         return gang
@@ -40,17 +39,5 @@ def equivalence_class(handle: Handle, gang: Gang) -> Hashable:
     )
 
 
-def least_needed(handle: Handle, gang: Gang) -> Amounts:
-    """Return what must be free for an attempt to be of any use; nothing, if the gang can get on without."""
-    members = gang.members
-    if handle.policy.evictions or gang.assumed or gang.lifecycle.left_out_of_shares or not members.pending:
-        return {}
-    if _is_special(handle, gang):
-        return {}
-    count = max(1, members.minimum.pods - members.counted)
-    requests = [signature.requests for signature in {member.signature for member in members.pending}]
-    return {resource: count * min(each.get(resource, 0) for each in requests) for resource in requests[0]}
-
-
-def _is_special(handle: Handle, gang: Gang) -> bool:
+def is_special(handle: Handle, gang: Gang) -> bool:
     return any(hook(gang) for hook in handle.hooks.is_special)

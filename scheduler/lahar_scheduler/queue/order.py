@@ -1,6 +1,6 @@
 """Who goes first: among the tenants' queues, and among the gangs of one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from heapq import nsmallest
 
 from lahar_scheduler.framework.handle import Handle
@@ -48,24 +48,63 @@ def has_the_turn(handle: Handle, gang: Gang, other: Gang) -> bool:
 
 def first_queue(handle: Handle, heads: Mapping[QueueNode, Gang]) -> QueueNode:
     """Choose among queues, given the gang that is next in each."""
-    if len(heads) == 1:
-        return next(iter(heads))
-    hooks = handle.hooks
-    share, tables = hooks.share, [hook() for hook in hooks.queue_order]
-
-    def handicap(queue: QueueNode) -> float:
-        return sum(hook(queue) for hook in hooks.queue_handicap)
-
-    def order(queue: QueueNode) -> SortKey:
-        completes_a_gang, ranks = heads[queue].partial, [table.get(queue, ()) for table in tables]
-        if not (share and hooks.shares):
-            return not completes_a_gang, ranks, handicap(queue), _seniority(queue)
-        branches = reversed(queue.path[:-1]) if hooks.shares.hierarchical else [queue]
-        by_share = [(share(each) + handicap(each), not each.deserved, *_seniority(each)) for each in branches]
-        return -queue.queue.spec.priority, not (completes_a_gang and share(queue) < 1), ranks, by_share
-
-    return min(heads, key=order)
+    order = QueueOrder(handle, heads.__getitem__)
+    for queue in heads:
+        order.put(queue)
+    return order.first()
 
 
-def _seniority(queue: QueueNode) -> tuple[float, str]:
-    return queue.queue.metadata.created, queue.name
+class QueueOrder:
+    """Chooses among queues many times in one cycle. A key is worked out again only after its queue has changed."""
+
+    def __init__(self, handle: Handle, head_of: Callable[[QueueNode], Gang]) -> None:
+        self._handle, self._head_of = handle, head_of
+        self._keys: dict[QueueNode, SortKey] = {}
+        self._stale: set[QueueNode] = set()
+        # An ancestor's standing is one list in the keys of all the queues below it, and is updated in place.
+        self._standings: dict[QueueNode, list[object]] = {}
+        self._version = 0
+
+    def put(self, queue: QueueNode) -> None:
+        """Add a queue, or note that another gang is next in it."""
+        self._keys.setdefault(queue, ())
+        self._stale.add(queue)
+
+    def remove(self, queue: QueueNode) -> None:
+        del self._keys[queue]
+        self._stale.discard(queue)
+        if not self._keys:
+            self._standings.clear()  # They also depend on the time.
+
+    def first(self) -> QueueNode:
+        keys, seen = self._keys, self._version
+        if len(keys) == 1:
+            return next(iter(keys))
+        self._version = self._handle.cluster.queues.version
+        for level in [each for each in self._standings if each.changed_at > seen]:
+            self._standings[level][:] = self._standing(level)
+            self._stale.update(keys.keys() & {level})
+        tables = [table for hook in self._handle.hooks.queue_order if (table := hook())]
+        for queue in keys if tables else self._stale:
+            keys[queue] = self._key(queue, [table.get(queue, ()) for table in tables])
+        self._stale.clear()
+        return min(keys, key=keys.__getitem__)
+
+    def _key(self, queue: QueueNode, ranks: list[SortKey]) -> SortKey:
+        hooks, completes_a_gang = self._handle.hooks, self._head_of(queue).partial
+        hierarchical = hooks.share and hooks.shares and hooks.shares.hierarchical
+        standings = []
+        for level in reversed(queue.path[:-1]) if hierarchical else [queue]:
+            if level not in self._standings:
+                self._standings[level] = self._standing(level)
+            standings.append(self._standings[level])
+        if not (hooks.share and hooks.shares):
+            return not completes_a_gang, ranks, standings
+        return -queue.queue.spec.priority, not (completes_a_gang and hooks.share(queue) < 1), ranks, standings
+
+    def _standing(self, queue: QueueNode) -> list[object]:
+        hooks, seniority = self._handle.hooks, (queue.queue.metadata.created, queue.name)
+        handicap = sum(hook(queue) for hook in hooks.queue_handicap)
+        if not (hooks.share and hooks.shares):
+            return [handicap, *seniority]
+        return [hooks.share(queue) + handicap, not queue.deserved, *seniority]

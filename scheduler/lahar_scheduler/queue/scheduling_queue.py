@@ -3,87 +3,33 @@
 A gang that backs off after a refused write is unschedulable too, with a timer that requeues it.
 """
 
-import heapq
-from bisect import bisect_left, insort
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator
+from itertools import islice
 
-from lahar_api.quantities import Amounts, sum_of
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.framework.points import SortKey
-from lahar_scheduler.queue.equivalence import equivalence_class, least_needed
-from lahar_scheduler.queue.order import first_queue, gang_order, own_order
+from lahar_scheduler.queue.order import QueueOrder
+from lahar_scheduler.queue.turns import Turns
+from lahar_scheduler.queue.unschedulable import Unschedulable
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode
 
-
-@dataclass(slots=True)
-class _Unschedulable:
-    equivalence_class: Hashable
-    order: SortKey
-    least_needed: Amounts
-    explained_at: int  # The value of `Changes.count` when its reason was worded.
-
-
-class _Turns:
-    """The active gangs of one queue. Each person's are in a heap of their own, as people's turns change in a cycle."""
-
-    def __init__(self, handle: Handle) -> None:
-        self._handle = handle
-        self._by_person: dict[str, list[tuple[SortKey, Gang]]] = {}
-        self._heads: list[tuple[SortKey, str]] = []  # A heap of each person's first gang, or empty if out of date.
-
-    def __bool__(self) -> bool:
-        return bool(self._by_person)
-
-    def push(self, gang: Gang) -> None:
-        own = self._by_person.setdefault(gang.person, [])
-        heapq.heappush(own, (own_order(self._handle, gang), gang))
-        if len(own) == 1 and self._heads:
-            heapq.heappush(self._heads, self._head_of(gang.person))
-        elif own[0][1] is gang:
-            self.reorder()
-
-    def first(self) -> Gang:
-        return self._by_person[self._next_person()][0][1]
-
-    def pop(self) -> Gang:
-        person = self._next_person()
-        own = self._by_person[person]
-        _, gang = heapq.heappop(own)
-        if not own:
-            del self._by_person[person]
-        if self._heads:
-            heapq.heapreplace(self._heads, self._head_of(person)) if own else heapq.heappop(self._heads)
-        return gang
-
-    def reorder(self) -> None:
-        self._heads.clear()
-
-    def _next_person(self) -> str:
-        if len(self._by_person) == 1 and not self._heads:
-            return next(iter(self._by_person))
-        self._heads = self._heads or sorted(map(self._head_of, self._by_person))
-        return self._heads[0][1]
-
-    def _head_of(self, person: str) -> tuple[SortKey, str]:
-        return gang_order(self._handle, self._by_person[person][0][1]), person
+_ACTIVATED_AT_ONCE = 32  # Of one band. The first few usually take all the capacity, and the rest need not be touched.
 
 
 class SchedulingQueue:
-    """Equal gangs would get the same verdict, so only the first of them is activated, and the next once it moves on."""
-
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
         self._active: set[Gang] = set()
         self._urgent: list[Gang] = []  # The active gangs that go before all others.
-        self._by_queue: dict[QueueNode, _Turns] = {}  # The rest of them.
-        self._unschedulable: dict[Gang, _Unschedulable] = {}  # The oldest reason first.
-        self._classes: dict[Hashable, list[tuple[SortKey, Gang]]] = {}
+        self._by_queue: dict[QueueNode, Turns] = {}  # The rest of them.
+        self._order = QueueOrder(handle, lambda queue: self._by_queue[queue].first())
+        self._reordered_at = 0  # The version of the queue tree.
+        self._unschedulable = Unschedulable(handle)
+        self._followers: dict[Gang, Iterator[Gang]] = {}  # The rest of a band, by the last of it that was activated.
+        self._due: Iterator[Gang] | None = None  # Those that followed the gang which was popped last.
 
-    def __len__(self) -> int:
-        return len(self._active)
+    def __bool__(self) -> bool:
+        return bool(self._active or self._due)
 
     def activate(self, gang: Gang) -> None:
         if gang in self._active:
@@ -92,81 +38,66 @@ class SchedulingQueue:
         if gang.waiting.displaced or gang.queue is None or any(member.nominated for member in gang.members.pending):
             self._urgent.append(gang)
         else:
-            self._by_queue.setdefault(gang.queue, _Turns(self._handle)).push(gang)
+            self._by_queue.setdefault(gang.queue, Turns(self._handle)).push(gang)
+            self._order.put(gang.queue)
 
     def activate_unschedulable(self) -> None:
-        free = cache(self._handle.nodes.free)
-        for gangs in self._classes.values():
-            self._activate_first(gangs, free)
+        self._followers, self._due = {}, None
+        for candidates in self._unschedulable.worth_trying():
+            self._activate_some(candidates)
 
     def pop(self) -> Gang | None:
+        if self._due:
+            self._activate_some(self._due)
         if self._urgent:
             gang = self._urgent.pop(0)
         elif self._by_queue:
-            queue = first_queue(self._handle, {queue: turns.first() for queue, turns in self._by_queue.items()})
+            queue = self._order.first()
             gang = self._by_queue[queue].pop()
-            if not self._by_queue[queue]:
+            if self._by_queue[queue]:
+                self._order.put(queue)
+            else:
                 del self._by_queue[queue]
+                self._order.remove(queue)
         else:
+            self._due = None
             return None
         self._active.remove(gang)
+        self._due = self._followers.pop(gang, None)
         return gang
 
     def note_placement(self) -> None:
         """People now hold other amounts, in any queue if there were victims."""
-        for turns in self._by_queue.values() if self._handle.hooks.person_share else ():
-            turns.reorder()
+        for queue, turns in self._by_queue.items() if self._handle.hooks.person_share else ():
+            if queue.changed_at > self._reordered_at:
+                turns.reorder()
+        self._reordered_at = self._handle.cluster.queues.version
 
     def is_futile(self, gang: Gang) -> bool:
-        """Whether an unschedulable gang cannot fit by the sums alone, so an attempt would only renew its reason."""
-        return gang in self._unschedulable and not self._may_fit(gang, self._handle.nodes.free)
+        """Whether an unschedulable gang plainly cannot fit, so an attempt would only renew its reason."""
+        return self._unschedulable.is_futile(gang)
 
     def add_unschedulable(self, gang: Gang, *, explained: bool) -> None:
-        handle, old = self._handle, self._unschedulable.get(gang)
-        key, order, needed = equivalence_class(handle, gang), own_order(handle, gang), least_needed(handle, gang)
-        changes = handle.cluster.changes.count
-        if old and (old.equivalence_class, old.order) == (key, order):
-            old.least_needed = needed
-            if explained:
-                old.explained_at = changes
-                self._unschedulable[gang] = self._unschedulable.pop(gang)
-            return
-        self.remove(gang)
-        self._unschedulable[gang] = _Unschedulable(key, order, needed, changes if explained else -1)
-        insort(self._classes.setdefault(key, []), (order, gang))
+        self._follow(self._unschedulable.add(gang, explained=explained))
 
     def remove(self, gang: Gang) -> None:
-        """The gang is no longer unschedulable, so the next of its class may fare as it did."""
-        if (entry := self._unschedulable.pop(gang, None)) is None:
-            return
-        gangs = self._classes[entry.equivalence_class]
-        del gangs[bisect_left(gangs, (entry.order,))]
-        if gangs:
-            self._activate_first(gangs, self._handle.nodes.free)
-        else:
-            del self._classes[entry.equivalence_class]
+        self._follow(self._unschedulable.remove(gang))
 
     def clear(self) -> None:
         """Forget the unschedulable gangs: sort keys from two configurations cannot be compared."""
-        self._unschedulable.clear()
-        self._classes.clear()
+        self._unschedulable = Unschedulable(self._handle)
 
     def outdated(self) -> Iterator[Gang]:
-        """Yield the gangs whose reason may no longer be true, the oldest reason first."""
-        for gang, entry in self._unschedulable.items():
-            if entry.explained_at == self._handle.cluster.changes.count:
-                return
-            yield gang
+        return self._unschedulable.outdated()
 
-    def _activate_first(self, gangs: list[tuple[SortKey, Gang]], free: Callable[[str], int]) -> None:
-        if (first := gangs[0][1]) not in self._active and self._may_fit(first, free):
-            self.activate(first)
+    def _follow(self, successor: Gang | None) -> None:
+        """A gang has left its equivalence class, so the next one may fare as it did."""
+        if successor and not self.is_futile(successor):
+            self.activate(successor)
 
-    def _may_fit(self, gang: Gang, free: Callable[[str], int]) -> bool:
-        left = {}
-        for resource, amount in self._unschedulable[gang].least_needed.items():
-            left[resource] = free(resource) - amount
-            if left[resource] < 0:
-                return False
-        kept = sum_of(each.kept_total for each in self._handle.cluster.withheld.restraining(gang)) if left else {}
-        return all(kept.get(resource, 0) <= amount for resource, amount in left.items())
+    def _activate_some(self, candidates: Iterator[Gang]) -> None:
+        some = list(islice(candidates, _ACTIVATED_AT_ONCE))
+        for gang in some:
+            self.activate(gang)
+        if len(some) == _ACTIVATED_AT_ONCE:
+            self._followers[some[-1]] = candidates

@@ -52,14 +52,14 @@ class Guarantees:
 
     def borrowable(self, gang: Gang) -> frozenset[str]:
         """Return the resources in which the gang may run on what is guaranteed to others."""
-        resources = self._resources()
+        resources = self.cluster.queues.guaranteed_resources
         return frozenset(self._reclaimable(gang, resources) if resources else ())
 
     def limits(self, gang: Gang) -> Iterator[Limit]:
         """Yield limits on what the gang's queue and its relatives hold together, beside the others' guarantees."""
         queue, asked = gang.queue, gang.members.asked
         assert queue
-        resources = self._resources()
+        resources = self.cluster.queues.guaranteed_resources
         for resource in sorted(resources - self._reclaimable(gang, resources)) if resources else ():
             limits = self._limits(queue, resource, {})
             if not self.reclaims:
@@ -70,17 +70,14 @@ class Guarantees:
                 for limit in self._limits(queue, resource, self._lent(resource)):
                     yield limit._replace(pool=pool, amount=pool.usage.allocated.get(resource, 0) + limit.left)
 
-    def _resources(self) -> set[str]:
-        return {name for queue in self.cluster.queues for name in queue.guaranteed} - {PODS}
-
     def _limits(self, queue: QueueNode, resource: str, lent: Mapping[QueueNode, int]) -> list[Limit]:
         """One limit for the cluster, and one for each ancestor that has a capability."""
         # What each queue cannot be made to give up: that which is not lent, and at least its guarantee.
         held = {each: each.usage.allocated.get(resource, 0) - lent.get(each, 0) for each in self.cluster.queues}
-        unused: dict[QueueNode, int] = {}  # Of its own guarantee, or of those below it.
-        for each in reversed(held):
-            below = sum(unused[child] for child in each.children)
-            unused[each] = max(below, each.guaranteed.get(resource, 0) - held[each])
+        # What each leaves unused of its own guarantee, or of those below it.
+        unused = {each: max(0, each.guaranteed.get(resource, 0) - amount) for each, amount in held.items()}
+        for each in reversed([each for each in held if each.children]):
+            unused[each] = max(unused[each], sum(map(unused.__getitem__, each.children)))
 
         limits, own = [], 0
         owners: list[QueueNode] = []
@@ -91,10 +88,10 @@ class Guarantees:
             if parent is queue.path[-1]:
                 bounds.append(self.cluster.nodes.usable_free(resource) + lent.get(parent, 0))
             if owners and bounds:
-                kept = sum(unused[owner] for owner in owners)
+                kept = sum(map(unused.__getitem__, owners))
                 # A queue may fill its own guarantee even if too little is left for all of them.
                 left = max(own, min(bounds) - kept)
-                explain = partial(_explain, kept, [owner.name for owner in owners])
+                explain = partial(_explain, kept, list(owners))
                 amount = parent.usage.allocated.get(resource, 0) + left
                 limits.append(Limit(parent, resource, amount, explain, for_guarantees=True))
         return limits
@@ -134,9 +131,9 @@ class Guarantees:
         return marked or any(hook(member) for hook in self.may_protect)
 
 
-def _explain(kept: int, owners: list[str], gang: Gang, limit: Limit, needed: int, used: float) -> Wait:
+def _explain(kept: int, owners: list[QueueNode], gang: Gang, limit: Limit, needed: int, used: float) -> Wait:
     resource = limit.resource
-    whose = f"queue {owners[0]}" if len(owners) == 1 else f"{len(owners)} other queues"
+    whose = f"queue {owners[0].name}" if len(owners) == 1 else f"{len(owners)} other queues"
     message = (
         f"needs {quantity(resource, needed)} and can have {number(resource, limit.amount - used)}:"
         f" {number(resource, kept)} are guaranteed to {whose}, and are not lent to a job that cannot be reclaimed"

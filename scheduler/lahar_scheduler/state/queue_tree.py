@@ -17,6 +17,8 @@ class QueueTree:
         self._checkpoint = checkpoint
         self.objects: dict[str, Queue] = {}
         self.by_name: dict[str, QueueNode] = {}  # Parents first.
+        self.guaranteed_resources: set[str] = set()  # Of which some queue has a guarantee that is honoured.
+        self.version = 0  # Rises with each change to a gang's entry.
         self.stale = False  # The tree must be built again from the objects.
         self.requests_changed = False  # Since the shares were last worked out.
         self.has_newcomers = False  # New gangs count in this cycle's shares, and may yet prove unable to run.
@@ -82,10 +84,12 @@ class QueueTree:
         old, new = gang.entry, _entry_for(gang)
         if old == new:
             return
-        if old:
-            old.post(-1)
-        if new:
-            new.post(1)
+        self.version += 1
+        for entry, sign in ((old, -1), (new, 1)):
+            if entry:
+                entry.post(sign)
+                for level in entry.queue.path:
+                    level.changed_at = self.version
         gang.entry = new
         if not (old and new and old.queue is new.queue and old.request == new.request):
             self.requests_changed = True

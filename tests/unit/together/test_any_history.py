@@ -2,7 +2,7 @@
 
 import os
 
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
@@ -197,6 +197,7 @@ def test_nothing_goes_wrong_in_any_history():
         stateful_step_count=30,
         deadline=None,
         database=None,
+        phases=[Phase.generate, *([Phase.shrink] if "LAHAR_SHRINK" in os.environ else [])],  # Shrinking takes minutes.
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )

@@ -103,6 +103,11 @@ class World:
 
     def expect_sound_rest(self):
         self.calm_down()
+        # A gang whose binds were refused is left out of the shares for a time, which a new scheduler does not know.
+        distrusted = [gang.waiting.distrusted_until for gang in self.process.scheduler.cluster.gangs]
+        if (seconds := max(distrusted, default=0) - self.clock.now()) > 0:
+            self.clock.advance(seconds)
+            self.calm_down()
         assert not self.objects.all(COMMAND)
         for kind in self.process.kinds:
             stored = {key_in(each): convert(kind, each) for each in self.objects.all(kind)}
@@ -112,7 +117,8 @@ class World:
         for name in QUEUES:
             pods = [pod for pod in self.objects.all(POD) if pod["metadata"]["labels"][keys.QUEUE_NAME] == name]
             assert self.objects.get(QUEUE, name)["status"]["allocated"]["cpu"] == str(cpus_of(filter(holds_room, pods)))
-        assert _sums(self.process.scheduler) == _sums(self._rebuilt_scheduler())
+        followed, rebuilt = _sums(self.process.scheduler), _sums(self._rebuilt_scheduler())
+        assert followed == rebuilt, f"a restart changes the sums from\n{followed} to\n{rebuilt}"
 
     def expect_all_to_end(self):
         """With its nodes back and every pod succeeding, each job ends. Once deleted, it leaves nothing."""
@@ -135,7 +141,8 @@ class World:
         cluster = self.process.scheduler.cluster
         left = cluster.pods.by_key, cluster.gangs.by_key, cluster.assumed.gangs, cluster.withheld.by_owner
         assert (*left, cluster.pods.leaving) == ({}, {}, {}, {}, 0)
-        assert _sums(self.process.scheduler) == _sums(self._rebuilt_scheduler())
+        followed, rebuilt = _sums(self.process.scheduler), _sums(self._rebuilt_scheduler())
+        assert followed == rebuilt, f"a restart changes the sums from\n{followed} to\n{rebuilt}"
 
     def _expect_sound(self, job):
         name, pods, status = job["metadata"]["name"], self.referee.pods_of(job), job["status"]
