@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import uvloop
+from msgspec import structs
 
 from benchmarks import workloads
 from benchmarks.objects import NOW, PREEMPTING, URGENT_GROUP, URGENT_POD, cluster, gang, running_gangs, stored
@@ -27,6 +28,7 @@ from lahar_scheduler.scheduler import Scheduler
 from lahar_server.process import collect_garbage_rarely
 
 _PARTITION = 8
+_RUNNING_GANG = 8
 _ENDINGS = 21
 
 
@@ -144,16 +146,26 @@ def _distinct_jobs(size: Size) -> Iterator[Object]:
 
 
 def pod_ends(subject: str, size: Size) -> Figures:
-    """One pod ends in a full cluster, on another node each time, with eviction on and a long line of waiting jobs."""
+    """Pods end one by one in a full cluster, with eviction on. The second on each node lets one waiting job start."""
     collect_garbage_rarely()
-    running = list(running_gangs(replace(size, pods=1)))
+    running = list(running_gangs(replace(size, pods=_RUNNING_GANG)))
     core = _Core(subject, PREEMPTING, [*cluster(size.nodes), *running])
     core.run(_distinct_jobs(size))
-    seconds = []
-    for pod in [each for each in running if isinstance(each, Pod)][::NODE_CPUS][:_ENDINGS]:
-        core.scheduler.forget(pod)
-        seconds.append(core.run(()))
-    return {"cycle_ms": 1000 * statistics.median(seconds), "longest_ms": 1000 * max(seconds)}
+    pods = [each for each in running if isinstance(each, Pod)]
+    first, second = [], []
+    for start in range(0, len(pods), NODE_CPUS)[:_ENDINGS]:
+        first.append(core.run([_succeeded(pods[start])]))
+        second.append(core.run([_succeeded(pods[start + 1])]))
+    if (started := len(core.scheduler.cluster.queues.by_name[keys.DEFAULT_QUEUE].holders.ranks)) <= len(
+        pods
+    ) // _RUNNING_GANG:
+        raise UserError(f"no waiting job started: {started:,} gangs run")
+    medians = {"none_fits_ms": 1000 * statistics.median(first), "one_starts_ms": 1000 * statistics.median(second)}
+    return {"cycle_ms": max(medians.values()), "longest_ms": 1000 * max(first + second)} | medians
+
+
+def _succeeded(pod: Pod) -> Pod:
+    return structs.replace(pod, status=structs.replace(pod.status, phase="Succeeded"))
 
 
 def _victims(subject: str, size: Size) -> _Core:

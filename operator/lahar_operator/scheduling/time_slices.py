@@ -1,7 +1,7 @@
 """Running the scheduler's long steps in slices, so that the Lease, probes and watches are served in between.
 
-The search for one gang's victims can take seconds, deep in ordinary function calls. A greenlet can pause there. A thread
-could too, but it would make every short step pay for two switches.
+The search for one gang's victims can take seconds, deep in ordinary function calls. A greenlet can pause there.
+A thread could too, but it would make every short step pay for two switches.
 """
 
 import asyncio

@@ -54,3 +54,12 @@ def endings(handle: Handle, waiter: Gang) -> list[Ending]:
     cluster = handle.cluster
     running = (gang for queue in cluster.queues for gang in cluster.gangs.ranked(queue.holders) if gang is not waiter)
     return sorted(ending for gang in running if (ending := ending_of(handle, gang, waiter)).time < math.inf)
+
+
+def known_endings(handle: Handle, waiter: Gang) -> list[Ending]:
+    """Return those of the endings that are no guess."""
+    cluster = handle.cluster
+    running = (gang for queue in cluster.queues for gang in cluster.gangs.ranked(queue.holders) if gang.estimate)
+    return sorted(
+        each for gang in running if gang is not waiter and not (each := ending_of(handle, gang, waiter)).guessed
+    )

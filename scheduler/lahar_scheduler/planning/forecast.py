@@ -8,7 +8,7 @@ from lahar_api.meta import timestamp
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.planning.earliest import earliest_start
-from lahar_scheduler.planning.endings import endings
+from lahar_scheduler.planning.endings import known_endings
 from lahar_scheduler.planning.kept import Plan
 from lahar_scheduler.planning.line import goes_before, waits_for_capacity
 from lahar_scheduler.planning.timeline import Timeline, lasting_limits
@@ -43,7 +43,7 @@ def _forecast(handle: Handle, gang: Gang) -> float | None:
     rank = gang.waiting_rank
     if sum(queue.waiting.ahead_of(rank) for queue in cluster.queues) >= _GANGS_FORECAST:
         return None
-    known, closures = [each for each in endings(handle, gang) if not each.guessed], cluster.withheld.closures(gang)
+    known, closures = known_endings(handle, gang), cluster.withheld.closures(gang)
     if not (known or closures):
         return None
     timeline = Timeline(handle, known)

@@ -1,14 +1,14 @@
 """The gangs that were tried in vain, and which of them to try again when capacity is freed.
 
-Equal gangs would get the same verdict, so only the first of an equivalence class is tried. Those first gangs are grouped
-in bands that could get the same capacity, so that a band which can get too little is passed over as a whole. A gang that
-is passed over is still tried when its reason is renewed.
+Equal gangs would get the same verdict, so only the first of an equivalence class is tried. Those first gangs are
+grouped in bands that could get the same capacity, so that a band which can get too little is passed over as a whole.
+A gang that is passed over is still tried when its reason is renewed.
 """
 
 from bisect import bisect_left, insort
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from lahar_api.quantities import Amounts
 from lahar_scheduler.framework.handle import Handle
@@ -31,24 +31,39 @@ class _Entry:
     band: Hashable
     explained_at: int  # The value of `Changes.count` when its reason was worded.
     infeasible_at: object  # What the nodes were like when it could not fit even the empty cluster.
-    on_sums: bool = True
+    on_sums: bool = True  # How it was judged when it was activated, and so is again before its attempt.
 
 
-@dataclass(slots=True)
-class _Band:
-    gangs: list[tuple[SortKey, Gang]] = field(default_factory=list)
-    amounts: dict[str, Counter[int]] = field(default_factory=dict)  # How many gangs need how much.
+class _Least:
+    """The least of each resource among amounts that come and go."""
 
-    def change(self, gang: Gang, entry: _Entry, sign: int) -> None:
-        _change(self.gangs, entry.order, gang, sign)
-        for resource, amount in entry.need.total.items() if entry.need else ():
-            counts = self.amounts.setdefault(resource, Counter())
+    def __init__(self) -> None:
+        self._counts: dict[str, Counter[int]] = defaultdict(Counter)
+
+    def change(self, amounts: Amounts, sign: int) -> None:
+        for resource, amount in amounts.items():
+            counts = self._counts[resource]
             counts[amount] += sign
             if not counts[amount]:
                 del counts[amount]
 
-    def least(self) -> Amounts:
-        return {resource: min(counts) for resource, counts in self.amounts.items() if counts}
+    def get(self) -> Amounts:
+        return {resource: min(counts) for resource, counts in self._counts.items() if counts}
+
+
+class _Band:
+    def __init__(self) -> None:
+        self.gangs: list[tuple[SortKey, Gang]] = []
+        self._total, self._on_one_node = _Least(), _Least()
+
+    def change(self, gang: Gang, entry: _Entry, sign: int) -> None:
+        _change(self.gangs, entry.order, gang, sign)
+        if entry.need:
+            self._total.change(entry.need.total, sign)
+            self._on_one_node.change(entry.need.on_one_node, sign)
+
+    def least(self) -> Need:
+        return Need(self._total.get(), self._on_one_node.get())
 
 
 class Unschedulable:
@@ -56,7 +71,7 @@ class Unschedulable:
         self._handle = handle
         self._entries: dict[Gang, _Entry] = {}  # The oldest reason first.
         self._classes: dict[Hashable, list[tuple[SortKey, Gang]]] = {}
-        self._bands: dict[Hashable, _Band] = {}
+        self._bands: dict[Hashable, _Band] = defaultdict(_Band)
 
     def add(self, gang: Gang, *, explained: bool) -> Gang | None:
         """Return the next of the gang's former equivalence class, if it has left that."""
@@ -104,33 +119,33 @@ class Unschedulable:
         entry = self._entries.get(gang)
         if not (entry and entry.need):
             return False
-        return not self._may_get_on(gang, entry, Offer(self._handle, gang, entry.need.total))
+        on_sums, entry.on_sums = entry.on_sums, True
+        return not self._may_get_on(gang, entry, Offer(self._handle, gang, entry.need.total), on_sums=on_sums)
 
     def _worth_trying_in(self, band: _Band) -> Iterator[Gang]:
-        changes, offer, offered_at, found = self._handle.cluster.changes, None, -1, 0
+        changes, offer, judged_at, found = self._handle.cluster.changes, None, None, 0
         for _, gang in list(band.gangs):
             self._handle.cluster.checkpoint()
             if (entry := self._entries.get(gang)) is None:
                 continue
-            if entry.need and (offer is None or offered_at != changes.count):
-                offer, offered_at = Offer(self._handle, gang, least := band.least()), changes.count
-                if not (gang.lifecycle.left_out_of_shares or offer.has_sums(least) or offer.has_victims):
+            on_sums = found < _TRIED_ON_SUMS
+            if entry.need and judged_at != (changes.count, on_sums):
+                judged_at, least = (changes.count, on_sums), band.least()
+                offer = Offer(self._handle, gang, least.total)
+                if not (_is_enough(offer, gang, least, on_sums=on_sums) or offer.has_victims):
                     return
-            entry.on_sums = found < _TRIED_ON_SUMS
-            if offer is None or self._may_get_on(gang, entry, offer):
-                found += 1
+            if offer is None or self._may_get_on(gang, entry, offer, on_sums=on_sums):
+                found, entry.on_sums = found + 1, on_sums
                 yield gang
-            else:
-                entry.on_sums = True
 
-    def _may_get_on(self, gang: Gang, entry: _Entry, offer: Offer) -> bool:
+    def _may_get_on(self, gang: Gang, entry: _Entry, offer: Offer, *, on_sums: bool) -> bool:
         need = entry.need
-        if need is None or (entry.on_sums and gang.lifecycle.left_out_of_shares):
+        if need is None or (on_sums and gang.lifecycle.left_out_of_shares):
             return True
         if entry.infeasible_at is not None and entry.infeasible_at == self._nodes_now():
             return False
-        fits = offer.has_sums(need.total) and (entry.on_sums or offer.has_node_and_quota(need))
-        return (fits and offer.is_not_withheld(gang, need.total)) or offer.has_victims
+        fits = _is_enough(offer, gang, need, on_sums=on_sums) and offer.is_not_withheld(gang, need.total)
+        return fits or offer.has_victims
 
     def _nodes_now(self) -> object:
         nodes = self._handle.nodes
@@ -148,10 +163,16 @@ class Unschedulable:
                 self._change_band(first, self._entries[first], change)
 
     def _change_band(self, gang: Gang, entry: _Entry, sign: int) -> None:
-        band = self._bands.setdefault(entry.band, _Band())
+        band = self._bands[entry.band]
         band.change(gang, entry, sign)
         if not band.gangs:
             del self._bands[entry.band]
+
+
+def _is_enough(offer: Offer, gang: Gang, need: Need, *, on_sums: bool) -> bool:
+    if on_sums:
+        return gang.lifecycle.left_out_of_shares or offer.has_sums(need.total)
+    return offer.has_sums(need.total) and offer.has_node_and_quota(need)
 
 
 def _change(gangs: list[tuple[SortKey, Gang]], order: SortKey, gang: Gang, sign: int) -> None:

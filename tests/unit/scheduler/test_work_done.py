@@ -1,10 +1,13 @@
-"""Work that must not grow with the square of a gang's size. It is counted, not timed."""
+"""Work that must not grow with the square of anything. It is counted, not timed."""
 
 from unittest.mock import patch
 
-from lahar_scheduler import binding
+import pytest
+
+from lahar_scheduler import binding, scheduler
 from lahar_scheduler.plan import BindClaim
 from lahar_scheduler.plugins.predicates import volume_stock
+from lahar_scheduler.queue.order import QueueOrder
 from tests.e2e.support.objects import job, node, pod, pod_group, task
 from tests.unit.scheduler.placement.builders import claim, mounts, storage_class, volume
 from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, world_of
@@ -40,3 +43,57 @@ def test_a_job_that_waits_for_admission_is_one_member_for_each_task():
     world = World(node("n"), cpu_queue("small", capability=10), huge).run()
     members = world.scheduler.cluster.gangs.by_key[world.group("huge").key].members
     assert (len(members.all), members.size, world.phase("huge")) == (2, 50_000, "Pending")
+
+
+def distinct(count, cpu=2, **spec):
+    """Waiting gangs of which no two are in one equivalence class."""
+    for number in range(count):
+        yield pod_group(f"w{number:03}", minMember=1, **spec)
+        yield pod(f"w{number:03}-0", cpu + (count - number) / 1000, group=f"w{number:03}")
+
+
+def running(*names):
+    return [each for name in names for each in (pod_group(name, minMember=1), pod(f"{name}-0", 1, group=name))]
+
+
+EVICTING = conf("capacity", actions="preempt, reclaim")
+FREED = {
+    "too little in all": (["a0"], 0),
+    "enough, but on no one node": (["a0", "a1", "b0"], 0),
+    "enough for one": (["a0", "a1", "a2"], 1),
+}
+
+
+@pytest.mark.parametrize(("ending", "starting"), FREED.values(), ids=FREED)
+def test_freed_capacity_costs_a_few_attempts_however_many_distinct_gangs_wait(ending, starting):
+    world = world_of(EVICTING, node("a", cpu=3), *running("a0", "a1", "a2")).run(node("b", cpu=1), *running("b0"))
+    world.run(*distinct(100))
+    with counting(scheduler, "Attempt") as attempts:
+        world.finish(*(f"{name}-0" for name in ending))
+        world.round()
+    assert attempts.call_count <= 15
+    assert sum(name.startswith("w") for name in world.run().counts) == starting
+
+
+def test_the_one_gang_that_fits_is_found_at_once_behind_many_that_do_not():
+    world = world_of(EVICTING, node("a", cpu=3), *running("a0", "a1", "a2")).run(*distinct(100))
+    world.run(pod_group("x", minMember=1), pod("x-0", 1, group="x")).finish("a0-0")
+    world.round()
+    assert world.counts["x"] == 1
+
+
+def test_all_of_many_distinct_gangs_start_in_one_cycle_when_there_is_room():
+    world = world_of(EVICTING, node("a", cpu=2), *running("a0")).run(*distinct(100, cpu=1.5))
+    world.add(node("b", cpu=200))
+    world.round()
+    assert len(world.counts) == 101
+
+
+def test_a_placement_renews_the_standing_of_its_own_queue_only():
+    queues = [cpu_queue(f"q{number}", 1) for number in range(40)]
+    world = world_of(conf("capacity"), node("n", cpu=80), *queues).run()
+    gangs = [(f"q{number}x{each}", f"q{number}") for number in range(40) for each in range(2)]
+    with patch.object(QueueOrder, "_standing", autospec=True, side_effect=QueueOrder._standing) as standings:
+        world.run(*(job(name, task("w", 1), queue=queue) for name, queue in gangs))
+    assert len(world.counts) == 80
+    assert standings.call_count <= 10 * 80
