@@ -8,3 +8,21 @@ MAX_LABEL_LENGTH = 63  # Kubernetes' limit for a label's value and a DNS label.
 MAX_REVIEW_BYTES = 16 * 2**20  # An object and its old version, each of up to 3 MiB, with room for escapes.
 MAX_YAML_DEPTH = 100
 MAX_ALIASED_VALUES = 500_000  # What the aliases of a YAML file may stand for, however short the file is.
+MAX_FLOW_BYTES = 4 * 2**20  # Of the templates of all the steps of a JobFlow.
+
+# Past these, a new object is refused too. A stored one waits with a reason, unless it has started: see `oversize`.
+MAX_POD_RULES = 64  # Terms of pod affinity and anti-affinity, and spread constraints.
+MAX_REQUIREMENTS = 256  # In all the selectors of a pod, or of a PodGroup.
+MAX_SELECTOR_VALUES = 10_000
+MAX_TOLERATIONS = 256
+MAX_HOST_PORTS = 256
+MAX_LABELS = 256
+MAX_RESOURCE_NAMES = 64  # In a pod, and in a whole gang.
+MAX_GANG_RULES = 25_000  # Each pod's rules and host ports are checked against all nodes as it is placed.
+MAX_PARTITIONS = 5_000
+MAX_SUBGROUP_POLICIES = 100  # A Job has one for each task with partitions.
+MAX_POLICIES = 300  # In one list. There are 255 exit codes.
+MAX_DEPENDENCIES = 10_000
+MAX_JOB_VOLUMES = 256
+MAX_PLUGIN_ARGUMENTS = 256
+MAX_JOB_BYTES = 512 * 2**20  # Of all its pods' templates. etcd holds 2 GiB by default.

@@ -30,6 +30,7 @@ from lahar_scheduler.state.queues import QueueNode
 from lahar_scheduler.state.transaction import Transaction
 
 _ELASTIC_ATTEMPTS = 32  # A gang with very many elastic pods takes them in about this many attempts.
+_STEPS_PER_SIGNATURE = 20  # Its filters and scores are worked out for all nodes.
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Attempt:
         wait = self._bind()
         gang.waiting.displaced = False
         if not (gang.starting or gang.lifecycle.completed):
-            self.failure = obstacle(handle, gang) or self._advance()
+            self.failure = obstacle(handle, gang) or self._put_off() or self._advance_and_charge()
         if self.placed:
             wait = self._bind()
         self._follow_with_nominations()
@@ -95,6 +96,24 @@ class Attempt:
             lifecycle.fit = Fit.INFEASIBLE
         else:
             lifecycle.fit = Fit.INADMISSIBLE if inadmissible else self._fit
+
+    def _put_off(self) -> Failure | None:
+        """The last verdict stands until the gang's turn comes."""
+        cluster, waiting, lifecycle = self.handle.cluster, self.gang.waiting, self.gang.lifecycle
+        if waiting.next_attempt_at <= cluster.now or (reason := waiting.reason) is None:
+            return None
+        cluster.changes.requeue_at(self.gang, waiting.next_attempt_at)
+        self._fit = lifecycle.fit
+        return Failure(lambda: reason, inadmissible=lifecycle.left_out_of_shares)
+
+    def _advance_and_charge(self) -> Failure | None:
+        cluster, gang = self.handle.cluster, self.gang
+        before, failure = cluster.pods.steps, self._advance()
+        if failure:
+            signatures = len({member.signature for member in gang.members.pending})
+            steps = cluster.pods.steps - before + _STEPS_PER_SIGNATURE * signatures + len(gang.members.subgroups)
+            gang.waiting.next_attempt_at = cluster.effort.charge(gang.namespace, steps, cluster.now)
+        return failure
 
     def _advance(self) -> Failure | None:
         handle, gang = self.handle, self.gang

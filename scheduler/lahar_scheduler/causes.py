@@ -44,6 +44,7 @@ class Cause(StrEnum):
     BOOKED = "Booked"
     VICTIMS_LEAVING = "RoomOnItsWay"
     WRITE_REFUSED = "WriteRefused"
+    PAST_LIMIT = "PastLimit"
     UNSUPPORTED = "Unsupported"
     PLUGIN = "Plugin"
     PLUGIN_ERROR = "PluginError"

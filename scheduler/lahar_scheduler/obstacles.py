@@ -1,12 +1,16 @@
 """What stops a gang before any node is looked at."""
 
+from collections import Counter
+
+from lahar_api.oversize import gang_excess, group_excess
 from lahar_api.people import SUBMITTED_BY, groups_of_namespace
 from lahar_api.podgroup import Wait
 from lahar_api.wording import plural
-from lahar_scheduler.causes import Cause, Failure, inadmissible, waiting_for
+from lahar_scheduler.causes import Cause, Failure, inadmissible, subject, waiting_for
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.pod_states import GATED, PENDING
+from lahar_scheduler.state.signatures import Signature
 
 
 def obstacle(handle: Handle, gang: Gang) -> Failure | None:
@@ -24,6 +28,8 @@ def obstacle(handle: Handle, gang: Gang) -> Failure | None:
         return inadmissible(Cause.HELD, f"held by {gang.held_by}", remedy)
     if refusal := refusal_of_access(gang):
         return inadmissible(Cause.NOT_ALLOWED, refusal, "Use another queue or priority, or ask an administrator.")
+    if excess := excess_of(gang):
+        return inadmissible(Cause.PAST_LIMIT, excess, "Make it smaller or simpler, and submit it again.")
     if queue.children and not admitted:
         return inadmissible(
             Cause.QUEUE_INVALID, f"queue {name} has child queues, and only leaves run jobs", "Use a leaf queue."
@@ -35,6 +41,25 @@ def obstacle(handle: Handle, gang: Gang) -> Failure | None:
         message = f"the API server refused a change to {gang.waiting.refusal}"
         return waiting_for(Wait(Cause.WRITE_REFUSED, message, "It will be tried again."))
     return next(filter(None, (hook(gang) for hook in handle.hooks.pre_filter)), None)
+
+
+def excess_of(gang: Gang) -> str:
+    """Say which stated limit the gang is past. Admission sees neither plain pods nor what was stored before it."""
+    if gang.placeholders.excess:
+        return str(gang.placeholders.excess)
+    counts: Counter[Signature] = Counter()
+    for member in gang.members.pending:
+        if member.signature.excess:
+            return f"{subject(member)}: {member.signature.excess}"
+        counts[member.signature] += member.count
+    if gang.is_under_way or gang.members.placed:
+        return ""
+    if finding := next(group_excess(gang.spec), None):
+        return str(finding)
+    # Pods that are alike, and independent of others, can pass no limit together that they do not pass alone.
+    pods = [(each.spec, count) for each, count in counts.items() if len(counts) > 1 or each.rules or each.ports]
+    finding = next(gang_excess(pods, gang.members.minimum.pods), None) if pods else None
+    return finding.message if finding else ""
 
 
 def refusal_of_access(gang: Gang) -> str:

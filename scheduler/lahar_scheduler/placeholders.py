@@ -17,6 +17,7 @@ from lahar_api.job_status import CANNOT_CREATE, UNDER_WAY, TaskRecord
 from lahar_api.keys import SCHEDULER_NAME, TASK_INDEX
 from lahar_api.limits import MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import ObjectMeta
+from lahar_api.oversize import job_excess
 from lahar_api.pod import Pod, pod_from_template
 from lahar_api.priorities import task_class_name
 from lahar_api.quantities import add_to
@@ -63,8 +64,11 @@ def refresh(handle: Handle, gang: Gang) -> None:
     """Make the gang's placeholders those that its Job and its pods call for."""
     cluster, placeholders, job = handle.cluster, gang.placeholders, gang.job
     placeholders.all_replicas, placeholders.stranded = {}, 0
+    # A job that was started before there was such a limit goes on.
+    has_started = gang.is_under_way or gang.members.placed
+    placeholders.excess = next(job_excess(job.spec), None) if job and not has_started else None
     try:
-        missing = list(_missing(cluster, gang, job)) if job else []
+        missing = list(_missing(cluster, gang, job)) if job and not placeholders.excess else []
     except ValueError:
         missing = []  # The job controller reports a malformed Job, and makes no pods for it.
     placeholders.given_up &= any(each.awaited for each in missing)

@@ -19,6 +19,7 @@ from lahar_api.keys import DEFAULT_QUEUE, JOB_NAME, QUEUE_OF_POD, ROOT_QUEUE
 from lahar_api.kinds import CRON_JOB, JOB, JOB_FLOW, JOB_TEMPLATE, NAMESPACE, NODE, POD, POD_GROUP, RESERVATION
 from lahar_api.limits import MAX_STEPS
 from lahar_api.meta import Json, Object, ObjectMeta
+from lahar_api.oversize import group_excess
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.reservation import Reservation
@@ -55,6 +56,7 @@ from lahar_webhooks.workflows.flows import (
     flow_findings,
     flow_warnings,
     readable_steps,
+    size_findings,
     step_specs,
     template_findings,
 )
@@ -179,9 +181,15 @@ class Admission:
         if not flow or len(flow.spec.flows) > MAX_STEPS or any(map(request.is_refused_by, findings)):
             return Verdict(findings)
         templates = await self._client.list(JOB_TEMPLATE, namespace=request.namespace)
+        if past_limit := size_findings(flow, templates):
+            return Verdict(findings if stored and stored.spec.flows == flow.spec.flows else past_limit)
         specs = step_specs(flow, templates)
         findings += flow_warnings(flow, stored, specs)
-        old_steps = readable_steps(stored, step_specs(stored, templates)) if stored else ()
+        old_steps = (
+            readable_steps(stored, step_specs(stored, templates))
+            if stored and not size_findings(stored, templates)
+            else ()
+        )
         old_uses = {step.name: Use.of(spec) for _, step, spec in old_steps}
         steps, author = list(readable_steps(flow, specs)), await self._authors.of(request, JOB_FLOW)
         checks = (
@@ -243,10 +251,13 @@ class Admission:
             findings = introduced(now, before)
             if (changed := readable(request.document, PodGroup)) and not author.is_operator:
                 stored = readable(request.old_object, PodGroup)
+                findings += introduced(group_excess(changed.spec), group_excess(stored.spec) if stored else ())
                 old_use = Use.of(stored.spec) if stored else None
                 findings += await self._access(Use.of(changed.spec), old_use, request.namespace, author)
             return Verdict(findings)
         group = msgspec.convert(request.document, PodGroup)
+        if not author.is_operator and (past_limits := list(group_excess(group.spec))):
+            return Verdict(past_limits)
         lineage, in_classes = await asyncio.gather(
             self._queues.lineage(group.spec.queue),
             self._classes.findings({"spec.priorityClassName": group.spec.priority_class_name}),

@@ -46,13 +46,12 @@ def timers_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) ->
     events += (LifecycleEvent("TaskFailed", replica, attempt.pods[replica]) for replica in crashing.values())
     if group_unknown and not job.status.group_unknown:
         events.append(LifecycleEvent("Unknown", _WHOLE_JOB, blameless=has_lately_lost_a_pod(job.status, attempt, now)))
-    for name, task in tasks.items():
-        if _policy_for(job, task, "PodPending", None):
-            events += [
-                LifecycleEvent("PodPending", replica, pod)
-                for replica, pod in attempt.pods.items()
-                if replica.task == name and pod.status.phase == "Pending"
-            ]
+    if timed := {name for name, task in tasks.items() if _policy_for(job, task, "PodPending", None)}:
+        events += [
+            LifecycleEvent("PodPending", replica, pod)
+            for replica, pod in attempt.pods.items()
+            if replica.task in timed and pod.status.phase == "Pending"
+        ]
 
     def lasts(timer: PolicyTimer) -> bool:
         if timer.event == "Unknown":

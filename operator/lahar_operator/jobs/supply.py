@@ -1,7 +1,9 @@
 """What an active job still lacks, in order: claims and plugin objects, then its PodGroup, then its pods."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -153,11 +155,15 @@ class Supply:
         return False
 
     def _ready(self, task: str) -> int:
-        running = (
-            pod for replica, pod in self.attempt.pods.items() if replica.task == task and pod.status.phase == "Running"
+        return self._ready_pods[task] + len(self.attempt.ledgers[task].succeeded)
+
+    @cached_property
+    def _ready_pods(self) -> Counter[str]:
+        return Counter(
+            replica.task
+            for replica, pod in self.attempt.pods.items()
+            if pod.status.phase == "Running" and all(status.ready for status in pod.status.container_statuses)
         )
-        ready = sum(all(status.ready for status in pod.status.container_statuses) for pod in running)
-        return ready + len(self.attempt.ledgers[task].succeeded)
 
 
 def _in_order(*stages: Sequence[Change]) -> list[Change]:

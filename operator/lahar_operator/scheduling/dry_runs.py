@@ -8,6 +8,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from lahar_api import keys
 from lahar_api.job import Job
@@ -45,10 +46,15 @@ class _Template:
     failures: int = 0
 
 
-@dataclass(slots=True)
+@dataclass
 class _Followed:
     job: Job
     templates: list[_Template]
+    has_news: bool = False  # An answer that the scheduler has not been told.
+
+    @cached_property
+    def is_valid(self) -> bool:
+        return not validation_error(self.job.spec)
 
 
 class DryRuns:
@@ -127,8 +133,8 @@ class DryRuns:
 
     async def _renew(self, template: _Template) -> None:
         """A template that no waiting job has is left until one has: `_follow` then sets its timer again."""
-        jobs = (self._jobs[uid].job for uid in template.jobs)
-        if not (job := next((each for each in jobs if _awaits_pods(each) and not validation_error(each.spec)), None)):
+        jobs = (self._jobs[uid] for uid in template.jobs)
+        if not (job := next((each.job for each in jobs if _awaits_pods(each.job) and each.is_valid), None)):
             return
         task = next(each for each in job.spec.tasks if each.name == template.task)
         before, error = template.admitted, None
@@ -150,8 +156,15 @@ class DryRuns:
         pause = backoff(template.failures, first=longest / 60, longest=longest) if error else longest
         template.due_at = time.monotonic() + pause
         self._timers.enqueue(template.signature, pause)
-        if template.admitted != before:
-            for uid in template.jobs:
+        changed = template.admitted != before
+        for uid in template.jobs:
+            followed = self._jobs[uid]
+            followed.has_news |= changed
+            # The scheduler judges the whole job again each time, so it is not told until every task has been tried.
+            if followed.has_news and (
+                all(each.due_at for each in followed.templates) or not _awaits_pods(followed.job)
+            ):
+                followed.has_news = False
                 self._tell(uid, self._pods_of(uid))
 
     async def _ask(self, pod: Json) -> Pod | ApiError:

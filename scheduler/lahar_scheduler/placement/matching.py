@@ -1,31 +1,52 @@
 """Which nodes a pod's selectors, tolerations and spread constraints mean. Filters and scores both ask."""
 
+from functools import reduce
+
 import numpy as np
 
 from lahar_api.node import Node, Taint
+from lahar_api.selectors import LabelSelector, NodeSelectorTerm
 from lahar_scheduler.state.nodes import Floats, Mask, NodeTable, Rows
 from lahar_scheduler.state.selections import Tally
 from lahar_scheduler.state.signatures import PodRule, Signature
 
 
 def selected(nodes: NodeTable, signature: Signature) -> Mask:
-    labels, required = signature.spec.node_selector.items(), signature.spec.affinity.node_affinity.required
+    def compute() -> Mask:
+        mask = nodes.matching(LabelSelector(signature.spec.node_selector))
+        if required := signature.spec.affinity.node_affinity.required:
+            terms = (in_term(nodes, term) for term in required.node_selector_terms or ())
+            mask &= reduce(np.logical_or, terms, np.zeros(nodes.size, np.bool_))
+        return mask
 
-    def matches(node: Node) -> bool:
-        meta = node.metadata
-        return labels <= meta.labels.items() and (required is None or required.matches(meta.name, meta.labels))
+    return nodes.computed(("selected", signature.selector_key), compute)
 
-    return nodes.derived(("selected", signature.selector_key), matches)
+
+def in_term(nodes: NodeTable, term: NodeSelectorTerm) -> Mask:
+    """A term with no requirement matches no node."""
+    mask = np.full(nodes.size, bool(term.match_expressions or term.match_fields))
+    for requirement in term.match_expressions:
+        mask &= nodes.meeting(requirement)
+    for field in term.match_fields:
+        # Kubernetes allows only these two tests, and only of the name.
+        named = nodes.named(field.values if field.key == "metadata.name" else ())
+        mask &= {"In": named, "NotIn": ~named}.get(field.operator, False)
+    return mask
 
 
 def tolerated(nodes: NodeTable, signature: Signature) -> Mask:
-    return nodes.derived(("tolerated", signature.tolerations_key), lambda node: not barring_taints(node, signature))
+    def compute() -> Mask:
+        return np.logical_not(nodes.by_taints(lambda taints: sum(_bars(taint, signature) for taint in taints)))
+
+    return nodes.computed(("tolerated", signature.tolerations_key), compute)
 
 
 def barring_taints(node: Node, signature: Signature) -> list[Taint]:
-    return [
-        taint for taint in node.spec.taints if taint.effect != "PreferNoSchedule" and not signature.tolerates(taint)
-    ]
+    return [taint for taint in node.spec.taints if _bars(taint, signature)]
+
+
+def _bars(taint: Taint, signature: Signature) -> bool:
+    return taint.effect != "PreferNoSchedule" and not signature.tolerates(taint)
 
 
 def spread_rules(signature: Signature, when_unsatisfiable: str) -> list[PodRule]:

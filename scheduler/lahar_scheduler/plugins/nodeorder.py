@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lahar_api.node import Node
+from lahar_api.node import Taint
 from lahar_api.quantities import CPU, MEMORY, PODS
 from lahar_scheduler.configuration_file import PluginEntry
 from lahar_scheduler.framework.plugin import Plugin
 from lahar_scheduler.framework.points import FullnessWeights, Scores
-from lahar_scheduler.placement.matching import counted_nodes, counts_by_domain, spread_rules
+from lahar_scheduler.placement.matching import counted_nodes, counts_by_domain, in_term, spread_rules
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Member
 from lahar_scheduler.state.nodes import Floats, Mask, NodeTable, Rows
@@ -73,18 +73,20 @@ def _scaled(values: Floats, feasible: Mask) -> Floats:
 
 
 def _preferred_nodes(nodes: NodeTable, signature: Signature) -> Floats:
-    def weight(node: Node) -> int:
-        terms = signature.spec.affinity.node_affinity.preferred
-        return sum(term.weight for term in terms if term.preference.matches(node.metadata.name, node.metadata.labels))
+    def weights() -> Floats:
+        total = np.zeros(nodes.size)
+        for term in signature.spec.affinity.node_affinity.preferred:
+            total += term.weight * in_term(nodes, term.preference)
+        return total
 
-    return nodes.derived(("preferred", signature.selector_key), weight, np.float64)
+    return nodes.computed(("preferred", signature.selector_key), weights)
 
 
 def _discouraging_taints(nodes: NodeTable, signature: Signature) -> Floats:
-    def count(node: Node) -> int:
-        return sum(taint.effect == "PreferNoSchedule" and not signature.tolerates(taint) for taint in node.spec.taints)
+    def count(taints: tuple[Taint, ...]) -> int:
+        return sum(taint.effect == "PreferNoSchedule" and not signature.tolerates(taint) for taint in taints)
 
-    return nodes.derived(("discouraged", signature.tolerations_key), count, np.float64)
+    return nodes.computed(("discouraged", signature.tolerations_key), lambda: nodes.by_taints(count).astype(np.float64))
 
 
 def _images_present(nodes: NodeTable, signature: Signature) -> Floats:

@@ -9,6 +9,7 @@ from lahar_api.priorities import priority_class_of
 from lahar_scheduler.state.assumed import Assumed
 from lahar_scheduler.state.changes import Changes
 from lahar_scheduler.state.clock import Clock
+from lahar_scheduler.state.effort import Effort
 from lahar_scheduler.state.gang_table import GangTable
 from lahar_scheduler.state.gangs import NO_ROW, Gang, Member
 from lahar_scheduler.state.network import Topology
@@ -25,6 +26,7 @@ class Cluster:
         self.checkpoint = checkpoint  # Every long loop calls it, so that the host can pause the cycle there.
         self.clock = Clock()
         self.changes = Changes(self.clock)
+        self.effort = Effort()
         self.nodes = NodeTable()
         self.topology = Topology(self.nodes)
         self.pods = Pods(self.nodes, checkpoint)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from lahar_api import keys
+from lahar_api.findings import Finding
 from lahar_api.job import Job
 from lahar_api.meta import key_of
 from lahar_api.pod import Pod, PodSpec
@@ -253,6 +254,7 @@ class Placeholders:
     dry_runs: Mapping[str, PodSpec] = field(default_factory=dict)  # By task: its pod as admission would leave it.
     stranded: int = 0  # Pods that count as failed, because what they depend on can never be ready.
     all_replicas: Amounts = field(default_factory=dict)  # What the Job asks for, elastic pods included.
+    excess: Finding | None = None  # A limit that the Job is past. It then has no placeholders.
     awaited_since: float | None = None
     given_up: bool = False  # Its pods did not come in time, so no capacity is kept for them.
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import TypeVar
 
 from lahar_scheduler.state.gangs import Member
@@ -12,23 +13,56 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 
+class _Index:
+    """The members and selections of one namespace, or of all.
+
+    Both are indexed by label, so that neither a new pod nor a new rule is compared with all the others.
+    """
+
+    def __init__(self) -> None:
+        self.members: set[Member] = set()
+        self.selections: dict[Label | None, set[Selection]] = defaultdict(set)
+        self._by_label: dict[str, dict[str, set[Member]]] = {}  # For the keys that some selection has asked for.
+
+    def add(self, member: Member) -> None:
+        self.members.add(member)
+        labels = member.pod.metadata.labels
+        for key in self._by_label.keys() & labels.keys() if self._by_label else ():
+            self._by_label[key].setdefault(labels[key], set()).add(member)
+
+    def remove(self, member: Member) -> None:
+        self.members.remove(member)
+        labels = member.pod.metadata.labels
+        for key in self._by_label.keys() & labels.keys() if self._by_label else ():
+            _discard(self._by_label[key], labels[key], member)
+
+    def having(self, label: Label | None) -> Iterable[Member]:
+        if label is None:
+            return self.members
+        key, value = label
+        if (index := self._by_label.get(key)) is None:
+            index = self._by_label[key] = {}
+            for member in self.members:
+                if (own := member.pod.metadata.labels.get(key)) is not None:
+                    index.setdefault(own, set()).add(member)
+        return index.get(value, ())
+
+
 class Neighbours:
     def __init__(self) -> None:
         self.selections: dict[bytes, Selection] = {}
         self.ports: dict[tuple[str, int], dict[str, Tally]] = {}
         self._namespaces: dict[str, Mapping[str, str]] = {}
-        self._members: set[Member] = set()
         self._selected: dict[Selection, set[Member]] = defaultdict(set)
-        # Both sides are indexed by label, so that neither a new pod nor a new rule is compared with all the others.
-        self._selections_by_label: dict[Label | None, set[Selection]] = defaultdict(set)
-        self._members_by_label: dict[str, dict[str, set[Member]]] = {}
+        # A rule about some namespaces costs the pods of the others nothing.
+        self._indexes: dict[str | None, _Index] = defaultdict(_Index)
 
     def add_signature(self, signature: Signature) -> None:
         for rule in signature.rules:
             if (selection := self.selections.get(rule.key)) is None:
                 selection = self.selections[rule.key] = Selection(rule.tests)
-                for label in selection.labels:
-                    self._selections_by_label[label].add(selection)
+                for namespace, label in product(selection.namespaces, selection.labels):
+                    self._indexes[namespace].selections[label].add(selection)
                 self._populate(selection)
             selection.users += 1
 
@@ -39,28 +73,24 @@ class Neighbours:
             if not selection.users:
                 del self.selections[rule.key]
                 self._empty(selection)
-                for label in selection.labels:
-                    _discard(self._selections_by_label, label, selection)
+                for namespace, label in product(selection.namespaces, selection.labels):
+                    _discard(self._indexes[namespace].selections, label, selection)
+                    self._drop_if_empty(namespace)
 
     def add(self, member: Member) -> None:
         """Take in a member that has no node yet."""
-        self._members.add(member)
-        labels = member.pod.metadata.labels
-        for key, index in self._members_by_label.items():
-            if key in labels:
-                index.setdefault(labels[key], set()).add(member)
-        if self.selections:
-            for label in (None, *labels.items()):
-                for selection in self._selections_by_label.get(label, ()):
+        meta = member.pod.metadata
+        for index in (self._indexes[meta.namespace], self._indexes[None]):
+            index.add(member)
+            for label in (None, *meta.labels.items()) if index.selections else ():
+                for selection in index.selections.get(label, ()):
                     self._offer(selection, member)
 
     def remove(self, member: Member) -> None:
         """Forget a member that has no node any more."""
-        self._members.remove(member)
-        labels = member.pod.metadata.labels
-        for key, index in self._members_by_label.items():
-            if key in labels:
-                _discard(index, labels[key], member)
+        for namespace in (member.pod.metadata.namespace, None):
+            self._indexes[namespace].remove(member)
+            self._drop_if_empty(namespace)
         for selection in member.selections:
             self._selected[selection].remove(member)
 
@@ -92,8 +122,8 @@ class Neighbours:
                 del self.ports[port.protocol, port.number]
 
     def _populate(self, selection: Selection) -> None:
-        for label in selection.labels:
-            for member in self._members if label is None else self._having(label):
+        for namespace, label in product(selection.namespaces, selection.labels):
+            for member in self._indexes[namespace].having(label):
                 self._offer(selection, member)
 
     def _empty(self, selection: Selection) -> None:
@@ -108,14 +138,9 @@ class Neighbours:
             if member.state.stays or member.state.occupies:
                 selection.tally.add(member.row, 1, stays=member.state.stays)
 
-    def _having(self, label: Label) -> Iterable[Member]:
-        key, value = label
-        if (index := self._members_by_label.get(key)) is None:
-            index = self._members_by_label[key] = {}
-            for member in self._members:
-                if (own := member.pod.metadata.labels.get(key)) is not None:
-                    index.setdefault(own, set()).add(member)
-        return index.get(value, ())
+    def _drop_if_empty(self, namespace: str | None) -> None:
+        if not (self._indexes[namespace].members or self._indexes[namespace].selections):
+            del self._indexes[namespace]
 
 
 def _owner_key(rule: PodRule) -> tuple[str, str, int]:

@@ -1,5 +1,6 @@
 """Nodes as rows of integer arrays."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from lahar_api.node import Node
+from lahar_api.node import Node, Taint
 from lahar_api.quantities import Amounts, add_to, parse_amounts
 from lahar_api.selectors import LabelSelector, Requirement
 from lahar_api.shared_gpus import REGISTER
@@ -69,6 +70,8 @@ class NodeTable:
         self._derived: dict[Hashable, _Derived] = {}
         self._remembered: dict[Hashable, Rows] = {}
         self._domain_numbers: dict[str, dict[str, int]] = {}
+        self._label_keys: Counter[str] = Counter()
+        self._taint_numbers: dict[tuple[Taint, ...], int] = {}
         self._order: tuple[Rows, Floats] | None = None
         self._provided: dict[Hashable, Provided] = {}
 
@@ -95,6 +98,8 @@ class NodeTable:
             self._index_images(row, old, node)
         if _placement_view(old) == _placement_view(node):
             return False
+        self._label_keys.subtract(old.metadata.labels.keys() if old else ())
+        self._label_keys.update(node.metadata.labels.keys() if node else ())
         before, after = _capacity(old), _capacity(node)
         add_to(self.total, before, -1)
         add_to(self.total, after)
@@ -185,6 +190,31 @@ class NodeTable:
             entry.version = self.version
         return entry.values
 
+    def computed(self, key: Hashable, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+        """Like `derived`, for what is computed for all rows at once. Rows without a node get 0."""
+        entry = self._derived.pop(key, None)
+        if entry is None or entry.version != self.version or len(entry.values) != self.size:
+            entry = _Derived(compute() * self.derived("exists", lambda _: True), self.version)
+        self._derived[key] = entry
+        if len(self._derived) > _DERIVED_KEPT:
+            del self._derived[next(iter(self._derived))]
+        return entry.values
+
+    def by_taints(self, compute: Callable[[tuple[Taint, ...]], int]) -> Integers:
+        """Return `compute` of each row's taints. It runs once for each distinct list of them."""
+        numbers = self._taint_numbers
+        if len(numbers) > self.size:
+            numbers.clear()
+            self._derived.pop("taints", None)
+
+        def number(node: Node) -> int:
+            taints = tuple(Taint(each.key, each.effect, each.value) for each in node.spec.taints)
+            return numbers.setdefault(taints, len(numbers) + 1)
+
+        rows = self.derived("taints", number, np.intp)
+        values: Integers = np.array([0, *map(compute, numbers)], np.int64)[rows]
+        return values
+
     def remembered(self, key: Hashable, select: Callable[[], Mask]) -> Rows:
         """Return the selected rows, kept until a node changes. This suits many selections of a few nodes each."""
         if (rows := self._remembered.get(key)) is None:
@@ -195,6 +225,8 @@ class NodeTable:
 
     def domains(self, label: str) -> tuple[Rows, int]:
         """Number the values of a label from 1, with 0 where it is absent. Also return a bound on the numbers."""
+        if not self._label_keys[label]:  # Users can name any number of such labels, so nothing is kept for them.
+            return np.zeros(self.size, np.intp), 1
         numbers = self._domain_numbers.setdefault(label, {})
         if len(numbers) > 4 * self.size:  # Hosts come and go, and their names with them.
             numbers.clear()
@@ -209,25 +241,31 @@ class NodeTable:
     def having(self, label: str, values: Iterable[str]) -> Mask:
         """Return the nodes that have the label with one of these values."""
         domains, bound = self.domains(label)
-        numbers = self._domain_numbers[label]
+        numbers = self._domain_numbers.get(label, {}) if bound > 1 else {}
         wanted = np.zeros(bound, np.bool_)
         wanted[[numbers[value] for value in values if value in numbers]] = True
         return wanted[domains]
 
     def matching(self, selector: LabelSelector) -> Mask:
         """There may be a selector for each node, so the usual kind is answered without a cached mask of its own."""
-
-        def passing(requirement: Requirement) -> Mask:
-            if requirement.operator == "In":
-                return self.having(requirement.key, requirement.values)
-            return self.derived(requirement, lambda node: requirement.matches(node.metadata.labels))
-
-        mask = np.ones(self.size, np.bool_)
+        mask = self.derived("exists", lambda _: True).copy()
         for key, value in selector.match_labels.items():
             mask &= self.having(key, [value])
         for requirement in selector.match_expressions:
-            mask &= passing(requirement)
+            mask &= self.meeting(requirement)
         return mask
+
+    def meeting(self, requirement: Requirement) -> Mask:
+        key, operator = requirement.key, requirement.operator
+        if operator in ("In", "NotIn"):
+            return self.having(key, requirement.values) ^ (operator == "NotIn")
+        if operator in ("Exists", "DoesNotExist"):
+            has_it: Mask = self.domains(key)[0] > 0
+            return has_it ^ (operator == "DoesNotExist")
+        self.domains(key)
+        return self.having(
+            key, [each for each in self._domain_numbers.get(key, ()) if requirement.matches({key: each})]
+        )
 
     def _resize(self, row: int, before: Amounts, after: Amounts) -> None:
         for resource in before.keys() | after.keys():

@@ -8,6 +8,7 @@ from lahar_scheduler.state.signatures import PodTest
 Label = tuple[str, str]
 
 _SPARSE_ROWS = 128
+_MOST_ENTRIES = 1024  # Of one selection in the index.
 
 
 class Tally:
@@ -72,6 +73,10 @@ class Selection:
     def __init__(self, tests: tuple[PodTest, ...]) -> None:
         self.tests = tests
         self.labels = _index_labels(tests)
+        # Each passing pod is in exactly one of these; None stands for every namespace.
+        self.namespaces = (None,) if tests[0].namespace_labels else tuple(dict.fromkeys(tests[0].namespaces))
+        if len(self.namespaces) * len(self.labels) > _MOST_ENTRIES:
+            self.labels = [None]
         self.users = 0
         self.tally = Tally()
         self.owners: dict[tuple[str, str, int], Tally] = {}  # By the rule's kind, node label and weight.

@@ -1,14 +1,17 @@
 """Signatures: what pods with equal requirements have in common, worked out once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from lahar_api.affinity import PodAffinityTerm, SpreadConstraint
+from lahar_api.limits import MAX_LABELS, MAX_POD_RULES
 from lahar_api.node import Taint
+from lahar_api.oversize import pod_excess
 from lahar_api.pod import Pod, PodSpec
 from lahar_api.quantities import PODS, Amounts
 from lahar_api.requests import pod_requests
@@ -77,6 +80,7 @@ class Signature:
         asked = {name: min(amount, 2 * LARGEST_AMOUNT) for name, amount in pod_requests(pod).items()}
         self.best_effort = not (asked or spec.resource_claims)
         self.requests: Amounts = asked | {PODS: 1}
+        self.excess = next(pod_excess(pod), None)  # A limit that it is past, so that such pods are not placed.
         self.ports = _host_ports(spec)
         self.rules = _pod_rules(pod)
         self.selector_key = encode((spec.node_selector, spec.affinity.node_affinity))
@@ -114,6 +118,8 @@ def signature_key(pod: Pod, read: MetadataKeys) -> bytes:
         parts += [pod.metadata.namespace, spec.resource_claims]
     if any(status.resources for status in pod.status.all_containers):
         parts.append(pod_requests(pod))
+    if len(pod.metadata.labels) > MAX_LABELS:
+        parts.append([each.message for each in pod_excess(pod)])
     if rules := _pod_rules(pod):
         parts += [spec.topology_spread_constraints, [rule.key for rule in rules]]
     return encode(parts)
@@ -130,27 +136,32 @@ def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
 
 
 def _pod_rules(pod: Pod) -> tuple[PodRule, ...]:
+    """A pod that is past the limit may have a node all the same. Then its required terms are the first to count."""
+    return tuple(islice(_all_rules(pod), MAX_POD_RULES))
+
+
+def _all_rules(pod: Pod) -> Iterator[PodRule]:
     near, apart = pod.spec.affinity.pod_affinity, pod.spec.affinity.pod_anti_affinity
     spread = pod.spec.topology_spread_constraints
     if not (near.required or near.preferred or apart.required or apart.preferred or spread):
-        return ()
+        return
     # In Kubernetes a neighbour counts for required affinity only if it passes all of the terms.
-    needed = tuple(_term_test(pod, term) for term in near.required)
-    rules = [PodRule("needs", term.topology_key, needed, encode(needed), weight=1) for term in near.required]
+    needed = tuple(_term_test(pod, term) for term in near.required[:MAX_POD_RULES])
+    key = encode(needed)
+    yield from (PodRule("needs", term.topology_key, needed, key, weight=1) for term in near.required)
     for term in apart.required:
         tests = (_term_test(pod, term),)
-        rules.append(PodRule("repels", term.topology_key, tests, encode(tests)))
+        yield PodRule("repels", term.topology_key, tests, encode(tests))
     for sign, preferences in ((1, near.preferred), (-1, apart.preferred)):
         for preferred in preferences:
             term = preferred.pod_affinity_term
             tests = (_term_test(pod, term),)
-            rules.append(PodRule("prefers", term.topology_key, tests, encode(tests), sign * preferred.weight))
+            yield PodRule("prefers", term.topology_key, tests, encode(tests), sign * preferred.weight)
     for constraint in spread:
         labels = _narrowed(constraint.label_selector, pod, constraint.match_label_keys, ())
         # Here, unlike anywhere else, Kubernetes counts no pod for an empty selector.
         tests = (PodTest(labels if labels and not labels.empty else None, (pod.metadata.namespace,)),)
-        rules.append(PodRule("spreads", constraint.topology_key, tests, encode(tests), spread=constraint))
-    return tuple(rules)
+        yield PodRule("spreads", constraint.topology_key, tests, encode(tests), spread=constraint)
 
 
 def _term_test(pod: Pod, term: PodAffinityTerm) -> PodTest:

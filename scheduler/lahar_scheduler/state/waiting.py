@@ -18,6 +18,7 @@ class Waiting:
     first_in_line: bool = False  # Of all queues.
     backoff_until: float = 0.0
     refusal: str = ""  # What the API server last refused, and why.
+    next_attempt_at: float = 0.0  # After attempts that cost much and failed. See `state.effort`.
     distrusted_until: float = 0.0
     yielded_to: frozenset[str] = frozenset()  # The queues whose guarantees it was evicted for, since it last had nodes.
     _refusals: int = 0

@@ -140,3 +140,13 @@ def test_what_admission_adds_about_one_job_is_not_passed_to_another(bench):
         for each in (spec(merged, particular, general), spec(own, general))
     )
     assert for_any_job(admitted, bench.put("j", spec=spec(own)).spec.tasks[0]).spec == wanted.spec
+
+
+def test_a_job_of_many_tasks_is_checked_once_and_the_scheduler_is_told_once(bench, monkeypatch):
+    checked, told = [], []
+    monkeypatch.setattr(dry_runs, "validation_error", checked.append)
+    monkeypatch.setattr(bench.dry_runs, "_tell", lambda uid, pods: told.append(len(pods)))
+    template = {"spec": {"containers": [{"name": "c", "image": "image"}]}}
+    bench.put("j", tasks=[{"name": f"t{number}", "replicas": 1, "template": template} for number in range(20)])
+    bench.clock.advance(1)
+    assert (len(checked), told) == (1, [20])

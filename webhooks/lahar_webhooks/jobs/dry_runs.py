@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import re
 from collections import OrderedDict
+from contextlib import nullcontext
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
@@ -18,8 +19,11 @@ from lahar_api.kinds import POD_TEMPLATE
 from lahar_api.meta import Json
 from lahar_kube.client import Client, path_of, typed
 from lahar_kube.errors import ApiError
+from lahar_webhooks.jobs.bulk_lane import AT_ONCE, BulkLane
 
-_REMEMBERED = 4096
+_REMEMBERED = 32_768
+_FEW = 8  # An object with more new templates than this has them checked in the bulk lane.
+_MOST_REFUSED = 50  # A refusal shows no more.
 _AT_ONCE = 16  # For each namespace: a webhook of its own may hang on a PodTemplate.
 _CLAIM_PATH = "template.spec.volumes[0].ephemeral.volumeClaimTemplate.spec"
 _ANY_CONTAINER = {"name": "check", "image": "check"}
@@ -31,7 +35,8 @@ class DryRuns:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._accepted: OrderedDict[bytes, None] = OrderedDict()
+        self._accepted: OrderedDict[bytes, list[Finding]] = OrderedDict()  # With their unknown fields.
+        self._bulk = BulkLane()
         self._under_way: dict[tuple[str, bytes], asyncio.Task[list[Finding]]] = {}
 
     async def findings(self, namespace: str, spec: JobSpec) -> list[Finding]:
@@ -64,16 +69,40 @@ class DryRuns:
 
     async def _check_all(self, namespace: str, templates: list[Json]) -> list[list[Finding]]:
         digests = [hashlib.sha256(msgspec.json.encode(each, order="deterministic")).digest() for each in templates]
-        checks = {}
+        results: dict[bytes, list[Finding]] = {}
+        new: dict[bytes, Json] = {}
         for digest, template in zip(digests, templates, strict=True):
             if digest in self._accepted:
                 self._accepted.move_to_end(digest)
-                continue
-            if (namespace, digest) not in self._under_way:
-                self._under_way[namespace, digest] = asyncio.create_task(self._check(namespace, digest, template))
-            checks[digest] = self._under_way[namespace, digest]
-        results = dict(zip(checks, await asyncio.gather(*map(asyncio.shield, checks.values())), strict=True))
+                results[digest] = self._accepted[digest]
+            else:
+                new[digest] = template
+        left, in_bulk, refused = iter(new.items()), len(new) > _FEW, 0
+
+        async def work() -> None:
+            nonlocal refused
+            for digest, template in left:
+                async with self._bulk.turn(namespace) if in_bulk else nullcontext():
+                    results[digest] = await self._shared_check(namespace, digest, template)
+                refused += not _is_usable(results[digest])
+                if refused >= _MOST_REFUSED:
+                    return
+
+        # A review that runs out of time leaves no work behind, and the next one goes on from what is remembered.
+        workers = [asyncio.create_task(work()) for _ in range(AT_ONCE if in_bulk else len(new))]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
         return [results.get(digest, []) for digest in digests]
+
+    async def _shared_check(self, namespace: str, digest: bytes, template: Json) -> list[Finding]:
+        if digest in self._accepted:
+            return self._accepted[digest]
+        if (namespace, digest) not in self._under_way:
+            self._under_way[namespace, digest] = asyncio.create_task(self._check(namespace, digest, template))
+        return await asyncio.shield(self._under_way[namespace, digest])
 
     async def _check(self, namespace: str, digest: bytes, template: Json) -> list[Finding]:
         """Refusals are not remembered: they may come from a policy of this one namespace."""
@@ -87,8 +116,8 @@ class DryRuns:
                     findings += findings_in(error) if error else []
         finally:
             del self._under_way[namespace, digest]
-        if not findings:
-            self._accepted[digest] = None
+        if _is_usable(findings) and len(findings) <= _FEW:
+            self._accepted[digest] = findings
             if len(self._accepted) > _REMEMBERED:
                 self._accepted.popitem(last=False)
         return findings
@@ -103,6 +132,10 @@ class DryRuns:
                 raise
             return error
         return None
+
+
+def _is_usable(findings: list[Finding]) -> bool:
+    return all(each.type is FindingType.UNKNOWN_FIELD for each in findings)
 
 
 def findings_in(error: ApiError) -> list[Finding]:

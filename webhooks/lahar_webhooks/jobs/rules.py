@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from graphlib import CycleError
 
-from lahar_api.findings import Finding, FindingType, judge, unreadable
+from lahar_api.findings import Finding, FindingType, judge, readable, unreadable
 from lahar_api.job import Job, JobSpec, Task
 from lahar_api.job_outline import Outline, outline_of, without_policies
 from lahar_api.limits import MAX_LABEL_LENGTH, MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import DNS_SUBDOMAIN, Json
+from lahar_api.oversize import job_excess
 from lahar_api.plugins import names
 from lahar_api.plugins.arguments import with_implied
 from lahar_api.plugins.checks import plugin_findings
@@ -27,7 +28,10 @@ _NOT_A_DAG = "doesn't form a directed acyclic graph(DAG)"
 
 def job_findings(job: Json, updating: bool = False) -> list[Finding]:
     """Judge a job that has its defaults. The cost does not depend on the number of replicas."""
-    if past_limits := limit_findings(job):
+    if too_many := _count_findings(outline_of(job) or Outline()):
+        return too_many
+    # A stored job that is too large can still be changed, so `update_findings` weighs the excess.
+    if not updating and (past_limits := excess_findings(job)):
         return past_limits
     findings = [*judge(without_policies(job), Job, lambda read: _job(read, updating)), *policy_findings(job)]
     return list(dict.fromkeys(findings))
@@ -40,11 +44,18 @@ def hidden_by_schema(job: Json) -> bool:
         return False
     paths = [str(volume["mountPath"]) for volume in outline.volumes if volume.get("mountPath")]
     misspelt = any(finding.type is FindingType.NOT_SUPPORTED for finding in policy_findings(job))
-    return misspelt or len(set(paths)) < len(paths) or bool(limit_findings(job))
+    return misspelt or len(set(paths)) < len(paths) or bool(_count_findings(outline))
 
 
 def limit_findings(job: Json) -> list[Finding]:
-    outline = outline_of(job) or Outline()
+    return _count_findings(outline_of(job) or Outline()) or excess_findings(job)
+
+
+def excess_findings(job: Json) -> list[Finding]:
+    return list(job_excess(spec)) if (spec := readable(job.get("spec"), JobSpec)) else []
+
+
+def _count_findings(outline: Outline) -> list[Finding]:
     if len(outline.tasks) > MAX_TASKS:
         return [
             Finding("spec.tasks", f"{len(outline.tasks):,} tasks are past the limit of {MAX_TASKS:,}; split the job")

@@ -11,7 +11,7 @@ from lahar_api.meta import Json, Object
 from lahar_api.pod import Pod
 from lahar_api.wording import plural
 from lahar_webhooks.annotations import key_findings
-from lahar_webhooks.jobs.rules import job_findings
+from lahar_webhooks.jobs.rules import excess_findings, job_findings
 from lahar_webhooks.spelling import with_stored_spelling
 
 _RULE = (
@@ -33,7 +33,10 @@ def update_findings(job: Json, stored: Json) -> list[Finding]:
         Finding(path, f"{_RULE}: {_shown(before)} would become {_shown(after)}; delete the job and create it again")
         for path, before, after in _changes(_fixed_part(stored, old), _fixed_part(job, new), "spec")
     ]
-    return [*forbidden, *introduced(job_findings(job, updating=True), job_findings(stored, updating=True))]
+    findings = [*forbidden, *introduced(job_findings(job, updating=True), job_findings(stored, updating=True))]
+    if all(each.warning for each in findings) and (excess := excess_findings(job)) and not excess_findings(stored):
+        findings += excess
+    return findings
 
 
 def move_findings(stored: Job, pods: Sequence[Pod]) -> Iterator[Finding]:

@@ -8,12 +8,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
+import msgspec
+
 from lahar_api.findings import Finding, judge, readable
 from lahar_api.job import JobSpec
 from lahar_api.job_defaults import with_defaults
 from lahar_api.jobflow import FINAL_PHASES, PROBE_PHASES, JobFlow, JobTemplate, Step
 from lahar_api.keys import SCHEDULER_NAME
-from lahar_api.limits import MAX_LABEL_LENGTH, MAX_STEPS
+from lahar_api.limits import MAX_FLOW_BYTES, MAX_LABEL_LENGTH, MAX_STEPS
 from lahar_api.meta import DNS_SUBDOMAIN, Json, to_json
 from lahar_api.steps import patched
 from lahar_api.wording import some_of
@@ -30,6 +32,17 @@ def flow_findings(document: Json) -> list[Finding]:
 
 def template_findings(document: Json) -> list[Finding]:
     return judge(document, JobTemplate, _template)
+
+
+def size_findings(flow: JobFlow, templates: Iterable[JobTemplate]) -> list[Finding]:
+    """A short flow can name large templates, and each is judged as a Job."""
+    known, size = {template.metadata.name: template.spec for template in templates}, 0
+    for step in flow.spec.flows:
+        size += len(msgspec.json.encode(known[step.name])) if step.name in known else 0
+        if size > MAX_FLOW_BYTES:
+            message = f"the steps' templates are together past the limit of {MAX_FLOW_BYTES >> 20} MiB; split the flow"
+            return [Finding("spec.flows", message)]
+    return []
 
 
 def step_specs(flow: JobFlow, templates: Iterable[JobTemplate]) -> dict[str, Json]:
@@ -51,7 +64,7 @@ def flow_warnings(flow: JobFlow, stored: JobFlow | None, specs: Mapping[str, Jso
             for finding in _in_job(flow.job_name(step.name), specs[step.name]):
                 yield about_step(position, step, finding)
         if step.depends_on.targets and specs.keys() >= set(step.depends_on.targets):
-            yield from _probed_tasks(step, [specs[target] for target in step.depends_on.targets], path)
+            yield from _probed_tasks(step, [specs[target] for target in set(step.depends_on.targets)], path)
 
 
 def readable_steps(flow: JobFlow, specs: Mapping[str, Json]) -> Iterator[tuple[int, Step, JobSpec]]:
@@ -138,7 +151,9 @@ def _probe(step: Step, path: str) -> Iterator[Finding]:
 
 
 def _probed_tasks(step: Step, target_specs: list[Json], path: str) -> Iterator[Finding]:
-    tasks = [task.get("name") for spec in target_specs for task in readable(spec.get("tasks"), list[Json]) or ()]
+    if not step.depends_on.probe.task_status_list:
+        return
+    tasks = {str(task.get("name")) for spec in target_specs for task in readable(spec.get("tasks"), list[Json]) or ()}
     for index, probe in enumerate(step.depends_on.probe.task_status_list):
         if probe.task_name and probe.task_name not in tasks:
             message = f"no target has a task named {probe.task_name!r}, so this probe has no effect"

@@ -1,0 +1,100 @@
+"""One tenant's objects must not cost the others. The work is counted, not timed."""
+
+from unittest.mock import patch
+
+from lahar_api.limits import MAX_POD_RULES
+from lahar_scheduler.state.neighbours import Neighbours
+from lahar_scheduler.state.nodes import NodeTable
+from lahar_scheduler.state.signatures import Signature
+from tests.e2e.support.objects import job, node, pod, pod_group, task
+from tests.unit.scheduler.world import World
+from tests.unit.webhooks.test_size_limits import terms
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def counting(owner, name):
+    return patch.object(owner, name, autospec=True, side_effect=getattr(owner, name))
+
+
+def nodes(count):
+    return (node(f"n{number}") for number in range(count))
+
+
+def one_on_each_node(name, repeats=1):
+    term = {"labelSelector": {"matchLabels": {"volcano.sh/job-name": name}}, "topologyKey": "kubernetes.io/hostname"}
+    return {"affinity": {"podAntiAffinity": {REQUIRED: [term] * repeats}}}
+
+
+def test_a_plain_pod_past_a_limit_waits_with_the_reason():
+    world = World(*nodes(1), pod_group("g", minMember=1), pod("p", group="g", **terms(1000))).run()
+    assert (world.counts, world.waiting("g").cause) == ({}, "PastLimit")
+    assert "pod p: spec: 1,000 pod affinity terms" in world.waiting("g").message
+
+
+def test_plain_pods_that_are_past_a_limit_only_together_wait_too():
+    pods = (pod(f"p{number}", "1m", group="g", **terms(MAX_POD_RULES)) for number in range(400))
+    world = World(*nodes(4), pod_group("g", minMember=400), *pods).run()
+    assert (world.counts, world.waiting("g").cause) == ({}, "PastLimit")
+
+
+def test_a_stored_job_past_a_limit_waits_and_has_no_placeholders():
+    world = World(*nodes(1), job("j", task("w", 6000, partitionPolicy={"totalPartitions": 6000, "partitionSize": 1})))
+    assert "6,000 partitions are past the limit" in world.run().waiting("j").message
+    assert not world.scheduler.cluster.gangs.by_key[world.group("j").key].members
+
+
+def test_a_stored_job_past_a_limit_that_has_run_gets_its_pods_again():
+    policies = [{"exitCode": code, "action": "AbortJob"} for code in range(1, 400)]
+    status = {"state": {"phase": "Running"}, "conditions": [{"status": "Running"}]}
+    assert World(*nodes(1), job("j", task("w", 2), policies=policies) | {"status": status}).run().counts == {"j": 2}
+
+
+def test_a_placed_pod_past_the_limit_keeps_its_required_terms():
+    spec = terms(1000, namespaceSelector={})
+    spec["affinity"]["podAntiAffinity"] |= one_on_each_node("j")["affinity"]["podAntiAffinity"]
+    world = World(*nodes(1), pod("theirs", nodeName="n0", schedulerName="other", **spec)).run()
+    assert len(world.scheduler.cluster.pods.neighbours.selections) == MAX_POD_RULES
+    assert world.run(job("j", task("w"))).waiting("j").cause == "PodAffinity"
+
+
+def test_rules_about_one_namespace_are_not_tried_on_the_pods_of_another():
+    world = World(*nodes(4), job("early", task("w", 4))).run()
+    with counting(Neighbours, "_offer") as offers:
+        world.run(pod("theirs", namespace="other", nodeName="n0", **terms(50)), job("late", task("w", 4)))
+    assert world.counts["late"] == 4
+    assert offers.call_count == 50
+
+
+def test_a_new_selector_or_toleration_is_not_judged_node_by_node():
+    tainted = (node(f"n{number}", taints=[{"key": "gpu", "effect": "NoSchedule"}]) for number in range(100))
+
+    def pinned(number):
+        tolerations = [{"key": key, "operator": "Exists"} for key in ("gpu", f"k{number}")]
+        selector = {"kubernetes.io/hostname": f"n{number}"}
+        return task(f"t{number}", pod={"nodeSelector": selector, "tolerations": tolerations})
+
+    world = World(*tainted)
+    with counting(Signature, "tolerates") as taints, counting(NodeTable, "derived") as masks:
+        assert world.run(job("j", *map(pinned, range(10)))).placed() == {f"j-t{n}-0": f"n{n}" for n in range(10)}
+    assert taints.call_count < 10 * 20
+    assert len({call.args[1] for call in masks.call_args_list}) < 10
+
+
+def test_a_gang_that_fails_at_great_cost_takes_turns_and_still_starts():
+    picky = job("picky", task("w", 41, pod=one_on_each_node("picky", repeats=60)), namespace="other")
+    world = World(*nodes(40), picky).run()
+    pods = world.scheduler.cluster.pods
+
+    def steps_for_a_neighbour(name):
+        before = pods.steps
+        assert world.run(job(name, task("w"))).counts[name] == 1
+        world.finish(name).settle()
+        return pods.steps - before
+
+    assert steps_for_a_neighbour("first") > 4000
+    world.scheduler.cluster.effort.charge("other", 200_000, world.now)  # As its other gangs would.
+    steps_for_a_neighbour("last")
+    assert steps_for_a_neighbour("spared") < 50
+    assert world.waiting("other/picky").cause == "PodAffinity"
+    assert world.run(node("more")).wait(60).counts["picky"] == 41
