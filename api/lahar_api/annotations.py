@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from lahar_api import access, accounts, keys, people, run_times
+from lahar_api import access, accounts, keys, moves, people, run_times
 from lahar_api.devices import SAME_DEVICES
 from lahar_api.quantities import Amounts, ResourceList, parse_amounts
 
@@ -64,7 +64,9 @@ KEYS: dict[str, Key] = {
     NODE_GROUP_LIMITS: Key(parse_node_group_limits, on=("Queue",)),
     STRATEGY_WEIGHTS: Key(parse_strategy_weights, on=("Pod",)),
     SAME_DEVICES: Key(_parse_flag, on=("Job", "PodGroup")),
+    moves.MOVABLE: Key(_parse_flag, on=("Job", "PodGroup", "Queue")),
     # Written by Lahar
+    moves.LAST_MOVE: Key(),
     keys.RELEASED_PODS: Key(),
     accounts.NAMESPACE: Key(on=("Queue",)),
     accounts.DAY: Key(label=True),

@@ -63,10 +63,12 @@ def allocate_around(
 
 
 def narrowed(limits: list[Limit], withholdings: Sequence[Withholding]) -> list[Limit]:
-    """Return the limits less what is withheld under them."""
-    for each in withholdings:
-        limits = [limit._replace(amount=limit.amount - each.kept_in(limit.pool, limit.resource)) for limit in limits]
-    return limits
+    """Return the limits less what is withheld under them. What is firm needs no fair share to be used."""
+
+    def kept(limit: Limit) -> int:
+        return sum(each.kept_in(limit.pool, limit.resource) for each in withholdings if not (each.firm and limit.soft))
+
+    return [limit._replace(amount=limit.amount - kept(limit)) for limit in limits] if withholdings else limits
 
 
 def _where_it_leans(

@@ -6,9 +6,10 @@ from functools import partial
 from lahar_api.podgroup import Wait
 from lahar_scheduler import placeholders
 from lahar_scheduler.allocation import Allocation, Choice, allocate_by_evicting
-from lahar_scheduler.around import KeptOut, allocate_around
+from lahar_scheduler.around import KeptOut, allocate_around, narrowed
 from lahar_scheduler.binding import bind_assumed, move_to_free_nodes
 from lahar_scheduler.causes import Failure, waiting_for
+from lahar_scheduler.consolidation.action import Consolidation
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.obstacles import obstacle, too_few_pods
 from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum
@@ -36,6 +37,7 @@ _STEPS_PER_SIGNATURE = 20  # Its filters and scores are worked out for all nodes
 @dataclass
 class Attempt:
     handle: Handle
+    consolidation: Consolidation
     gang: Gang
     alone: bool  # No other gang is active, so there is nobody to alternate with.
     may_borrow: bool  # It may pass soft limits, because nobody else could use the capacity.
@@ -217,12 +219,18 @@ class Attempt:
             over_share = limits != shares or needs_protection(handle, gang, needed)
         withholdings = handle.cluster.withheld.restraining(gang)
         outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, limits)
+        may_move = isinstance(outcome, Failure) and not (elastic or self.may_borrow)
+        if may_move and (by_moves := self.consolidation.make_room(transaction, gang, candidates, choose, limits)):
+            outcome, records = by_moves
+            self.decisions += records
         evicts = evicts and bool(handle.policy.evictions) and gang.lifecycle.admitted and not self.may_borrow
         if isinstance(outcome, KeptOut):
             evicts = evicts and all(each.allows_eviction_by(gang) for each in withholdings)
         if isinstance(outcome, Failure) and evicts:
-            with transaction.hiding(each for each in withholdings if each.firm):
-                found = allocate_by_evicting(handle, transaction, gang, candidates, choose, limits, elastic=elastic)
+            firm = [each for each in withholdings if each.firm]
+            with transaction.hiding(firm):
+                left = narrowed(limits, firm)
+                found = allocate_by_evicting(handle, transaction, gang, candidates, choose, left, elastic=elastic)
             outcome = found or outcome
         if isinstance(outcome, Allocation):
             gang.lifecycle.over_share |= over_share

@@ -29,7 +29,7 @@ tiers:
 RECOMMENDED = SHIPPED + "      - name: reservation\n"
 
 _EVICTING = ("preempt", "reclaim", "gangpreempt", "gangreclaim")
-_ACTIONS = ("enqueue", "allocate", "backfill", *_EVICTING, "shuffle")
+_ACTIONS = ("enqueue", "allocate", "backfill", "consolidate", *_EVICTING, "shuffle")
 
 
 def parse_configuration(text: str | bytes) -> Policy:
@@ -48,7 +48,9 @@ def parse_configuration(text: str | bytes) -> Policy:
     file.report_unread({*kinds, *(installed_names() if file.plugins.keys() - kinds.keys() else ())})
     enqueues, allocates, backfills = (action in file.actions for action in ("enqueue", "allocate", "backfill"))
     warnings, unused = tuple(file.warnings), _unused_queue_fields(file, evictions, plugins)
-    return Policy(enqueues, allocates, backfills, evictions, tuple(plugins), warnings, unused)
+    return Policy(
+        enqueues, allocates, backfills, evictions, tuple(plugins), warnings, unused, "consolidate" in file.actions
+    )
 
 
 def _unused_queue_fields(

@@ -29,6 +29,7 @@ class Policy:
     plugins: tuple[PluginConfig, ...]  # In the order of the registry.
     warnings: tuple[Finding, ...] = ()
     unused_queue_fields: Mapping[str, str] = field(default_factory=dict)  # With what would give each an effect.
+    consolidates: bool = False
 
     @property
     def evicts_across_queues(self) -> bool:

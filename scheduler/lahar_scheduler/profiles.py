@@ -4,7 +4,8 @@ from lahar_api.profiles import ProfileName
 
 GPU_CLUSTER = """\
 # The profile gpu-cluster. Queues borrow idle capacity and take their own back, and gangs are evicted whole.
-actions: enqueue, allocate, backfill, gangreclaim, gangpreempt
+# Jobs that are marked as movable are moved when a gang waits only because the free GPUs are scattered.
+actions: enqueue, allocate, backfill, consolidate, gangreclaim, gangpreempt
 tiers:
   - plugins:
       - name: priority

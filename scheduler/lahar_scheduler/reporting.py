@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from lahar_scheduler.causes import Failure
+from lahar_scheduler.consolidation.action import Consolidation
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision
@@ -17,7 +18,8 @@ from lahar_scheduler.windows.remarks import with_windows
 
 
 class Reporter:
-    def __init__(self, handle: Handle, *, explains: bool) -> None:
+    def __init__(self, handle: Handle, consolidation: Consolidation, *, explains: bool) -> None:
+        self._consolidation = consolidation
         self._handle, self._cluster = handle, handle.cluster
         self._explains = explains
         self._groups = GroupReports(handle.cluster.topology)
@@ -42,7 +44,7 @@ class Reporter:
             if old.message != wait.message:
                 self._cluster.changes.outdate_reasons()
             return False
-        waiting.reason = wait
+        waiting.reason = wait = self._consolidation.with_advice(gang, wait) if self._explains else wait
         if self._explains and (start := estimated_start(handle, gang, old.estimated_start if old else None)):
             waiting.reason = replace(wait, estimated_start=start)
         return True

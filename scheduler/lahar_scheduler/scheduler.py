@@ -8,6 +8,7 @@ from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_scheduler.attempt import Attempt
 from lahar_scheduler.causes import Cause, inadmissible
+from lahar_scheduler.consolidation.action import Consolidation
 from lahar_scheduler.framework.handle import Handle, Stopwatch
 from lahar_scheduler.intake.objects import CORE_KINDS, Intake
 from lahar_scheduler.plan import Decision
@@ -63,7 +64,8 @@ class Scheduler:
         self._intake = Intake(self.handle, self._quarantine, self._calendar)
         self._queue = SchedulingQueue(self.handle)
         self._planner = Planner(self.handle)
-        self._reporter = Reporter(self.handle, explains=explains)
+        self._consolidation = Consolidation(self.handle, self._intake.jobs)
+        self._reporter = Reporter(self.handle, self._consolidation, explains=explains)
 
     def observe(self, obj: Object) -> None:
         self._intake.inbox.note(obj, exists=True)
@@ -122,6 +124,7 @@ class Scheduler:
                     renewing.add(outdated)
                     changes.requeue(outdated)
         self._intake.finish()
+        self._consolidation.places.review()
         return renewing
 
     def _activate_requeued_gangs(self) -> dict[Gang, None]:
@@ -202,7 +205,7 @@ class Scheduler:
     def _attempt(self, gang: Gang, *, renews: bool, may_borrow: bool) -> Attempt:
         cluster, queue, reporter = self.cluster, self._queue, self._reporter
         alone, in_line = not (queue or may_borrow), self._planner.is_in_line(gang)
-        attempt = Attempt(self.handle, gang, alone, may_borrow, self._queue_gates, in_line)
+        attempt = Attempt(self.handle, self._consolidation, gang, alone, may_borrow, self._queue_gates, in_line)
         exists = cluster.gangs.by_key.get(gang.key) is gang
         if exists and (until := self._quarantine.begin(gang, cluster.now)):
             attempt.fail(_QUARANTINED)

@@ -8,6 +8,7 @@ import msgspec
 from lahar_api.errors import UserError
 from lahar_api.podgroup import Wait
 from lahar_client.manifests import Document
+from lahar_scheduler.consolidation.movable import ACTION as CONSOLIDATE
 from lahar_scheduler.plan import Evict
 from lahar_scheduler.policy import Policy
 from lahar_simulator.admitting import Note, with_documents
@@ -15,10 +16,11 @@ from lahar_simulator.replay import Replay
 from lahar_simulator.work import KUBERNETES_SCHEDULER, Scenario, Work
 
 
-class Victim(msgspec.Struct, frozen=True):
+class Victim(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     pod: str
     node: str
     action: str
+    moved_to: str = ""  # The node of its replacement, if the action is consolidate.
 
 
 class Forecast(msgspec.Struct, frozen=True, rename="camel"):
@@ -50,6 +52,12 @@ def forecasts_for(
     return [_forecast(replay, work, name) for work in extended.work[len(scenario.work) :]]
 
 
+def _victim(replay: Replay, eviction: Evict) -> Victim:
+    pod, runs = eviction.pod, replay.runs if eviction.action == CONSOLIDATE else ()
+    moved_to = next((run.pods[pod.key].spec.node_name for run in runs if pod.key in run.pods), "")
+    return Victim(pod.key, pod.spec.node_name, eviction.action, moved_to)
+
+
 def _forecast(replay: Replay, work: Work, configuration: str) -> Forecast:
     evictions: list[Evict] = []
     replay.on_eviction = evictions.append
@@ -63,7 +71,7 @@ def _forecast(replay: Replay, work: Work, configuration: str) -> Forecast:
         configuration,
         starts=run.started is not None,
         nodes={pod.metadata.name: pod.spec.node_name for pod in run.pods.values() if pod.spec.node_name},
-        evicts=[Victim(each.pod.key, each.pod.spec.node_name, each.action) for each in evictions],
+        evicts=[_victim(replay, each) for each in evictions],
         cause=wait.cause,
         message=wait.message,
         remedy=wait.remedy,

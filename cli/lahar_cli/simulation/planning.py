@@ -45,12 +45,14 @@ async def _read_cluster(connection: Connection, documents: list[Document]) -> tu
 
 def _print(forecast: Forecast, now: float) -> None:
     if forecast.starts:
-        when = f"after evicting {plural(len(forecast.evicts), 'pod')}" if forecast.evicts else "now"
+        verb = "moving" if all(victim.moved_to for victim in forecast.evicts) else "evicting"
+        when = f"after {verb} {plural(len(forecast.evicts), 'pod')}" if forecast.evicts else "now"
         say(f"Job {forecast.job} ", Styled(f"would start {when}", "green"), ".")
         for node, count in sorted(Counter(forecast.nodes.values()).items()):
             say(f"  {plural(count, 'pod')} on {node}")
         for victim in forecast.evicts:
-            say(f"  evicts {victim.pod} from {victim.node} ({victim.action})")
+            verb, to = ("moves", f" to {victim.moved_to}") if victim.moved_to else ("evicts", "")
+            say(f"  {verb} {victim.pod} from {victim.node}{to} ({victim.action})")
         if forecast.message:
             say(f"  Its other pods would wait: {forecast.message}")
     else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lahar_api import keys
 from lahar_api.meta import INT32_MAX, Object
+from lahar_api.moves import MOVABLE
 from lahar_api.pod import Pod
 from lahar_api.podgroup import NetworkTopology, PodGroupSpec
 from lahar_api.quantities import format_amounts
@@ -26,7 +27,7 @@ class Blueprint:
 
 
 def is_copied_annotation(key: str) -> bool:
-    return key == RUNNING_ESTIMATE or (key.startswith("volcano.sh/") and key != keys.ANCHOR)
+    return key in (RUNNING_ESTIMATE, MOVABLE) or (key.startswith("volcano.sh/") and key != keys.ANCHOR)
 
 
 def blueprint(pod: Pod, owner: Object | None, default_queue: str, lower: Callable[[int], int] = int) -> Blueprint:

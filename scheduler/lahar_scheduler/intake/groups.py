@@ -11,6 +11,7 @@ from lahar_api.quantities import parse_amounts
 from lahar_api.requests import requests_in
 from lahar_scheduler import placeholders
 from lahar_scheduler.causes import Cause
+from lahar_scheduler.consolidation.movable import note_mark
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.intake import departures
 from lahar_scheduler.intake.steering import Steering
@@ -125,6 +126,7 @@ class Groups:
         queues = self._cluster.queues
         pools = [pool for hook in self._handle.hooks.pools for pool in hook(gang)]
         queues.assign(gang, queues.by_name.get(gang.queue_name), pools)
+        note_mark(self._cluster, gang)
 
     def finish(self) -> None:
         """Bring placeholders and the queues' accounts up to date, once for all the changes of a cycle."""

@@ -34,6 +34,7 @@ class Intake:
         self._calendar = calendar
         self._groups = Groups(handle, quarantine)
         self.pods = Pods(handle, self._groups)
+        self.jobs = self._groups.jobs  # By UID.
         self.inbox = Inbox()
         self._sized_for: Amounts | None = None  # The cluster's total when the queues were last sized.
         self._problems: dict[str, str] = {}  # By queue: what it has had an event for.

@@ -40,4 +40,4 @@ def equivalence_class(handle: Handle, gang: Gang) -> Hashable:
 
 
 def is_special(handle: Handle, gang: Gang) -> bool:
-    return any(hook(gang) for hook in handle.hooks.is_special)
+    return handle.cluster.withheld.has_place(gang) or any(hook(gang) for hook in handle.hooks.is_special)

@@ -45,7 +45,9 @@ class Offer:
         return _within(total, self._free)
 
     def has_node_and_quota(self, need: Need) -> bool:
-        return _within(need.on_one_node, self._most_on_a_node) and _within(need.total, self._quota)
+        handle = self._handle
+        may_move_jobs = handle.policy.consolidates and bool(handle.cluster.gangs.movable)
+        return (may_move_jobs or _within(need.on_one_node, self._most_on_a_node)) and _within(need.total, self._quota)
 
     def is_not_withheld(self, gang: Gang, total: Amounts) -> bool:
         withholdings = self._handle.cluster.withheld.restraining(gang)

@@ -17,6 +17,7 @@ class GangTable:
         self._changes = changes
         self.by_key: dict[str, Gang] = {}
         self.stale: dict[Gang, None] = {}  # Their placeholders may be out of date.
+        self.movable: dict[Gang, None] = {}  # Those that are marked so, kept by `consolidation.movable`.
         self.last_lapse = -math.inf  # Of a promise to a PodGroup whose pods did not come.
         self.last_arrival = 0.0  # Of a pod that had a placeholder.
 

@@ -17,6 +17,8 @@ from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.nodes import CapacityByRow, Integers, NodeTable
 from lahar_scheduler.state.queues import Pool
 
+_PLACE = "place"  # With a gang's key, the owner of what is held for it while it is moved.
+
 
 class Closure(NamedTuple):
     """Capacity that a gang may not hold at any moment from `start` until `end`. Plans are made around it."""
@@ -64,7 +66,7 @@ class Leaning(IntEnum):
 
 
 class WholeNodes(Withholding, Protocol):
-    """Nodes that are kept from some gangs, and perhaps granted to others."""
+    """Nodes, or parts of them, that are kept from some gangs, and perhaps granted to others."""
 
     @property
     def rows(self) -> tuple[int, ...]: ...
@@ -80,7 +82,18 @@ class Withheld:
         self.by_owner: dict[Hashable, Withholding] = {}
 
     def restraining(self, gang: Gang) -> list[Withholding]:
-        return [each for each in self.by_owner.values() if each.restrains(gang)]
+        """A gang that is being moved has run until now, so it does not wait behind the plans of those in line."""
+        firm_only = self.has_place(gang)
+        return [each for each in self.by_owner.values() if (each.firm or not firm_only) and each.restrains(gang)]
+
+    def has_place(self, gang: Gang) -> bool:
+        return (_PLACE, gang.key) in self.by_owner
+
+    def put_place(self, gang_key: str, place: WholeNodes) -> None:
+        self.put_nodes((_PLACE, gang_key), place)
+
+    def release_place(self, gang_key: str) -> None:
+        self.release((_PLACE, gang_key))
 
     def closures(self, gang: Gang) -> list[Closure]:
         return [closure for each in self.by_owner.values() if (closure := each.closed_to(gang))]
