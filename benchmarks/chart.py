@@ -13,6 +13,9 @@ _UNITS = {
     "ready_s": "seconds until ready, less is better",
     "admission_p99_ms": "99th percentile of admission in ms, less is better",
     "writes_per_s": "writes a second",
+    "growth": "times the time for ten times the work, less is better",
+    "cycle_ms": "ms for the cycle, less is better",
+    "longest_hold_ms": "longest hold in ms, less is better",
 }
 _OTHERS = {"kube": "#7d8b99", "floor": "#c3cbd3"}
 _LAHAR = "#d9531e"

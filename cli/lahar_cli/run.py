@@ -13,6 +13,9 @@ from lahar_api.keys import SCHEDULER_NAME
 from lahar_cli.options import LOOPBACK, WrongUsage
 from lahar_cli.profile import Profile, refuse_both
 
+_WEBHOOK_PORT = 8443
+_LEASE_SECONDS = 15
+
 
 def _port(purpose: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(min=1, max=65535, metavar="PORT", help=purpose)
@@ -56,12 +59,12 @@ def run(
     ] = None,
     lease_seconds: Annotated[
         int, typer.Option(min=2, max=3600, metavar="N", help="A standby takes over after so long a silence.")
-    ] = 15,
+    ] = _LEASE_SECONDS,
     service_accounts: Annotated[
         str, typer.Option(metavar="NAMESPACE", help="With --local, act as the chart's service accounts in there.")
     ] = "",
     log_format: Annotated[Literal["text", "json"], typer.Option(help="How to write the log.")] = "text",
-    webhook_port: Annotated[int, _port("Serve admission here.")] = 8443,
+    webhook_port: Annotated[int, _port("Serve admission here.")] = _WEBHOOK_PORT,
     http_port: Annotated[int, _port("Serve /readyz, /healthz and /metrics here.")] = 8080,
     scheduler_conf: Annotated[Path | None, _file("The scheduler's configuration, read again when it changes.")] = None,
     profile: Profile = None,
@@ -159,4 +162,26 @@ def run(
             body = partial(run_locally, launch, settings, options, service_accounts=service_accounts)
         else:
             body = partial(run_operator, launch, settings)
-    run_process(body, as_json=log_format == "json")
+    flags_of = {
+        "operator": {
+            "--scheduler-conf": scheduler_conf,
+            "--discovery-conf": discovery_conf,
+            "--max-write-rate": max_write_rate,
+            "--lease-seconds": lease_seconds != _LEASE_SECONDS,
+            "--no-leader-elect": leader_elect is False,
+        },
+        "webhooks": {
+            "--webhook-port": webhook_port != _WEBHOOK_PORT,
+            "--namespace-queues": namespace_queues,
+            "--pod-checks": pod_checks,
+            "--admission-conf": admission_conf,
+            "--no-root-protection": not root_protection,
+        },
+    }
+    warnings = [
+        f"{flag} has no effect with --only={only}; give it to the {part}"
+        for part, flags in flags_of.items()
+        for flag, given in flags.items()
+        if given and only not in (None, part)
+    ]
+    run_process(body, as_json=log_format == "json", warnings=warnings)

@@ -3,7 +3,7 @@
 import errno
 import gc
 import logging
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -23,9 +23,13 @@ class Launch:
     http_port: int
 
 
-def run_process(body: Callable[[], Coroutine[None, None, None]], *, as_json: bool) -> None:
+def run_process(
+    body: Callable[[], Coroutine[None, None, None]], *, as_json: bool, warnings: Iterable[str] = ()
+) -> None:
     """`body` returns after SIGTERM or SIGINT."""
     start_logging(as_json=as_json)
+    for warning in warnings:
+        log.warning("%s", warning)
     disable_created_metrics()  # type: ignore[no-untyped-call]
     collect_garbage_rarely()
     uvloop.run(body())

@@ -1,6 +1,7 @@
 """What `lahar run` says when it cannot start. No case sends a request."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -28,13 +29,27 @@ CASES = {
 }
 
 
+def run(flags, folder):
+    environment = {"PATH": os.environ["PATH"], "KUBECONFIG": str(folder / "config")}
+    command = [sys.executable, "-m", "lahar_cli", "run", *flags]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+
+
+@pytest.mark.parametrize(
+    ("part", "unused"),
+    [("webhooks", ["--scheduler-conf", "--max-write-rate"]), ("operator", ["--pod-checks", "--no-root-protection"])],
+)
+def test_a_warning_names_each_flag_of_the_other_part(part, unused, tmp_path):
+    flags = "--scheduler-conf=s.yaml", "--max-write-rate=5", "--pod-checks", "--no-root-protection", "--queue-gate"
+    log = run([f"--only={part}", *flags], tmp_path).stderr
+    assert re.findall(rf"WARNING (\S+) has no effect with --only={part}", log) == unused
+
+
 @pytest.mark.parametrize(("flags", "kubeconfig", "code", "phrase"), CASES.values(), ids=CASES)
 def test_one_line_names_the_cause(flags, kubeconfig, code, phrase, tmp_path):
     if kubeconfig:
         (tmp_path / "config").write_text(kubeconfig)
-    environment = {"PATH": os.environ["PATH"], "KUBECONFIG": str(tmp_path / "config")}
-    command = [sys.executable, "-m", "lahar_cli", "run", *flags]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    result = run(flags, tmp_path)
     assert result.returncode == code
     assert phrase in result.stderr
     assert result.stderr.count("\n") == 1
