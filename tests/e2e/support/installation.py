@@ -21,7 +21,8 @@ def start_part(sandbox, name, *arguments, kubeconfig=None):
     """Start `lahar` with these arguments, on loopback. Return the port on which it would serve admission."""
     webhook_port, http_port = free_ports(2)
     sandbox.http_urls[name] = f"http://127.0.0.1:{http_port}"
-    ports = "--listen=127.0.0.1", f"--webhook-port={webhook_port}", f"--http-port={http_port}"
+    ports = ["--listen=127.0.0.1", f"--http-port={http_port}"]
+    ports += [] if "--only=operator" in arguments else [f"--webhook-port={webhook_port}"]
     command = [sys.executable, "-m", "lahar_cli", *(each.format(port=webhook_port) for each in arguments), *ports]
     sandbox.processes.start(name, command, {"KUBECONFIG": str(kubeconfig or sandbox.kubeconfig)})
     return webhook_port
