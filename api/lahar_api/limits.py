@@ -23,6 +23,6 @@ MAX_PARTITIONS = 5_000
 MAX_SUBGROUP_POLICIES = 100  # A Job has one for each task with partitions.
 MAX_POLICIES = 300  # In one list. There are 255 exit codes.
 MAX_DEPENDENCIES = 10_000
-MAX_JOB_VOLUMES = 256
+MAX_CLAIMS = 256  # That a pod mounts, or a Job adds to all its pods.
 MAX_PLUGIN_ARGUMENTS = 256
 MAX_JOB_BYTES = 512 * 2**20  # Of all its pods' templates. etcd holds 2 GiB by default.

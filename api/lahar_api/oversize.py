@@ -37,6 +37,12 @@ def pod_excess(pod: Pod) -> Iterator[Finding]:
     yield from _past("spec.containers", len(_resource_names(spec)), "kinds of resource", limits.MAX_RESOURCE_NAMES)
 
 
+def claims_excess(spec: PodSpec) -> Iterator[Finding]:
+    """This is apart from `pod_excess`, which holds for all pods of a signature."""
+    claims = sum(bool(volume.persistent_volume_claim or volume.ephemeral) for volume in spec.volumes)
+    yield from _past("spec.volumes", claims, "claims", limits.MAX_CLAIMS)
+
+
 def gang_excess(pods: Sequence[tuple[PodSpec, int]], minimum: int) -> Iterator[Finding]:
     """`pods` are the gang's distinct pods, each with its count."""
     rules = [(_rules(spec) + _host_ports(spec), count) for spec, count in pods]
@@ -65,7 +71,7 @@ def job_excess(spec: JobSpec) -> Iterator[Finding]:
         ("spec.tasks", sum(partitions), "partitions", limits.MAX_PARTITIONS),
         ("spec.tasks", len(partitions), "tasks with partitions", limits.MAX_SUBGROUP_POLICIES),
         ("spec.tasks", sum(len(task.dependencies) for task in spec.tasks), "dependencies", limits.MAX_DEPENDENCIES),
-        ("spec.volumes", len(spec.volumes), "volumes", limits.MAX_JOB_VOLUMES),
+        ("spec.volumes", len(spec.volumes), "volumes", limits.MAX_CLAIMS),
         (
             "spec.plugins",
             sum(1 + len(each) for each in spec.plugins.values()),
@@ -94,7 +100,7 @@ def _past(path: str, count: int, what: str, limit: int) -> Iterator[Finding]:
 @once_per_template
 def _measured(template: Json) -> tuple[PodSpec, int, tuple[Finding, ...]]:
     pod = pod_from_template(template)
-    return pod.spec, len(msgspec.json.encode(template)), tuple(pod_excess(pod))
+    return pod.spec, len(msgspec.json.encode(template)), (*pod_excess(pod), *claims_excess(pod.spec))
 
 
 def _selectors(path: str, requirements: Sequence[Sequence[str]]) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from lahar_api.oversize import gang_excess, group_excess
+from lahar_api.oversize import claims_excess, gang_excess, group_excess
 from lahar_api.people import SUBMITTED_BY, groups_of_namespace
 from lahar_api.podgroup import Wait
 from lahar_api.wording import plural
@@ -49,8 +49,8 @@ def excess_of(gang: Gang) -> str:
         return str(gang.placeholders.excess)
     counts: Counter[Signature] = Counter()
     for member in gang.members.pending:
-        if member.signature.excess:
-            return f"{subject(member)}: {member.signature.excess}"
+        if excess := member.signature.excess or (member.claims and next(claims_excess(member.pod.spec), None)):
+            return f"{subject(member)}: {excess}"
         counts[member.signature] += member.count
     if gang.is_under_way or gang.members.placed:
         return ""

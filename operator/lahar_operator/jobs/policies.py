@@ -46,7 +46,7 @@ def timers_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) ->
     events += (LifecycleEvent("TaskFailed", replica, attempt.pods[replica]) for replica in crashing.values())
     if group_unknown and not job.status.group_unknown:
         events.append(LifecycleEvent("Unknown", _WHOLE_JOB, blameless=has_lately_lost_a_pod(job.status, attempt, now)))
-    if timed := {name for name, task in tasks.items() if _policy_for(job, task, "PodPending", None)}:
+    if timed := _tasks_with_policy(job, "PodPending"):
         events += [
             LifecycleEvent("PodPending", replica, pod)
             for replica, pod in attempt.pods.items()
@@ -75,8 +75,7 @@ def timers_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) ->
 
 
 def heeds_unstarted_pods(job: Job) -> bool:
-    events: tuple[Trigger, ...] = ("PodEvicted", "PodPending")
-    return any(_policy_for(job, task, event, None) for task in job.spec.tasks for event in events)
+    return bool(_tasks_with_policy(job, "PodEvicted") or _tasks_with_policy(job, "PodPending"))
 
 
 def scope_of(timer: PolicyTimer, task: Task) -> range:
@@ -144,11 +143,22 @@ def _crashing_tasks(job: Job, attempt: Attempt) -> Iterator[tuple[str, Replica]]
             yield task.name, max(counts, key=counts.__getitem__)
 
 
+def _tasks_with_policy(job: Job, event: Trigger) -> set[str]:
+    for_all = _first_match(job.spec.policies, event, None)
+    return {task.name for task in job.spec.tasks if for_all or _first_match(task.policies, event, None)}
+
+
 def _policy_for(
     job: Job, task: Task | None, event: Trigger, exit_code: int | None
 ) -> tuple[LifecyclePolicy, str] | None:
+    return _first_match((*(task.policies if task else ()), *job.spec.policies), event, exit_code)
+
+
+def _first_match(
+    policies: Sequence[LifecyclePolicy], event: Trigger, exit_code: int | None
+) -> tuple[LifecyclePolicy, str] | None:
     """Return the first policy that matches, and what it matched by."""
-    for policy in (*(task.policies if task else ()), *job.spec.policies):
+    for policy in policies:
         if exit_code and policy.exit_code == exit_code:
             return policy, f"exitCode {exit_code}"
         if event == "PodPending" and not policy.timeout:

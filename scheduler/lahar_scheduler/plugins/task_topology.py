@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lahar_api.limits import MAX_TASKS
 from lahar_scheduler.configuration_file import PluginEntry
 from lahar_scheduler.framework.plugin import Plugin
 from lahar_scheduler.framework.points import BatchScores, Orders, Scores, SortKey
@@ -16,6 +17,7 @@ from lahar_scheduler.state.nodes import Floats, Integers, Rows
 from lahar_scheduler.state.pod_states import PENDING
 
 _KEYS = tuple(f"volcano.sh/task-topology-{name}" for name in ("affinity", "anti-affinity", "task-order"))
+_MOST_RELATED = 100  # Every two tasks of a set make a pair.
 
 Pairs = frozenset[tuple[str, str]]
 
@@ -139,6 +141,9 @@ def _buckets(relations: Relations, pods: tuple[tuple[str, int, str], ...]) -> Bu
 
 def _role_sets(key: str, text: str, known: set[str]) -> list[list[str]]:
     role_sets = [[role.strip() for role in part.split(",") if role.strip()] for part in text.split(";")]
+    most = MAX_TASKS if key == _KEYS[-1] else _MOST_RELATED
+    if (count := sum(map(len, role_sets))) > most:
+        raise ValueError(f"{key} has {count:,} names, which is past the limit of {most:,}")
     for roles in role_sets:
         for role in roles:
             if role not in known:

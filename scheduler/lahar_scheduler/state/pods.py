@@ -24,7 +24,7 @@ class Pods:
         self.by_key: dict[str, Member] = {}  # Without the placeholders.
         self.on_row: dict[int, dict[Member, None]] = defaultdict(dict)
         self.leaving = 0
-        self.steps = 0  # The work of all moves so far. Each of a pod's rules costs about as much as the move itself.
+        self.steps = 0  # The work of all moves so far. A rule, port or claim costs about as much as the move itself.
         self.neighbours = Neighbours()
         # These are told when a member with claims comes to its row (1) or is about to leave it (-1).
         self.claim_trackers: list[Callable[[Member, int], None]] = []
@@ -91,7 +91,7 @@ class Pods:
         stays, occupies, bound = state.stays - old.stays, state.occupies - old.occupies, state.bound - old.bound
         tallied = (stays or row != member.row) and (member.selections or signature.rules or signature.ports)
 
-        self.steps += 1 + len(signature.rules) + len(signature.ports)
+        self.steps += 1 + len(signature.rules) + len(signature.ports) + len(member.claims)
         if tallied and member.row != NO_ROW:
             self.neighbours.count(member, -1)
         if gang:

@@ -8,7 +8,7 @@ from lahar_scheduler.state.nodes import NodeTable
 from lahar_scheduler.state.signatures import Signature
 from tests.e2e.support.objects import job, node, pod, pod_group, task
 from tests.unit.scheduler.world import World
-from tests.unit.webhooks.test_size_limits import terms
+from tests.unit.webhooks.test_size_limits import claims, terms
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -30,6 +30,19 @@ def test_a_plain_pod_past_a_limit_waits_with_the_reason():
     world = World(*nodes(1), pod_group("g", minMember=1), pod("p", group="g", **terms(1000))).run()
     assert (world.counts, world.waiting("g").cause) == ({}, "PastLimit")
     assert "pod p: spec: 1,000 pod affinity terms" in world.waiting("g").message
+
+
+def test_a_plain_pod_with_too_many_claims_waits_and_others_like_it_do_not():
+    groups = pod_group("g", minMember=1), pod_group("h", minMember=1)
+    world = World(*nodes(1), *groups, pod("p", group="g", volumes=claims(300)), pod("q", group="h")).run()
+    assert (world.counts, world.waiting("g").cause) == ({"h": 1}, "PastLimit")
+
+
+def test_a_task_topology_of_very_many_tasks_is_ignored_with_an_event():
+    names = [f"t{number}" for number in range(101)]
+    notes = {"volcano.sh/task-topology-affinity": ",".join(names)}
+    world = World(node("n", cpu=101), job("j", *map(task, names), annotations=notes)).run()
+    assert "101 names, which is past the limit of 100" in world.notices("InvalidAnnotation")[0][1]
 
 
 def test_plain_pods_that_are_past_a_limit_only_together_wait_too():

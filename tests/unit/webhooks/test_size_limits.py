@@ -50,6 +50,10 @@ def depending(count):
     return job("j", *map(task, names), *later)
 
 
+def claims(count):
+    return [{"name": f"v{number}", "persistentVolumeClaim": {"claimName": f"c{number}"}} for number in range(count)]
+
+
 def exit_codes(count):
     return [{"exitCode": code + 1, "action": "AbortJob"} for code in range(count)]
 
@@ -79,9 +83,10 @@ CASES = {
     "policies": (limits.MAX_POLICIES, lambda n: job("j", task("w"), policies=exit_codes(n))),
     "dependencies": (limits.MAX_DEPENDENCIES, depending),
     "volumes": (
-        limits.MAX_JOB_VOLUMES,
+        limits.MAX_CLAIMS,
         lambda n: job("j", task("w"), volumes=[{"mountPath": f"/{each}", "volumeClaimName": "c"} for each in range(n)]),
     ),
+    "claims": (limits.MAX_CLAIMS, lambda n: with_pod(volumes=claims(n))),
     "arguments": (limits.MAX_PLUGIN_ARGUMENTS, lambda n: job("j", task("w"), plugins={"env": ["--x"] * (n - 1)})),
 }
 
