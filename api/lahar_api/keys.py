@@ -16,6 +16,7 @@ TASK_NAME = "volcano.sh/task-spec"
 TASK_INDEX = "volcano.sh/task-index"
 TASK_PRIORITY = "volcano.sh/task-priority"
 PARTITION_ID = "volcano.sh/partition-id"
+RETRY_COUNT = "volcano.sh/job-retry-count"  # On a pod: its job's retryCount when it was made.
 
 SCHEDULED_AT = "volcano.sh/cronjob-scheduled-timestamp"
 CREATED_BY_FLOW = "volcano.sh/createdByJobFlow"

@@ -82,7 +82,7 @@ def in_words(error: ApiError) -> str:
         return f"cannot reach the cluster: {error.message}"
     if error.status == 401:
         return "the cluster does not accept your credentials; they may have expired, so log in again"
-    if error.status == 403 and 'User "system:anonymous"' in error.message:  # As after a credential plugin has failed.
+    if error.anonymous:
         return "your kubeconfig gave no credentials; your login may have expired, so log in again"
     if error.status == 403 and " cannot " in error.message:
         return f"you lack a right: {error.message.partition(' is forbidden: ')[2] or error.message}"

@@ -1,65 +1,81 @@
-"""One job, with its pods, events and timeline."""
+"""One row of the list in full: a gang with its pods, a flow with its steps, or a CronJob with its Jobs."""
 
 from collections import Counter
-from datetime import datetime
+from collections.abc import Mapping
 
+import msgspec
+
+from lahar_api.cronjob import CronJob
 from lahar_api.job import Job
-from lahar_api.kinds import JOB, POD_GROUP
-from lahar_api.meta import Json
-from lahar_api.pod import Pod
+from lahar_api.jobflow import JobFlow
+from lahar_api.kinds import JOB, POD
+from lahar_api.meta import Json, Object
 from lahar_api.podgroup import PodGroup
-from lahar_client.views.ordering import natural_order
-from lahar_dashboard.events import Event, events_of
-from lahar_dashboard.jobs import explain, pods_of, row_of
+from lahar_dashboard.events import EVENT, Event, events_of
+from lahar_dashboard.gangs import Gang, explain, pods_of
+from lahar_dashboard.jobs import LISTED_KINDS, PAGE_SIZE
+from lahar_dashboard.pods import pod_rows
+from lahar_dashboard.rows import Row, id_of
+from lahar_dashboard.sight import Sight
+from lahar_dashboard.workflows import steps_of
 from lahar_kube.store import Store
 
-MOST_PODS, MOST_EVENTS = 200, 50
+MOST_EVENTS = 50
 
-_TELLING_FIRST = {"Failed": 0, "Pending": 1}
+_KINDS = {kind.name: kind for kind in LISTED_KINDS}
 
 
-def detail_of(store: Store, job_id: str) -> Json | None:
-    kind, _, key = job_id.partition("/")
-    subject = store.get(POD_GROUP, key) if kind == POD_GROUP.name else store.get(JOB, key)
-    if subject is None:
+def detail_of(store: Store, rows: Mapping[str, Row], sight: Sight, row_id: str, now: float) -> Json | None:
+    kind, _, key = row_id.partition("/")
+    if row_id not in rows or not (subject := store.get(_KINDS[kind], key)):
         return None
-    pods = sorted(pods_of(store, subject), key=_pod_order)
-    events = events_of(store, subject, pods)
-    return row_of(explain(store, subject)) | {
-        "timeline": _timeline(subject),
-        "nodes": dict(Counter(pod.spec.node_name for pod in pods if pod.spec.node_name and not pod.finished)),
-        "podRows": [_pod_row(pod) for pod in pods[:MOST_PODS]],
-        "podCount": len(pods),
-        "events": [_event_row(event) for event in events[:MOST_EVENTS]],
+    detail: Json = msgspec.to_builtins(rows[row_id])
+    events = events_of(store, subject, pods_of(store, subject) if isinstance(subject, Gang) else ())
+    detail |= {
+        "events": [_event_row(event) for event in reversed(events[:MOST_EVENTS])],
         "eventCount": len(events),
+        "eventsGap": sight.gap(EVENT),
     }
+    if isinstance(subject, Gang):
+        return detail | _of_gang(store, subject, now) | {"podsGap": sight.gap(POD)}
+    if isinstance(subject, JobFlow):
+        return detail | {"steps": steps_of(subject, _made_by(store, rows, subject))}
+    if isinstance(subject, CronJob):
+        return detail | {"runs": _made_by(store, rows, subject)[:PAGE_SIZE]}
+    return detail
 
 
-def _timeline(subject: Job | PodGroup) -> list[tuple[str, datetime]]:
-    if isinstance(subject, Job):
-        steps = [(each.status, each.last_transition_time) for each in subject.status.conditions]
-    else:
-        steps = [(each.type, each.last_transition_time) for each in subject.status.conditions if each.status == "True"]
-    dated = [(name, at) for name, at in [("Created", subject.metadata.creation_timestamp), *steps] if at]
-    return sorted(dated, key=lambda step: step[1])
-
-
-def _pod_order(pod: Pod) -> tuple[int, str, str]:
-    return _TELLING_FIRST.get(pod.status.phase, len(_TELLING_FIRST)), *natural_order(pod.key)
-
-
-def _pod_row(pod: Pod) -> Json:
+def _of_gang(store: Store, gang: Gang, now: float) -> Json:
+    pods, found = pods_of(store, gang), explain(store, gang, {})
     return {
-        "name": pod.metadata.name,
-        "phase": "Terminating" if pod.metadata.deleting else pod.status.phase,
-        "node": pod.spec.node_name,
-        "restarts": sum(each.restart_count for each in pod.status.container_statuses),
+        "group": gang.metadata.name if isinstance(gang, PodGroup) else "",
+        "minimum": found.pods.minimum,
+        "restarts": found.restarts,
+        "phases": _phases(gang),
+        "nodes": dict(Counter(pod.spec.node_name for pod in pods if pod.spec.node_name and not pod.finished)),
+        "podRows": pod_rows(pods, now),
+        "podCount": len(pods),
     }
+
+
+def _made_by(store: Store, rows: Mapping[str, Row], owner: Object) -> list[Row]:
+    made = (rows[id_of(JOB, job.key)] for job in store.owned_by(JOB, owner.metadata.uid))
+    return sorted(made, key=lambda row: -row.created)
+
+
+def _phases(gang: Gang) -> list[tuple[str, float]]:
+    if isinstance(gang, Job):
+        steps = [(each.status, each.last_transition_time) for each in gang.status.conditions]
+    else:
+        steps = [(each.type, each.last_transition_time) for each in gang.status.conditions if each.status == "True"]
+    dated = [(name, at.timestamp()) for name, at in [("Created", gang.metadata.creation_timestamp), *steps] if at]
+    return sorted(dated, key=lambda step: step[1])
 
 
 def _event_row(event: Event) -> Json:
     about = event.involved_object
     return {
+        "id": event.key,
         "seen": event.seen,
         "warning": event.type == "Warning",
         "reason": event.reason,

@@ -1,11 +1,11 @@
 """Kubernetes events, and which of them tell of a job."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from lahar_api.job import Job
-from lahar_api.kinds import Kind
-from lahar_api.meta import Model, Object
+from lahar_api.kinds import JOB, POD, Kind
+from lahar_api.meta import Model, Object, key_of
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.replicas import group_name
@@ -47,15 +47,40 @@ def _subjects(event: Event) -> tuple[str, ...]:
 
 EVENT = Kind("v1", "Event", "events", Event)
 _BY_SUBJECT = Index(EVENT, _subjects)
+_JOBS_BY_POD_PREFIX = Index(JOB, lambda job: [f"{job.metadata.name}-{task.name}" for task in job.spec.tasks])
 
 
-def events_of(store: Store, subject: Job | PodGroup, pods: Sequence[Pod]) -> list[Event]:
+def events_of(store: Store, subject: Object, pods: Sequence[Pod]) -> list[Event]:
     """Return the newest first. A Job's PodGroup and pods are also found by name, as they may be gone by now."""
     meta = subject.metadata
     subjects = [meta.uid, *(pod.metadata.uid for pod in pods)]
     if isinstance(subject, Job):
         subjects.append(f"PodGroup/{meta.namespace}/{group_name(subject)}")
-        subjects += (f"Task/{subject.key}-{task.name}" for task in subject.spec.tasks)
+    elif isinstance(subject, PodGroup):  # It is shown as its owner.
+        subjects += (owner.uid for owner in meta.owner_references)
     found = {event.key: event for each in subjects for event in store.find(_BY_SUBJECT, each)}
-    since_created = (event for event in found.values() if event.seen >= meta.created)  # Not an earlier namesake's.
-    return sorted(since_created, key=lambda event: (event.seen, event.key), reverse=True)
+    if isinstance(subject, Job):
+        found |= {event.key: event for event in _of_departed_pods(store, subject)}
+    return sorted(found.values(), key=lambda event: (event.seen, event.key), reverse=True)
+
+
+def jobs_with_pod_named(store: Store, name: str) -> list[Job]:
+    """Job `a` with task `b-c` gives its pods the same names as job `a-b` with task `c`."""
+    prefix, _, index = name.rpartition("-")
+    return list(store.find(_JOBS_BY_POD_PREFIX, prefix)) if index.isdecimal() else []
+
+
+def _of_departed_pods(store: Store, job: Job) -> Iterator[Event]:
+    """An event names its pod but not the pod's owner, so it counts only if nothing else can have had that name."""
+    meta, has_lost_pods = job.metadata, job.status.version > 0
+    for task in job.spec.tasks:
+        record = job.status.task_records.get(task.name)
+        for event in store.find(_BY_SUBJECT, f"Task/{job.key}-{task.name}"):
+            name = event.involved_object.name
+            claimants = [each for each in jobs_with_pod_named(store, name) if each.metadata.namespace == meta.namespace]
+            if pod := store.get(POD, key_of(meta.namespace, name)):
+                may_be_its_own = has_lost_pods and pod.metadata.controller_uid == meta.uid
+            else:
+                may_be_its_own = has_lost_pods or bool(record and record.created)
+            if may_be_its_own and len(claimants) == 1 and event.seen >= meta.created:
+                yield event

@@ -1,7 +1,6 @@
 """Serves the page on loopback. It holds no client of the cluster, so it can change nothing there."""
 
 import socket
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -10,11 +9,11 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from lahar_dashboard.jobs import Choice
+from lahar_dashboard.choice import Choice
 from lahar_dashboard.state import State
 
 _LOOPBACK = "127.0.0.1"
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml", "txt": "text/plain"}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -37,11 +36,7 @@ async def serve(state: State, port: int) -> AsyncIterator[str]:
         return web.Response(body=file.read_bytes(), content_type=_TYPES[file.name.rpartition(".")[2]], charset="utf-8")
 
     async def send_state(request: web.Request) -> web.Response:
-        try:
-            choice = msgspec.convert(dict(request.query), Choice, strict=False)
-        except msgspec.ValidationError as error:
-            raise web.HTTPBadRequest(text=str(error)) from error
-        body = msgspec.json.encode(state.view(choice) | {"now": time.time()})
+        body = msgspec.json.encode(state.view(msgspec.convert(dict(request.query), Choice)))
         return web.Response(body=body, content_type="application/json")
 
     app = web.Application(middlewares=[_own_host_only])

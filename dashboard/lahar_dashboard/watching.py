@@ -3,44 +3,56 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 
-from lahar_api.kinds import HYPER_NODE, JOB, NODE, POD, POD_GROUP, QUEUE, Kind
-from lahar_api.meta import Object
-from lahar_client.connection import Connection, if_allowed
+from lahar_api.kinds import (
+    CRON_JOB,
+    DEVICE_CLASS,
+    HYPER_NODE,
+    JOB,
+    JOB_FLOW,
+    NODE,
+    POD,
+    POD_GROUP,
+    QUEUE,
+    RESERVATION,
+    RESOURCE_CLAIM,
+    RESOURCE_SLICE,
+)
+from lahar_client.connection import Connection
 from lahar_dashboard.events import EVENT
+from lahar_dashboard.follower import Follower
+from lahar_dashboard.gangs import BATCH_JOB
 from lahar_dashboard.server import serve
-from lahar_dashboard.state import Sight, State
+from lahar_dashboard.sight import Sight
+from lahar_dashboard.state import State
+from lahar_dashboard.usage import Accounts
 from lahar_kube.informer import Informer
 from lahar_kube.store import Store
 
-_EXTRAS = (POD_GROUP, QUEUE, NODE, HYPER_NODE, POD, EVENT)
+_OF_THE_NAMESPACE = (JOB, POD_GROUP, JOB_FLOW, CRON_JOB, BATCH_JOB, EVENT)
+_OF_THE_CLUSTER = (
+    QUEUE,
+    NODE,
+    HYPER_NODE,
+    RESERVATION,
+    RESOURCE_SLICE,
+    DEVICE_CLASS,
+)
+_OF_ALL_NAMESPACES = (POD, RESOURCE_CLAIM)  # Those of every namespace take up nodes.
 
 
 async def follow_and_serve(connection: Connection, port: int, on_ready: Callable[[str], None]) -> None:
-    client, store = connection.client, Store()
-    scopes = await _readable(connection)
-    informers = [Informer(client, store, kind, namespace=namespace) for kind, namespace in scopes.items()]
-    sight = Sight(
-        cluster=client.credentials.server,
-        namespace=connection.namespace,
-        hidden=tuple(kind.plural for kind in _EXTRAS if kind not in scopes),
-        all_pods=scopes.get(POD) == "",
-    )
-    state = State(store, sight, informers)
+    await connection.check_listable(JOB)  # Only jobs are a must.
+    client, namespace, store = connection.client, connection.namespace, Store()
+    followers = [
+        Follower(client, store, kind, namespace if kind.namespaced else "", try_all=kind in _OF_ALL_NAMESPACES)
+        for kind in (*_OF_THE_NAMESPACE, *_OF_THE_CLUSTER, *_OF_ALL_NAMESPACES)
+    ]
+    accounts = Accounts()
+    state = State(store, lambda: Sight(client.credentials.server, namespace, [f.feed for f in followers]), accounts)
     logging.getLogger(Informer.__module__).setLevel(logging.ERROR)  # The page tells of an outage.
     async with serve(state, port) as address, asyncio.TaskGroup() as tasks:
-        for informer in informers:
-            tasks.create_task(informer.run())
+        for follower in followers:
+            tasks.create_task(follower.run())
+        tasks.create_task(accounts.run(connection))
         on_ready(address)
-
-
-async def _readable(connection: Connection) -> dict[Kind[Object], str]:
-    """Return the kinds that the user may list, each with its namespace. Only jobs are a must."""
-    namespace = connection.namespace
-    await connection.check_listable(JOB)
-    # A node's use counts the pods of every namespace. Of two scopes that are allowed, the later holds.
-    wishes: list[tuple[Kind[Object], str]] = [*((kind, namespace) for kind in _EXTRAS), (POD, "")]
-    checks = (replace(connection, namespace=scope).check_listable(kind) for kind, scope in wishes)
-    allowed = await asyncio.gather(*map(if_allowed, checks))
-    return {JOB: namespace, **dict(wish for wish, granted in zip(wishes, allowed, strict=True) if granted)}

@@ -187,17 +187,23 @@ class Client:
         )
 
     async def watch(
-        self, kind: Kind[Object], version: str, *, namespace: str = "", labels: str = ""
+        self, kind: Kind[Object], version: str, *, namespace: str = "", labels: str = "", seconds: int = 0
     ) -> AsyncIterator[tuple[WatchEvent, ...]]:
-        """Yield the events after `version` as they arrive, until the server ends the watch. 410 means: list again."""
+        """Yield the events after `version` as they arrive, until the server ends the watch. 410 means: list again.
+
+        It lasts some minutes, or so many `seconds`. Then a connection that stays silent much longer counts as dead.
+        """
+        limits = (
+            aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=2 * seconds) if seconds else WATCH_TIMEOUT
+        )
         params = {
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": version,
             "labelSelector": labels,
-            "timeoutSeconds": str(random.randint(WATCH_SECONDS, 2 * WATCH_SECONDS)),
+            "timeoutSeconds": str(seconds or random.randint(WATCH_SECONDS, 2 * WATCH_SECONDS)),
         }
-        async with self._open("GET", path_of(kind, namespace=namespace), None, params, JSON, WATCH_TIMEOUT) as response:
+        async with self._open("GET", path_of(kind, namespace=namespace), None, params, JSON, limits) as response:
             yield ()  # The watch is open.
             rest = b""
             # Split by hand: a line can be longer than aiohttp's reader allows.

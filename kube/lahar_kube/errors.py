@@ -24,6 +24,11 @@ class ApiError(Exception):
         return self.status == 404 and "name" in self.details
 
     @property
+    def anonymous(self) -> bool:
+        """Whether it was refused for having no credentials at all, as after a credential plugin has failed."""
+        return self.status == 403 and 'User "system:anonymous"' in self.message
+
+    @property
     def transient(self) -> bool:
         """Whether the very same request may succeed later."""
         if self.message.startswith("admission webhook "):

@@ -84,7 +84,7 @@ class Informer(BaseInformer):
     ) -> None:
         super().__init__(store, kind)
         self._client = client
-        self._scope = {"namespace": namespace, "labels": labels}
+        self._namespace, self._labels = namespace, labels
         self._optional = optional
 
     async def list(self) -> str:
@@ -93,7 +93,7 @@ class Informer(BaseInformer):
         while True:
             try:
                 version = ""
-                async for page in self._client.pages(self.kind, **self._scope):
+                async for page in self._client.pages(self.kind, namespace=self._namespace, labels=self._labels):
                     self.take_page(page, is_first=not version)
                     version = page.version
                 return version
@@ -119,7 +119,8 @@ class Informer(BaseInformer):
         while True:
             opened = time.monotonic()
             try:
-                async for events in self._client.watch(self.kind, self._version, **self._scope):
+                watch = self._client.watch(self.kind, self._version, namespace=self._namespace, labels=self._labels)
+                async for events in watch:
                     self.note()
                     for event in events:
                         self._take(event)

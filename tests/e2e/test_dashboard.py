@@ -8,10 +8,17 @@ from contextlib import contextmanager
 import urllib3
 import yaml
 
-from tests.e2e.support.objects import hyper_node, job, node, task
+from tests.e2e.support.objects import hyper_node, job, node, simulated, task, template
 from tests.e2e.support.waiting import eventually
 
 RBAC = "rbac.authorization.k8s.io"
+_FAILING = template(annotations=simulated(run_time="0.1s", exit_code=1), schedulerName="volcano")
+FAILING_BATCH_JOB = {
+    "apiVersion": "batch/v1",
+    "kind": "Job",
+    "metadata": {"name": "etl"},
+    "spec": {"backoffLimit": 0, "template": _FAILING},
+}
 
 
 @contextmanager
@@ -27,9 +34,9 @@ def dashboard(kubeconfig, *flags):
 
 
 def namespace_reader(cluster, folder):
-    """Return the kubeconfig of someone who may read jobs, PodGroups and pods in the test's namespace, and no more."""
+    """Return the kubeconfig of someone who may list jobs, PodGroups and pods in the test's namespace, and no more."""
     head = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "reader"}}
-    rule = {"apiGroups": ["*"], "resources": ["jobs", "podgroups", "pods"], "verbs": ["list", "watch"]}
+    rule = {"apiGroups": ["*"], "resources": ["jobs", "podgroups", "pods"], "verbs": ["list"]}
     binding = {
         "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "reader"},
         "subjects": [{"kind": "ServiceAccount", "name": "reader", "namespace": cluster.namespace}],
@@ -61,13 +68,21 @@ def test_the_dashboard_follows_the_cluster_with_the_rights_that_it_has(cluster, 
         waiting = {"large": cluster.expect_waiting("large")["message"]}
         for look in admin, tenant:
             eventually(lambda look=look: reasons(look), "the scheduler's reason", equals=waiting)
-            assert look(job=small)["job"]["nodes"] == {"a": 2}
-            assert look()["use"]["a"]["cpu"] == 2000
+            eventually(lambda look=look: look(job=small)["job"]["nodes"], "its nodes", equals={"a": 2})
+        assert admin()["map"]["racks"][0]["used"] == 2000
         eventually(lambda: "Scheduled" in [each["reason"] for each in admin(job=small)["job"]["events"]], "events")
-        assert [rack["name"] for rack in admin()["racks"]] == ["rack"]
-        assert {"root", "default"} <= {queue["name"] for queue in admin()["queues"]}
-        assert tenant()["sight"]["hidden"] == ["queues", "nodes", "hypernodes", "events"]
-        assert not tenant()["sight"]["allPods"]
+        assert [rack["name"] for rack in admin()["map"]["racks"]] == ["rack"]
+        assert {"root", "default"} <= {queue["name"] for queue in admin()["queues"]["rows"]}
+        assert (admin()["link"], admin()["jobs"]["notes"], admin()["map"]["notes"]) == ("Live", [], [])
+        assert (tenant()["link"], tenant()["map"]["gap"]) == ("Polling", "You may not list nodes.")
+        eventually(lambda: "days" in admin(view="usage")["usage"], "the accounts are read")
+
+        cluster.create(FAILING_BATCH_JOB)
+        eventually(
+            lambda: [(row["name"], row["phase"], row["cause"]) for row in admin(search="etl")["jobs"]["rows"]],
+            "a Kubernetes Job",
+            equals=[("etl", "Failed", "BackoffLimitExceeded")],
+        )
 
         refused = cluster.lahar("dashboard", f"--kubeconfig={reader}", "-A", check=False)
         assert refused.returncode == 1

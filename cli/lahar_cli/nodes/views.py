@@ -16,15 +16,6 @@ from lahar_client.views.explanations import owner_of
 from lahar_client.views.holdings import gpus_in
 from lahar_client.views.racks import racks_of
 
-# Set by NVIDIA's and AMD's node labellers, by GKE, and by Karpenter and eksctl on AWS.
-_MODEL_LABELS = (
-    "nvidia.com/gpu.product",
-    "amd.com/gpu.product-name",
-    "cloud.google.com/gke-accelerator",
-    "karpenter.k8s.aws/instance-gpu-name",
-    "k8s.amazonaws.com/accelerator",
-)
-
 
 class NodeView(msgspec.Struct, frozen=True, rename="camel"):
     name: str
@@ -42,24 +33,19 @@ class NodeView(msgspec.Struct, frozen=True, rename="camel"):
 
 def node_views(nodes: Sequence[Node], hyper_nodes: Iterable[HyperNode], pods: Iterable[Pod] | None) -> list[NodeView]:
     """In the order of their racks, and within a rack by GPU model."""
-    models = {node.key: _gpu_model(node) for node in nodes}
     hosted = defaultdict(list)
     for pod in pods or ():
         if not pod.finished:
             hosted[pod.spec.node_name].append(pod)
     views = []
     for rack in racks_of(nodes, hyper_nodes):
-        for node in sorted(rack.nodes, key=lambda node: models[node.name]):
+        for node in sorted(rack.nodes, key=lambda node: node.gpu_model):
             here = hosted[node.name]
             used = None if pods is None else sum_of(pod_requests(pod) | {PODS: 1} for pod in here)
             jobs = sorted({_job_of(pod) for pod in here if pod.group_name})
             state = node.barred.title().replace("-", "").replace(" ", "") or _state(node.capacity, used, here)
-            views.append(NodeView(node.name, rack.name, models[node.name], state, node.capacity, used, jobs))
+            views.append(NodeView(node.name, rack.name, node.gpu_model, state, node.capacity, used, jobs))
     return views
-
-
-def _gpu_model(node: Node) -> str:
-    return next((node.metadata.labels[label] for label in _MODEL_LABELS if label in node.metadata.labels), "")
 
 
 def _job_of(pod: Pod) -> str:

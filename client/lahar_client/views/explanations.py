@@ -17,7 +17,7 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import EVICTED, PodGroup, Wait
 from lahar_api.queue import Queue, lineage
 from lahar_client.views.holdings import gpus_of_group, gpus_of_job, gpus_of_pods, seconds_allowed
-from lahar_client.views.troubles import CRASH_LOOP, RESTARTED, Trouble, trouble_in_words, troubles_of
+from lahar_client.views.troubles import CRASH_LOOP, RESTARTED, Trouble, in_brief, troubles_of
 
 _MOST_TROUBLES = 10
 _HELD = "Held"
@@ -244,7 +244,7 @@ def _mishap(troubles: Sequence[Trouble], namespace: str) -> Wait | None:
     """Name the first pod that is in trouble now."""
     if not troubles or (trouble := troubles[0]).reason == RESTARTED:
         return None
-    message, target = f"pod {trouble_in_words(trouble)}", f"{trouble.pod} -n {namespace}"
+    message, target = in_brief(trouble), f"{trouble.pod} -n {namespace}"
     if trouble.exit_code is None or (trouble.waits and trouble.reason != CRASH_LOOP):
         cause = "PodCannotStart" if trouble.waits else "PodFailed"
         return Wait(cause, message, f"For the kubelet's words: kubectl describe pod {target}")

@@ -8,15 +8,27 @@ import msgspec
 from lahar_api.hypernode import HyperNode
 from lahar_api.node import Node
 from lahar_api.quantities import Amounts, parse_amounts
+from lahar_api.shared_gpus import Card, cards_of
 from lahar_client.views.ordering import natural_order
 from lahar_scheduler.state.network import Network
 from lahar_scheduler.state.nodes import NodeTable
+
+# Set by NVIDIA's and AMD's node labellers, by GKE, and by Karpenter and eksctl on AWS.
+_MODEL_LABELS = (
+    "nvidia.com/gpu.product",
+    "amd.com/gpu.product-name",
+    "cloud.google.com/gke-accelerator",
+    "karpenter.k8s.aws/instance-gpu-name",
+    "k8s.amazonaws.com/accelerator",
+)
 
 
 class NodeView(msgspec.Struct, frozen=True):
     name: str
     capacity: Amounts
     barred: str  # Why ordinary pods cannot go there, if so.
+    gpu_model: str
+    cards: tuple[Card, ...]  # Those that pods share.
 
 
 class Rack(msgspec.Struct, frozen=True):
@@ -35,9 +47,19 @@ def racks_of(nodes: Iterable[Node], hyper_nodes: Iterable[HyperNode]) -> list[Ra
     members = defaultdict(list)
     for row, node in rows.items():
         name, within, *_ = *(domain.name for domain in network.holding(row)), "", ""
-        members[name, within].append(NodeView(node.key, parse_amounts(node.status.allocatable), _barred(node)))
+        members[name, within].append(_view(node))
     racks = (Rack(name, within, views) for (name, within), views in members.items())
     return sorted(racks, key=lambda rack: (not rack.name, natural_order(rack.within), natural_order(rack.name)))
+
+
+def _view(node: Node) -> NodeView:
+    labels = node.metadata.labels
+    model = next((labels[label] for label in _MODEL_LABELS if label in labels), "")
+    try:
+        cards = cards_of(node)
+    except ValueError:  # The scheduler gives out none of them either.
+        cards = ()
+    return NodeView(node.key, parse_amounts(node.status.allocatable), _barred(node), model, cards)
 
 
 def _barred(node: Node) -> str:

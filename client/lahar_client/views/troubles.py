@@ -9,7 +9,7 @@ from lahar_api.disruptions import disruption_of
 from lahar_api.pod import ContainerStatus, Pod, Terminated
 
 CRASH_LOOP = "CrashLoopBackOff"
-RESTARTED = "Restarted"  # The container has failed, and runs again.
+RESTARTED = "ContainerRestarted"  # It has failed, and runs again.
 
 _ORDINARY_STARTS = ("", "ContainerCreating", "PodInitializing")
 
@@ -86,6 +86,12 @@ def _about(pod: Pod, container: ContainerStatus, reason: str, end: Terminated | 
 def trouble_in_words(trouble: Trouble) -> str:
     place = f"{trouble.pod} on node {trouble.node}" if trouble.node else trouble.pod
     return ": ".join(filter(None, (place, what_happened(trouble), trouble.message)))
+
+
+def in_brief(trouble: Trouble) -> str:
+    """What matters most comes first, for where a line is cut short."""
+    place = f"{trouble.pod} on node {trouble.node}" if trouble.node else trouble.pod
+    return f"{what_happened(trouble)} (pod {place})"
 
 
 def what_happened(trouble: Trouble) -> str:

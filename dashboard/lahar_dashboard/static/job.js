@@ -1,72 +1,75 @@
-import { chosen, linkTo } from "./choice.js";
-import { cell, el, empty, faint, heading, table } from "./dom.js";
-import { phaseBadge } from "./jobs.js";
-import { clock, counted, duration, estimate, number, seconds } from "./words.js";
+// One job, flow or CronJob. Each part keeps its height as the job goes on, so that what is below it stays put.
 
-export function jobPanel({ job, sight, now, loading }) {
-  if (!chosen().job) return empty("Choose a job to see its timeline, pods and events, and its nodes above.");
-  if (!job) return empty(loading.length ? "Loading…" : "The chosen job does not exist, or no longer does.");
-  const facts = [
+import { linkToJob } from "./choice.js";
+import { eventsPart } from "./events.js";
+import { flowGraph } from "./flow.js";
+import { ownerOf } from "./jobs.js";
+import { badge, dotted, empty, faint } from "./parts.js";
+import { podsPart } from "./pods.js";
+import { h } from "./preact.js";
+import { steady } from "./steady.js";
+import { clock, counted, duration, moment, number, outlook } from "./words.js";
+
+export function jobPanel({ job, now }) {
+  const facts = dotted(
     `${job.kind} in ${job.namespace}`,
-    `queue ${job.queue}`,
-    `needs ${number(job.pods.minimum)} of ${counted(job.pods.total, "pod")} to start`,
-    job.retries > 0 && counted(job.retries, "restart"),
-  ];
-  const listing = (kind, titles, rows, total) => [
-    el("h3", {}, `${kind} `, rows.length < total && faint(`${number(rows.length)} of ${number(total)}`)),
-    rows.length
-      ? el("div", { class: `scrolls ${kind}` }, table(titles, rows))
-      : empty(sight.hidden.includes(kind) ? `You may not list ${kind}.` : "None."),
-  ];
-  return [
-    heading(job.name, phaseBadge(job), el("a", { class: "last", href: linkTo({ job: "" }) }, "Close")),
-    el("p", { class: "faint" }, facts.filter(Boolean).join(" · ")),
+    job.user !== job.namespace && job.user,
+    job.queue && `queue ${job.queue}`,
+    ownerOf(job),
+    job.group && job.group !== job.name && `PodGroup ${job.group}`,
+  );
+  const body = [
+    h("p", { class: "facts" }, facts),
     finding(job, now),
-    el("h3", {}, "timeline"),
-    timeline(job, now),
-    listing("pods", ["Pod", "Phase", "Node", "Restarts"], job.podRows.map(podRow), job.podCount),
-    listing("events", ["Age", "Reason", "Message"], job.events.map((event) => eventRow(event, now)), job.eventCount),
+    job.phases && phases(job, now),
+    job.podRows && podsPart(job),
+    job.steps && [h("h3", {}, "Steps"), flowGraph(job.steps)],
+    job.runs && [h("h3", {}, "Jobs"), jobList(`${job.id}/runs`, job.runs, (run) => `${duration(now - run.created)} ago`)],
+    eventsPart(job, now),
   ];
+  return { title: job.name, mark: badge(job), body };
 }
 
 function finding(job, now) {
-  if (!job.message && !job.troubles.length) return null;
-  const caveat = faint(` (${clock(seconds(job.estimatedStart))}). It rests on the run times that jobs state.`);
-  return el(
+  const [done, total] = job.progress ?? [];
+  const numbers = job.podRows
+    ? dotted(
+        `${number(done)} of ${counted(total, "pod")} running`,
+        job.standing === "waiting" && `${number(job.minimum)} must start together`,
+        job.gpus > 0 && counted(job.gpus, "GPU"),
+        job.restarts > 0 && counted(job.restarts, "restart"),
+      )
+    : job.steps && `${number(done)} of ${counted(total, "step")} completed`;
+  const next = outlook(job, now);
+  const time = job.phase === "Running" ? job.expectedEnd : job.expectedStart;
+  return h(
     "div",
-    { class: `finding ${job.waiting ? "waiting" : job.standing}` },
-    el("p", {}, el("b", {}, job.cause), " ", job.message),
-    job.remedy && el("p", {}, job.remedy),
-    job.estimatedStart && el("p", {}, el("span", { class: "estimate" }, estimate(job.estimatedStart, now)), caveat),
-    job.troubles.map(({ pod, node, reason, exitCode, message }) => {
-      const words = [reason, exitCode && `exit code ${exitCode}`, message].filter(Boolean).join(", ");
-      return el("p", {}, el("b", {}, pod), node && ` on ${node}`, `: ${words}`);
-    }),
+    { class: `finding ${job.standing}`, tabIndex: 0 },
+    job.message && h("p", {}, h("b", {}, job.cause), " ", job.message),
+    job.remedy && h("p", {}, job.remedy),
+    numbers && h("p", { class: "numbers" }, numbers),
+    next && h("p", {}, next, faint(` (${moment(time)})`)),
   );
 }
 
-function timeline(job, now) {
-  const goesOn = ["waiting", "running"].includes(job.standing);
-  const steps = job.timeline.map(([name, at], index) => {
-    const next = job.timeline[index + 1];
-    const length = (next ? seconds(next[1]) : now) - seconds(at);
-    const lasted = index > 0 && (next || goesOn) && `${duration(length)}${next ? "" : " so far"}`;
-    return el("li", { "data-phase": name }, el("b", {}, name), " ", faint(lasted), el("small", {}, clock(seconds(at))));
+function phases(job, now) {
+  const goesOn = ["waiting", "running", "troubled"].includes(job.standing);
+  const steps = job.phases.map(([name, at], place) => {
+    const next = job.phases[place + 1];
+    const lasted = place > 0 && (next || goesOn) && duration((next ? next[1] : now) - at);
+    return h("li", { key: name, "data-phase": name }, h("b", {}, name), " ", faint(lasted), h("small", {}, clock(at)));
   });
-  return el("ol", { class: "timeline" }, steps);
+  return h("ol", { class: "phases", tabIndex: 0, "aria-label": "Phases" }, steps);
 }
 
-function podRow({ name, phase, node, restarts }) {
-  const badge = el("span", { class: "badge", "data-phase": phase }, phase);
-  return el("tr", {}, cell("name", name), cell("", badge), cell("name", node || faint("–")), cell("figure", restarts));
-}
-
-function eventRow({ seen, warning, reason, message, pod, count }, now) {
-  return el(
-    "tr",
-    {},
-    cell("figure", duration(now - seen)),
-    cell(warning ? "name warning" : "name", reason, count > 1 && faint(` ×${number(count)}`)),
-    cell("wide", message, pod && !message.includes(pod) && el("small", {}, pod)),
-  );
+export function jobList(context, jobs, describe) {
+  const { rows } = steady("panel jobs", jobs, { key: "id", context });
+  const entry = (job) =>
+    h(
+      "li",
+      { key: job.id },
+      h("span", {}, h("a", { href: linkToJob(job.id) }, job.name), h("small", {}, job.gone ? "\u00a0" : describe(job))),
+      badge(job, "Gone"),
+    );
+  return rows.length ? h("ul", { class: "entries" }, rows.map(entry)) : empty("None.");
 }

@@ -19,7 +19,6 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 
 JOB_VERSION = "volcano.sh/job-version"
-RETRY_COUNT = "volcano.sh/job-retry-count"
 _OUT_OF_SYNC = "volcano.sh/controller-out-of-sync"  # Volcano's mark on a pod that it is about to delete.
 # A kubelet that has stopped a pod deletes it again, with no grace. That moves its deletionTimestamp to after its end.
 _LAST_DELETE_SECONDS = 30
@@ -226,7 +225,7 @@ def _belongs(job: Job, ledger: Ledger, replica: Replica, pod: Pod) -> bool:
         return True
     if _is_taken_over(job):
         return _OUT_OF_SYNC not in pod.metadata.annotations
-    return _stamp(pod, JOB_VERSION) >= job.status.version and _stamp(pod, RETRY_COUNT) >= job.status.retry_count
+    return _stamp(pod, JOB_VERSION) >= job.status.version and _stamp(pod, keys.RETRY_COUNT) >= job.status.retry_count
 
 
 def _is_taken_over(job: Job) -> bool:

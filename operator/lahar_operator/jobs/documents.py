@@ -14,7 +14,7 @@ from lahar_api.quantities import Amounts, add_to, format_amounts
 from lahar_api.replicas import group_name, pod_labels, pod_name
 from lahar_api.requests import template_usage
 from lahar_api.selectors import LabelSelector
-from lahar_operator.jobs.attempt import JOB_VERSION, RETRY_COUNT
+from lahar_operator.jobs.attempt import JOB_VERSION
 
 FORWARDING = "volcano.sh/job-forwarding"
 _TEMPLATE_UID = "volcano.sh/template-uid"
@@ -95,7 +95,7 @@ def pod_maker(job: Job, task: Task, group: str, *, forwarded: bool) -> Callable[
         keys.TASK_NAME: task.name,
         keys.GROUP_NAME: group,
         JOB_VERSION: str(job.status.version),
-        RETRY_COUNT: str(job.status.retry_count),
+        keys.RETRY_COUNT: str(job.status.retry_count),
         _TEMPLATE_UID: f"{meta.name}-{task.name}",
     }
     shared = _pick(given, "finalizers") | JOB.metadata_under(job, "")

@@ -1,92 +1,99 @@
-"""Stores for the dashboard to show. `busy_afternoon` is played by the real controllers and scheduler."""
+"""Objects for the dashboard to show, as the API server would hold them."""
 
-from unittest import mock
+from datetime import datetime
 
-from lahar_api.job_defaults import with_defaults
-from lahar_api.kinds import HYPER_NODE, JOB, NODE, POD, POD_GROUP, QUEUE
+import msgspec
+
+from lahar_api import kinds
+from lahar_api.meta import timestamp
+from lahar_dashboard.choice import Choice
 from lahar_dashboard.events import EVENT
+from lahar_dashboard.gangs import BATCH_JOB
+from lahar_dashboard.sight import Sight
+from lahar_dashboard.state import State
+from lahar_dashboard.usage import Accounts
 from lahar_kube.decoding import convert
 from lahar_kube.store import Store
-from tests.e2e.support.objects import amounts, hyper_node, job, node, queue, simulated, task
-from tests.unit.together.process import Link
-from tests.unit.together.world import World
+from tests.e2e.support.objects import job, pod, task
 
-KINDS = {kind.name: kind for kind in (JOB, POD_GROUP, POD, QUEUE, NODE, HYPER_NODE, EVENT)}
+KINDS = {
+    (kind.api_version, kind.name): kind
+    for kind in (*vars(kinds).values(), EVENT, BATCH_JOB)
+    if isinstance(kind, kinds.Kind)
+}
 CREATED = "2027-01-15T08:00:00Z"
-ONE_RACK = {"mode": "hard", "highestTierAllowed": 1}
+NOW = datetime.fromisoformat(CREATED).timestamp() + 3600
+
+
+def kind_of(document):
+    return KINDS[document["apiVersion"], document["kind"]]
 
 
 def fill(store, *documents):
     for document in documents:
-        kind = KINDS[document["kind"]]
+        kind = kind_of(document)
         given = {"namespace": "ns" * kind.namespaced, "uid": f"uid-{document['metadata']['name']}"}
         metadata = given | {"creationTimestamp": CREATED} | document["metadata"]
         store.put(kind, convert(kind, document | {"metadata": metadata}))
     return store
 
 
+def store_of(*documents):
+    return fill(Store(), *documents)
+
+
+def looking_at(store, now=NOW, feeds=(), usage=None):
+    """Return a function from a choice to the JSON that the page is sent."""
+    state = State(store, lambda: Sight("cluster", "", feeds), Accounts(usage), lambda: now)
+    return lambda **choice: msgspec.json.decode(msgspec.json.encode(state.view(Choice(**choice))))
+
+
+def at(seconds):
+    return timestamp(seconds).isoformat()
+
+
+def document(kind, name, **fields):
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}, **fields}
+
+
 def event(name, kind, about, uid="", **fields):
-    involved = {"kind": kind, "name": about, "uid": uid}
-    return {"kind": "Event", "metadata": {"name": name}, "involvedObject": involved, **fields}
+    return document(EVENT, name, involvedObject={"kind": kind, "name": about, "uid": uid}, **fields)
 
 
-def in_phase(document, phase, **state):
-    return document | {"status": {"state": {"phase": phase, **state}}}
+def with_metadata(document, **fields):
+    return document | {"metadata": document["metadata"] | fields}
 
 
-def _training(name, team, pods, gpu=8, hours=None, script=None, **spec):
-    spec |= {"runningEstimate": f"{hours}h"} if hours else {}
-    workers = task("worker", pods, 8 * gpu, f"{96 * gpu}Gi", gpu, annotations=script)
-    return with_defaults(job(name, workers, queue=team, **spec), "volcano")
+def owned(document, owner):
+    name = owner["metadata"]["name"]
+    reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": f"uid-{name}"}
+    return with_metadata(document, ownerReferences=[reference | {"controller": True}])
 
 
-def _racks():
-    for rack in range(1, 5):
-        names = [f"gpu-{rack}{slot}" for slot in range(1, 9)]
-        yield from (node(name, 96, "1Ti", 8, unschedulable=name == "gpu-48") for name in names)
-        yield hyper_node(f"rack-{rack}", 1, *names, tier_name="rack")
-    yield from (hyper_node(f"spine-{n}", 2, f"rack-{2 * n - 1}", f"rack-{2 * n}", tier_name="spine") for n in (1, 2))
+def in_phase(document, phase, reason="", message="", **status):
+    state = {"phase": phase, "reason": reason, "message": message, "lastTransitionTime": CREATED}
+    return document | {"status": {"state": state, **status}}
 
 
-_QUEUES = [
-    queue("research", parent="root", weight=3, capability=amounts(gpu=208)),
-    queue("language", parent="research", weight=2),
-    queue("vision", parent="research", weight=1, capability=amounts(gpu=48)),
-    queue("product", parent="root", weight=1),
-]
-_ARRIVALS = [
-    _training("tokenize-corpus", "language", 2, 1, script=simulated(run_time="3m")),
-    _training("detector-ablation", "vision", 1, 4, script=simulated(run_time="4m", exit_code=137)),
-    _training("pretrain-70b", "language", 8, hours=9, networkTopology=ONE_RACK),
-    _training("segmenter", "vision", 5, hours=2, networkTopology=ONE_RACK),
-    _training("ranker-nightly", "product", 7, 3, hours=3),
-    _training("reward-model", "language", 6, hours=5, networkTopology=ONE_RACK),
-    _training("embeddings", "product", 3, 6, hours=1),
-    _training("finetune-13b", "language", 6, hours=4, networkTopology=ONE_RACK),
-    _training("video-diffusion", "vision", 3, hours=6),
-]
+def running(name, *tasks, **spec):
+    return in_phase(job(name, *(tasks or [task("w")]), **spec), "Running", running=1)
 
 
-def busy_afternoon():
-    """Return the store, and the time at which it stands."""
-    events, serve = [], Link._serve
+def ended(code, reason="Error", seconds_ago=5):
+    return {"terminated": {"exitCode": code, "reason": reason, "finishedAt": at(NOW - seconds_ago)}}
 
-    def keep_events(link, method, path, body):
-        if method == "POST" and path.endswith("/events"):
-            events.append(body | {"kind": "Event"})
-        return serve(link, method, path, body)
 
-    world = World("recommended")
-    with mock.patch.object(Link, "_serve", keep_events):
-        try:
-            for kind, names in (NODE, ("a", "b", "c")), (QUEUE, ("left", "right", "team")):
-                for name in names:
-                    world.objects.delete(kind, name)
-            for document in (*_racks(), *_QUEUES, *_ARRIVALS):
-                world.objects.create(KINDS[document["kind"]], document)
-                world.clock.advance(240 if document["kind"] == "Job" else 0.01)
-            world.clock.advance(600)
-            stored = [each for kind in KINDS.values() for each in world.objects.all(kind)]
-            return fill(Store(), *stored, *events), world.clock.now()
-        finally:
-            world.close()
+def member(of, index=0, phase="Running", node="a", gpu=None, annotations=None, **container):
+    """A pod of the Job's task `w`. The keywords that are left go into the status of its container."""
+    made = pod(f"{of['metadata']['name']}-w-{index}", gpu=gpu, annotations=annotations, nodeName=node)
+    return owned(made, of) | {"status": {"phase": phase, "containerStatuses": [{"name": "main", **container}]}}
+
+
+def flow(name, **needs):
+    steps = [{"name": step, "dependsOn": {"targets": after}} for step, after in needs.items()]
+    return document(kinds.JOB_FLOW, name, spec={"flows": steps})
+
+
+def cron_job(name, schedule, queue="default", **spec):
+    template = {"spec": job("", task("w"), queue=queue)["spec"]}
+    return document(kinds.CRON_JOB, name, spec={"schedule": schedule, "jobTemplate": template, **spec})

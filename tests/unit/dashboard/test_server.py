@@ -20,8 +20,8 @@ REQUESTS = {
     "under a name hidden in the port": ("GET", "", "localhost:80@site.example", 421),
     "a write": ("POST", "state", None, 405),
     "a file beside the static ones": ("GET", "..%2Fserver.py", None, 404),
-    "a page that is no number": ("GET", "state?page=x", None, 400),
-    "a negative page": ("GET", "state?page=-1", None, 400),
+    "a page that is no number": ("GET", "state?page=x", None, 200),
+    "the licence of the library": ("GET", "preact-license.txt", None, 200),
 }
 
 

@@ -5,7 +5,7 @@ import json
 
 import msgspec
 
-from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.kinds import JOB, JOB_FLOW, POD, POD_GROUP
 from lahar_api.meta import key_of, timestamp
 from lahar_kube.errors import ApiError
 from lahar_sandbox.pod_life import next_step, status_after
@@ -130,7 +130,7 @@ class Objects:
             self.clock.call_later(_COLLECTOR_SECONDS, self._collect)
 
     def _collect(self):
-        alive = {"", *(each["metadata"]["uid"] for each in (*self.all(JOB), *self.all(POD_GROUP)))}
+        alive = {"", *(each["metadata"]["uid"] for kind in (JOB, POD_GROUP, JOB_FLOW) for each in self.all(kind))}
         for kind in list(self._documents):
             for document in self.all(kind):
                 if owner_of(document) not in alive and not is_deleting(document):
