@@ -21,7 +21,9 @@ from lahar_sandbox.programs import PROGRAMS, find_programs
 
 T = TypeVar("T")
 
-PROCESSES = {"lahar": (LAHAR,), "kube": (CONTROLLER_MANAGER, KUBE_SCHEDULER), "floor": ()}
+# The systems that are Lahar, with their flags.
+LAHARS = {"lahar": (), "direct": ("--direct-start",), "profile": ("--profile=gpu-cluster",)}
+PROCESSES = {**dict.fromkeys(LAHARS, (LAHAR,)), "kube": (CONTROLLER_MANAGER, KUBE_SCHEDULER), "floor": ()}
 PODS = "/api/v1/namespaces/default/pods"
 JOBS = "/apis/batch.volcano.sh/v1alpha1/namespaces/default/jobs"
 _BATCH_JOBS = "/apis/batch/v1/namespaces/default/jobs"
@@ -62,8 +64,8 @@ class Rig:
 
     async def start(self, *flags: str, kubeconfig: Path | None = None) -> None:
         """Start the system, and see one pod through it, so that no measurement pays for warming up."""
-        if self.system == "lahar":
-            await asyncio.to_thread(self.sandbox.start_lahar, *flags, kubeconfig=kubeconfig)
+        if self.system in LAHARS:
+            await asyncio.to_thread(self.sandbox.start_lahar, *LAHARS[self.system], *flags, kubeconfig=kubeconfig)
         elif self.system == "kube":
             self.sandbox.start_controller_manager("job")
             self.sandbox.start_kube_scheduler()
@@ -100,7 +102,7 @@ class Rig:
         return now
 
     async def _submit(self, name: str, pods: int) -> None:
-        if self.system == "lahar":
+        if self.system in LAHARS:
             await self.post(JOBS, workloads.volcano_job(name, pods))
         elif self.system == "kube":
             await self.post(_BATCH_JOBS, workloads.batch_job(name, pods))

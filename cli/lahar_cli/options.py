@@ -27,5 +27,8 @@ Namespace = Annotated[
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
 Output = Annotated[Format | None, typer.Option("--output", "-o", help="Print for programs.")]
 Watch = Annotated[bool, typer.Option("--watch", "-w", help="Go on to print each change.")]
+DirectStart = Annotated[
+    bool, typer.Option("--direct-start", help="Create a job's pods already bound, which saves a write for each.")
+]
 
 LOOPBACK = "127.0.0.1"

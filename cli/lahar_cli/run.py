@@ -10,7 +10,7 @@ import typer
 from lahar_api.accounts import MONTHS_KEPT
 from lahar_api.durations import parse_duration
 from lahar_api.keys import SCHEDULER_NAME
-from lahar_cli.options import LOOPBACK, WrongUsage
+from lahar_cli.options import LOOPBACK, DirectStart, WrongUsage
 from lahar_cli.profile import Profile, refuse_both
 
 _WEBHOOK_PORT = 8443
@@ -68,6 +68,7 @@ def run(
     http_port: Annotated[int, _port("Serve /readyz, /healthz and /metrics here.")] = 8080,
     scheduler_conf: Annotated[Path | None, _file("The scheduler's configuration, read again when it changes.")] = None,
     profile: Profile = None,
+    direct_start: DirectStart = False,
     discovery_conf: Annotated[Path | None, _file("Node labels to build HyperNodes from, also read again.")] = None,
     scheduler_name: Annotated[
         list[str] | None,
@@ -111,6 +112,7 @@ def run(
         ("--certificate-secret", certificate_secret, "--only=webhooks", only == "webhooks"),
         ("--leader-elect", leader_elect, "--local or --only=operator", only != "webhooks"),
         ("--profile", profile, "--local or --only=operator", only != "webhooks"),
+        ("--direct-start", direct_start, "--local or --only=operator", only != "webhooks"),
         ("--account-months", account_months != MONTHS_KEPT, "--local or --only=operator", only != "webhooks"),
         ("--force-delete-after", force_delete_after, "--local or --only=operator", only != "webhooks"),
     ):
@@ -150,6 +152,7 @@ def run(
             profile=profile,
             discovery_conf=discovery_conf,
             queue_gates=queue_gate,
+            direct_start=direct_start,
             writes_per_second=max_write_rate,
             force_delete_after=_seconds("--force-delete-after", force_delete_after) if force_delete_after else None,
             lease_seconds=lease_seconds if (not local if leader_elect is None else leader_elect) else None,

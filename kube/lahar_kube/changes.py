@@ -3,7 +3,7 @@
 The changes of one list are applied side by side; `After` puts them in order.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -129,8 +129,21 @@ class After:
     then: Sequence["Change"]
 
 
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """Apply the changes that `prepare` returns. It may wait for other parts of the process, and write on its own."""
+
+    prepare: Callable[[], Awaitable[Sequence["Change"]]]
+
+
 Request = Create | DryRun | Ensure | Patch | Delete | DeleteOwned | BindPod | ConfirmAlive | ConfirmGone
-Change = Request | Event | After
+Change = Request | Event | After | Prepared
+
+
+def places_a_pod(request: Request) -> bool:
+    if isinstance(request, Create):
+        return request.kind is POD and bool(request.body.get("spec", {}).get("nodeName"))
+    return isinstance(request, BindPod)
 
 
 def namespace_of(request: Request) -> str:

@@ -13,7 +13,7 @@ from prometheus_client import Counter, Gauge
 
 from lahar_kube.backoff import backoff
 from lahar_kube.backpressure import Backpressure
-from lahar_kube.changes import After, BindPod, Change, Create, Event, Patch, Request, namespace_of
+from lahar_kube.changes import After, Change, Create, Event, Patch, Prepared, Request, namespace_of, places_a_pod
 from lahar_kube.errors import NO_REPLY, ApiError, Outdated
 from lahar_kube.events import Recorder
 from lahar_kube.flows import Flow, Flows
@@ -104,6 +104,8 @@ class Writer:
                 self.record(change)
             elif isinstance(change, After):
                 chains.append(self._in_order(change, lane))
+            elif isinstance(change, Prepared):
+                chains.append(self._once_prepared(change, lane))
             else:
                 requests.append(change)
         if not chains:
@@ -113,6 +115,9 @@ class Writer:
 
     async def _in_order(self, chain: After, lane: Lane) -> list[FailedWrite]:
         return await self.apply(chain.first, lane) or await self.apply(chain.then, lane)
+
+    async def _once_prepared(self, change: Prepared, lane: Lane) -> list[FailedWrite]:
+        return await self.apply(await change.prepare(), lane)
 
     async def _side_by_side(self, requests: Sequence[Request], lane: Lane) -> list[FailedWrite]:
         if not requests:
@@ -248,7 +253,7 @@ class Writer:
             self._prompt_reply_at = now
         elif self._prompt_reply_at > started:
             return None  # Others were answered meanwhile, so it is not the API server that is slow.
-        if isinstance(request, BindPod):
+        if places_a_pod(request):
             self.backpressure.note_bind(now - started, now)
         elif isinstance(request, Create | Patch):
             self.backpressure.note_write(now - started, now)

@@ -21,6 +21,9 @@ discoveryConfiguration: ""
 # Resource groups, by which pods are steered to nodes: see docs/admission.md.
 admissionConfiguration: ""
 
+# Create a job's pods already bound, which saves a write for each. Read docs/direct-start.md first.
+directStart: false
+
 # Gate pods that ask for it until their queue has room.
 queueGate: false
 

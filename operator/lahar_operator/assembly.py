@@ -33,6 +33,7 @@ class Settings:
     profile: str | None = None  # In place of the file.
     discovery_conf: Path | None = None
     queue_gates: bool = False
+    direct_start: bool = False
     writes_per_second: float | None = None
     force_delete_after: float | None = None  # Seconds, for a job's pod on an unreachable node.
     lease_seconds: int | None = 15  # None: lead without a Lease.
@@ -53,5 +54,6 @@ def assemble(client: Client, settings: Settings) -> Runtime:
         file = FollowedFile("discovery", settings.discovery_conf, read_settings)
         discovery = Discovery(runtime, file.value)
         runtime.keep_running(lambda: file.follow(discovery.configure))
-    SchedulerHost(runtime, settings.scheduler_conf or settings.profile, queue_gates=settings.queue_gates)
+    configuration = settings.scheduler_conf or settings.profile
+    SchedulerHost(runtime, configuration, queue_gates=settings.queue_gates, direct_start=settings.direct_start)
     return runtime

@@ -1,12 +1,14 @@
 """What a reconciler is given and what it returns, and how a subject plugs its reconcilers in. No I/O."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from lahar_api.job import Job
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
-from lahar_kube.changes import Change, Request
+from lahar_api.podgroup import PodGroup
+from lahar_kube.changes import Change, Create, Request
 from lahar_kube.store import Store
 
 T = TypeVar("T", bound=Object)
@@ -39,6 +41,8 @@ class Outcome:
 
 # Also called for a key whose object is gone; never for one that is set aside as malformed.
 Reconciler = Callable[[str, Context], Outcome]
+# Creates pods of a gang's minimum on their nodes, as far as it can, and returns the keys of those that it has made.
+StartDirectly = Callable[[Job, PodGroup, Sequence[Create]], Awaitable[set[str]]]
 
 
 class Controller(Protocol):
@@ -63,6 +67,10 @@ class Host(Protocol):
 
     @property
     def scheduler_names(self) -> frozenset[str]: ...
+
+    @property
+    def start_directly(self) -> StartDirectly | None:
+        """None unless direct start is on."""
 
     @property
     def controllers(self) -> Mapping[str, Controller]:

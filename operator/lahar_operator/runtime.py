@@ -19,7 +19,7 @@ from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.controlling import Controller
 from lahar_operator.kopf_session import KopfSession
-from lahar_operator.reconciling import Reconciler
+from lahar_operator.reconciling import Reconciler, StartDirectly
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ class Runtime:
 
     def __init__(self, client: Client, scheduler_names: frozenset[str], writes_per_second: float | None) -> None:
         self.scheduler_names = scheduler_names
+        self.start_directly: StartDirectly | None = None
         self.collectors: list[Collector] = []
         self.store = Store()
         self.store.on_malformed = self._report_malformed

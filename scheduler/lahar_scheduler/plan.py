@@ -27,6 +27,17 @@ class Bind:
 
 
 @dataclass(frozen=True, slots=True)
+class Start:
+    """The answer to `Scheduler.propose`: create these pods on their nodes, and the others without one.
+
+    The nodes stay taken until the host calls `Scheduler.finish_start`. Meanwhile an Evict may name a proposed pod.
+    """
+
+    group: str
+    binds: tuple[Bind, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Nominate:
     """Set `status.nominatedNodeName`; an empty name clears it. Written before the evictions of its step."""
 
@@ -161,6 +172,7 @@ class PluginFailed:
 
 Decision = (
     Bind
+    | Start
     | Nominate
     | Evict
     | RecordMove

@@ -30,20 +30,26 @@ def release_if_stuck(handle: Handle, gang: Gang) -> list[Decision]:
         lifecycle.release_at = due
         cluster.changes.requeue_at(gang, due)
         return []
-    cluster.assumed.drop_all(gang)
-    transaction = Transaction(cluster)
-    for member in placed:
-        transaction.evict(member)
-    transaction.commit()
     counts = f"only {len(placed)} of its {gang.members.minimum.pods} pods"
     message = f"{counts} found room within {seconds:.0f} s"
     if lifecycle.reached_minimum:
         earlier = lifecycle.eviction.message if lifecycle.eviction and lifecycle.lost_to_eviction else lifecycle.loss
         message = f"the scheduler released the gang, which had {counts} for {format_duration(seconds)} after {earlier}"
         lifecycle.eviction = Eviction(int(cluster.now), "Released", message)
-    lifecycle.started_at = None
-    lifecycle.end_shortfall()
-    return [Release(gang.group, tuple(member.pod for member in placed), message)]
+    return [release_pods(cluster, gang, placed, message)]
+
+
+def release_pods(cluster: Cluster, gang: Gang, placed: list[Member], message: str) -> Release:
+    assert gang.group
+    cluster.assumed.drop_all(gang)
+    transaction = Transaction(cluster)
+    for member in placed:
+        transaction.evict(member)
+    transaction.commit()
+    if not gang.members.placed:
+        gang.lifecycle.started_at = None
+        gang.lifecycle.end_shortfall()
+    return Release(gang.group, tuple(member.pod for member in placed), message)
 
 
 def _patience(handle: Handle, gang: Gang) -> float | None:

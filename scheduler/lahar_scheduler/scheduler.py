@@ -1,6 +1,6 @@
 """The scheduler: objects and the time go in, decisions come out."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 from lahar_api.keys import SCHEDULER_NAME
@@ -9,6 +9,7 @@ from lahar_api.pod import Pod
 from lahar_scheduler.attempt import Attempt
 from lahar_scheduler.causes import Cause, inadmissible
 from lahar_scheduler.consolidation.action import Consolidation
+from lahar_scheduler.direct_start import DirectStarts
 from lahar_scheduler.framework.handle import Handle, Stopwatch
 from lahar_scheduler.intake.objects import CORE_KINDS, Intake
 from lahar_scheduler.plan import Decision
@@ -62,6 +63,7 @@ class Scheduler:
         self.handle = Handle(self.cluster, BUILT_IN, policy, stopwatch)
         self._calendar = Calendar(self.handle)
         self._intake = Intake(self.handle, self._quarantine, self._calendar)
+        self._direct = DirectStarts(self.handle, self._intake.pods)
         self._queue = SchedulingQueue(self.handle)
         self._planner = Planner(self.handle)
         self._consolidation = Consolidation(self.handle, self._intake.jobs)
@@ -81,6 +83,14 @@ class Scheduler:
         """Learn that a Bind, BindClaim, ReserveDevices or Evict for the pod has failed for good."""
         self._intake.inbox.refusals.append((pod, message))
 
+    def propose(self, group_key: str, pods: Sequence[Pod]) -> None:
+        """Ask for the nodes of a Job's pods before they are created. The next cycle answers with a Start."""
+        self._intake.inbox.proposals[group_key] = pods
+
+    def finish_start(self, group_key: str) -> None:
+        """Learn that every create of the Start has been answered, and that its pods have been observed."""
+        self._intake.inbox.finished_starts.append(group_key)
+
     def set_policy(self, policy: Policy) -> None:
         self._intake.inbox.policy = policy
 
@@ -94,13 +104,15 @@ class Scheduler:
         """Run one cycle, and yield after each transaction. Changes that arrive meanwhile wait for the next cycle."""
         self.cluster.clock.now = now
         renewing = self._take_in_changes()
-        if decisions := self._calendar.advance():
+        if decisions := [*self._direct.review(), *self._calendar.advance()]:
             yield decisions
         self._intake.update_shares()
         requeued = self._activate_requeued_gangs()
         over_their_share: _ByQueue = {}
         yield from self._attempt_active_gangs(requeued, renewing, over_their_share)
         yield from self._lend_idle_capacity(over_their_share)
+        self._quarantine.working_on = None
+        yield from self._direct.answer()
         yield self._report()
 
     def _take_in_changes(self) -> set[Gang]:
@@ -108,6 +120,7 @@ class Scheduler:
         cluster, changes = self.cluster, self.cluster.changes
         if self._intake.inbox.policy:
             self._queue.clear()
+        self._direct.take_from(self._intake.inbox)
         self._intake.apply_inbox()
         renewing: set[Gang] = set()
         for timer, key in list(cluster.clock.due()):
@@ -176,7 +189,6 @@ class Scheduler:
                         order.put(queue)
 
     def _report(self) -> list[Decision]:
-        self._quarantine.working_on = None
         self.cluster.queues.has_newcomers = False
         decisions = [each for hook in self.handle.hooks.end_cycle for each in hook()]
         decisions += self._reporter.report_the_rest()

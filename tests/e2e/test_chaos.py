@@ -20,6 +20,7 @@ from tests.e2e.support.records import PodRecord
 from tests.e2e.support.waiting import eventually
 
 FULL = os.environ.get("LAHAR_CHAOS") == "full"
+FLAGS = os.environ.get("LAHAR_FLAGS", "").split()  # For the operator, such as --direct-start.
 SEED = int(os.environ.get("LAHAR_SEED", 1))
 JOBS, NODES, SUBMIT_SECONDS, LONGEST_PAUSE = (500, 10, 100, 5) if FULL else (36, 4, 14, 0.5)
 # A leader that is killed every few seconds cannot show a leak. So the last one goes on, with the proxy's faults alone.
@@ -45,7 +46,7 @@ def sandbox(no_cluster, tmp_path):
 def test_every_job_ends_as_it_should_whatever_fails(sandbox):
     dice, api = random.Random(SEED), sandbox.api
     with Proxy(sandbox, SEED) as proxy, PodRecord(api) as record:
-        storm = Storm(sandbox, proxy, dice)
+        storm = Storm(sandbox, proxy, dice, FLAGS)
         furnish(storm)
         cases = list(mixed_jobs(dice, range(JOBS)))
         with ThreadPoolExecutor() as pool:

@@ -20,6 +20,7 @@ EVERYTHING = {
     "schedulerConfiguration": "\r\n  actions: 'allocate'  \r\n\r\n",
     "admissionConfiguration": "# {{ not a template }}\nresourceGroups: []\n\n",
     "queueGate": True,
+    "directStart": True,
     "forceDeleteAfter": "1h30m",
     "logFormat": "json",
     "operator": {"extraArgs": ["--max-write-rate=200"], "nodeSelector": {"pool": "system"}},
@@ -66,6 +67,7 @@ def test_every_value_at_once(tmp_path):
         assert (tuple(parsed[part]["scheduler_name"]), parsed[part]["queue_gate"]) == (("volcano", "lahar"), True)
     assert (parsed["operator"]["max_write_rate"], parsed["webhooks"]["certificate_secret"]) == (200, "given")
     assert (parsed["operator"]["force_delete_after"], parsed["webhooks"]["force_delete_after"]) == ("1h30m", "")
+    assert (parsed["operator"]["direct_start"], parsed["webhooks"]["direct_start"]) == (True, False)
     assert ("Secret", "lahar-webhooks-tls") not in objects
     assert [(rule["resourceNames"], rule["verbs"]) for rule in objects["Role", "lahar-webhooks"]["rules"]] == [
         (["given"], ["get"])

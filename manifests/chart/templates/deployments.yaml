@@ -62,6 +62,9 @@ spec:
             {{- if eq $part "operator" }}
             - --scheduler-conf=/etc/lahar/scheduler.yaml
             - --discovery-conf=/etc/lahar/discovery.yaml
+            {{- if $.Values.directStart }}
+            - --direct-start
+            {{- end }}
             {{- with $.Values.forceDeleteAfter }}
             - --force-delete-after={{ . }}
             {{- end }}

@@ -32,6 +32,7 @@ _BY_CLAIM = Index(
 
 class JobController:
     def __init__(self, host: Host) -> None:
+        self._host = host
         self._store = host.store
         self._scheduler_name = default_scheduler(host.scheduler_names)
         # By job: deleted pods as they were last seen, until the job's record is known to show their end.
@@ -55,7 +56,12 @@ class JobController:
         if not self._is_new(key):
             self._lost_dependent.discard(key)
         return reconcile(
-            key, context, departed if job else (), self._scheduler_name, lost_dependent=key in self._lost_dependent
+            key,
+            context,
+            departed if job else (),
+            self._scheduler_name,
+            lost_dependent=key in self._lost_dependent,
+            start_directly=self._host.start_directly,
         )
 
     def _on_job(self, old: Job | None, new: Job | None) -> None:

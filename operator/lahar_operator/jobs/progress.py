@@ -14,7 +14,7 @@ from lahar_api.job import PARTIAL_RESTARTS, Job
 from lahar_api.job_status import JobCondition, JobState, JobStatus, TaskCounts
 from lahar_api.kinds import JOB
 from lahar_api.meta import timestamp
-from lahar_api.podgroup import PodGroup
+from lahar_api.podgroup import SCHEDULED, PodGroup
 from lahar_api.replicas import pod_name
 from lahar_kube.changes import Event
 from lahar_operator.jobs import evictions
@@ -32,6 +32,7 @@ class Progress:
     group: PodGroup | None
     now: float
     limit: tuple[float, str] | None = None  # Its maximum run time in seconds, and where that comes from.
+    direct_start: bool = False
     status: JobStatus = field(init=False)
     timers: list[PolicyTimer] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
@@ -41,7 +42,7 @@ class Progress:
         self.status = replace(self.job.status, state=replace(state, message=with_hold_up(state.message, ())))
         if not is_stopped(self.status):
             self._record_mishaps()
-            unknown = self.group is not None and self.group.status.phase == "Unknown"
+            unknown = self._is_partly_running
             self.timers = timers_of(self.job, self.attempt, group_unknown=unknown, now=self.now)
             self._set(group_unknown=unknown, last_release=release_mark(self.job, self.group))
         due = [each for each in self.timers if each.due.timestamp() <= self.now]
@@ -72,6 +73,13 @@ class Progress:
     def next_deadline(self) -> float | None:
         deadlines = [*(timer.due.timestamp() for timer in self.timers), self._out_of_time_at]
         return min((due for due in deadlines if due is not None and due > self.now), default=None)
+
+    @property
+    def _is_partly_running(self) -> bool:
+        """A direct start that was cut short is not the job's fault. The scheduler completes it or takes it back."""
+        if self.group is None or self.group.status.phase != "Unknown":
+            return False
+        return not self.direct_start or self.group.status.condition(SCHEDULED) is not None
 
     @property
     def _running_since(self) -> datetime | None:

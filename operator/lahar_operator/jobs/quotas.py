@@ -2,6 +2,7 @@
 
 from lahar_api.job import Job
 from lahar_api.kinds import JOB, POD_GROUP, RESOURCE_QUOTA
+from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import Amounts, add_to, format_amount, parse_amounts
 from lahar_api.replicas import group_key
 from lahar_api.requests import quota_usage
@@ -29,6 +30,13 @@ def cause_to_give_way(job: Job, attempt: Attempt, store: Store) -> Why | None:
     if not rivals or (_could_fit(job, store) and not any(_could_fit(each, store) for each in older)):
         return None
     return Why(QUOTA_EXCEEDED, f"{shortage}; it makes no pods until there is room for its whole minAvailable")
+
+
+def has_room_for(job: Job, group: PodGroup, store: Store) -> bool:
+    """Whether the quotas, as they last showed, could take the job's whole minimum on top of what they count."""
+    if not store.find(_UNSCOPED, job.metadata.namespace):
+        return True
+    return not _shortage(job, parse_amounts(group.spec.min_resources), store, counting_use=True)
 
 
 def _waits(job: Job) -> bool:

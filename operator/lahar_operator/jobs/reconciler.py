@@ -28,7 +28,7 @@ from lahar_operator.jobs.recording import commits, only_reports, write_status
 from lahar_operator.jobs.supply import PODS_PER_RUN, Supply, Why
 from lahar_operator.jobs.unreachable import stuck_among
 from lahar_operator.plugins.pipeline import JobPlugins
-from lahar_operator.reconciling import Context, Outcome
+from lahar_operator.reconciling import Context, Outcome, StartDirectly
 from lahar_operator.workflows.records import is_awaited
 
 # A new job's first status waits this long for the scheduler's answer, so that one write can tell of both.
@@ -48,6 +48,7 @@ def reconcile(
     scheduler_name: str = keys.SCHEDULER_NAME,
     *,
     lost_dependent: bool = False,
+    start_directly: StartDirectly | None = None,
 ) -> Outcome:
     """`departed` are deleted pods as they were last seen, whose end the job's record may not show yet.
 
@@ -72,14 +73,15 @@ def reconcile(
     try:
         attempt = survey(job, store.owned_by(POD, uid), group, departed)
         evictions.assign_blame(job, attempt, store, context.now)
-        progress = Progress(job, attempt, group, context.now, max_run_time(job, list(queues.values())))
+        limit = max_run_time(job, list(queues.values()))
+        progress = Progress(job, attempt, group, context.now, limit, direct_start=start_directly is not None)
         progress.advance(inbox.next)
     except ValueError as error:
         return Outcome(_set_aside(job, f"its status is malformed: {error}", context.now), expiry)
     is_active = progress.status.state.phase in ("Pending", "Running")
     stuck = stuck_among(store.owned_by(POD, uid), store) if attempt.leaving else []
     outcome = (
-        _keep_going(progress, context, stuck, lost_dependent=lost_dependent)
+        _keep_going(progress, context, stuck, start_directly, lost_dependent=lost_dependent)
         if is_active
         else _wind_down(progress, stuck)
     )
@@ -92,12 +94,20 @@ def reconcile(
     )
 
 
-def _keep_going(progress: Progress, context: Context, stuck: Sequence[Pod], *, lost_dependent: bool) -> Outcome:
+def _keep_going(
+    progress: Progress,
+    context: Context,
+    stuck: Sequence[Pod],
+    start_directly: StartDirectly | None,
+    *,
+    lost_dependent: bool,
+) -> Outcome:
     job, group, plugins = progress.job, progress.group, JobPlugins(progress.job)
     giving_way = quotas.cause_to_give_way(job, progress.attempt, context.store)
     if giving_way or _has_moved(progress):
         progress.give_back_pods()
-    supply = Supply(job, progress.attempt, group, plugins, context, blocked=giving_way or _backing_off(progress))
+    blocked = giving_way or _backing_off(progress)
+    supply = Supply(job, progress.attempt, group, plugins, context, start_directly, blocked=blocked)
     supply.plan(lost_dependent=lost_dependent)
     cause = reasons.cause_of(progress, supply, stuck)
     status = replace(

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,17 +18,21 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import parse_amounts
 from lahar_api.replicas import gang_replicas, pod_name
-from lahar_kube.changes import After, Change, ConfirmAlive, Create, Patch, difference
+from lahar_kube.changes import After, Change, ConfirmAlive, Create, Patch, Prepared, difference
 from lahar_operator.jobs import documents, shared_objects
 from lahar_operator.jobs.attempt import Attempt, Replica
 from lahar_operator.jobs.unreachable import stuck_among
 from lahar_operator.plugins.pipeline import JobPlugins
-from lahar_operator.reconciling import Context
+from lahar_operator.reconciling import Context, StartDirectly
+
+T = TypeVar("T")
 
 # A job hears no Command while its changes are being sent.
 PODS_PER_RUN = 500
+# A direct start takes the whole minimum in one run. If it is given back, one annotation must name all its pods.
+MOST_STARTED_DIRECTLY = 2048
 # Each wave waits for the one before, so that a quota refuses a few pods and not hundreds.
-_WAVES = (32, 128)
+_WAVES = (32, 128, 500)
 
 
 class Why(NamedTuple):
@@ -45,6 +49,7 @@ class Supply:
     group: PodGroup | None
     plugins: JobPlugins
     context: Context
+    start_directly: StartDirectly | None = None
     changes: list[Change] = field(default_factory=list)
     creates: bool = False  # Whether any of the changes is one that the job waits for.
     creates_pods: bool = False
@@ -125,7 +130,10 @@ class Supply:
         ]
         # If a quota cannot take all, it should take the gang's minimum.
         missing.sort(key=lambda replica: (replica.number >= gang[replica.task], replica.number))
-        chosen = [replica for replica in missing[:PODS_PER_RUN] if self._is_free(replica)]
+        lacking = sum(index < gang[name] for name, index in missing) if self.start_directly else 0
+        is_direct = 0 < lacking <= MOST_STARTED_DIRECTLY and not self.context.refusals
+        most = max(lacking, PODS_PER_RUN) if is_direct else PODS_PER_RUN
+        chosen = [replica for replica in missing[:most] if self._is_free(replica)]
         makers = {
             name: documents.pod_maker(job, tasks[name], group.metadata.name, forwarded=self._is_forwarded())
             for name in {replica.task for replica in chosen}
@@ -133,9 +141,16 @@ class Supply:
         pods = [Create(POD, self.plugins.apply(makers[name](index), tasks[name], index)) for name, index in chosen]
         self.creates_pods, self.has_more = bool(pods), len(missing) > PODS_PER_RUN
         required = sum(index < gang[name] for name, index in chosen)
+        if is_direct and required:
+            return [Prepared(partial(self._after_direct_start, group, pods[:required], pods[required:]))]
         probe = len(makers) if self.context.refusals else 0
-        cuts = sorted({0, probe, required, *_WAVES, PODS_PER_RUN})
-        return _in_order(*(pods[start:end] for start, end in pairwise(cuts)))
+        return _in_order(*in_waves(pods, probe, required))
+
+    async def _after_direct_start(self, group: PodGroup, required: list[Create], elastic: list[Create]) -> list[Change]:
+        assert self.start_directly
+        made = await self.start_directly(self.job, group, required)
+        left = [each for each in required if each.key not in made]
+        return _in_order(*in_waves([*left, *elastic][:PODS_PER_RUN], len(left)))
 
     def _is_free(self, replica: Replica) -> bool:
         name = pod_name(self.job.metadata.name, *replica)
@@ -164,6 +179,11 @@ class Supply:
             for replica, pod in self.attempt.pods.items()
             if pod.status.phase == "Running" and all(status.ready for status in pod.status.container_statuses)
         )
+
+
+def in_waves(pods: Sequence[T], *further_cuts: int) -> list[Sequence[T]]:
+    cuts = sorted({0, *further_cuts, *_WAVES, len(pods)})
+    return [wave for start, end in pairwise(cuts) if (wave := pods[start:end])]
 
 
 def _in_order(*stages: Sequence[Change]) -> list[Change]:

@@ -1,12 +1,11 @@
 """Carries out the scheduler's steps."""
 
 import asyncio
-import itertools
 import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import assert_never
 from weakref import WeakValueDictionary
 
@@ -14,7 +13,6 @@ from lahar_api.kinds import HYPER_NODE, POD, POD_GROUP, QUEUE, RESERVATION, RESO
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
-from lahar_kube.backoff import backoff
 from lahar_kube.changes import BindPod, Change, ConfirmAlive, Event
 from lahar_kube.lanes import Lane
 from lahar_kube.store import Store
@@ -22,8 +20,11 @@ from lahar_kube.writer import Writer
 from lahar_operator import journal
 from lahar_operator.scheduling import writes
 from lahar_operator.scheduling.backlog import Backlog
+from lahar_operator.scheduling.direct_start import DirectStarter
+from lahar_operator.scheduling.rereading import read_afresh
 from lahar_operator.status_delay import Lag, status_delay
 from lahar_scheduler import plan
+from lahar_scheduler.direct_start import PROPOSED
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,12 @@ class _Moves:
 
 class Applier:
     def __init__(
-        self, store: Store, writer: Writer, kinds: Iterable[Kind[Object]], refused: Callable[[Pod, str], None]
+        self,
+        store: Store,
+        writer: Writer,
+        kinds: Iterable[Kind[Object]],
+        refused: Callable[[Pod, str], None],
+        direct: DirectStarter | None = None,
     ) -> None:
         self._store = store
         self._writer = writer
@@ -52,6 +58,7 @@ class Applier:
         self._last_binds: WeakValueDictionary[str, asyncio.Task[None]] = WeakValueDictionary()
         self._kinds = {kind.model: kind for kind in kinds}
         self._refused = refused
+        self._direct = direct
         delay = status_delay(Lag.REPORT)
         self._plugin_logged_at: dict[str, float] = {}
         self._groups = Backlog(
@@ -90,6 +97,9 @@ class Applier:
                 case plan.Bind():
                     self._marks.withdraw(decision.pod)
                     moves.binds.append(decision)
+                case plan.Start():
+                    assert self._direct
+                    tasks.create_task(self._direct.carry_out(decision))
                 case plan.BindClaim():
                     moves.claims.append(decision)
                 case plan.ReserveDevices():
@@ -170,7 +180,9 @@ class Applier:
     async def _bind_at_once(self, binds: Sequence[plan.Bind]) -> None:
         requests = [BindPod(bind.pod, bind.node, bind.annotations) for bind in binds]
         errors = {id(failure.change): failure.error for failure in await self._writer.apply(requests, Lane.URGENT)}
-        await self._read_afresh([each.pod for each in requests if (error := errors.get(id(each))) and error.transient])
+        # Such a bind may have happened. Its capacity stays taken until a read has told.
+        in_doubt = (each.pod for each in requests if (error := errors.get(id(each))) and error.transient)
+        await read_afresh(self._writer, [ConfirmAlive(POD, pod) for pod in in_doubt])
         for bind, request in zip(binds, requests, strict=True):
             if error := errors.get(id(request)):
                 self._refuse(bind.pod, f"failed to bind to node {bind.node}: {error}")
@@ -183,15 +195,6 @@ class Applier:
             for pod in {pod.key: pod for each in decisions for pod in each.pods}.values():
                 self._refuse(pod, f"failed to allocate a ResourceClaim: {failures[0].error}")
 
-    async def _read_afresh(self, pods: Sequence[Pod]) -> None:
-        """A bind that got a server error may have happened. Its capacity stays taken until a read has told."""
-        reads: list[Change] = [ConfirmAlive(POD, pod) for pod in pods]
-        for attempt in itertools.count(1):
-            reads = [each.change for each in await self._writer.apply(reads, Lane.URGENT) if each.error.transient]
-            if not reads:
-                return
-            await asyncio.sleep(backoff(attempt, first=0.1, longest=15))
-
     async def _evict(self, moves: _Moves) -> None:
         # Nominations tell a restarted scheduler whom the freed capacity is for, and records where moved jobs go.
         clearing = [writes.nominate(nomination) for nomination in moves.nominations if not nomination.node]
@@ -200,11 +203,20 @@ class Applier:
         await self._writer.apply(clearing, Lane.URGENT)
         if failures := await self._writer.apply(naming, Lane.URGENT):
             for eviction in moves.evictions:
-                self._refuse(eviction.pod, f"failed to record whom it makes room for: {failures[0].error}")
+                if pod := await self._victim(eviction):
+                    self._refuse(pod, f"failed to record whom it makes room for: {failures[0].error}")
             return
         await asyncio.gather(*map(self._evict_one, moves.evictions))
 
+    async def _victim(self, eviction: plan.Evict) -> Pod | None:
+        if self._direct and eviction.pod.metadata.uid == PROPOSED:
+            return await self._direct.once_created(eviction.pod, eviction.group)
+        return eviction.pod
+
     async def _evict_one(self, eviction: plan.Evict) -> None:
+        if (victim := await self._victim(eviction)) is None:
+            return
+        eviction = replace(eviction, pod=victim)
         journal.tell(POD, eviction.pod.key, "Evicted", f"{eviction.action}: {eviction.message}")
         if failures := await self._writer.apply([writes.evict(eviction, time.time())], Lane.URGENT):
             self._refuse(eviction.pod, f"failed to evict: {failures[0].error}")

@@ -1,12 +1,15 @@
 """Learns what admission makes of each job's pods, so that the scheduler's placeholders are like the pods to come.
 
-One dry run serves all jobs of a namespace that share a template. Nothing waits for it.
+One dry run serves all jobs of a namespace that share a template. Only a direct start waits for it.
 """
 
+import asyncio
 import logging
+import math
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -23,7 +26,15 @@ from lahar_kube.internal_errors import error_counter
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.jobs.intake import validation_error
-from lahar_operator.scheduling.sample_pods import for_any_job, sample_pod, signature, with_amounts, without_amounts
+from lahar_operator.scheduling.sample_pods import (
+    Admission,
+    admission_of,
+    for_any_job,
+    sample_pod,
+    signature,
+    with_amounts,
+    without_amounts,
+)
 from lahar_operator.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
@@ -32,6 +43,7 @@ _ERRORS = error_counter("dry_runs")
 
 RENEWAL_SECONDS = 60.0
 RENEWALS_PER_SECOND = 2  # With many distinct templates, each is renewed less often.
+STALE_SECONDS = 15.0  # After its renewal was due, an answer serves direct starts for so long.
 UNUSED_TEMPLATES = 256  # Remembered after their last job has ended, for the next one.
 
 
@@ -44,6 +56,10 @@ class _Template:
     admitted: Pod | None = None
     due_at: float = 0.0
     failures: int = 0
+    admission: Admission | None = None  # From the last dry run, if that was whole and its pod can start directly.
+    stale_at: float = -math.inf
+    distrusted: Admission | None = None  # A pod has not borne this out.
+    renewed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 @dataclass
@@ -77,6 +93,28 @@ class DryRuns:
     def answers(self) -> Iterator[tuple[str, Mapping[str, Pod]]]:
         """Yield all that has been told and still holds, for a scheduler that starts afresh."""
         return ((uid, pods) for uid in self._jobs if (pods := self._pods_of(uid)))
+
+    async def admissions(self, job_uid: str, tasks: Collection[str], patience: float) -> dict[str, Admission]:
+        """Return the fresh and trusted answers for these tasks. The renewal of a stale one is waited for."""
+        followed = self._jobs.get(job_uid)
+        templates = [each for each in followed.templates if each.task in tasks] if followed else []
+        if followed and _awaits_pods(followed.job) and any(map(_is_stale, templates)):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience):
+                    for template in filter(_is_stale, templates):
+                        await template.renewed.wait()
+        fresh = (each for each in templates if not _is_stale(each) and each.admission != each.distrusted)
+        return {each.task: each.admission for each in fresh if each.admission}
+
+    def distrust(self, job_uid: str, task: str, admission: Admission) -> bool:
+        """Leave this answer out of `admissions`, and make a new dry run. Return whether it was trusted so far."""
+        followed = self._jobs.get(job_uid)
+        template = next((each for each in followed.templates if each.task == task), None) if followed else None
+        if template is None or admission != template.admission or admission == template.distrusted:
+            return False
+        template.distrusted, template.stale_at, template.due_at = admission, -math.inf, time.monotonic()
+        self._timers.enqueue(template.signature)
+        return True
 
     def on_job(self, old: Job | None, new: Job | None) -> None:
         if old and new and _course(old) == _course(new):
@@ -137,9 +175,15 @@ class DryRuns:
         if not (job := next((each.job for each in jobs if _awaits_pods(each.job) and each.is_valid), None)):
             return
         task = next(each for each in job.spec.tasks if each.name == template.task)
-        before, error = template.admitted, None
+        before, error, admission = template.admitted, None, None
         try:
-            answer = await self._ask(sample_pod(job, task))
+            sample = sample_pod(job, task)
+            answer = await self._dry_run(sample)
+            if isinstance(answer, Pod):
+                admission = admission_of(sample, answer, task)
+            elif "exceeded quota" in answer.message:
+                emptied = await self._dry_run(without_amounts(sample))
+                answer = with_amounts(emptied, sample) if isinstance(emptied, Pod) else answer
             if isinstance(answer, ApiError):
                 error, found = answer, None if before else self._existing_pod(template)
                 template.admitted = for_any_job(found, task) if found else before
@@ -155,6 +199,9 @@ class DryRuns:
         longest = max(RENEWAL_SECONDS, len(self._templates) / RENEWALS_PER_SECOND)
         pause = backoff(template.failures, first=longest / 60, longest=longest) if error else longest
         template.due_at = time.monotonic() + pause
+        template.admission, template.stale_at = admission, template.due_at + STALE_SECONDS
+        template.renewed.set()
+        template.renewed.clear()
         self._timers.enqueue(template.signature, pause)
         changed = template.admitted != before
         for uid in template.jobs:
@@ -167,13 +214,6 @@ class DryRuns:
                 followed.has_news = False
                 self._tell(uid, self._pods_of(uid))
 
-    async def _ask(self, pod: Json) -> Pod | ApiError:
-        answer = await self._dry_run(pod)
-        if isinstance(answer, ApiError) and "exceeded quota" in answer.message:
-            emptied = await self._dry_run(without_amounts(pod))
-            return with_amounts(emptied, pod) if isinstance(emptied, Pod) else answer
-        return answer
-
     async def _dry_run(self, pod: Json) -> Pod | ApiError:
         replies: list[Object] = []
         if failures := await self._writer.apply([DryRun(POD, pod, replies.append)]):
@@ -185,6 +225,10 @@ class DryRuns:
         """A pod that was made from the template has been through admission too."""
         pods = (pod for uid in template.jobs for pod in self._store.owned_by(POD, uid))
         return next((pod for pod in pods if pod.metadata.labels.get(keys.TASK_NAME) == template.task), None)
+
+
+def _is_stale(template: _Template) -> bool:
+    return template.stale_at <= time.monotonic()
 
 
 def _course(job: Job) -> object:

@@ -17,6 +17,7 @@ from lahar_kube.followed_file import FollowedFile
 from lahar_kube.internal_errors import error_counter
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.applying import Applier
+from lahar_operator.scheduling.direct_start import DirectStarter
 from lahar_operator.scheduling.dry_runs import DryRuns
 from lahar_operator.scheduling.metrics import CYCLES, SchedulerMetrics
 from lahar_operator.scheduling.time_slices import TimeSlices
@@ -34,7 +35,9 @@ _ERRORS = error_counter("scheduler")
 
 
 class SchedulerHost:
-    def __init__(self, runtime: Runtime, configuration: Path | str | None, *, queue_gates: bool) -> None:
+    def __init__(
+        self, runtime: Runtime, configuration: Path | str | None, *, queue_gates: bool, direct_start: bool = False
+    ) -> None:
         """The configuration is a file, or the name of a profile."""
         self._runtime = runtime
         self._queue_gates = queue_gates
@@ -54,7 +57,11 @@ class SchedulerHost:
         self._scheduler = self._from_store()
         self._metrics = SchedulerMetrics(lambda: self._scheduler.cluster, self._stopwatch)
         runtime.collectors.append(self._metrics)
-        self._applier = Applier(runtime.store, runtime.writer, OBSERVED_KINDS, self._refused)
+        self._direct = DirectStarter(
+            runtime.store, runtime.writer, self._dry_runs, lambda: self._scheduler, self._changed.set
+        )
+        runtime.start_directly = self._direct.start if direct_start else None
+        self._applier = Applier(runtime.store, runtime.writer, OBSERVED_KINDS, self._refused, self._direct)
         runtime.watch_if_served(*(kind for kind in OBSERVED_KINDS if kind.if_absent))
         for kind in OBSERVED_KINDS:
             runtime.listen(kind, self._observe)
@@ -80,6 +87,7 @@ class SchedulerHost:
             failures = failures + 1 if time.monotonic() - started < 60 else 1
             await asyncio.sleep(backoff(failures, first=1, longest=15))
             self._scheduler = self._from_store()
+            self._direct.abandon()
 
     async def _schedule(self, tasks: asyncio.TaskGroup) -> None:
         while True:

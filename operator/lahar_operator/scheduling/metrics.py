@@ -61,6 +61,8 @@ class SchedulerMetrics:
                 victims[decision.action] += 1
             elif isinstance(decision, plan.PluginFailed):
                 _PLUGIN_ERRORS.labels(decision.plugin).inc()
+            elif isinstance(decision, plan.Start):
+                self.count(decision.binds)
             elif isinstance(decision, plan.Bind):
                 _PODS.observe(max(now - decision.pod.metadata.created, 0) * 1000)
                 gang = member.gang if (member := pods.get(decision.pod.key)) else None

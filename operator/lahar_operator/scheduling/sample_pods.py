@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -11,14 +11,23 @@ from lahar_api import keys
 from lahar_api.affinity import PodAffinity, PodAffinityTerm, SpreadConstraint
 from lahar_api.job import Job, Task
 from lahar_api.meta import Json
-from lahar_api.pod import Container, Pod, Resources, pod_from_template
+from lahar_api.pod import Container, Pod, PodSpec, Resources, pod_from_template
 from lahar_api.replicas import group_name
 from lahar_operator.jobs.documents import pod_maker
 from lahar_operator.plugins.pipeline import JobPlugins
+from lahar_scheduler.direct_start import can_start_directly
 
 T = TypeVar("T")
 
 _LABELS_OF_ONE_JOB = frozenset({keys.JOB_NAME, keys.TASK_INDEX, keys.PARTITION_ID})
+
+
+class Admission(NamedTuple):
+    """What admission makes of any pod of a template: its spec, and the labels and annotations that it sets."""
+
+    spec: PodSpec
+    labels: dict[str, str]
+    annotations: dict[str, str]
 
 
 def signature(job: Job, task: Task) -> str:
@@ -87,6 +96,23 @@ def for_any_job(admitted: Pod, task: Task) -> Pod:
         topology_spread_constraints=spread,
     )
     return Pod(template.metadata, spec)
+
+
+def admission_of(sample: Json, admitted: Pod, task: Task) -> Admission | None:
+    """Return None if such pods cannot start directly, or if `for_any_job` leaves out something that they need."""
+    spec, given, got = for_any_job(admitted, task).spec, sample["metadata"], admitted.metadata
+    if admitted.spec.node_name or not can_start_directly(admitted.spec) or _rules_in(spec) != _rules_in(admitted.spec):
+        return None
+    return Admission(
+        spec,
+        dict(got.labels.items() - given["labels"].items()),
+        dict(got.annotations.items() - given["annotations"].items()),
+    )
+
+
+def _rules_in(spec: PodSpec) -> int:
+    affinities = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
+    return len(spec.topology_spread_constraints) + sum(len(each.required) + len(each.preferred) for each in affinities)
 
 
 def _general_affinity(own: PodAffinity, admitted: PodAffinity) -> PodAffinity:

@@ -1,6 +1,6 @@
 """What the host has told the scheduler since its last cycle began."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lahar_api.meta import Object
@@ -14,9 +14,11 @@ class Inbox:
     dry_runs: dict[str, Mapping[str, Pod]] = field(default_factory=dict)  # By Job UID and task.
     refusals: list[tuple[Pod, str]] = field(default_factory=list)
     policy: Policy | None = None
+    proposals: dict[str, Sequence[Pod]] = field(default_factory=dict)  # By gang, like the next.
+    finished_starts: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.objects or self.dry_runs or self.refusals or self.policy)
+        return any((self.objects, self.dry_runs, self.refusals, self.policy, self.proposals, self.finished_starts))
 
     def note(self, obj: Object, *, exists: bool) -> None:
         """Only an object's last version matters, and it goes after those of the earlier objects of its name."""

@@ -42,14 +42,14 @@ def insist(request, done_if=()):
 
 
 class Storm:
-    def __init__(self, sandbox, proxy, dice):
+    def __init__(self, sandbox, proxy, dice, operator_flags=()):
         self.sandbox, self.api, self.struck = sandbox, sandbox.api, Counter()
         self._proxy, self._dice, self._processes = proxy, dice, sandbox.processes
         self._node_numbers = itertools.count()
         (sandbox.folder / "scheduler.yaml").write_text(_CONF)
         operator = "--only=operator", f"--lease-seconds={LEASE_SECONDS}", "--scheduler-conf=scheduler.yaml"
         webhooks = "--only=webhooks", "--webhook-url=https://127.0.0.1:{port}"
-        self._parts = dict.fromkeys(_OPERATORS, operator) | {_WEBHOOKS: webhooks}
+        self._parts = dict.fromkeys(_OPERATORS, (*operator, *operator_flags)) | {_WEBHOOKS: webhooks}
 
     def install(self):
         kinds = "CustomResourceDefinition", "Namespace", "Secret"

@@ -24,7 +24,7 @@ class Weather:
     refused: float = 0  # The share of requests that get 429 or 500 and have no effect.
     lost: float = 0  # The share that take effect, and whose reply is lost or is a 500.
     repeated: float = 0  # The share of events that come again later.
-    barred_node: str = ""  # Binds to it are refused.
+    barred_node: str = ""  # Binds to it are refused, and so are pods that are created on it.
     lags: dict = field(default_factory=dict)  # The longest that an event takes, by kind.
 
 
@@ -39,7 +39,8 @@ class Link(Client):
             raise ApiError(dice.choice([429, 500, 500]), "Injected", "refused")
         try:
             if params and params.get("dryRun"):
-                return msgspec.json.encode(body | {"metadata": body["metadata"] | {"name": "dry-run"}})
+                named = body | {"metadata": body["metadata"] | {"name": "dry-run"}}
+                return msgspec.json.encode(self._world.admit(named))
             return msgspec.json.encode(self._serve(method, path, msgspec.json.decode(msgspec.json.encode(body))))
         finally:
             if not asyncio.current_task().cancelling():
@@ -58,6 +59,10 @@ class Link(Client):
             if body["target"]["name"] == self._world.weather.barred_node:
                 raise ApiError(403, "Forbidden", "a policy bars this node")
             return objects.bind(name, body["metadata"]["uid"], body["target"]["name"])
+        if kind is kinds.POD and method == "POST":
+            if body["spec"].get("nodeName") == self._world.weather.barred_node:
+                raise ApiError(403, "Forbidden", "a policy bars this node")
+            body = self._world.admit(body)
         if method == "DELETE":
             guards = body["preconditions"]
             return objects.delete(kind, name, guards.get("uid"), guards.get("resourceVersion"))
@@ -74,7 +79,7 @@ class Process:
         runtime = Runtime(Link(world), frozenset({"volcano"}), None)
         for subject in SUBJECTS:
             subject.install(runtime)
-        self._host = SchedulerHost(runtime, None, queue_gates=False)
+        self._host = SchedulerHost(runtime, None, queue_gates=False, direct_start=world.direct_start)
         self._host._set_policy(world.policy)
         self.store, self.kinds = runtime.store, list(runtime._informers)
         world.objects.listeners.append(self._on_change)

@@ -87,13 +87,18 @@ class Referee:
         if job := self._job_of(pod):
             assert _run_of(pod) not in self._finished, f"{pod['metadata']['name']} had finished, and runs again"
             assert not is_on_record(pod, job), f"{pod['metadata']['name']} is on record as finished"
+        if "nodeName" in pod["spec"]:
+            self._pod_placed(pod)
+
+    def _pod_placed(self, pod):
+        self._expect_room(pod)
+        if (job := self._job_of(pod)) and self.started(job) >= job["spec"]["minAvailable"]:
+            group = self._objects.find(POD_GROUP, pod["metadata"]["annotations"][keys.GROUP_NAME])
+            self.whole_groups.add(group and group["metadata"]["uid"])
 
     def _pod_changed(self, old, new):
         if "nodeName" in new["spec"] and "nodeName" not in old["spec"]:
-            self._expect_room(new)
-            if (job := self._job_of(new)) and self.started(job) >= job["spec"]["minAvailable"]:
-                group = self._objects.find(POD_GROUP, new["metadata"]["annotations"][keys.GROUP_NAME])
-                self.whole_groups.add(group and group["metadata"]["uid"])
+            self._pod_placed(new)
         if is_finished(old) or is_deleting(old):
             return
         if was_ended_by_its_node(new):

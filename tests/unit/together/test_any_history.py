@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
@@ -70,6 +71,7 @@ def specs(draw):
 class History(RuleBasedStateMachine):
     """Each step does one thing, and then lets some time pass. The referee judges every write meanwhile."""
 
+    direct_start = False
     world = None
     failed = False  # Then the checks at rest would only hide the first error.
 
@@ -80,7 +82,7 @@ class History(RuleBasedStateMachine):
         first=st.lists(specs(), min_size=3, max_size=5),
     )
     def start(self, configuration, dice, weather, first):
-        self.world = World(configuration, dice)
+        self.world = World(configuration, dice, direct_start=self.direct_start)
         self.world.weather = weather
         self.objects = self.world.objects
         for number, spec in enumerate(first):
@@ -191,7 +193,12 @@ class History(RuleBasedStateMachine):
         self.wait(pause)
 
 
-def test_nothing_goes_wrong_in_any_history():
+class DirectHistory(History):
+    direct_start = True
+
+
+@pytest.mark.parametrize("history", [History, DirectHistory], ids=["usual", "direct"])
+def test_nothing_goes_wrong_in_any_history(history):
     limits = settings(
         max_examples=HISTORIES,
         stateful_step_count=30,
@@ -201,4 +208,4 @@ def test_nothing_goes_wrong_in_any_history():
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(seed(SEED)(History), settings=limits)
+    run_state_machine_as_test(seed(SEED)(history), settings=limits)

@@ -45,9 +45,11 @@ class _Errors(logging.Handler):
 
 
 class World:
-    def __init__(self, policy="shipped", seed=0):
+    def __init__(self, policy="shipped", seed=0, *, direct_start=False):
         random.seed(seed)  # For the jitter of back-offs.
         self.dice, self.policy, self.weather, self.clock = random.Random(seed), POLICIES[policy], Weather(), Clock()
+        self.direct_start = direct_start
+        self.admit = lambda pod: pod  # A webhook for pods.
         self.objects = Objects(self.clock)
         self.referee = Referee(self.objects)
         self._errors = _Errors(self.clock)

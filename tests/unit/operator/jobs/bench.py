@@ -53,6 +53,7 @@ class Bench:
 
     def restart(self):
         self.store, self._requeue_at, self._refusals = Store(), None, ()
+        self.start_directly = None
         JobController(self)
         for kind, name in self.documents:
             self._show(kind, name)
