@@ -46,9 +46,12 @@ def place_by_evicting(
     # A share that has shrunk below what the queue holds is no reason to evict more than the gang replaces.
     limits = [each._replace(amount=each.amount - each.left) if each.soft and each.left < 0 else each for each in limits]
     for eviction, entitlement in entitlements(handle, gang, members, requests_of(members), elastic=elastic):
-        heeded = [] if eviction.across_queues else cluster.withheld.restraining(gang)
-        with transaction.hiding_from_preemptor(heeded, gang):
-            victims = _Search(handle, transaction, gang, members, limits, eviction, entitlement).run()
+        search, mark = _Search(handle, transaction, gang, members, limits, eviction, entitlement), transaction.mark()
+        victims = search.run() if eviction.across_queues else []
+        if victims == []:  # Only taking something back from another queue is a claim to the room that plans keep.
+            transaction.undo(mark)
+            with transaction.hiding_from_preemptor(cluster.withheld.restraining(gang), gang):
+                victims = search.run()
         if victims is not None:
             for loser in {each.gang for each in victims}:
                 entitlement.note_victim(loser)

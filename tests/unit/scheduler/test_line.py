@@ -215,7 +215,7 @@ def test_when_a_job_that_has_passed_its_share_is_reclaimed(guarantee, deserved, 
     assert ("due" in world.run(sized("due", 1, queue="a")).counts) == reclaims
 
 
-@pytest.mark.parametrize("share", ["proportion"])
+@pytest.mark.parametrize("share", ["proportion", "capacity"])
 def test_a_job_that_has_passed_its_share_and_lost_pods_to_reclaim_becomes_whole_again(share):
     queues = (queue(name, deserved={"cpu": "2"}) for name in "ab")
     conf = scheduler_conf("enqueue, allocate, reclaim", ["priority", "gang"], ["predicates", share, "reservation"])
@@ -260,6 +260,15 @@ def test_another_queue_cannot_take_the_planned_room_by_priority_or_by_preempting
     world.run(*(sized(f"high{n}", n, "9h", queue="a", priorityClassName="high") for n in (1, 2, 3))).wait(20 * MINUTE)
     assert (world.counts, world.evicted) == ({"low": 2}, [])
     assert world.finish("low").run().counts == {"wide": 4}
+
+
+def test_a_queue_that_could_reclaim_does_that_and_leaves_the_planned_room_alone():
+    queues = queue("a", deserved={"cpu": "1"}), queue("b", deserved={"cpu": "3"}), queue("c", deserved={"cpu": "0"})
+    world = four_nodes(*queues, sized("service", 1, "99h", queue="c"), conf=GPU_CLUSTER)
+    world.run(sized("old", 2, "1h", queue="b")).run(sized("wide", 3, "1h", queue="b"))
+    world.wait(11 * MINUTE).run(sized("long", 1, "9h", queue="a"))
+    assert world.evicted == ["service-w-0"]
+    assert world.finish("old").run().counts == {"wide": 3, "long": 1}
 
 
 def test_high_priorities_in_the_queue_that_has_the_turn_do_not_starve_another():
