@@ -73,6 +73,7 @@ KEYS: dict[str, Key] = {
     people.SUBMITTED_BY: Key(on=("Job", "PodGroup", "CronJob", "JobFlow")),
     people.SUBMITTER_GROUPS: Key(on=("CronJob", "JobFlow")),
     # The sandbox and the simulator, which check the values themselves: a real cluster does not read them.
+    keys.DIRECT_START: Key(on=("Pod",)),
     "lahar.sh/simulated-start-delay": Key(on=("Pod",)),
     "lahar.sh/simulated-run-time": Key(on=("Pod",)),
     "lahar.sh/simulated-exit-code": Key(on=("Pod",)),

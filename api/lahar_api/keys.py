@@ -34,3 +34,4 @@ ANCHOR = "volcano.sh/job-allocated-hypernode"
 
 # On a PodGroup: the pods, as name:uid, that the scheduler deleted to release a gang that never started.
 RELEASED_PODS = "lahar.sh/released-pods"
+DIRECT_START = "lahar.sh/direct-start"  # On a pod that was created on its node.

@@ -125,6 +125,8 @@ def status_after(pod: Pod, step: Step, now: float) -> Json:
     if step.action == "restart":
         each["lastState"] = ended
     conditions = {"Initialized": True} if step.action == "start" else {}
+    if pod.condition("PodScheduled") is None:  # It was created on its node.
+        conditions["PodScheduled"] = True
     conditions |= {"ContainersReady": running, "Ready": running}
     status: Json = {
         "phase": "Running" if running else "Failed" if step.exit_code else "Succeeded",

@@ -29,5 +29,6 @@ def test_pods_that_admission_completes_need_no_bind(cluster):
     start("j")
     assert binds_sent(c) == before
     assert sorted(c.placed("j").values()) == ["n1", "n2"]
+    assert c.pods("j")["j-w-0"]["metadata"]["annotations"]["lahar.sh/direct-start"] == "true"
     eventually(lambda: c.events("j-w-0", "Scheduled"), "the pod has its event")
     assert "unlike its dry run" not in c.log()

@@ -39,8 +39,8 @@ def account_of(pod: Pod, group: PodGroup | None, store: Store) -> Account:
 
 
 def start_of(pod: Pod) -> int:
-    """The API server sets this condition as it binds the pod."""
-    bound = pod.condition("PodScheduled")
+    """The API server sets this condition as it binds the pod. After a direct start the kubelet does, by its clock."""
+    bound = None if keys.DIRECT_START in pod.metadata.annotations else pod.condition("PodScheduled")
     when = bound.last_transition_time if bound and bound.status == "True" else None
     return int(when.timestamp() if when else pod.metadata.created)
 

@@ -169,7 +169,9 @@ def _proposed(create: Create, admission: Admission, now: float) -> Pod:
 
 
 def _on_node(create: Create, node: str) -> Create:
-    return Create(POD, create.body | {"spec": create.body["spec"] | {"nodeName": node}})
+    metadata, spec = create.body["metadata"], create.body["spec"]
+    marked = metadata | {"annotations": metadata["annotations"] | {keys.DIRECT_START: "true"}}
+    return Create(POD, {"metadata": marked, "spec": spec | {"nodeName": node}})
 
 
 def _conclude(proposal: _Proposal, made: set[str]) -> None:

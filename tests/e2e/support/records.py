@@ -13,8 +13,11 @@ from lahar_sandbox.api import Refused
 
 def seconds_held(pod, gone=None):
     """From its binding until its containers ended or, failing that, until `gone`."""
-    status = pod["status"]
-    bound = next(each["lastTransitionTime"] for each in status["conditions"] if each["type"] == "PodScheduled")
+    status, meta = pod["status"], pod["metadata"]
+    if "lahar.sh/direct-start" in meta["annotations"]:
+        bound = meta["creationTimestamp"]
+    else:
+        bound = next(each["lastTransitionTime"] for each in status["conditions"] if each["type"] == "PodScheduled")
     ends = [
         end["finishedAt"] for each in status.get("containerStatuses", ()) if (end := each["state"].get("terminated"))
     ]

@@ -110,6 +110,13 @@ def test_a_pod_ends(site, last, hours):
     assert site.hours() == hours
 
 
+def test_a_pod_that_was_created_on_its_node_counts_from_then_whatever_its_kubelet_says(site):
+    notes = {keys.GROUP_NAME: "g", keys.DIRECT_START: "true"}
+    site.put(pod(bound=2, meta={"annotations": notes, "creationTimestamp": api_time(MIDNIGHT)}))
+    site.at(4).write()
+    assert site.hours() == 4
+
+
 def test_only_pods_that_lahar_places_count(site):
     for each in (pod("ours", cpu="500m"), pod("theirs", scheduler="default-scheduler"), pod("alone", group="")):
         site.put(each)
