@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from lahar_api.podgroup import Wait
+from lahar_api.quantities import Amounts
 from lahar_scheduler.causes import Cause, Failure
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.fit import View
@@ -39,8 +40,7 @@ def allocate(
     """Place a choice of the candidates on free capacity. Return None if there is no choice to make."""
 
     def place(limits: list[Limit], members: list[Member]) -> Allocation | Failure:
-        mark = transaction.mark()
-        asked = requests_of(members) if any(each.signature.has_devices for each in members) else None
+        mark, asked = transaction.mark(), _asked_with_devices(members)
         failure = over_limit(gang, limits, members)
         if failure is None and (failure := Placer(handle, transaction, gang, View.NOW, bias=bias).place(members)):
             failure = (
@@ -74,11 +74,28 @@ def allocate_by_evicting(
         signatures = list(dict.fromkeys(member.signature for member in first))
         others = (choose([each for each in candidates if each.signature is not signature]) for signature in signatures)
         for members in filter(None, [first, *others]):
+            mark, asked = transaction.mark(), _asked_with_devices(members)
             if (victims := place_by_evicting(handle, transaction, gang, members, limits, elastic=elastic)) is not None:
-                return Allocation(members, victims)
+                if not (asked and _reclaims_too_much(gang, members, asked, victims)):
+                    return Allocation(members, victims)
+                transaction.undo(mark)
         return None
 
     return _in_any_form(handle, gang, limits, attempt)
+
+
+def _asked_with_devices(members: list[Member]) -> Amounts | None:
+    """Return the requests if they may grow once the members have nodes, as devices then count for what they are."""
+    return requests_of(members) if any(each.signature.has_devices for each in members) else None
+
+
+def _reclaims_too_much(gang: Gang, members: list[Member], asked: Amounts, victims: list[Evicted]) -> bool:
+    """The gang's claim was judged by what it asked for. Past its share, its victims could take the devices back."""
+    queue = gang.queue
+    assert queue
+    grown = (name for name, amount in requests_of(members).items() if amount > asked.get(name, 0))
+    over = any(queue.usage.allocated[name] > queue.deserved.get(name, 0) for name in grown)
+    return over and any(each.member.gang and each.member.gang.queue is not queue for each in victims)
 
 
 def _overdrawn(handle: Handle, members: list[Member]) -> Failure | None:

@@ -58,11 +58,13 @@ def move_to_free_nodes(handle: Handle, gang: Gang) -> None:
         if leanings is not None and any(leanings[each.row] == Leaning.GRANTED for each in members):
             continue  # Elsewhere it might be past its queue's share.
         no_worse = nullcontext() if leanings is None else transaction.confined_to(leanings > Leaning.LAST)
+        granted = requests_of(members)
         for member in members:
             transaction.move(member, PENDING)
         with transaction.hiding(handle.cluster.withheld.restraining(gang)), no_worse:
             failure = Placer(handle, transaction, gang, View.NOW).place(members)
-        if failure:
+        # Other devices may count for more, or under another class, than the limits were checked for.
+        if failure or any(amount > granted.get(name, 0) for name, amount in requests_of(members).items()):
             transaction.undo()
             failed.add(alike)
         else:

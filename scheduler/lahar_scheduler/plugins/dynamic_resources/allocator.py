@@ -151,7 +151,7 @@ class Allocator:
             return f"{claim.name} is being deleted"
         if claim.releasing:
             return f"{claim.name} is giving up devices that its pod could not use"
-        if claim.allocation and self.is_contested(claim, self._claims.future):
+        if claim.held and self.is_contested(claim, self._claims.future):
             return f"the devices of {claim.name} are given to another claim too"
         if len(claim.users) + len(claim.obj.status.reserved_for) > MOST_CONSUMERS:
             others = claim.reserved_for | {each.pod.metadata.uid or each for each in claim.users if each.row != NO_ROW}

@@ -18,6 +18,7 @@ from lahar_scheduler.plugins.dynamic_resources.inventory import Inventory
 from lahar_scheduler.plugins.dynamic_resources.results import written_result
 from lahar_scheduler.plugins.dynamic_resources.use import id_of
 from lahar_scheduler.plugins.dynamic_resources.wording import names_of
+from lahar_scheduler.shares.limits import capabilities
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import AssumedPods, Gang, Member
 from lahar_scheduler.state.pod_states import GATED, LEAVING, PENDING
@@ -56,15 +57,22 @@ class Binder:
             return None
         wait = (
             self._await_claims(gang, list(users))
-            or self._confirm(users)
+            or self._confirm(gang, users)
             or self._write(gang, assumed, users, decisions)
         )
         if wait is _LOST:
             self._cluster.assumed.drop(gang, assumed)
+        for claim in users if wait is None else ():
+            if claim.sought:
+                claim.sought = False
+                self._cluster.changes.requeue_all()
         return wait
 
     def tidy(self) -> list[Decision]:
         decisions: list[Decision] = [each for claim in self._foreign for each in self._yield_to(claim)]
+        for claim in [each for each in self._claims.stranded if each.is_written_in_vain]:
+            self._set([claim], [None])  # If the write still succeeds, the claim is released then.
+            self._cluster.changes.requeue_all()
         decisions += filter(None, map(self._release, self._claims.stranded))
         self._foreign.clear()
         self._claims.stranded.clear()
@@ -82,18 +90,20 @@ class Binder:
         message = f"has its devices, and waits for kube-controller-manager to make claims from {unmade[0].name}"
         return Wait(Cause.DEVICES, message, "See the events of the pods.")
 
-    def _confirm(self, users: dict[Claim, list[Member]]) -> Wait | None:
+    def _confirm(self, gang: Gang, users: dict[Claim, list[Member]]) -> Wait | None:
         """Devices that were chosen some time ago may be gone or taken, or their last users may not have left."""
         claims, allocator = self._claims, self._allocator
         for member in dict.fromkeys(members[0] for claim, members in users.items() if self._needs_others(claim)):
             if not self._choose_again(member):
                 return _LOST
-        for claim, members in users.items():
-            if allocator.is_contested(claim, claims.future) or not all(
-                allocator.reaches(claim, x.row) for x in members
-            ):
-                return _LOST
+        if not all(allocator.reaches(claim, member.row) for claim, members in users.items() for member in members):
+            return _LOST
+        passed = {limit.resource for limit in capabilities(gang.queue) if limit.left < 0} if gang.queue else set()
+        if passed and any(_is_open(claim) and not passed.isdisjoint(claim.charges) for claim in users):
+            return _LOST  # "All" has come to mean more.
         if busy := [claim for claim in users if allocator.is_contested(claim, claims.now)]:
+            if any(allocator.is_contested(claim, claims.future) for claim in busy):
+                return _LOST
             message = f"has the devices for {names_of(busy)} once the claims of pods that have ended are released"
             return Wait(Cause.VICTIMS_LEAVING, message, _IT_IS_KEPT)
         return None

@@ -29,7 +29,7 @@ Source = tuple[type, str]  # A claim or a template, by its model and its key.
 
 
 class Choice(NamedTuple):
-    """Devices that were picked for a claim. They count only while one of its users has a node."""
+    """Devices that were picked for a claim. Until written, they count only while one of its users has a node."""
 
     allocation: AllocationResult
     inventory_version: int
@@ -49,6 +49,7 @@ class Claim:
     users: dict[Member, None] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)  # The UIDs of pods in `reservedFor` that are known to have gone.
     releasing: bool = False  # A write that gives it up is under way.
+    sought: bool = False  # A preemptor may have tried its pod between the write and the bind, and so in vain.
     # What follows from the above.
     held: AllocationResult | None = None
     stays: bool = False  # It will still hold its devices once the pods that are leaving have gone.
@@ -59,6 +60,14 @@ class Claim:
     def allocation(self) -> AllocationResult | None:
         """As its object has it."""
         return self.obj.status.allocation if self.obj else None
+
+    @property
+    def being_written(self) -> bool:
+        return bool(self.choice and self.choice.written and not self.allocation)
+
+    @property
+    def is_written_in_vain(self) -> bool:
+        return self.being_written and all(user.row == NO_ROW for user in self.users)
 
     @property
     def reserved_for(self) -> set[str]:
@@ -165,7 +174,9 @@ class Claims:
         """Bring the use of the devices, and the charges, in line with the claim and its users."""
         placed = [user for user in claim.users if user.row != NO_ROW]
         staying = [user for user in placed if user.state.stays]
-        held = claim.allocation or (claim.choice.allocation if claim.choice and placed else None)
+        held = claim.allocation or (
+            claim.choice.allocation if claim.choice and (placed or claim.choice.written) else None
+        )
         stays = held is not None and (self._is_kept_without_a_node(claim) or bool(staying))
         changed = held is not claim.held and held != claim.held
         if changed or stays != claim.stays:
@@ -181,11 +192,11 @@ class Claims:
 
     def _is_kept_without_a_node(self, claim: Claim) -> bool:
         """Kubernetes frees a claim once the last of the pods that it is reserved for has ended."""
-        if claim.allocation is None:
+        if not (claim.allocation or claim.being_written):
             return False
         reserved, states = claim.reserved_for, {user.pod.metadata.uid: user.state for user in claim.users}
-        if any(states.get(uid) in (PENDING, GATED) for uid in reserved):
-            self.stranded[claim] = None
+        if any(states.get(uid) in (PENDING, GATED) for uid in reserved) or claim.is_written_in_vain:
+            self.stranded[claim], claim.sought = None, True
             return True
         return not reserved or bool(reserved - states.keys() - claim.gone)
 

@@ -14,13 +14,8 @@ from lahar_scheduler.plugins.dynamic_resources.values import quantity, semver
 
 Name = tuple[str, str]  # A domain, and a name in it.
 Value = tuple[str, object]  # With its type, as Python takes True for 1.
+DeviceId = tuple[str, str, str]  # The driver, the pool, and the name.
 CounterId = tuple[str, str, str]  # The slice that declares it, its set, and its name.
-
-
-class DeviceId(NamedTuple):
-    driver: str
-    pool: str
-    name: str
 
 
 class Reach(NamedTuple):
@@ -45,7 +40,7 @@ class Device:
 
     def __init__(self, spec: DeviceSpec, pool: Pool, reach: Reach, counters: dict[CounterId, int]) -> None:
         driver = pool.driver
-        self.id = DeviceId(driver, pool.name, spec.name)
+        self.id = driver, pool.name, spec.name
         self.spec, self.pool, self.reach, self.counters = spec, pool, reach, counters
         self.shareable = spec.allow_multiple_allocations
         values = ((name, _value(each)) for name, each in spec.attributes.items())

@@ -56,7 +56,7 @@ class Matcher:
             try:
                 selected = all(each.matches(device) for each in selectors)
             except SelectorError as error:
-                return f"a selector fails on device {device.id.name} of pool {device.id.pool}: {error}"
+                return f"a selector fails on device {device.spec.name} of pool {device.pool.name}: {error}"
             if selected and (consumes := device.consumption(capacity)) is not None:
                 found.append(
                     Candidate(device, consumes, self._tolerates(device) and not device.spec.binding_conditions)

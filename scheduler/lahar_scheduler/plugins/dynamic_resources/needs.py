@@ -1,5 +1,6 @@
 """What a claim asks for, in a form that equal claims share, and what that counts for in a queue."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -106,11 +107,11 @@ def charges_of(option: Option) -> Amounts:
 def actual_charges(need: Need, allocation: AllocationResult) -> Amounts:
     """A device counts under the class that it was asked for by."""
     options = {option.name: option.suitability for option in options_in((need,))}
+    taken = (each for each in allocation.devices.results if not each.admin_access and each.request in options)
     total: Amounts = {}
-    for each in allocation.devices.results:
-        if not each.admin_access and (asked := options.get(each.request)):
-            consumed = {name: thousandths(amount) for name, amount in each.consumed_capacity.items()}
-            _charge(total, asked.class_name, consumed or dict(asked.capacity), 1)
+    for (request, shares), devices in Counter((x.request, tuple(x.consumed_capacity.items())) for x in taken).items():
+        asked, consumed = options[request], {name: thousandths(amount) for name, amount in shares}
+        _charge(total, asked.class_name, consumed or dict(asked.capacity), devices)
     return total
 
 

@@ -44,7 +44,18 @@ class Search:
         self._counters: dict[Pool, Counter[CounterId]] = {}
 
     def run(self) -> list[Pick] | None:
+        if len(self._requests) == 1 and all(_are_independent(*each) for each in self._requests[0].options):
+            return self._first_free(self._requests[0])
         return self._picks if self._enough_for_all() and self._meet(0) else None
+
+    def _first_free(self, request: Request) -> list[Pick] | None:
+        """The usual claim needs no search."""
+        taken = self._use.holders
+        for option, candidates in request.options:
+            free = [each for each in candidates if each.usable and each.device.id not in taken]
+            if option.devices <= min(len(free), MOST_DEVICES):
+                return [Pick(request.claim, option, each) for each in free[: option.devices]]
+        return None
 
     def _enough_for_all(self) -> bool:
         """Requests that compete for too few devices would otherwise be tried in every combination."""
@@ -125,7 +136,7 @@ class Search:
                 return False
         elif picks or device.id in use.holders:
             return False
-        if device.counters and not (option.admin or picks or device.id in use.holders):
+        if self._draws_on_counters(option, device):
             left = self._counters_left(device.pool)
             if any(left[counter] < amount for counter, amount in device.counters.items()):
                 return False
@@ -142,6 +153,11 @@ class Search:
             <= device.capacity[name]
             for name, amount in candidate.consumes.items()
         )
+
+    def _draws_on_counters(self, option: Option, device: Device) -> bool:
+        """A shared device does so once. Admin access needs them too, as in kube-scheduler."""
+        in_use = self._by_device.get(device) or device.id in self._use.holders
+        return bool(device.counters) and (not in_use or (option.admin and not device.shareable))
 
     def _counters_left(self, pool: Pool) -> Counter[CounterId]:
         if pool not in self._counters:
@@ -165,9 +181,15 @@ class Search:
                 self._values[pick.claim, constraint.number].pop()
 
     def _count(self, pick: Pick, sign: int) -> None:
-        """A device takes from the counters once, however many share it."""
         device = pick.candidate.device
-        if device.counters and not (pick.option.admin or self._by_device.get(device) or device.id in self._use.holders):
+        if self._draws_on_counters(pick.option, device):
             left = self._counters_left(device.pool)
             for counter, amount in device.counters.items():
                 left[counter] += sign * amount
+
+
+def _are_independent(option: Option, candidates: list[Candidate]) -> bool:
+    """Whether any of the free devices is as good as another, whichever others are picked."""
+    if option.constraints or option.admin or option.devices == ALL:
+        return False
+    return not any(each.device.shareable or each.device.counters for each in candidates)

@@ -3,8 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sized
-from functools import cache, lru_cache
+from collections.abc import Callable, Sized
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
 from lahar_scheduler.plugins.dynamic_resources.devices import Device
@@ -12,8 +12,9 @@ from lahar_scheduler.plugins.dynamic_resources.values import FUNCTIONS
 
 T = TypeVar("T", bound=Sized)
 
-# For one device: the rounds of an expression's loops, times its length. A clock would make verdicts vary.
-COST_LIMIT = 50_000
+# For one device. A step is a round of a loop, or a call of a function in `values`. A clock would make verdicts vary.
+STEP_LIMIT = 100
+COST_LIMIT = 100_000  # Steps times the expression's length.
 GROWTH_LIMIT = 1000
 _RESULTS_KEPT = 1024
 _EXTENSIONS = ("bindings", "optional", "regex", "sets", "strings", "two-var-comprehensions")
@@ -45,13 +46,20 @@ class SelectorError(Exception):
 
 class _Meter:
     def __init__(self) -> None:
-        self.rounds_left = 0
+        self.steps_left = 0
 
-    def count(self, items: T) -> T:
-        self.rounds_left -= len(items)
-        if self.rounds_left < 0:
-            raise ValueError("too costly")
+    def loop(self, items: T) -> T:
+        self._spend(len(items))
         return items
+
+    def call(self, function: Callable[..., object], *arguments: object) -> object:
+        self._spend(1)
+        return function(*arguments)
+
+    def _spend(self, steps: int) -> None:
+        self.steps_left -= steps
+        if self.steps_left < 0:
+            raise ValueError("too costly")
 
 
 _METER = _Meter()
@@ -59,7 +67,7 @@ _METER = _Meter()
 
 class Selector:
     def __init__(self, expression: str) -> None:
-        self._rounds = COST_LIMIT // max(1, len(expression))
+        self._steps = min(STEP_LIMIT, COST_LIMIT // max(1, len(expression)))
         self._reads = _names_read(expression)
         self._results: dict[object, bool | str] = {}
         self._program, self._invalid = None, ""
@@ -79,7 +87,7 @@ class Selector:
             result = self._evaluate(device)
         else:
             read = [(device.attributes.get(name), device.capacity_values.get(name)) for name in self._reads]
-            key = device.id.driver, device.shareable, *read
+            key = device.pool.driver, device.shareable, *read
             if key not in self._results:
                 if len(self._results) == _RESULTS_KEPT:
                     self._results.clear()
@@ -93,13 +101,13 @@ class Selector:
         """Return the verdict, or else the error."""
         if self._program is None:
             return self._invalid
-        _METER.rounds_left = self._rounds
+        _METER.steps_left = self._steps
         try:
             result = self._program.eval(data={"device": _variable(device)})
         except RuntimeError as error:
             return f"CEL runtime error: {_gist(str(error))}"
-        if _METER.rounds_left < 0:
-            return f"CEL cost limit exceeded: an expression of this length may loop {self._rounds} times for a device"
+        if _METER.steps_left < 0:
+            return f"CEL cost limit exceeded: it may take {self._steps} rounds of loops and calls for one device"
         if isinstance(value := result.value(), bool):
             return value
         failed = result.type().name() == "ERROR"
@@ -144,7 +152,7 @@ def _variable(device: Device) -> dict[str, Any]:
     for (domain, name), amount in device.capacity_values.items():
         capacity.setdefault(domain, {})[name] = amount
     shareable = {"allowMultipleAllocations": device.shareable}
-    return {"driver": device.id.driver, "attributes": attributes, "capacity": capacity} | shareable
+    return {"driver": device.pool.driver, "attributes": attributes, "capacity": capacity} | shareable
 
 
 def _gist(message: str) -> str:
@@ -157,7 +165,10 @@ def _gist(message: str) -> str:
 def _environment() -> Any:
     from cel_expr_python import cel
 
-    functions = FUNCTIONS | {f"{kind}.metered()": (kind, _METER.count) for kind in ("list<dyn>", "map<dyn,dyn>")}
+    functions: dict[str, tuple[str, Callable[..., object]]] = {
+        **{name: (returned, partial(_METER.call, each)) for name, (returned, each) in FUNCTIONS.items()},
+        **{f"{kind}.metered()": (kind, _METER.loop) for kind in ("list<dyn>", "map<dyn,dyn>")},
+    }
     overloads: dict[str, list[cel.Overload]] = {}
     for signature, (returned, implementation) in functions.items():
         name = signature.partition("(")[0].rpartition(".")[2]

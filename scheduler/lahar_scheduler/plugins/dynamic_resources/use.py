@@ -50,4 +50,4 @@ class Use:
 
 
 def id_of(allocated: AllocatedDevice) -> DeviceId:
-    return DeviceId(allocated.driver, allocated.pool, allocated.device)
+    return allocated.driver, allocated.pool, allocated.device

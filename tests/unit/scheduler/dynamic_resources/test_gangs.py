@@ -83,6 +83,22 @@ def test_a_shared_claim_is_freed_only_by_evicting_all_its_pods():
     assert world.counts == {"high": 1}
 
 
+def test_pods_that_share_a_claim_preempt_for_it_together():
+    models = claim("c", exactly(1, model_is("h100"))), H100
+    world = DeviceWorld(*machine("n", "h100", "a100"), *models, conf=conf("capacity", actions="gangpreempt"))
+    world.run(wanting("h100", "low")).run(job("high", task("w", 2, pod=sharing("c")), priorityClassName="high"))
+    assert world.counts == {"high": 2}
+
+
+def test_a_preemptor_that_comes_while_a_claim_is_being_written_evicts_once_that_pod_is_bound():
+    world = DeviceWorld(*machine("n", "h100"), ONE, conf=conf("capacity", actions="gangpreempt"))
+    world.delayed = []
+    world.run(wanting("one", "low")).run(wanting("one", "high", priority="high"))
+    assert len(world.delayed) == 1
+    assert world.finish_writes().run().counts == {"high": 1}
+    assert world.evicted == ["low-w-0"]
+
+
 def test_a_preemptor_is_bound_only_once_kubernetes_has_released_the_victims_claim():
     world = DeviceWorld(*machine("n", "h100"), ONE, conf=conf("capacity", actions="preempt"))
     world.run(wanting("one", "low", minimum=0)).releases_claims = False

@@ -74,6 +74,13 @@ def test_a_queue_takes_back_what_it_deserves_and_no_more():
     assert world.run(wanting("one", "b", 4, minimum=1, queue="b")).counts == {"a": 2, "b": 2}
 
 
+def test_all_does_not_reclaim_more_than_its_queue_deserves():
+    queues, every = (queue(name, deserved={CLASS: "1"}) for name in "ab"), claim_template("all", exactly("All"))
+    world = DeviceWorld(*machine("n", "h100", "h100"), every, *queues, conf=conf(TREE, actions="gangreclaim"))
+    world.run(wanting("all", "a", queue="a")).run(wanting("all", "b", queue="b"))
+    assert not world.evicted
+
+
 def test_a_guarantee_keeps_devices_idle():
     world = DeviceWorld(*machine("n", *["h100"] * 4), ONE, queue("a", guarantee={"resource": {CLASS: "3"}}))
     assert world.run(wanting("one", replicas=4, minimum=1)).counts == {"j": 1}
@@ -119,6 +126,21 @@ def test_a_team_at_its_limit_of_one_model_gets_the_other(text):
         world.run(either(name, 2, queue="team"))
     assert [models(world, name) for name in ("first", "second", "third")] == [["new"] * 2, ["old"] * 2, []]
     assert world.waiting("third").cause == "QueueLimit"
+
+
+def test_a_gang_that_waits_for_pods_to_stop_does_not_move_to_a_model_past_its_limit():
+    world = two_models(2, 2, queue("team", capability={"deviceclass/a100": "0"}), either("leaving", 2)).run()
+    world.delete("Job", "leaving").run(either("j", 2, queue="team"))
+    assert models(world, "j") == ["new"] * 2
+
+
+def test_all_that_grows_before_it_is_written_is_checked_against_the_limit_again():
+    world = DeviceWorld(
+        *machine("n", "h100"), claim_template("all", exactly("All")), queue("q", capability={CLASS: "1"})
+    )
+    world.makes_claims = False
+    world.run(wanting("all", queue="q")).makes_claims = True
+    assert not world.run(*machine("n", "h100", "h100")).devices()
 
 
 def test_later_pods_get_the_model_that_the_others_have():

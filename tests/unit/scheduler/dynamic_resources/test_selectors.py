@@ -51,6 +51,7 @@ def test_what_holds(expression):
 @pytest.mark.parametrize(
     ("expression", "error"),
     [
+        (" && ".join(['isQuantity("1")'] * 101), "CEL cost limit exceeded"),
         ("'a'.find('(') == ''", "CEL runtime error"),
         ("[].min() == 0", "CEL runtime error"),
         ("device.driver ==", "CEL compile error"),

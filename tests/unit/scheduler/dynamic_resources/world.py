@@ -26,6 +26,7 @@ class DeviceWorld(World):
 
     def __init__(self, *given, **options):
         self.makes_claims = self.releases_claims = True
+        self.delayed = None  # Set it to a list, and each ReserveDevices waits there for `finish_writes`.
         self.before_write = lambda decision: None  # Returns the API server's message, to fail a ReserveDevices.
         super().__init__(device_class(), *map(priority_class, CLASSES, CLASSES.values()), *given, **options)
 
@@ -50,6 +51,12 @@ class DeviceWorld(World):
         self.put(replace(self.get("ResourceClaim", name), status=status))
         return self
 
+    def finish_writes(self):
+        delayed, self.delayed = self.delayed or (), None
+        for decision in delayed:
+            self._reserve(decision)
+        return self
+
     def given_twice(self):
         """The whole devices that the claims of several placed pods hold."""
         claims = {each.key: each for pod in self.all("Pod") if is_placed(pod) for each in self.claims_of(pod)}
@@ -59,6 +66,8 @@ class DeviceWorld(World):
 
     def _apply(self, decision):
         match decision:
+            case plan.ReserveDevices() if self.delayed is not None:
+                self.delayed.append(decision)
             case plan.ReserveDevices():
                 self._reserve(decision)
             case plan.ReleaseDevices(claim, kept):
@@ -75,7 +84,9 @@ class DeviceWorld(World):
                 super()._apply(decision)
 
     def _reserve(self, decision):
-        refusal, claim = self.before_write(decision), self._live(decision.claim)
+        refusal, claim = self.before_write(decision), self.get("ResourceClaim", decision.claim.key)
+        if claim is None:
+            return
         had = claim.status.allocation
         if decision.allocation and had not in (None, decision.allocation):
             refusal = "status.allocation: field is immutable"
