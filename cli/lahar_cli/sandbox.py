@@ -25,6 +25,9 @@ def up(
     shared_gpu_nodes: Annotated[
         int, typer.Option(min=0, max=_MOST_NODES, help="Nodes with 4 GPUs that pods share.")
     ] = 0,
+    dra_nodes: Annotated[
+        int, typer.Option(min=0, max=_MOST_NODES, help="Nodes with 8 GPUs for ResourceClaims, of two models.")
+    ] = 0,
     rack_size: Annotated[int, typer.Option(min=1, max=_MOST_NODES, help="Nodes in a rack.")] = 4,
     scheduler_conf: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="A scheduler configuration file.")
@@ -45,7 +48,7 @@ def up(
     refuse_both(profile, scheduler_conf)
     conf = str(scheduler_conf.absolute()) if scheduler_conf else None
     options = lifecycle.Options(
-        cpu_nodes, gpu_nodes, rack_size, conf, profile or ProfileName.GPU_CLUSTER, shared_gpu_nodes
+        cpu_nodes, gpu_nodes, rack_size, conf, profile or ProfileName.GPU_CLUSTER, shared_gpu_nodes, dra_nodes
     )
     programs, folder = find_programs(), lifecycle.sandbox_folder()
     with Console(stderr=True).status("Starting the sandbox") as status:
@@ -53,10 +56,11 @@ def up(
     exports = [f"export KUBECONFIG={shlex.quote(str(folder / 'kubeconfig'))}"]
     if not shutil.which("kubectl"):
         exports.append(f'export PATH="$PATH":{shlex.quote(str(Path(programs["kubectl"]).parent))}')
+    with_gpus = gpu_nodes + shared_gpu_nodes + dra_nodes
     commands = "\n".join(f"  {line}" for line in (*exports, "kubectl get nodes"))
     print(f"""The sandbox is {"up" if started else "already up"}.
 
-Its {cpu_nodes} CPU nodes and {gpu_nodes + shared_gpu_nodes} GPU nodes are simulated: pods on them execute nothing.
+Its {cpu_nodes} CPU nodes and {with_gpus} GPU nodes are simulated: pods on them execute nothing.
 A job's pod runs for {lifecycle.DEFAULT_RUN_TIME} and succeeds, unless its annotations
 {RUN_TIME} and {EXIT_CODE} say otherwise.
 

@@ -29,6 +29,7 @@ from lahar_sandbox.cluster import (
 )
 from lahar_sandbox.nodes import data_centre
 from lahar_sandbox.processes import Processes
+from lahar_sandbox.slices import published
 
 _PARTS = (ETCD, API_SERVER, LAHAR, CONTROLLER_MANAGER, KUBELETS)
 DEFAULT_RUN_TIME = "30s"
@@ -44,6 +45,7 @@ class Options(msgspec.Struct, frozen=True):
     scheduler_conf: str | None
     profile: ProfileName = ProfileName.GPU_CLUSTER  # Used if there is no file.
     shared_gpu_nodes: int = 0
+    dra_nodes: int = 0
 
 
 def sandbox_folder() -> Path:
@@ -90,7 +92,9 @@ def original_nodes() -> Iterator[Json]:
 
 
 def _nodes_of(options: Options) -> Iterator[Json]:
-    return data_centre(options.cpu_nodes, options.gpu_nodes, options.rack_size, options.shared_gpu_nodes)
+    return data_centre(
+        options.cpu_nodes, options.gpu_nodes, options.rack_size, options.shared_gpu_nodes, options.dra_nodes
+    )
 
 
 def _options_in(folder: Path) -> Options:
@@ -142,7 +146,7 @@ def _start(sandbox: Sandbox, options: Options, progress: Progress) -> None:
     sandbox.start_controller_manager(f"{CONTROLLERS},{NODE_CONTROLLERS}")
     sandbox.api.create(_config_map(conf))
     progress("Adding the nodes")
-    sandbox.api.create(*_nodes_of(options))
+    sandbox.api.create(*_nodes_of(options), *published(options.dra_nodes))
     sandbox.expect_running(*_PARTS)
     (sandbox.folder / _OPTIONS_FILE).write_bytes(msgspec.json.encode(options))
 

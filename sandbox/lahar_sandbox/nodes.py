@@ -10,6 +10,7 @@ from lahar_sandbox.device_plugin import registered
 RACK_LABEL, SPINE_LABEL = "lahar.sh/rack", "lahar.sh/spine"
 CPU_NODE = {"cpu": "32", "memory": "128Gi", "ephemeral-storage": "1Ti", "pods": "110"}
 GPU_NODE = {"cpu": "64", "memory": "512Gi", "ephemeral-storage": "1Ti", "pods": "110", "nvidia.com/gpu": "8"}
+_DRA_NODE = {name: amount for name, amount in GPU_NODE.items() if "/" not in name}  # Its GPUs are in a slice.
 _RACKS_PER_SPINE = 2
 _SHARED_CARDS = 4
 
@@ -46,9 +47,16 @@ def hyper_node(name: str, tier: int, members: Sequence[str], tier_name: str = ""
     }
 
 
-def data_centre(cpu_nodes: int, gpu_nodes: int, rack_size: int, shared_gpu_nodes: int = 0) -> Iterator[Json]:
+def data_centre(
+    cpu_nodes: int, gpu_nodes: int, rack_size: int, shared_gpu_nodes: int = 0, dra_nodes: int = 0
+) -> Iterator[Json]:
     """Yield the nodes and HyperNodes, each after its members. A rack holds one type of node."""
-    kinds = (("gpu", GPU_NODE, gpu_nodes), ("cpu", CPU_NODE, cpu_nodes), ("vgpu", None, shared_gpu_nodes))
+    kinds = (
+        ("gpu", GPU_NODE, gpu_nodes),
+        ("cpu", CPU_NODE, cpu_nodes),
+        ("vgpu", None, shared_gpu_nodes),
+        ("dra", _DRA_NODE, dra_nodes),
+    )
     racks = [
         (kind, capacity, [f"{kind}-{number}" for number in range(first, min(first + rack_size, count))])
         for kind, capacity, count in kinds

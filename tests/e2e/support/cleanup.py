@@ -20,6 +20,7 @@ _NAMESPACED = (
     "Pod",
     "PodGroup",
     "PersistentVolumeClaim",
+    "ResourceClaim",
 )
 _CLUSTER_WIDE = (
     "ValidatingAdmissionPolicyBinding",
@@ -34,6 +35,8 @@ _CLUSTER_WIDE = (
     "StorageClass",
     "CSINode",
     "CSIDriver",
+    "ResourceSlice",
+    "DeviceClass",
 )
 
 
