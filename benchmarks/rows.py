@@ -9,7 +9,7 @@ from typing import Literal
 
 import uvloop
 
-from benchmarks import core, growth, on_cluster
+from benchmarks import core, devices, growth, on_cluster
 from benchmarks.rig import Rig, fresh_rig
 from benchmarks.workloads import Figures, Size
 
@@ -129,6 +129,14 @@ ROWS = {
             Target("plain.memory_mib", "<=", 10, of="small.memory_mib"),
             *(Target(f"{variant}.us_per_pod", "<=", 5, of="plain.us_per_pod") for variant in _CONSTRAINED),
         ),
+    ),
+    "devices": Row(
+        "The core fills nodes of 8 devices with claims (small is a tenth of plain)",
+        _in_fresh_process(devices.measure),
+        Size(1000, 100, 10),
+        ("small", "plain", "single"),
+        "us_per_pod",
+        (Target("plain.us_per_pod", "<=", 1000), Target("plain.us_per_pod", "<=", 1.5, of="small.us_per_pod")),
     ),
     "growth": _of_the_core(
         "The core's time for ten times the work", growth.growth, Size(5000, 5000, 20), growth.GROWING, "growth", 15

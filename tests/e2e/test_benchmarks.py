@@ -20,3 +20,7 @@ def test_a_pod_is_created_once_and_bound_once(no_cluster, tmp_path):
 
 def test_the_core_places_every_pod_of_every_case(tmp_path):
     assert set(medians(tmp_path, "--rows=core", "--scale=0.02")) == {"small", "plain", "spread", "topology", "preempt"}
+
+
+def test_the_core_gives_every_claim_its_devices(tmp_path):
+    assert set(medians(tmp_path, "--rows=devices", "--scale=0.02", "--only", "plain", "single")) == {"plain", "single"}
