@@ -40,7 +40,7 @@ def _options() -> argparse.Namespace:
     options = parser.parse_args()
     for name in options.rows:
         size = _size(ROWS[name], options)
-        if name != "backlog" and size.total >= size.nodes * NODE_CPUS:
+        if ROWS[name].must_fit and size.total >= size.nodes * NODE_CPUS:
             parser.error(f"row {name}: {size} do not fit; keep below {NODE_CPUS} pods a node")
     return options
 

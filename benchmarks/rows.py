@@ -9,7 +9,7 @@ from typing import Literal
 
 import uvloop
 
-from benchmarks import core, devices, growth, on_cluster
+from benchmarks import core, devices, growth, neighbours, on_cluster
 from benchmarks.rig import Rig, fresh_rig
 from benchmarks.workloads import Figures, Size
 
@@ -37,6 +37,7 @@ class Row:
     subjects: tuple[str, ...]
     chart: str
     targets: tuple[Target, ...] = ()
+    must_fit: bool = True  # Whether all its pods are meant to start.
 
 
 def _on_one_cluster(scenario: Callable[[Rig, Size, int], Awaitable[list[Figures]]]) -> Measure:
@@ -68,6 +69,15 @@ def _of_the_core(
     subjects = tuple(f"{case}{suffix}" for case in cases for suffix in ("", "+profile"))
     targets = tuple(Target(f"{subject}.{figure}", "<=", most) for subject in subjects)
     return Row(title, _in_fresh_process(measure), size, subjects, figure, targets)
+
+
+def _beside(
+    title: str, scenario: Callable[[Rig, Size], Awaitable[Figures]], size: Size, times_idle: float, mib: float = 0
+) -> Row:
+    systems = ("lahar", "profile")
+    targets = [Target(f"{each}.wait_ms", "<=", times_idle, of=f"{each}.idle_wait_ms") for each in systems]
+    targets += [Target(f"{each}.added_mib", "<=", mib) for each in systems if mib]
+    return Row(title, _on_fresh_cluster(scenario), size, systems, "wait_ms", tuple(targets), must_fit=False)
 
 
 _ALL, _LAHAR = ("lahar", "kube", "floor"), ("lahar",)
@@ -117,6 +127,21 @@ ROWS = {
             Target("lahar.resting_writes", "<=", 0),
             Target("lahar.resting_cpu_percent", "<=", 2),
         ),
+        must_fit=False,
+    ),
+    "over-limit": _beside(
+        "A pod beside jobs over their queue's limit", neighbours.over_their_limit, Size(1000, 10, 50_000), 2, mib=20
+    ),
+    "too-large": _beside(
+        "A pod beside a job larger than the cluster",
+        neighbours.larger_than_the_cluster,
+        Size(1000, 1, 50_000),
+        2,
+        mib=20,
+    ),
+    "many-terms": _beside("A pod beside a job with many affinity terms", neighbours.many_terms, Size(1000, 1, 200), 2),
+    "many-tasks": _beside(
+        "A job's admission beside jobs of distinct tasks", neighbours.while_checking, Size(1000, 12, 1000), 3
     ),
     "core": Row(
         "The core alone (small is a tenth of plain)",

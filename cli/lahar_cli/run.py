@@ -165,7 +165,7 @@ def run(
             body = partial(run_locally, launch, settings, options, service_accounts=service_accounts)
         else:
             body = partial(run_operator, launch, settings)
-    flags_of = {
+    flags_of: dict[str, dict[str, object]] = {
         "operator": {
             "--scheduler-conf": scheduler_conf,
             "--discovery-conf": discovery_conf,

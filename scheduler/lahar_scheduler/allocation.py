@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from lahar_api.podgroup import Wait
@@ -20,6 +21,8 @@ from lahar_scheduler.state.transaction import Transaction
 
 T = TypeVar("T")
 Choice = Callable[[list[Member]], list[Member] | None]
+
+_MOST_LEFT_OUT = 32  # Each signature that is left out costs a choice among all the pods, and a search for victims.
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +74,9 @@ def allocate_by_evicting(
 
     def attempt(limits: list[Limit]) -> Allocation | None:
         first = choose(candidates) or []
-        signatures = list(dict.fromkeys(member.signature for member in first))
+        signatures = list(dict.fromkeys(member.signature for member in first))[:_MOST_LEFT_OUT]
         others = (choose([each for each in candidates if each.signature is not signature]) for signature in signatures)
-        for members in filter(None, [first, *others]):
+        for members in filter(None, chain([first], others)):
             mark, asked = transaction.mark(), _asked_with_devices(members)
             if (victims := place_by_evicting(handle, transaction, gang, members, limits, elastic=elastic)) is not None:
                 if not (asked and _reclaims_too_much(gang, members, asked, victims)):

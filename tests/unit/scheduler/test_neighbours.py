@@ -3,6 +3,8 @@
 from unittest.mock import patch
 
 from lahar_api.limits import MAX_POD_RULES
+from lahar_scheduler import attempt
+from lahar_scheduler.profiles import GPU_CLUSTER
 from lahar_scheduler.state.neighbours import Neighbours
 from lahar_scheduler.state.nodes import NodeTable
 from lahar_scheduler.state.signatures import Signature
@@ -92,6 +94,14 @@ def test_a_new_selector_or_toleration_is_not_judged_node_by_node():
         assert world.run(job("j", *map(pinned, range(10)))).placed() == {f"j-t{n}-0": f"n{n}" for n in range(10)}
     assert taints.call_count < 10 * 20
     assert len({call.args[1] for call in masks.call_args_list}) < 10
+
+
+def test_a_gang_of_many_distinct_pods_is_not_chosen_again_for_each_of_them():
+    tasks = (task(f"t{number}", cpu=3, memory=f"{number + 1}Mi") for number in range(100))
+    world = World(*nodes(99), job("j", *tasks), conf=GPU_CLUSTER)
+    with counting(attempt, "choose_minimum") as choices, counting(attempt.Attempt, "_place") as tries:
+        assert world.run().counts == {}
+    assert choices.call_count < 40 * tries.call_count
 
 
 def test_a_gang_that_fails_at_great_cost_takes_turns_and_still_starts():
