@@ -21,6 +21,7 @@ from lahar_kube.internal_errors import error_counter
 from lahar_webhooks.admission import Admission
 from lahar_webhooks.certificates import Certificate
 from lahar_webhooks.options import Options
+from lahar_webhooks.pacing import Pacer
 from lahar_webhooks.registration import TIMEOUT_SECONDS, Webhook, webhooks
 from lahar_webhooks.reviews import Request, Review, Verdict, answer, try_again
 
@@ -44,10 +45,10 @@ async def serve(
     client: Client, certificate: Certificate, *, host: str, port: int, options: Options
 ) -> AsyncIterator[ssl.SSLContext]:
     """Answer reviews while the block runs. A renewed certificate can be loaded into the context that it gets."""
-    admission = Admission(client, options)
+    admission, pacer = Admission(client, options), Pacer()
     application = web.Application(client_max_size=MAX_REVIEW_BYTES)
     for path, webhook in {each.path: each for each in webhooks(_EVERYTHING)}.items():
-        application.router.add_post(path, partial(_respond, admission, webhook))
+        application.router.add_post(path, partial(_respond, admission, pacer, webhook))
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     certificate.load_into(context)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=TIMEOUT_SECONDS)
@@ -61,16 +62,17 @@ async def serve(
         await runner.cleanup()
 
 
-async def _respond(admission: Admission, webhook: Webhook, http: web.Request) -> web.Response:
+async def _respond(admission: Admission, pacer: Pacer, webhook: Webhook, http: web.Request) -> web.Response:
     try:
-        request = _reviews.decode(await http.read()).request
+        body = await http.read()
+        request = _reviews.decode(body).request
     except (ValueError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f"not an AdmissionReview: {error}") from error
     except ConnectionError as error:  # The API server has given up, or has stopped.
         raise web.HTTPBadRequest(text="the request was cut off") from error
     started = time.monotonic()
     with _ERRORS.count_exceptions():
-        review = await _review(admission, webhook, request)
+        review = await _review(admission, webhook, request, pacer.wait_for(request.namespace, body, started))
     code = review["response"].get("status", {}).get("code")
     result = "allowed" if code is None else "failed" if code == 429 else "refused"
     REVIEWS.labels(webhook.kind.resource, webhook.verb, result).observe(time.monotonic() - started)
@@ -83,10 +85,14 @@ async def _respond(admission: Admission, webhook: Webhook, http: web.Request) ->
     return web.Response(body=msgspec.json.encode(review), content_type="application/json")
 
 
-async def _review(admission: Admission, webhook: Webhook, request: Request) -> Json:
+async def _review(admission: Admission, webhook: Webhook, request: Request, wait: float | None) -> Json:
+    if wait is None:
+        return try_again(request, "Lahar is checking other large objects of this namespace")
     try:
         # Answer with the cause, before the API server gives up without one.
         async with asyncio.timeout(TIMEOUT_SECONDS - 1):
+            if wait:
+                await asyncio.sleep(wait)
             return answer(request, await webhook.handle(admission, request))
     except msgspec.ValidationError as error:
         return answer(request, Verdict([unreadable(error)]))
