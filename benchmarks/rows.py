@@ -10,7 +10,7 @@ from typing import Literal
 import uvloop
 
 from benchmarks import core, devices, growth, neighbours, on_cluster
-from benchmarks.rig import Rig, fresh_rig
+from benchmarks.rig import LAHARS, Rig, fresh_rig
 from benchmarks.workloads import Figures, Size
 
 # Returns one run or, where setting up takes minutes, as many as it is asked for.
@@ -80,26 +80,44 @@ def _beside(
     return Row(title, _on_fresh_cluster(scenario), size, systems, "wait_ms", tuple(targets), must_fit=False)
 
 
-_ALL, _LAHAR = ("lahar", "kube", "floor"), ("lahar",)
+def _against(other: str, figure: str, relation: Literal["<=", ">="], usual: float, direct: float) -> tuple[Target, ...]:
+    """The profile takes the usual path, and has the same target."""
+    bounds = {"lahar": usual, "profile": usual, "direct": direct}
+    return tuple(Target(f"{name}.{figure}", relation, bound, of=f"{other}.{figure}") for name, bound in bounds.items())
+
+
+_ALL, _LAHAR = (*LAHARS, "kube", "floor"), ("lahar",)
 _throughput = _on_fresh_cluster(on_cluster.throughput)
-_FASTER_AND_CHEAPER = (
-    Target("lahar.pods_per_s", ">=", 1.15, of="kube.pods_per_s"),
-    Target("lahar.pods_per_s", ">=", 0.6, of="floor.pods_per_s"),
-    Target("lahar.cpu_s", "<=", 1, of="kube.cpu_s"),
-    Target("lahar.memory_mib", "<=", 1, of="kube.memory_mib"),
-)
+_CHEAPER = (*_against("kube", "cpu_s", "<=", 1, 1), *_against("kube", "memory_mib", "<=", 1, 1))
 _CONSTRAINED = ("spread", "topology", "preempt")
 
 ROWS = {
-    "jobs": Row("Submit to bound", _throughput, Size(1000, 500, 20), _ALL, "pods_per_s", _FASTER_AND_CHEAPER),
-    "big-jobs": Row("Submit to bound", _throughput, Size(1000, 20, 500), _ALL, "pods_per_s", _FASTER_AND_CHEAPER),
+    "jobs": Row(
+        "Submit to bound",
+        _throughput,
+        Size(1000, 500, 20),
+        _ALL,
+        "pods_per_s",
+        (*_against("kube", "pods_per_s", ">=", 1.5, 2), *_CHEAPER),
+    ),
+    "big-jobs": Row(
+        "Submit to bound",
+        _throughput,
+        Size(1000, 20, 500),
+        _ALL,
+        "pods_per_s",
+        (*_against("floor", "pods_per_s", ">=", 0.8, 1.1), *_CHEAPER),
+    ),
     "small-jobs": Row(
         "Submit to bound",
         _throughput,
         Size(1000, 2000, 1),
         _ALL,
         "pods_per_s",
-        (Target("lahar.pods_per_s", ">=", 0.8, of="kube.pods_per_s"),),
+        (
+            *_against("kube", "pods_per_s", ">=", 0.9, 1),
+            *(Target(f"{name}.cpu_s", "<=", 1.4, of="kube.cpu_s") for name in ("lahar", "profile")),
+        ),
     ),
     "running": Row(
         "Submit to bound, with pods that run at once",
@@ -114,7 +132,7 @@ ROWS = {
         Size(1000, 21, 8),
         _ALL,
         "wait_ms",
-        (Target("lahar.wait_ms", "<=", 1, of="kube.wait_ms"),),
+        _against("kube", "wait_ms", "<=", 1, 0.75),
     ),
     "backlog": Row(
         "A gang of 8 past a backlog that cannot start",

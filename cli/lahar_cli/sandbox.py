@@ -9,6 +9,7 @@ import typer
 
 from lahar_api.profiles import ProfileName
 from lahar_cli.invocation import command_group
+from lahar_cli.options import DirectStart
 from lahar_cli.printing import note, say
 from lahar_cli.profile import Profile, refuse_both
 
@@ -33,6 +34,7 @@ def up(
         Path | None, typer.Option(exists=True, dir_okay=False, help="A scheduler configuration file.")
     ] = None,
     profile: Profile = None,
+    direct_start: DirectStart = False,
 ) -> None:
     """Start a sandbox cluster on this machine.
 
@@ -48,7 +50,14 @@ def up(
     refuse_both(profile, scheduler_conf)
     conf = str(scheduler_conf.absolute()) if scheduler_conf else None
     options = lifecycle.Options(
-        cpu_nodes, gpu_nodes, rack_size, conf, profile or ProfileName.GPU_CLUSTER, shared_gpu_nodes, dra_nodes
+        cpu_nodes,
+        gpu_nodes,
+        rack_size,
+        conf,
+        profile or ProfileName.GPU_CLUSTER,
+        shared_gpu_nodes,
+        dra_nodes,
+        direct_start,
     )
     programs, folder = find_programs(), lifecycle.sandbox_folder()
     with Console(stderr=True).status("Starting the sandbox") as status:

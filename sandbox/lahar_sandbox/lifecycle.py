@@ -46,6 +46,7 @@ class Options(msgspec.Struct, frozen=True):
     profile: ProfileName = ProfileName.GPU_CLUSTER  # Used if there is no file.
     shared_gpu_nodes: int = 0
     dra_nodes: int = 0
+    direct_start: bool = False
 
 
 def sandbox_folder() -> Path:
@@ -142,7 +143,7 @@ def _start(sandbox: Sandbox, options: Options, progress: Progress) -> None:
     progress("Starting Lahar")
     sandbox.start_kubelets(f"--run-time={DEFAULT_RUN_TIME}")
     conf = _conf_of(options, sandbox.folder)
-    sandbox.start_lahar(f"--scheduler-conf={conf}")
+    sandbox.start_lahar(f"--scheduler-conf={conf}", *["--direct-start"] * options.direct_start)
     sandbox.start_controller_manager(f"{CONTROLLERS},{NODE_CONTROLLERS}")
     sandbox.api.create(_config_map(conf))
     progress("Adding the nodes")

@@ -14,7 +14,7 @@ def result(**rates):
 
 
 CASES = {
-    "a target is met at its bound": ({"lahar": [80], "kube": [100]}, [(0.8, True)]),
+    "a target is met at its bound": ({"lahar": [90], "kube": [100]}, [(0.9, True)]),
     "one lucky run does not meet it": ({"lahar": [70, 900, 60], "kube": [100]}, [(0.7, False)]),
     "there is no verdict without the rival": ({"lahar": [80]}, []),
 }
