@@ -179,7 +179,7 @@ class Groups:
             since = scheduled.last_transition_time if scheduled else None
             lifecycle.started_at = since.timestamp() if since else group.metadata.created
         gang.waiting.reason = status.waiting
-        if group.admitted and status.waiting and status.waiting.cause == Cause.TOO_LARGE:
+        if group.admitted and status.waiting and status.waiting.cause in (Cause.TOO_LARGE, Cause.NO_NODES):
             lifecycle.fit = Fit.INFEASIBLE  # Few such gangs are admitted, so it must count before its first attempt.
         departures.recall(gang, group)
         marks = {condition.type for condition in status.conditions}

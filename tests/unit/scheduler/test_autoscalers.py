@@ -62,7 +62,8 @@ def test_a_job_too_large_for_the_cluster_gets_no_pods_past_the_limit_on_replicas
     assert "no autoscaler is asked, as it has more than 2000 replicas" in world.waiting("j").message
 
 
-def test_a_restart_lets_in_no_more_jobs_that_are_too_large():
-    world = world_of(conf("proportion"), node("n", 2), queue("q", capability={"cpu": "7"}), gang("z", 4, queue="q"))
+@pytest.mark.parametrize("nodes", [[node("n", 2)], []], ids=["a small cluster", "no nodes"])
+def test_a_restart_lets_in_no_more_jobs_that_are_too_large(nodes):
+    world = world_of(conf("proportion"), *nodes, queue("q", capability={"cpu": "7"}), gang("z", 4, queue="q"))
     world.run(gang("a", 4, queue="q", priority="high")).restart().run()
     assert (len(world.pods("z")), len(world.pods("a"))) == (4, 0)
