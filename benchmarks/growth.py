@@ -141,14 +141,15 @@ def _distinct_jobs(size: Size) -> Iterator[Object]:
     """No two ask for the same amount of memory, and none fits where one CPU is free."""
     for number in range(size.jobs):
         [container] = workloads.pod_spec()["containers"]
-        container["resources"] = {"requests": {"cpu": "2", "memory": f"{1024 + number}Mi"}}
-        yield from gang(f"job{number}", [{"containers": [container]}] * size.pods, {})
+        requests = {"cpu": "2", "memory": f"{1024 + number}Mi"}
+        container["resources"] = {"requests": requests}
+        yield from gang(f"job{number}", [{"containers": [container]}] * size.pods, {"minResources": requests})
 
 
 def pod_ends(subject: str, size: Size) -> Figures:
     """Pods end one by one in a full cluster, with eviction on. The second on each node lets one waiting job start."""
     collect_garbage_rarely()
-    running = list(running_gangs(replace(size, pods=_RUNNING_GANG)))
+    running = list(running_gangs(replace(size, pods=_RUNNING_GANG), minResources={}))
     core = _Core(subject, PREEMPTING, [*cluster(size.nodes), *running])
     core.run(_distinct_jobs(size))
     pods = [each for each in running if isinstance(each, Pod)]
@@ -156,10 +157,8 @@ def pod_ends(subject: str, size: Size) -> Figures:
     for start in range(0, len(pods), NODE_CPUS)[:_ENDINGS]:
         first.append(core.run([_succeeded(pods[start])]))
         second.append(core.run([_succeeded(pods[start + 1])]))
-    if (started := len(core.scheduler.cluster.queues.by_name[keys.DEFAULT_QUEUE].holders.ranks)) <= len(
-        pods
-    ) // _RUNNING_GANG:
-        raise UserError(f"no waiting job started: {started:,} gangs run")
+    if not core.scheduler.cluster.gangs.by_key["default/job0"].ready:
+        raise UserError("the first of the waiting jobs has not started")
     medians = {"none_fits_ms": 1000 * statistics.median(first), "one_starts_ms": 1000 * statistics.median(second)}
     return {"cycle_ms": max(medians.values()), "longest_ms": 1000 * max(first + second)} | medians
 

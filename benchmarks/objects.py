@@ -56,8 +56,8 @@ def gang(name: str, pods: list[Json], group: Json, phase: str = "Pending") -> It
         yield stored(kinds.POD, f"{name}-{index}", pod, labels={"job": name}, annotations={keys.GROUP_NAME: name})
 
 
-def running_gangs(size: Size, queue: str = keys.DEFAULT_QUEUE) -> Iterator[Object]:
+def running_gangs(size: Size, **group: object) -> Iterator[Object]:
     """Fill every CPU, with gangs of `size.pods`."""
     slots = [{"nodeName": f"node-{slot // NODE_CPUS}"} for slot in range(size.nodes * NODE_CPUS)]
     for first in range(0, len(slots), size.pods):
-        yield from gang(f"victim{first}", slots[first : first + size.pods], {"queue": queue}, phase="Running")
+        yield from gang(f"victim{first}", slots[first : first + size.pods], group, phase="Running")

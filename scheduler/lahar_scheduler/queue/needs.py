@@ -7,6 +7,7 @@ from lahar_api.quantities import PODS, Amounts, sum_of
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.preemption.attempt import entitlements
 from lahar_scheduler.queue.equivalence import is_special
+from lahar_scheduler.shares.enqueue import most_admitted
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.pod_states import PENDING
 
@@ -14,6 +15,7 @@ from lahar_scheduler.state.pod_states import PENDING
 class Need(NamedTuple):
     total: Amounts
     on_one_node: Amounts
+    for_admission: Amounts
 
 
 def need_of(handle: Handle, gang: Gang) -> Need | None:
@@ -25,13 +27,14 @@ def need_of(handle: Handle, gang: Gang) -> Need | None:
         return None  # It could evict pods of its own, or ask for something else.
     requests = [signature.requests for signature in {member.signature for member in members.pending}]
     count, names = max(1, members.minimum.pods - members.counted), {name for each in requests for name in each}
+    unadmitted = {} if gang.lifecycle.admitted else gang.min_resources
     if count == members.states[PENDING]:
         largest = {name: max(each.get(name, 0) for each in requests) for name in names}
-        return Need({name: members.asked[name] for name in names}, largest)
+        return Need({name: members.asked[name] for name in names}, largest, unadmitted)
     if evicts and any(len(each) < len(names) for each in requests):
         return None  # What it may reclaim depends on the resources of the pods that are chosen.
     smallest = {name: min(each.get(name, 0) for each in requests) for name in names}
-    return Need({name: count * amount for name, amount in smallest.items()}, smallest)
+    return Need({name: count * amount for name, amount in smallest.items()}, smallest, unadmitted)
 
 
 class Offer:
@@ -45,9 +48,8 @@ class Offer:
         return _within(total, self._free)
 
     def has_node_and_quota(self, need: Need) -> bool:
-        handle = self._handle
-        may_move_jobs = handle.policy.consolidates and bool(handle.cluster.gangs.movable)
-        return (may_move_jobs or _within(need.on_one_node, self._most_on_a_node)) and _within(need.total, self._quota)
+        fits = _within(need.on_one_node, self._most_on_a_node) and _within(need.total, self._quota)
+        return fits and (not need.for_admission or _within(need.for_admission, self._most_admitted))
 
     def is_not_withheld(self, gang: Gang, total: Amounts) -> bool:
         withholdings = self._handle.cluster.withheld.restraining(gang)
@@ -64,6 +66,10 @@ class Offer:
     @cached_property
     def _most_on_a_node(self) -> Amounts:
         return {name: int(self._handle.nodes.column(name).future.max()) for name in self._least}
+
+    @cached_property
+    def _most_admitted(self) -> Amounts:
+        return most_admitted(self._handle, self._gang, self._gang.queue) if self._gang.queue else {}
 
     @cached_property
     def _quota(self) -> Amounts:

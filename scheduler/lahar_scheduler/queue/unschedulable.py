@@ -54,16 +54,15 @@ class _Least:
 class _Band:
     def __init__(self) -> None:
         self.gangs: list[tuple[SortKey, Gang]] = []
-        self._total, self._on_one_node = _Least(), _Least()
+        self._least = [_Least() for _ in Need._fields]
 
     def change(self, gang: Gang, entry: _Entry, sign: int) -> None:
         _change(self.gangs, entry.order, gang, sign)
-        if entry.need:
-            self._total.change(entry.need.total, sign)
-            self._on_one_node.change(entry.need.on_one_node, sign)
+        for least, amounts in zip(self._least, entry.need or (), strict=False):
+            least.change(amounts, sign)
 
     def least(self) -> Need:
-        return Need(self._total.get(), self._on_one_node.get())
+        return Need(*(least.get() for least in self._least))
 
 
 class Unschedulable:
@@ -77,7 +76,8 @@ class Unschedulable:
         """Return the next of the gang's former equivalence class, if it has left that."""
         handle, old, need = self._handle, self._entries.get(gang), need_of(self._handle, gang)
         key, order = equivalence_class(handle, gang), own_order(handle, gang)
-        band = gang.pools, gang.priority, gang.ready, gang.lifecycle.left_out_of_shares, need and frozenset(need.total)
+        resources = need and tuple(map(frozenset, need))
+        band = gang.pools, gang.priority, gang.ready, gang.lifecycle.left_out_of_shares, resources
         infeasible_at = self._nodes_now() if gang.lifecycle.fit is Fit.INFEASIBLE else None
         entry = _Entry(key, order, need, band, handle.cluster.changes.count if explained else -1, infeasible_at)
         if not (old and (old.equivalence_class, old.order) == (key, order)):

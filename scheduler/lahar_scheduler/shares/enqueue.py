@@ -55,6 +55,14 @@ def vote(handle: Handle, gang: Gang, queue: QueueNode) -> tuple[Ruling | None, F
     return (None if decisive else Ruling.IF_IT_FITS), refusal
 
 
+def most_admitted(handle: Handle, gang: Gang, queue: QueueNode) -> Amounts:
+    """Return the largest minResources with which a gang like this one could be admitted without evicting."""
+    most: Amounts = {}
+    for budget, _, taken, _ in _accounts(handle, gang, queue, _last_tier(handle, gang)):
+        most[budget.resource] = math.ceil(min(budget.amount - taken, most.get(budget.resource, math.inf)))
+    return most
+
+
 def vote_on_start(handle: Handle, gang: Gang, queue: QueueNode) -> Failure | None:
     """A gang that starts with a part of its minResources, as a driver does, must leave others' promises alone.
 
