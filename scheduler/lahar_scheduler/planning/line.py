@@ -4,15 +4,17 @@ The line follows from the objects and the time. Who is in front, its one memory,
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from lahar_api.quantities import Amounts
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.framework.points import SortKey
 from lahar_scheduler.planning.earliest import in_the_way, needed_by
 from lahar_scheduler.planning.over_share import is_contested, may_start_from, stretched
-from lahar_scheduler.queue.order import first_queue, has_the_turn, waiting_by_turn
+from lahar_scheduler.queue.order import QueueOrder, has_the_turn, waiting_by_turn
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode
@@ -58,54 +60,87 @@ class _QueueLine(NamedTuple):
     basis: object
 
 
+def _in_rounds(lines: list[list[Place]]) -> list[Place]:
+    rounds = zip_longest(*lines[:_MOST_IN_LINE])
+    return [place for places in rounds for place in places if place][:_MOST_IN_LINE]
+
+
 class Line:
     def __init__(self, handle: Handle) -> None:
         self._handle, self._cluster = handle, handle.cluster
         self.turn = ""  # This queue keeps the first place while shares move, or no nodes would gather.
         self.unplannable: set[Gang] = set()
-        self._of_queue: dict[str, _QueueLine] = {}
+        self._of_queue: dict[QueueNode, _QueueLine] = {}
+        self._changed: set[str] = set()  # Queues whose line must be worked out again.
         self._in_front: dict[str, str] = {}  # By queue: whose gang was first.
+        # Of the current cycle, in which only the queues that change are looked at again.
+        self._order: QueueOrder | None = None
+        self._version = 0
+        self._ordered_turn = ""
+
+    def begin_cycle(self) -> None:
+        self._order = None
 
     def note_change(self, gang: Gang) -> None:
-        self._of_queue.pop(gang.queue_name, None)
+        self._changed.add(gang.queue_name)
 
-    def places(self) -> list[Place]:
-        """Return each queue's first gang, then each one's second. Those that wait for their queue keep no nodes."""
-        lines = {queue: self._line_of(queue) for queue in self._cluster.queues if queue.waiting}
-        self._of_queue = {queue.name: line for queue, line in lines.items()}
-        self._cluster.clock.set(Timer.CYCLE, min((line.until for line in lines.values()), default=math.inf))
-        heads = {queue: line.places[0].gang for queue, line in lines.items() if line.places}
-        self._in_front = {queue.name: gang.person for queue, gang in heads.items()}
-        if len(heads) < 2:
-            return [place for queue in heads for place in lines[queue].places]
-        for_nodes = {queue: gang for queue, gang in heads.items() if self._within_limits(lines[queue].places[0])}
-        for_queue = {queue: gang for queue, gang in heads.items() if queue not in for_nodes}
-        places: list[Place] = []
-        for group in (for_nodes, for_queue):
-            rounds = [each for queue in self._in_order(group) for each in enumerate(lines[queue].places)]
-            places += [place for _, place in sorted(rounds, key=lambda each: each[0])][:_MOST_IN_LINE]
-        return places
+    def places(self) -> Iterator[Place]:
+        """Yield each queue's first gang, then each one's second. Those that wait for their queue keep no nodes."""
+        queues, lines = iter(self._update()), self._of_queue
+        if len(self._in_front) < 2:
+            yield from (place for queue in queues for place in lines[queue].places)
+            return
+        for_nodes: list[list[Place]] = []
+        for_queue: list[list[Place]] = []
+        for places in (lines[queue].places for queue in queues):
+            group = for_nodes if self._within_limits(places[0]) else for_queue
+            group.append(places)
+            if group is for_nodes and len(for_nodes) <= _MOST_IN_LINE:
+                yield places[0]
+            if min(len(for_nodes), len(for_queue)) >= _MOST_IN_LINE:
+                break
+        yield from _in_rounds(for_nodes)[len(for_nodes) :]
+        yield from _in_rounds(for_queue)
 
-    def _in_order(self, heads: dict[QueueNode, Gang]) -> list[QueueNode]:
-        def rank(queue: QueueNode) -> tuple[int, bool, bool]:
-            return queue.queue.spec.priority, heads[queue].partial, queue.name == self.turn
+    def _update(self) -> QueueOrder:
+        """Bring the queues' lines up to date, and return the order of the queues that have one."""
+        tree, lines = self._cluster.queues, self._of_queue
+        if self._order is None:
+            self._order = QueueOrder(self._handle, lambda queue: lines[queue].places[0].gang, self._precedence)
+            for gone in [queue for queue in lines if tree.by_name.get(queue.name) is not queue]:
+                del lines[gone]  # The tree was built again.
+            self._in_front = {name: person for name, person in self._in_front.items() if name in tree.by_name}
+            queues = [queue for queue in tree if queue.waiting or queue.name in self._in_front or queue in lines]
+        else:
+            names, seen = {*self._changed, self.turn, self._ordered_turn}, self._version
+            queues = [queue for queue in tree if queue.changed_at > seen or queue.name in names]
+        self._version, self._ordered_turn = tree.version, self.turn
+        for queue in queues:
+            self._cluster.checkpoint()
+            known = lines.pop(queue, None)
+            if queue.waiting:
+                line = lines[queue] = self._line_of(queue, None if queue.name in self._changed else known)
+                self._cluster.clock.set(Timer.CYCLE, line.until)
+            if queue in lines and lines[queue].places:
+                self._in_front[queue.name] = lines[queue].places[0].gang.person
+                self._order.put(queue)
+            else:
+                self._in_front.pop(queue.name, None)
+                self._order.remove(queue)
+        self._changed.clear()
+        return self._order
 
-        heads, order = dict(heads), list[QueueNode]()
-        while heads and len(order) < _MOST_IN_LINE:
-            best = max(map(rank, heads))
-            order.append(first_queue(self._handle, {queue: heads[queue] for queue in heads if rank(queue) == best}))
-            del heads[order[-1]]
-        return order
+    def _precedence(self, queue: QueueNode) -> SortKey:
+        return -queue.queue.spec.priority, not self._of_queue[queue].places[0].gang.partial, queue.name != self.turn
 
     def _within_limits(self, place: Place) -> bool:
         limits = stretched(self._handle.limits_of(place.gang), place.gang, place.needed)
         return not in_the_way(limits, place.needed)
 
-    def _line_of(self, queue: QueueNode) -> _QueueLine:
+    def _line_of(self, queue: QueueNode, known: _QueueLine | None) -> _QueueLine:
         contested = is_contested(self._handle, queue)
         waiting = waiting_by_turn(self._handle, queue, _GANGS_CONSIDERED)
         basis = list(waiting.items()), queue.deserved, contested, frozenset(self.unplannable)
-        known = self._of_queue.get(queue.name)
         if known and known.basis == basis and self._cluster.now < known.until:
             return known
         handle, now = self._handle, self._cluster.now

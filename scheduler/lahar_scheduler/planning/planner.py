@@ -1,7 +1,7 @@
 """Keeping the plans of the gangs in line up to date."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.planning.earliest import Start, earliest_start
@@ -31,17 +31,19 @@ class Planner:
         # Of the current cycle.
         self._replans = False
         self._confirmed: list[Plan] = []
-        self._remaining: list[Place] | None = None  # None if the line must be worked out again.
+        self._remaining: Iterator[Place] | None = None  # None if the line must be worked out again.
+        self._next: Place | None = None  # Taken from those, and not yet tried.
         self._settled = True
 
     def begin_cycle(self, changed: Iterable[Gang]) -> None:
         cluster, line = self._cluster, self._line
+        line.begin_cycle()
         for gang in changed:
             line.note_change(gang)
             if gang.waiting.first_in_line and gang is not self._first:  # An earlier scheduler put it there.
                 self._put_first(gang)
         self._settled = self._handle.hooks.patience is None and not (self._plans or self._first)
-        self._confirmed, self._remaining, self._replans = [], None, False
+        self._confirmed, self._remaining, self._next, self._replans = [], None, None, False
         self._refresh()
         self._stale |= cluster.changes.capacity_freed or not all(each.sound for each in self._plans.values())
         if cluster.now >= self._planned_at + _REPLAN_SECONDS:
@@ -60,7 +62,7 @@ class Planner:
             self._refresh()
 
     def is_in_line(self, gang: Gang) -> bool:
-        return gang in self._plans or bool(self._remaining and self._remaining[0].gang is gang)
+        return gang in self._plans or bool(self._next and self._next.gang is gang)
 
     def next_to_try(self, before: Gang | None) -> Gang | None:
         """Return the next in line, if it should be tried before the given gang."""
@@ -68,10 +70,11 @@ class Planner:
             return None
         if self._remaining is None:
             self._remaining = self._places()
-        if not self._remaining:
+        self._next = self._next or next(self._remaining, None)
+        if self._next is None:
             self._settle()
             return None
-        gang = self._remaining[0].gang
+        gang = self._next.gang
         if before and goes_before(self._handle, before, gang):
             return None
         for plan in self._plans.values():
@@ -81,9 +84,9 @@ class Planner:
 
     def plan(self, gang: Gang) -> bool:
         """Follow up on the attempt of the next in line. Return whether something else is kept than before."""
-        assert self._remaining
-        place, old = self._remaining.pop(0), self._plans.get(gang)
-        start = None
+        assert self._next
+        place, self._next = self._next, None
+        old, start = self._plans.get(gang), None
         if not waits_for_capacity(gang):
             self._remaining = None
             if gang is self._first or not self._confirmed:
@@ -94,6 +97,7 @@ class Planner:
             self._remaining = None
             self._failed_plans += not place.apart
             (self._apart_in_vain if place.apart else self._line.unplannable).add(gang)
+            self._line.note_change(gang)
         if start:
             self._confirmed.append(self._keep(gang, start, self._confirmed))
             self._plans = {each.gang: each for each in self._confirmed} | self._plans  # In the order of the line.
@@ -105,12 +109,12 @@ class Planner:
     def _keeps_its_place(self, gang: Gang) -> bool:
         return list(self._plans).index(gang) == len(self._confirmed)
 
-    def _places(self) -> list[Place]:
+    def _places(self) -> Iterator[Place]:
         if self._handle.hooks.patience is None:
-            return []
+            return iter(())
         done, paused = {each.gang for each in self._confirmed}, self._failed_plans >= _FAILED_PLANS
         places = (each for each in self._line.places() if not (each.apart and each.gang in self._apart_in_vain))
-        return [each for each in places if each.gang not in done and (each.gang in self._plans or not paused)]
+        return (each for each in places if each.gang not in done and (each.gang in self._plans or not paused))
 
     def _start_of(self, place: Place) -> Start | None:
         handle, cluster, gang = self._handle, self._cluster, place.gang

@@ -1,6 +1,6 @@
 """Who goes first: among the tenants' queues, and among the gangs of one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from heapq import nsmallest
 
 from lahar_scheduler.framework.handle import Handle
@@ -46,19 +46,17 @@ def has_the_turn(handle: Handle, gang: Gang, other: Gang) -> bool:
     return share(gang, {}) < theirs and share(gang, gang.members.asked) <= theirs
 
 
-def first_queue(handle: Handle, heads: Mapping[QueueNode, Gang]) -> QueueNode:
-    """Choose among queues, given the gang that is next in each."""
-    order = QueueOrder(handle, heads.__getitem__)
-    for queue in heads:
-        order.put(queue)
-    return order.first()
-
-
 class QueueOrder:
     """Chooses among queues many times in one cycle. A key is worked out again only after its queue has changed."""
 
-    def __init__(self, handle: Handle, head_of: Callable[[QueueNode], Gang]) -> None:
-        self._handle, self._head_of = handle, head_of
+    def __init__(
+        self,
+        handle: Handle,
+        head_of: Callable[[QueueNode], Gang],
+        precedence: Callable[[QueueNode], SortKey] = lambda _: (),
+    ) -> None:
+        """`precedence` decides before anything that the plugins say."""
+        self._handle, self._head_of, self._precedence = handle, head_of, precedence
         self._keys: dict[QueueNode, SortKey] = {}
         self._stale: set[QueueNode] = set()
         # An ancestor's standing is one list in the keys of all the queues below it, and is updated in place.
@@ -71,7 +69,7 @@ class QueueOrder:
         self._stale.add(queue)
 
     def remove(self, queue: QueueNode) -> None:
-        del self._keys[queue]
+        self._keys.pop(queue, None)
         self._stale.discard(queue)
         if not self._keys:
             self._standings.clear()  # They also depend on the time.
@@ -86,9 +84,15 @@ class QueueOrder:
             self._stale.update(keys.keys() & {level})
         tables = [table for hook in self._handle.hooks.queue_order if (table := hook())]
         for queue in keys if tables else self._stale:
-            keys[queue] = self._key(queue, [table.get(queue, ()) for table in tables])
+            keys[queue] = *self._precedence(queue), *self._key(queue, [table.get(queue, ()) for table in tables])
         self._stale.clear()
         return min(keys, key=keys.__getitem__)
+
+    def __iter__(self) -> Iterator[QueueNode]:
+        """The first is mostly enough, so the rest are sorted only when they are asked for."""
+        if self._keys:
+            yield (first := self.first())
+            yield from sorted((each for each in self._keys if each is not first), key=self._keys.__getitem__)
 
     def _key(self, queue: QueueNode, ranks: list[SortKey]) -> SortKey:
         hooks, completes_a_gang = self._handle.hooks, self._head_of(queue).partial
