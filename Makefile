@@ -15,7 +15,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 unit: $(INSTALLED)
-	$(BIN)/pytest -q tests/unit examples/plugins $(ARGS)
+	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 tests/unit examples/plugins $(ARGS)
 
 e2e: $(INSTALLED)
 	$(BIN)/pytest -q tests/e2e $(ARGS)
