@@ -15,20 +15,20 @@ schedulerNames: [volcano]
 profile: ""
 schedulerConfiguration: ""
 
-# Node labels to build HyperNodes from: see docs/discovery.md.
+# Node labels to build HyperNodes from: see docs/operate/topology.md.
 discoveryConfiguration: ""
 
-# Resource groups, by which pods are steered to nodes: see docs/admission.md.
+# Resource groups, by which pods are steered to nodes: see docs/reference/admission.md.
 admissionConfiguration: ""
 
-# Create a job's pods already bound, which saves a write for each. Read docs/direct-start.md first.
+# Create a job's pods already bound, which saves a write for each. Read docs/operate/direct-start.md first.
 directStart: false
 
 # Gate pods that ask for it until their queue has room.
 queueGate: false
 
 # Force-delete a job's pod that stays Terminating this long on an unreachable node, such as 5m. Never if empty.
-# The pod may still be running there: read "An unreachable node" in docs/jobs.md first.
+# The pod may still be running there: read "An unreachable node" in docs/reference/jobs.md first.
 forceDeleteAfter: ""
 
 logFormat: text # Or json.

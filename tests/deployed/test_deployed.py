@@ -140,7 +140,7 @@ def test_an_upgrade_on_a_full_cluster_disturbs_no_pod(cluster, release, tmp_path
     uids, old_pods = cluster.uids("busy"), release.pods().keys()
     certificate = cluster.get("Secret", "lahar-webhooks-tls", NAMESPACE)["data"]
 
-    # These are the steps of docs/operations.md.
+    # These are the steps of docs/operate/install.md.
     ctr("images", "tag", f"{REPOSITORY}:{TAG}", f"{REPOSITORY}:next")
     cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(EXAMPLE.parents[1] / "crds"))
     with ThreadPoolExecutor() as pool:

@@ -47,7 +47,7 @@ def test_series_tell_of_jobs_and_queues_and_go_with_them(cluster):
     eventually(lambda: [each for each in samples(cluster) if "measured" in str(each.labels)], equals=[])
 
 
-@pytest.mark.parametrize("file", ["dashboard.json", "alerts.yaml", "../../../docs/monitoring.md"])
+@pytest.mark.parametrize("file", ["dashboard.json", "alerts.yaml", "../../../docs/operate/monitoring.md"])
 def test_only_metrics_that_exist_are_named(cluster, file):
     text = (MONITORING / file).read_text()
     {"json": json.loads, "yaml": yaml.safe_load, "md": str}[file.rpartition(".")[2]](text)

@@ -1,4 +1,4 @@
-"""The example plugins in the commands that need no cluster, as docs/extending.md runs them."""
+"""The example plugins in the commands that need no cluster, as docs/extend/plugins.md runs them."""
 
 import pytest
 
