@@ -7,6 +7,7 @@ from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
 from lahar_client.connection import in_words
+from lahar_dashboard.events import EVENT
 from lahar_dashboard.sight import POLL_SECONDS, Feed
 from lahar_kube.backoff import backoff
 from lahar_kube.client import Client
@@ -16,7 +17,9 @@ from lahar_kube.store import Store
 
 # A quiet watch cannot be told from a dead one, so each is short, and the next one proves the link and the credentials.
 WATCH_SECONDS = 6
-SILENCE_SECONDS = 10
+# The API server has no cache of events, so etcd searches its history for each new watch of them.
+EVENT_WATCH_SECONDS = 60
+GRACE_SECONDS = 4
 ASK_AGAIN_SECONDS = 30  # For a kind that is forbidden or absent.
 
 
@@ -26,6 +29,7 @@ class Follower(Informer):
         super().__init__(client, store, kind)
         self._scopes = list(dict.fromkeys(["", namespace] if try_all else [namespace]))
         self._namespace = self._scopes[0]
+        self._watch_seconds = EVENT_WATCH_SECONDS if kind is EVENT else WATCH_SECONDS
         self._version = ""
         self._refusal = 0  # The status with which its first list was refused.
         self._polled = False
@@ -37,8 +41,8 @@ class Follower(Informer):
             if self._refusal:
                 return Feed(self.kind, "absent" if self._refusal == 404 else "forbidden")
             return Feed(self.kind, "loading", self.problem)
-        silent = time.monotonic() - self._active_at > SILENCE_SECONDS
-        problem = self.problem or f"the cluster has sent nothing for more than {SILENCE_SECONDS} seconds" * silent
+        is_silent = time.monotonic() - self._active_at > self._watch_seconds + GRACE_SECONDS
+        problem = self.problem or ("the cluster has stopped answering" if is_silent else "")
         only_in = self._namespace if self._namespace != self._scopes[0] else ""
         return Feed(self.kind, "polled" if self._polled else "watched", problem, only_in)
 
@@ -55,13 +59,14 @@ class Follower(Informer):
     async def _list(self) -> str:
         version = ""
         async for page in self._client.pages(self.kind, namespace=self._namespace):
+            self.note(self.problem)  # A long list is no silence.
             self.take_page(page, is_first=not version)
             version = page.version
         return version
 
     async def _watch(self) -> None:
         opened = time.monotonic()
-        watch = self._client.watch(self.kind, self._version, namespace=self._namespace, seconds=WATCH_SECONDS)
+        watch = self._client.watch(self.kind, self._version, namespace=self._namespace, seconds=self._watch_seconds)
         async for events in watch:
             self.note()
             self._polled = False

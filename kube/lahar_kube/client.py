@@ -193,9 +193,8 @@ class Client:
 
         It lasts some minutes, or so many `seconds`. Then a connection that stays silent much longer counts as dead.
         """
-        limits = (
-            aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=2 * seconds) if seconds else WATCH_TIMEOUT
-        )
+        patience = seconds + min(seconds, CONNECT_SECONDS)
+        limits = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=patience) if seconds else WATCH_TIMEOUT
         params = {
             "watch": "true",
             "allowWatchBookmarks": "true",

@@ -10,7 +10,13 @@ export function eventsPart({ id, events, eventCount, eventsGap }, now) {
   const count = rows.length < eventCount && faint(` the latest ${number(rows.length)} of ${number(eventCount)}`);
   return [
     h("h3", {}, "Events", count),
-    rows.length ? h("ol", { class: "events" }, rows.map((each) => event(each, now))) : empty(eventsGap || "None."),
+    rows.length
+      ? h(
+          "ol",
+          { class: "events" },
+          rows.map((each) => event(each, now)),
+        )
+      : empty(eventsGap || "None."),
   ];
 }
 

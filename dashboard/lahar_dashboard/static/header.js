@@ -5,7 +5,11 @@ import { tabs } from "./parts.js";
 import { h } from "./preact.js";
 import { clock, counted, resourceName } from "./words.js";
 
-const VIEWS = new Map([["", "Overview"], ["timeline", "Timeline"], ["usage", "Usage"]]);
+const VIEWS = new Map([
+  ["", "Overview"],
+  ["timeline", "Timeline"],
+  ["usage", "Usage"],
+]);
 
 export function header(state, link) {
   const { view, person } = chosen();
@@ -43,5 +47,9 @@ export function notices(state, failure) {
     !failure && problem && `What you see may be out of date: ${problem}. Trying again.`,
     unreadable > 0 && `Malformed, and so left out or out of date: ${counted(unreadable, "object")}.`,
   ];
-  return h("div", { id: "notices", role: "alert" }, texts.filter(Boolean).map((text) => h("p", {}, text)));
+  return h(
+    "div",
+    { id: "notices", role: "alert" },
+    texts.filter(Boolean).map((text) => h("p", {}, text)),
+  );
 }

@@ -24,7 +24,10 @@ export function jobPanel({ job, now }) {
     job.phases && phases(job, now),
     job.podRows && podsPart(job),
     job.steps && [h("h3", {}, "Steps"), flowGraph(job.steps)],
-    job.runs && [h("h3", {}, "Jobs"), jobList(`${job.id}/runs`, job.runs, (run) => `${duration(now - run.created)} ago`)],
+    job.runs && [
+      h("h3", {}, "Jobs"),
+      jobList(`${job.id}/runs`, job.runs, (run) => `${duration(now - run.created)} ago`),
+    ],
     eventsPart(job, now),
   ];
   return { title: job.name, mark: badge(job), body };
@@ -47,8 +50,8 @@ function finding(job, now) {
     { class: `finding ${job.standing}`, tabIndex: 0 },
     job.message && h("p", {}, h("b", {}, job.cause), " ", job.message),
     job.remedy && h("p", {}, job.remedy),
-    numbers && h("p", { class: "numbers" }, numbers),
     next && h("p", {}, next, faint(` (${moment(time)})`)),
+    numbers && h("p", {}, numbers),
   );
 }
 

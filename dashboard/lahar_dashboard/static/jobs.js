@@ -1,7 +1,20 @@
 // The list of jobs, with its filters.
 
 import { chosen, linkTo, linkToFilter, linkToJob } from "./choice.js";
-import { badge, card, cell, classes, dotted, empty, faint, notes, queueFilter, sortButton, table, tabs } from "./parts.js";
+import {
+  badge,
+  card,
+  cell,
+  classes,
+  dotted,
+  empty,
+  faint,
+  notes,
+  queueFilter,
+  sortButton,
+  table,
+  tabs,
+} from "./parts.js";
 import { h } from "./preact.js";
 import { steady } from "./steady.js";
 import { duration, number, outlook } from "./words.js";
@@ -28,14 +41,26 @@ const COLUMNS = [
 
 export function jobsCard(state) {
   const { jobs, choice } = state;
-  const context = JSON.stringify([choice.queue, choice.person, choice.search, jobs.standing, choice.page, jobs.loading]);
+  const context = JSON.stringify([
+    choice.queue,
+    choice.person,
+    choice.search,
+    jobs.standing,
+    choice.page,
+    jobs.loading,
+  ]);
   const list = steady("jobs", jobs.rows, { key: "id", context, elsewhere: jobs.elsewhere, room: jobs.pageSize });
   return card(
     "jobs",
     "Jobs",
     [queueFilter(), sortButton(list), pager(jobs), searchBox()],
     standingTabs(jobs),
-    list.rows.length ? table(COLUMNS, list.rows.map((job) => row(job, state))) : empty(whyNone(state)),
+    list.rows.length
+      ? table(
+          COLUMNS,
+          list.rows.map((job) => row(job, state)),
+        )
+      : empty(whyNone(state)),
     notes([...jobs.notes, state.polling]),
   );
 }
@@ -87,7 +112,11 @@ function row(job, { namespace, now }) {
   function onClick(event) {
     if (!event.target.closest("a") && getSelection().isCollapsed) event.currentTarget.querySelector("a").click();
   }
-  const facts = dotted(job.kind !== "Job" && job.kind, !namespace && job.namespace, job.user !== job.namespace && job.user);
+  const facts = dotted(
+    job.kind !== "Job" && job.kind,
+    !namespace && job.namespace,
+    job.user !== job.namespace && job.user,
+  );
   const [done, total] = job.progress ?? [];
   return h(
     "tr",

@@ -9,7 +9,7 @@ import { poll } from "./polling.js";
 import { h, render } from "./preact.js";
 import { queuesCard } from "./queues.js";
 import { racksCard } from "./racks.js";
-import { sortIfUnwatched } from "./steady.js";
+import { sortAgain, sortIfUnwatched } from "./steady.js";
 import { timelineCard } from "./timeline.js";
 import { usageCard } from "./usage.js";
 
@@ -31,10 +31,12 @@ function draw() {
 }
 
 const refresh = poll((answer) => {
+  const isNewView = answer.state && answer.state.choice.view !== state?.choice.view;
   state = answer.state ?? state;
   failure = answer.failure ?? "";
   sortIfUnwatched();
-  draw();
+  if (isNewView) sortAgain();
+  else draw();
 });
 
 addEventListener("redraw", draw);

@@ -6,7 +6,8 @@ import { h } from "./preact.js";
 import { counted, number, outOf, resourceName } from "./words.js";
 
 export function nodePanel({ node }) {
-  const describe = (job) => dotted(job.namespace, job.user !== job.namespace && job.user, counted(node.podsOfJobs[job.id], "pod"));
+  const describe = (job) =>
+    dotted(job.namespace, job.user !== job.namespace && job.user, counted(node.podsOfJobs[job.id], "pod"));
   const body = [
     h("p", { class: "facts" }, dotted(node.rack ? `Node in ${node.rack}` : "Node", ...node.models)),
     h("h3", {}, "Requested"),
@@ -15,12 +16,20 @@ export function nodePanel({ node }) {
     node.cards.length > 0 && [h("h3", {}, "Shared cards"), cards(node.cards)],
     node.devices.length > 0 && [h("h3", {}, "Devices"), devices(node)],
     h("h3", {}, "Taints"),
-    node.taints.length ? h("ul", { class: "taints" }, node.taints.map((each) => h("li", {}, each))) : empty("None."),
+    node.taints.length
+      ? h(
+          "ul",
+          { class: "taints" },
+          node.taints.map((each) => h("li", {}, each)),
+        )
+      : empty("None."),
     h("h3", {}, "Jobs"),
     jobList(node.name, node.jobs, describe),
     notes([node.otherPods > 0 && `It also has ${counted(node.otherPods, "pod")} of no job that is listed here.`]),
   ];
-  const mark = badge(node.barred ? { phase: node.barred, standing: "waiting" } : { phase: "Ready", standing: "running" });
+  const mark = badge(
+    node.barred ? { phase: node.barred, standing: "waiting" } : { phase: "Ready", standing: "running" },
+  );
   return { title: node.name, mark, body };
 }
 
@@ -42,7 +51,12 @@ function cards(list) {
       cell("figure", `${number(card.usedMemory)} / ${number(card.memory)}`),
       cell("figure", `${number(card.usedCores)}%`),
     );
-  const columns = [["", "Card"], ["figure", "Containers"], ["figure", "Memory"], ["figure", "Cores"]];
+  const columns = [
+    ["", "Card"],
+    ["figure", "Containers"],
+    ["figure", "Memory"],
+    ["figure", "Cores"],
+  ];
   return h("div", { class: "cards" }, table(columns, list.map(row)));
 }
 
@@ -55,5 +69,16 @@ function devices(node) {
       cell("", model || driver),
       cell("", claims ? counted(claims, "claim") : node.seesAllClaims ? "free" : "unknown"),
     );
-  return h("div", { class: "devices" }, table([["", "Device"], ["", "Model"], ["", "Use"]], node.devices.map(row)));
+  return h(
+    "div",
+    { class: "devices" },
+    table(
+      [
+        ["", "Device"],
+        ["", "Model"],
+        ["", "Use"],
+      ],
+      node.devices.map(row),
+    ),
+  );
 }

@@ -7,7 +7,7 @@ import { empty } from "./parts.js";
 import { h } from "./preact.js";
 import { scrollToMarked } from "./racks.js";
 
-const NARROW = matchMedia("(max-width: 1099px)"); // As in panel.css.
+const NARROW = matchMedia("(max-width: 1239px)"); // As in panel.css.
 
 const subjectOf = ({ job, node }) => job || (node && `Node/${node}`);
 const closing = () => linkTo({ job: "", node: "" });

@@ -29,7 +29,11 @@ export function card(id, title, controls, ...children) {
 
 // Each entry is a pair: the class of its swatch, and its meaning.
 export function legend(entries) {
-  return h("div", { class: "legend" }, entries.map(([kind, words]) => h("span", {}, h("i", { class: kind }), words)));
+  return h(
+    "div",
+    { class: "legend" },
+    entries.map(([kind, words]) => h("span", {}, h("i", { class: kind }), words)),
+  );
 }
 
 export function tabs(id, label, links) {

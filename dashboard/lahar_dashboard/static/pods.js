@@ -6,7 +6,12 @@ import { h } from "./preact.js";
 import { steady } from "./steady.js";
 import { number } from "./words.js";
 
-const COLUMNS = [["", "Container"], ["", "State"], ["", "Last state"], ["figure", "Restarts"]];
+const COLUMNS = [
+  ["", "Container"],
+  ["", "State"],
+  ["", "Last state"],
+  ["figure", "Restarts"],
+];
 
 export function podsPart({ id, podRows, podCount, podsGap }) {
   const list = steady("pods", podRows, { context: id });
@@ -34,7 +39,12 @@ function pod(row) {
     "details",
     { key: name, class: "pod" },
     h("summary", {}, h("span", { class: "title" }, name), badge(row, "Not listed"), h("small", {}, facts)),
-    h("p", {}, node ? ["On node ", h("a", { href: linkToNode(node) }, node)] : "It has no node.", summary && `: ${summary}`),
+    h(
+      "p",
+      {},
+      node ? ["On node ", h("a", { href: linkToNode(node) }, node)] : "It has no node.",
+      summary && `: ${summary}`,
+    ),
     rows.length > 0 && table(COLUMNS, rows),
   );
 }

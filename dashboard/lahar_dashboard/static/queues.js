@@ -28,7 +28,14 @@ export function queuesCard({ queues, map, resource }) {
     "queues",
     "Queues",
     [sortButton(list), legend(PARTS.map((part) => [part, part]))],
-    h("div", { class: "scrolls" }, table(columns, list.rows.map((queue) => row(queue, resource, scale)))),
+    h(
+      "div",
+      { class: "scrolls" },
+      table(
+        columns,
+        list.rows.map((queue) => row(queue, resource, scale)),
+      ),
+    ),
   );
 }
 

@@ -19,7 +19,12 @@ const STATES = {
 };
 const ALWAYS_EXPLAINED = ["free", "partial", "full", "cordoned"];
 const ACCESS = { whole: "", shared: ", shared", claimed: ", by claim" };
-const MOVES = new Map([["ArrowLeft", -1], ["ArrowUp", -1], ["ArrowRight", 1], ["ArrowDown", 1]]);
+const MOVES = new Map([
+  ["ArrowLeft", -1],
+  ["ArrowUp", -1],
+  ["ArrowRight", 1],
+  ["ArrowDown", 1],
+]);
 
 export function racksCard({ map, job, resource }) {
   if (map.gap || !map.racks.length) return card("racks", "Nodes", [], empty(map.gap || "No nodes."));
@@ -34,7 +39,10 @@ export function racksCard({ map, job, resource }) {
   return card(
     "racks",
     "Nodes",
-    [faint(`${resourceName(resource)} ${outOf(resource, sum("used"), sum("capacity"))}`), sortButton(racks, ...members)],
+    [
+      faint(`${resourceName(resource)} ${outOf(resource, sum("used"), sum("capacity"))}`),
+      sortButton(racks, ...members),
+    ],
     h(
       "div",
       { class: "scrolls" },
@@ -53,7 +61,9 @@ function models(list) {
       { key: model + access },
       h("b", {}, model || "GPUs"),
       `${ACCESS[access]} `,
-      faint(free === null ? `${number(used)} or more of ${number(total)} used` : `${number(free)} of ${number(total)} free`),
+      faint(
+        free === null ? `${number(used)} or more of ${number(total)} used` : `${number(free)} of ${number(total)} free`,
+      ),
     );
   return h("ul", { class: "models", "aria-label": "GPUs by model" }, list.map(entry));
 }
@@ -67,16 +77,34 @@ function rackBox(rack, nodes, map, resource, podsOn) {
   );
   return h(
     "div",
-    { key: rack.name, class: classes("rack", nodes.length >= LARGE_RACK_FROM && "large"), role: "group", "aria-label": title },
+    {
+      key: rack.name,
+      class: classes("rack", nodes.length >= LARGE_RACK_FROM && "large"),
+      role: "group",
+      "aria-label": title,
+    },
     h("div", { class: "label" }, h("b", {}, title), " ", faint(rack.within)),
-    h("div", { class: "nodes" }, nodes.map((node, place) => nodeCell(node, place, resource, podsOn.get(node.name)))),
-    h("div", { class: "counts" }, h("span", {}, rack.gone ? "Gone" : counts), faint(outOf(resource, rack.used, rack.capacity))),
+    h(
+      "div",
+      { class: "nodes" },
+      nodes.map((node, place) => nodeCell(node, place, resource, podsOn.get(node.name))),
+    ),
+    h(
+      "div",
+      { class: "counts" },
+      h("span", {}, rack.gone ? "Gone" : counts),
+      faint(outOf(resource, rack.used, rack.capacity)),
+    ),
   );
 }
 
 function nodeCell({ name, state, used, capacity, gone }, place, resource, pods) {
   const numbers = `${resourceName(resource)} ${outOf(resource, used, capacity)}`;
-  const label = gone ? `${name}: gone` : [`${name}: ${STATES[state]}`, numbers, pods && `${counted(pods, "pod")} of the chosen job`].filter(Boolean).join(", ");
+  const label = gone
+    ? `${name}: gone`
+    : [`${name}: ${STATES[state]}`, numbers, pods && `${counted(pods, "pod")} of the chosen job`]
+        .filter(Boolean)
+        .join(", ");
   return h("a", {
     key: name,
     href: linkToNode(name),

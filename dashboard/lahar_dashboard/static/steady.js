@@ -11,16 +11,16 @@ for (const type of ["pointermove", "pointerdown", "keydown", "scroll"]) {
 }
 
 // Another `context`, such as another filter, starts the list afresh. `elsewhere` has news of rows that no longer
-// belong in it. It grows to at most `room` rows.
+// belong in it. It grows to at most `room` rows; with no room, new ones wait to be sorted in.
 export function steady(name, fresh, { key = "name", context = "", elsewhere = [], room = Infinity } = {}) {
   const before = lists.get(name);
   let rows = fresh;
-  if (before?.context === context && before.rows.length) {
+  if (before?.context === context) {
     const known = new Map([...elsewhere, ...fresh].map((row) => [row[key], row]));
     const shown = new Set(before.rows.map((row) => row[key]));
     const kept = before.rows.map((row) => ({ ...row, ...known.get(row[key]), gone: !known.has(row[key]) }));
-    const arrivals = fresh.filter((row) => !shown.has(row[key])).map((row) => ({ ...row, late: true }));
-    rows = [...kept, ...arrivals].slice(0, room);
+    const arrivals = fresh.filter((row) => !shown.has(row[key])).map((row) => ({ ...row, late: kept.length > 0 }));
+    rows = [...kept, ...arrivals].slice(0, Math.max(room, kept.length));
   }
   lists.set(name, { context, rows });
   const unsorted = rows.length !== fresh.length || rows.some((row, place) => row[key] !== fresh[place][key]);

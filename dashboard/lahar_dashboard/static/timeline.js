@@ -1,34 +1,60 @@
 // The days ahead: planned starts, and for each rack its bookings, maintenance and running jobs.
 
 import { chosen, linkTo, linkToJob } from "./choice.js";
-import { card, classes, dotted, empty, legend, notes, percent, queueFilter, sortButton, tabs } from "./parts.js";
+import { card, classes, dotted, empty, faint, legend, notes, percent, queueFilter, sortButton, tabs } from "./parts.js";
 import { h } from "./preact.js";
 import { steady } from "./steady.js";
 import { counted, duration, moment, number, timeOfDay, weekday } from "./words.js";
 
 const HOUR = 3600;
 // Each with its title, its length, and the hours between two ticks.
-const REACHES = new Map([["1", ["24 hours", 24, 6]], ["3", ["3 days", 72, 24]], ["7", ["7 days", 168, 24]]]);
+const REACHES = new Map([
+  ["1", ["24 hours", 24, 6]],
+  ["3", ["3 days", 72, 24]],
+  ["7", ["7 days", 168, 24]],
+]);
 const USUAL = "3";
 const SORTS = ["running", "planned", "booking", "maintenance"];
 
-export function timelineCard({ timeline, choice, now }) {
+export function timelineCard({ timeline, choice, link, now }) {
   const days = REACHES.has(chosen().days) ? chosen().days : USUAL;
   const [, hours, step] = REACHES.get(days);
   const axis = { now, length: hours * HOUR, ticks: ticksFrom(now, hours, step) };
-  const context = JSON.stringify([choice.queue, choice.person]);
+  const context = JSON.stringify([choice.queue, choice.person, link === "Loading"]);
   const racks = steady("timeline", timeline.racks, { context });
   const groups = [
     { name: "/planned", title: "Planned starts", ...timeline.planned },
-    ...racks.rows.map((rack) => ({ ...rack, title: rack.name || (racks.rows.length > 1 ? "In no rack" : "All nodes") })),
+    ...racks.rows.map((rack) => ({
+      ...rack,
+      title: rack.name || (racks.rows.length > 1 ? "In no rack" : "All nodes"),
+    })),
   ].filter((group) => group.name || group.spans.length);
-  const lists = groups.map(({ name, spans, gone }) => steady(`timeline/${name}`, gone ? [] : spans, { key: "id", context }));
-  const reaches = [...REACHES].map(([name, [content]]) => ({ href: linkTo({ days: name }), current: name === days, content }));
+  const lists = groups.map(({ name, spans, gone }) =>
+    steady(`timeline/${name}`, gone ? [] : spans, { key: "id", context, room: 0 }),
+  );
+  const reaches = [...REACHES].map(([name, [content]]) => ({
+    href: linkTo({ days: name }),
+    current: name === days,
+    content,
+  }));
   return card(
     "timeline",
     "The days ahead",
-    [tabs("reach", "How far ahead", reaches), queueFilter(), sortButton(racks, ...lists), legend(SORTS.map((sort) => [`span ${sort}`, sort]))],
-    h("div", { class: "lane axis" }, h("small", {}, "now"), track(axis, axis.ticks.map((tick) => tickLabel(tick, axis)))),
+    [
+      tabs("reach", "How far ahead", reaches),
+      queueFilter(),
+      sortButton(racks, ...lists),
+      legend(SORTS.map((sort) => [`span ${sort}`, sort])),
+    ],
+    h(
+      "div",
+      { class: "lane axis" },
+      h("small", {}, "now"),
+      track(
+        axis,
+        axis.ticks.map((tick) => tickLabel(tick, axis)),
+      ),
+    ),
     groups.map((each, place) => group(each, lists[place].rows, axis)),
     notes([
       timeline.unplanned > 0 && `No start can be estimated for ${counted(timeline.unplanned, "waiting job")}.`,
@@ -52,7 +78,11 @@ function ticksFrom(now, hours, step) {
 const offset = (time, { now, length }) => percent(time - now, length);
 
 function tickLabel({ time, isMidnight }, axis) {
-  return h("span", { key: time, class: "tick", style: { left: offset(time, axis) } }, (isMidnight ? weekday : timeOfDay)(time));
+  return h(
+    "span",
+    { key: time, class: "tick", style: { left: offset(time, axis) } },
+    (isMidnight ? weekday : timeOfDay)(time),
+  );
 }
 
 function track(axis, ...children) {
@@ -60,13 +90,14 @@ function track(axis, ...children) {
   return h("div", { class: "track" }, lines, ...children);
 }
 
-function group({ name, title, more }, spans, axis) {
+// A new row would push the racks below aside, so it is only counted until the lists are sorted again.
+function group({ name, title, spans, more }, shown, axis) {
+  const hidden = more + spans.length - shown.filter((span) => !span.gone).length;
   return h(
     "div",
     { key: name, class: "group", role: "group", "aria-label": title },
-    h("h3", {}, title),
-    spans.map((span) => lane(span, axis)),
-    spans.length ? more > 0 && empty(`and ${number(more)} more`) : empty("Nothing."),
+    h("h3", {}, title, hidden > 0 && faint(` ${number(hidden)} more not shown`)),
+    shown.length ? shown.map((span) => lane(span, axis)) : empty(hidden > 0 ? "Sort again to see them." : "Nothing."),
   );
 }
 
@@ -84,7 +115,11 @@ function lane(span, axis) {
       "div",
       { class: "about" },
       isJob ? h("a", { class: "title", href: linkToJob(id) }, name) : h("b", {}, name),
-      h("small", {}, dotted(sort === "maintenance" ? sort : `${sort === "booking" ? "booked for " : ""}${queues.join(", ")}`, size)),
+      h(
+        "small",
+        {},
+        dotted(sort === "maintenance" ? sort : `${sort === "booking" ? "booked for " : ""}${queues.join(", ")}`, size),
+      ),
     ),
     track(
       axis,

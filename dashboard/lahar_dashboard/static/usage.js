@@ -18,7 +18,11 @@ export function usageCard({ usage, resource, choice }) {
   return card(
     "usage",
     "Usage",
-    [faint(`${rounded(total)} ${unit} in the last ${usage.days.length} days`), queueFilter(), sortButton(queues, people)],
+    [
+      faint(`${rounded(total)} ${unit} in the last ${usage.days.length} days`),
+      queueFilter(),
+      sortButton(queues, people),
+    ],
     total ? chart(usage, unit) : empty(`No ${unit} are on record for these days.`),
     total > 0 &&
       h(
@@ -27,7 +31,10 @@ export function usageCard({ usage, resource, choice }) {
         breakdown("queue", "Queue", queues.rows, usage.queue.count, total, unit),
         breakdown("person", "Person", people.rows, usage.person.count, total, unit),
       ),
-    notes(["Days are in UTC, and the last is not over. For other periods, and for CSV, run lahar usage.", ...usage.notes]),
+    notes([
+      "Days are in UTC, and the last is not over. For other periods, and for CSV, run lahar usage.",
+      ...usage.notes,
+    ]),
   );
 }
 
@@ -54,12 +61,24 @@ function breakdown(by, title, lines, count, total, unit) {
       "tr",
       { key: name, class: classes(isChosen && "chosen") },
       cell("name", h("a", { class: "title", href: linkToFilter({ [by]: isChosen ? "" : name }) }, name)),
-      cell("trend", h("div", {}, hours.map((each) => h("i", { style: { height: percent(each, most) } })))),
+      cell(
+        "trend",
+        h(
+          "div",
+          {},
+          hours.map((each) => h("i", { style: { height: percent(each, most) } })),
+        ),
+      ),
       cell("figure", rounded(sum(hours))),
       cell("figure", `${Math.round((100 * sum(hours)) / total)}%`),
     );
   }
-  const columns = [["name", title], ["trend", "By day"], ["figure", unit], ["figure", "Share"]];
+  const columns = [
+    ["name", title],
+    ["trend", "By day"],
+    ["figure", unit],
+    ["figure", "Share"],
+  ];
   const more = count > lines.length && empty(`and ${number(count - lines.length)} more`);
   return h("div", { id: `by-${by}` }, table(columns, lines.map(row)), more);
 }

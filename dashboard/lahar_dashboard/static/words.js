@@ -3,7 +3,12 @@
 const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 const ROUGH = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 });
 const BYTES = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-const NAMES = new Map([["cpu", "CPU"], ["memory", "Memory"], ["pods", "Pods"], ["nvidia.com/gpu", "GPU"]]);
+const NAMES = new Map([
+  ["cpu", "CPU"],
+  ["memory", "Memory"],
+  ["pods", "Pods"],
+  ["nvidia.com/gpu", "GPU"],
+]);
 
 export const number = (value) => NUMBER.format(value);
 export const roughly = (value) => ROUGH.format(value);

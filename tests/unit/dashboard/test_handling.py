@@ -7,7 +7,7 @@ import pytest
 
 from lahar_api.kinds import JOB
 from lahar_dashboard.jobs import PAGE_SIZE
-from tests.e2e.support.objects import amounts, job, node, pod, queue, task
+from tests.e2e.support.objects import amounts, hyper_node, job, node, pod, queue, task
 from tests.e2e.support.waiting import eventually
 from tests.unit.dashboard.scene import NOW, at, ended, event, fill, in_phase, member, running, store_of, with_metadata
 
@@ -55,6 +55,20 @@ def test_a_full_page_takes_in_new_jobs_only_when_nobody_is_looking(page, serve):
     page.run("const later = Date.now() + 180000; Date.now = () => later")
     page.hurry()
     eventually(lambda: page.texts("#jobs .title")[0], "the first row", equals="new")
+
+
+def test_a_job_that_starts_pushes_no_rack_down_the_timeline(page, serve):
+    racks = node("a"), node("b"), hyper_node("r1", 1, "a"), hyper_node("r2", 1, "b")
+    store = store_of(*racks, running("old"), member(running("old"), node="b"))
+    served = serve(store, NOW)
+    page.open(served.address + "#view=timeline")
+    before = page.boxes(".lane .title")
+    served.change(fill, store, running("new"), member(running("new"), node="a"))
+    page.hurry()
+    page.expect("[aria-label=r1]", "1 more not shown")
+    assert page.boxes(".lane .title") == before
+    page.find("#timeline .sort").click()
+    assert page.texts(".lane .title") == ["new", "old"]
 
 
 def test_the_panel_keeps_its_scroll_selection_and_open_pod_when_the_phase_changes(page, serve):

@@ -60,7 +60,7 @@ class ApiServer:
 
 @pytest.fixture
 def api(tmp_path, monkeypatch):
-    for name, seconds in {"WATCH": 1, "SILENCE": 1.5, "POLL": 0.05, "ASK_AGAIN": 0.2}.items():
+    for name, seconds in {"WATCH": 1, "EVENT_WATCH": 1, "GRACE": 0.5, "POLL": 0.05, "ASK_AGAIN": 0.2}.items():
         monkeypatch.setattr(follower, f"{name}_SECONDS", seconds)
     yield ApiServer(tmp_path / "kubeconfig")
     logging.getLogger(Informer.__module__).setLevel(logging.NOTSET)
