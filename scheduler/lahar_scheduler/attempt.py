@@ -24,6 +24,7 @@ from lahar_scheduler.shares.gates import lift_gates
 from lahar_scheduler.shares.idle import idle_limits, is_contended
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.shares.promises import make_promise, promised_limits, review_promise
+from lahar_scheduler.state.effort import STEPS_PER_SIGNATURE
 from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.lifecycle import Event, Fit
 from lahar_scheduler.state.pod_states import GATED
@@ -31,7 +32,6 @@ from lahar_scheduler.state.queues import QueueNode
 from lahar_scheduler.state.transaction import Transaction
 
 _ELASTIC_ATTEMPTS = 32  # A gang with very many elastic pods takes them in about this many attempts.
-_STEPS_PER_SIGNATURE = 20  # Its filters and scores are worked out for all nodes.
 
 
 @dataclass
@@ -106,14 +106,14 @@ class Attempt:
             return None
         cluster.changes.requeue_at(self.gang, waiting.next_attempt_at)
         self._fit = lifecycle.fit
-        return Failure(lambda: reason, inadmissible=lifecycle.left_out_of_shares)
+        return Failure(lambda: reason, inadmissible=lifecycle.left_out_of_shares, put_off=True)
 
     def _advance_and_charge(self) -> Failure | None:
         cluster, gang = self.handle.cluster, self.gang
         before, failure = cluster.pods.steps, self._advance()
         if failure:
             signatures = len({member.signature for member in gang.members.pending})
-            steps = cluster.pods.steps - before + _STEPS_PER_SIGNATURE * signatures + len(gang.members.subgroups)
+            steps = cluster.pods.steps - before + STEPS_PER_SIGNATURE * signatures + len(gang.members.subgroups)
             gang.waiting.next_attempt_at = cluster.effort.charge(gang.namespace, steps, cluster.now)
         return failure
 

@@ -32,6 +32,8 @@ class Reporter:
 
         A new cause is reported at once. New numbers wait for their renewal, or each change would be a write.
         """
+        if failure.put_off:
+            return True
         handle, waiting = self._handle, gang.waiting
         old, wait = waiting.reason, failure.explain()
         if self._explains:
@@ -44,7 +46,10 @@ class Reporter:
             if old.message != wait.message:
                 self._cluster.changes.outdate_reasons()
             return False
+        cluster, steps = self._cluster, self._cluster.pods.steps
         waiting.reason = wait = self._consolidation.with_advice(gang, wait) if self._explains else wait
+        turn = cluster.effort.charge(gang.namespace, cluster.pods.steps - steps, cluster.now)
+        waiting.next_attempt_at = max(waiting.next_attempt_at, turn)
         if self._explains and (start := estimated_start(handle, gang, old.estimated_start if old else None)):
             waiting.reason = replace(wait, estimated_start=start)
         return True

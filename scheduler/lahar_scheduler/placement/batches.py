@@ -11,6 +11,7 @@ from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.fit import View, depends_on_pods, passing_pod_checks, pod_checks, slots
 from lahar_scheduler.placement.fullness import Fullness
+from lahar_scheduler.state.effort import STEPS_PER_SIGNATURE
 from lahar_scheduler.state.gangs import Member
 from lahar_scheduler.state.network import Domain
 from lahar_scheduler.state.nodes import Floats, Integers, Rows
@@ -75,6 +76,7 @@ def place_batch(
     capacity = slots(handle, first.signature, rows, view)
     if not len(rows) or (not evictor and capacity.sum() < len(members)):
         return Shortfall(members, int(capacity.sum()))
+    handle.cluster.pods.steps += STEPS_PER_SIGNATURE
     if not evictor:
         rows, capacity = rows[capacity > 0], capacity[capacity > 0]
     fullness = Fullness(handle.nodes, handle.fullness_weights(first.signature), first.signature.requests)

@@ -93,7 +93,7 @@ class Planner:
                 self._line.turn = ""
         elif old and not self._replans and self._keeps_its_place(gang):
             start = old.start
-        elif (start := self._start_of(place)) is None:
+        elif (start := self._start_in_turn(place)) is None:
             self._remaining = None
             self._failed_plans += not place.apart
             (self._apart_in_vain if place.apart else self._line.unplannable).add(gang)
@@ -115,6 +115,17 @@ class Planner:
         done, paused = {each.gang for each in self._confirmed}, self._failed_plans >= _FAILED_PLANS
         places = (each for each in self._line.places() if not (each.apart and each.gang in self._apart_in_vain))
         return (each for each in places if each.gang not in done and (each.gang in self._plans or not paused))
+
+    def _start_in_turn(self, place: Place) -> Start | None:
+        """A costly search that has found nothing is not repeated at once."""
+        cluster, gang = self._cluster, place.gang
+        if cluster.now < gang.waiting.next_plan_at:
+            cluster.changes.requeue_all_at(gang.waiting.next_plan_at)
+            return None
+        steps, start = cluster.pods.steps, self._start_of(place)
+        if start is None and not place.apart:
+            gang.waiting.next_plan_at = cluster.effort.charge(gang.namespace, cluster.pods.steps - steps, cluster.now)
+        return start
 
     def _start_of(self, place: Place) -> Start | None:
         handle, cluster, gang = self._handle, self._cluster, place.gang

@@ -4,6 +4,7 @@ A gang that fails only at its last pod costs as much as one that starts, and cos
 freed. Work is counted in steps and not timed, so that decisions stay deterministic.
 """
 
+STEPS_PER_SIGNATURE = 20  # Its filters, or its scores, are worked out for all nodes.
 _LEAST_STEPS = 1_000  # An attempt that takes fewer is always made.
 _SECONDS_PER_STEP = 150e-6  # Ten times what a step takes, roughly.
 _BURST_SECONDS = 5.0

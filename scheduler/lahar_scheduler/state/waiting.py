@@ -19,6 +19,7 @@ class Waiting:
     backoff_until: float = 0.0
     refusal: str = ""  # What the API server last refused, and why.
     next_attempt_at: float = 0.0  # After attempts that cost much and failed. See `state.effort`.
+    next_plan_at: float = 0.0  # Likewise, after searches for a plan.
     distrusted_until: float = 0.0
     yielded_to: frozenset[str] = frozenset()  # The queues whose guarantees it was evicted for, since it last had nodes.
     _refusals: int = 0

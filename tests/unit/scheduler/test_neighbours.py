@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 from lahar_api.limits import MAX_POD_RULES
 from lahar_scheduler import attempt
+from lahar_scheduler.planning import planner
 from lahar_scheduler.profiles import GPU_CLUSTER
 from lahar_scheduler.state.neighbours import Neighbours
 from lahar_scheduler.state.nodes import NodeTable
@@ -119,5 +120,18 @@ def test_a_gang_that_fails_at_great_cost_takes_turns_and_still_starts():
     world.scheduler.cluster.effort.charge("other", 200_000, world.now)  # As its other gangs would.
     steps_for_a_neighbour("last")
     assert steps_for_a_neighbour("spared") < 50
-    assert world.waiting("other/picky").cause == "PodAffinity"
+    reason = world.waiting("other/picky")
+    assert (reason.cause, world.wait(5).waiting("other/picky")) == ("PodAffinity", reason)
     assert world.run(node("more")).wait(60).counts["picky"] == 41
+
+
+def test_a_costly_search_for_a_plan_takes_turns_too():
+    picky = job("picky", task("w", 41, pod=one_on_each_node("picky", repeats=60)), namespace="other")
+    world = World(*nodes(40), picky, conf=GPU_CLUSTER).run().wait(600)
+    world.scheduler.cluster.effort.charge("other", 200_000, world.now)  # As its other gangs would.
+    with counting(planner, "earliest_start") as searches:
+        for number in range(8):
+            world.run(job(f"j{number}", task("w"))).finish(f"j{number}").wait(1)
+        assert searches.call_count == 1
+        world.wait(60)
+        assert searches.call_count > 1
