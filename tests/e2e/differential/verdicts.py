@@ -9,6 +9,7 @@ import msgspec
 
 from lahar_api import keys, kinds
 from lahar_kube.decoding import convert
+from lahar_sandbox.cluster import KUBE_SCHEDULER
 from lahar_scheduler.placement.feasible_nodes import allowed_rows
 from lahar_scheduler.placement.fit import View, passing_pod_checks, slots
 from lahar_scheduler.plan import Bind, BindClaim
@@ -28,7 +29,7 @@ def stored_objects(api):
     }
 
 
-def ask_kube_scheduler(sandbox):
+def ask_kube_scheduler(sandbox, *flags):
     """It shows an extender the nodes that passed its filters. This one refuses them all, so nothing ever changes."""
     passed = {}
 
@@ -55,17 +56,18 @@ def ask_kube_scheduler(sandbox):
             "extenders": [extender],
         }
         (path := sandbox.folder / "kube-scheduler.json").write_text(json.dumps(settings))
-        sandbox.start_kube_scheduler(f"--config={path}")
+        sandbox.start_kube_scheduler(f"--config={path}", *flags)
         try:
             for pod in sandbox.api.call("GET", "/api/v1/pods", fieldSelector="spec.nodeName=")["items"]:
-                eventually(partial(_conditions, sandbox.api, pod["metadata"]), "kube-scheduler's verdict", seconds=60)
+                eventually(partial(_conditions, sandbox, pod["metadata"]), "kube-scheduler's verdict", seconds=60)
         finally:
             server.shutdown()
     return passed
 
 
-def _conditions(api, metadata):
-    return api.get("Pod", metadata["name"], metadata["namespace"])["status"].get("conditions")
+def _conditions(sandbox, metadata):
+    sandbox.expect_running(KUBE_SCHEDULER)
+    return sandbox.api.get("Pod", metadata["name"], metadata["namespace"])["status"].get("conditions")
 
 
 class LaharsView:
@@ -98,15 +100,19 @@ class LaharsView:
 
     def chosen_node(self, probe):
         """The node that a whole round binds the probe or its claims to, if any."""
+        return next((each.node for each in self.attempt(probe) if isinstance(each, Bind | BindClaim)), None)
+
+    def attempt(self, probe):
+        """The decisions of a whole round. None of them is carried out."""
         metadata = {"name": PROBE, "namespace": probe.metadata.namespace, "uid": probe.metadata.uid}
         group = msgspec.convert({"metadata": metadata, "spec": {"minMember": 1}}, kinds.POD_GROUP.model)
         for each in (group, probe):
             self._scheduler.observe(each)
-        nodes = [each.node for each in self._decide() if isinstance(each, Bind | BindClaim)]
+        decisions = self._decide()
         for each in (probe, group):
             self._scheduler.forget(each)
         self._decide()
-        return nodes[0] if nodes else None
+        return decisions
 
     def _decide(self):
         return [decision for step in self._scheduler.decide(0.0) for decision in step]
