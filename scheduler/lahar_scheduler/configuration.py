@@ -5,7 +5,7 @@ from typing import Any
 from lahar_scheduler.configuration_file import ConfigurationError, ConfigurationFile, PluginEntry
 from lahar_scheduler.framework.plugin import Plugin, PluginConfig
 from lahar_scheduler.framework.points import PROTECTION_SWITCHES, SWITCHES, Evicts, Protects, overrides
-from lahar_scheduler.plugins.registry import BUILT_IN, installed, installed_names
+from lahar_scheduler.plugins.registry import BUILT_IN, installed, installed_names, warn_of_shadowed
 from lahar_scheduler.policy import Eviction, Policy
 
 __all__ = ["RECOMMENDED", "SHIPPED", "ConfigurationError", "parse_configuration"]
@@ -37,6 +37,7 @@ def parse_configuration(text: str | bytes) -> Policy:
     file = ConfigurationFile(text)
     _check_actions(file)
     kinds = {kind.name: kind for kind in BUILT_IN if not kind.part_of}
+    warn_of_shadowed(file, kinds)
     if others := [name for name in file.plugins if name not in kinds]:
         kinds |= installed(file, others)
     listed = [(kind, file.plugins[name]) for name, kind in kinds.items() if name in file.plugins]

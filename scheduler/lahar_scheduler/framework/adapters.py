@@ -1,11 +1,10 @@
 """Users' plugins behind the extension points. A fault in their code holds up only the gangs it was asked about."""
 
 import math
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
-from numbers import Real
-from traceback import format_exception_only, walk_tb
+from traceback import walk_tb
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -15,10 +14,20 @@ from numpy.typing import DTypeLike, NDArray
 from lahar_api.meta import timestamp
 from lahar_api.node import Node
 from lahar_api.podgroup import Wait
-from lahar_api.quantities import Amounts, parse_amounts
+from lahar_api.quantities import Amounts
 from lahar_scheduler.causes import Cause, Failure, inadmissible, quantity
 from lahar_scheduler.configuration_file import ConfigurationError, PluginEntry
 from lahar_scheduler.framework import public
+from lahar_scheduler.framework.answers import (
+    INTERRUPTIONS,
+    as_boolean,
+    as_number,
+    as_percentage,
+    as_quota,
+    as_text,
+    check_attributes,
+    described,
+)
 from lahar_scheduler.framework.checks import Check
 from lahar_scheduler.framework.plugin import Plugin
 from lahar_scheduler.framework.points import Admits, Budget, Filters, Limits, Orders, Protects, Scores, SortKey
@@ -34,8 +43,6 @@ from lahar_scheduler.state.signatures import MetadataKeys, Signature
 T = TypeVar("T")
 
 RETRY_SECONDS = 30  # After an error, or an answer that may depend on the time.
-PLUGIN_FAULTS = (Exception, SystemExit)  # Users' code can raise anything, or call sys.exit.
-_LONGEST_TEXT = 300
 _NODE_VIEWS_KEPT = 2**14
 
 
@@ -68,8 +75,10 @@ class _Adapter(Plugin[Any], Admits):
     def read(cls, entry: PluginEntry) -> object:
         try:
             made = cls.user_class(**entry.arguments.whole())
-            _check_attributes(made)
-        except PLUGIN_FAULTS as error:
+            check_attributes(made)
+        except INTERRUPTIONS:
+            raise
+        except BaseException as error:
             message = f"plugin {cls.name} cannot be made from its arguments: {described(error)}"
             raise ConfigurationError(f"{entry.path}.arguments", message) from error
         return made
@@ -106,7 +115,9 @@ class _Adapter(Plugin[Any], Admits):
             raise _Failed(*known)
         try:
             return ask()
-        except PLUGIN_FAULTS as error:
+        except INTERRUPTIONS:
+            raise
+        except BaseException as error:
             message = f"plugin {self.name} failed: {described(error)}{self._line_of(error)}"
             if len(self._errors) % 1024 == 1023:
                 self._errors = {each: old for each, old in self._errors.items() if now < old.retry_at}
@@ -154,7 +165,7 @@ class _Filter(_AsksOfNodes, Filters):
     def node_checks(self, member: Member) -> list[Check]:
         assert member.gang
         try:
-            allowed = self._answers("allows", _boolean, member.signature, member.gang, np.bool_)
+            allowed = self._answers("allows", as_boolean, member.signature, member.gang, np.bool_)
         except _Failed as error:
             self._remarks[member.gang] = str(error)
             allowed = np.zeros(self.cluster.nodes.size, np.bool_)
@@ -162,7 +173,7 @@ class _Filter(_AsksOfNodes, Filters):
 
     def _prepare(self, gang: Gang) -> Failure | None:
         for signature in _waiting_signatures(gang) if self.is_on("enablePredicate") else ():
-            self._answers("allows", _boolean, signature, gang, np.bool_)
+            self._answers("allows", as_boolean, signature, gang, np.bool_)
         return super()._prepare(gang)
 
 
@@ -170,13 +181,13 @@ class _Score(_AsksOfNodes, Scores):
     def node_scores(self, member: Member, rows: Rows, feasible: Mask) -> Floats | None:
         assert member.gang
         with suppress(_Failed):  # The gang's next attempt is stopped for it.
-            scores: Floats = self._answers("score", _percentage, member.signature, member.gang, np.float64)[rows]
+            scores: Floats = self._answers("score", as_percentage, member.signature, member.gang, np.float64)[rows]
             return scores * float(self.settings.weight)
         return None
 
     def _prepare(self, gang: Gang) -> Failure | None:
         for signature in _waiting_signatures(gang) if self.is_on("enableNodeOrder") else ():
-            self._answers("score", _percentage, signature, gang, np.float64)
+            self._answers("score", as_percentage, signature, gang, np.float64)
         return super()._prepare(gang)
 
 
@@ -202,7 +213,7 @@ class _Order(_Adapter, Orders):
 
     def _rank(self, gang: Gang) -> float:
         if gang not in self._ranks:
-            self._ranks[gang] = self._ask(("rank", gang.key), lambda: _number(self.settings.rank(gang_view(gang))))
+            self._ranks[gang] = self._ask(("rank", gang.key), lambda: as_number(self.settings.rank(gang_view(gang))))
         return self._ranks[gang]
 
 
@@ -212,7 +223,7 @@ class _Admit(_Adapter):
     def _prepare(self, gang: Gang) -> Failure | None:
         if self.is_on("enableJobEnqueued") and not (gang.lifecycle.admitted or gang.is_under_way):
             ask = partial(self.settings.objection, gang_view(gang), timestamp(self.cluster.now))
-            if objection := self._ask(("objection", gang.key), lambda: _text(ask())):
+            if objection := self._ask(("objection", gang.key), lambda: as_text(ask())):
                 return inadmissible(Cause.PLUGIN, f"{objection} (plugin {self.name})", self._remedy())
         return super()._prepare(gang)
 
@@ -266,7 +277,7 @@ class _Limit(_Adapter, Limits):
 
     def _quota(self, gang: Gang) -> tuple[Pool, Amounts] | None:
         if gang not in self._quotas:
-            found = self._ask(("quota", gang.key), lambda: _checked_quota(self.settings.quota(gang_view(gang))))
+            found = self._ask(("quota", gang.key), lambda: as_quota(self.settings.quota(gang_view(gang))))
             self._quotas[gang] = found and (self._pools.setdefault(found[0], Pool(found[0])), found[1])
         return self._quotas[gang]
 
@@ -314,7 +325,7 @@ class _Protect(_Adapter, Protects):
         if asked_at != now:
             ask = partial(self.settings.protects, gang_view(gang), timestamp(now))
             try:
-                protected = self._ask(("protects", gang.key), lambda: _boolean(ask()))
+                protected = self._ask(("protects", gang.key), lambda: as_boolean(ask()))
                 why = f"plugin {self.name} protects a job that it could otherwise evict" if protected else ""
             except _Failed as error:
                 why = str(error)
@@ -345,56 +356,3 @@ def adapt(name: str, user_class: object) -> type[Plugin[Any]]:
 
 def _waiting_signatures(gang: Gang) -> dict[Signature, None]:
     return dict.fromkeys(member.signature for member in gang.members.pending)
-
-
-def described(error: BaseException) -> str:
-    """Return one short line, even for an error whose own `__str__` raises."""
-    return _text(" ".join(format_exception_only(error)))
-
-
-def _check_attributes(made: object) -> None:
-    for attribute in ("pod_labels", "pod_annotations"):
-        keys = getattr(made, attribute, ())
-        if isinstance(keys, str) or not isinstance(keys, Collection) or not all(isinstance(key, str) for key in keys):
-            raise TypeError(f"{attribute} must be a list of keys, not {keys!r}")
-    if isinstance(made, public.Filter) and not isinstance(made.refusal, str):
-        raise TypeError(f"refusal must be text, not {made.refusal!r}")
-    if isinstance(made, public.Score) and not 0 <= _number(made.weight) <= 100:
-        raise ValueError(f"weight must be from 0 to 100, not {made.weight!r}")
-
-
-def _boolean(answer: object) -> bool:
-    if not isinstance(answer, bool | np.bool_):
-        raise TypeError(f"it returned {answer!r}, not True or False")
-    return bool(answer)
-
-
-def _number(answer: object) -> float:
-    if not isinstance(answer, Real) or math.isnan(answer):
-        raise TypeError(f"it returned {answer!r}, not a number")
-    return float(answer)
-
-
-def _percentage(answer: object) -> float:
-    if not 0 <= (score := _number(answer)) <= 100:
-        raise ValueError(f"it returned {answer!r}, not a score from 0 to 100")
-    return score
-
-
-def _text(answer: object) -> str:
-    if not (answer is None or isinstance(answer, str)):
-        raise TypeError(f"it returned {answer!r}, not text or None")
-    return " ".join((answer or "").split())[:_LONGEST_TEXT]
-
-
-def _checked_quota(answer: object) -> tuple[str, Amounts] | None:
-    if answer is None:
-        return None
-    if not (isinstance(answer, public.Quota) and isinstance(answer.name, str)):
-        raise TypeError(f"it returned {answer!r}, not a Quota or None")
-    if not (isinstance(answer.resources, Mapping) and all(isinstance(name, str) for name in answer.resources)):
-        raise TypeError(f"it returned {answer!r}, whose resources are not amounts by name")
-    amounts = parse_amounts({name: str(amount) for name, amount in answer.resources.items()})
-    if any(amount < 0 for amount in amounts.values()):
-        raise ValueError(f"it returned {answer!r}, with a negative amount")
-    return _text(answer.name), amounts

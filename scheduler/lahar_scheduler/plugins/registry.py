@@ -1,11 +1,14 @@
 """The plugins that a configuration file can name: the built-in ones, and those of installed packages."""
 
+import sys
 from collections.abc import Collection
+from functools import lru_cache
 from importlib.metadata import entry_points
 from typing import Any
 
 from lahar_scheduler.configuration_file import ConfigurationError, ConfigurationFile
-from lahar_scheduler.framework.adapters import PLUGIN_FAULTS, adapt, described
+from lahar_scheduler.framework.adapters import adapt
+from lahar_scheduler.framework.answers import INTERRUPTIONS, described
 from lahar_scheduler.framework.plugin import Plugin
 from lahar_scheduler.plugins.binpack import Binpack
 from lahar_scheduler.plugins.capacity import Capacity
@@ -71,10 +74,26 @@ def installed(file: ConfigurationFile, wanted: Collection[str]) -> dict[str, typ
         if targets:
             try:
                 found[name] = adapt(name, points[name].load())
-            except PLUGIN_FAULTS as error:
+            except INTERRUPTIONS:
+                raise
+            except BaseException as error:
                 message = f"plugin {name} cannot be loaded from {targets[0]}: {described(error)}"
                 raise ConfigurationError(path, message) from error
     return found
+
+
+def warn_of_shadowed(file: ConfigurationFile, built_in: Collection[str]) -> None:
+    """Warn where the file names a plugin that is both built in and installed."""
+    for name, target in _installed_on(tuple(sys.path)):
+        if name in built_in and name in file.plugins:
+            message = f"plugin {name} is built in, so the installed {target} is not used; give that another name"
+            file.warn(file.plugins[name].path, message)
+
+
+@lru_cache(maxsize=1)
+def _installed_on(path: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Looking reads a file of every package, which takes longer than the rest of reading a configuration."""
+    return sorted({(point.name, point.value) for point in entry_points(group=ENTRY_POINT_GROUP)})
 
 
 def installed_names() -> set[str]:

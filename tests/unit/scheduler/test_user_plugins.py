@@ -1,10 +1,12 @@
 """Users' own plugins: what each interface does, and that a faulty one holds up only the gangs it was asked about."""
 
+import asyncio
 import itertools
 import sys
 from types import ModuleType
 
 import pytest
+from greenlet import GreenletExit
 
 from lahar.plugins import Admit, Filter, Limit, Order, Protect, Quota, Score
 from lahar_scheduler.configuration import ConfigurationError, parse_configuration
@@ -223,7 +225,13 @@ class Unprintable(Exception):
         raise self
 
 
+def throw(error):
+    raise error
+
+
 FAULTS = {
+    "CancelledError": lambda: throw(asyncio.CancelledError),
+    "BaseException": lambda: throw(BaseException),
     "Unprintable": lambda: Unprintable().throw(),
     "ZeroDivisionError": lambda: 1 / 0,
     "SystemExit": sys.exit,
@@ -242,6 +250,12 @@ def test_a_fault_holds_up_only_the_gangs_that_it_is_about(using, interface, word
     assert [each.plugin for each in world.made(PluginFailed)] == ["mine"]
     plugin.broken = False
     assert world.wait(RETRY_SECONDS + 1).counts == {"first": 1, "second": 1}
+
+
+@pytest.mark.parametrize("interruption", [GreenletExit, KeyboardInterrupt])
+def test_what_stops_the_scheduler_is_no_fault_of_a_plugin(using, interruption):
+    with pytest.raises(interruption):
+        world_of(using(faulty(Filter, lambda: throw(interruption))), node("a"), in_namespace("bad", gang("first")))
 
 
 def test_a_victim_that_a_plugin_fails_on_is_left_alone(using):
@@ -277,6 +291,7 @@ REFUSED = {
     "abstract method": (type("Empty", (Filter,), {}), {}),
     "takes no arguments": (NotOnBad, {"arguments": {"colour": "red"}}),
     "SystemExit: no licence": (type("Exits", (NotOnBad,), {"__init__": lambda _: sys.exit("no licence")}), {}),
+    "CancelledError": (type("Cancels", (NotOnBad,), {"__init__": lambda _: throw(asyncio.CancelledError)}), {}),
     "refusal must be text": (type("Mute", (NotOnBad,), {"refusal": None}), {}),
     "pod_labels must be a list of keys": (type("One", (NotOnBad,), {"pod_labels": "team"}), {}),
 }
@@ -295,6 +310,14 @@ def test_a_plugin_that_exits_when_imported_refuses_the_file(tmp_path, monkeypatc
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(ConfigurationError, match="cannot be loaded from exiting:Mine: SystemExit: no licence"):
         parse_configuration(conf("mine"))
+
+
+def test_an_installed_plugin_with_a_built_in_name_is_warned_of(tmp_path, monkeypatch):
+    write_entry_points(tmp_path, {"sla": "my_module:Mine"})
+    monkeypatch.syspath_prepend(tmp_path)
+    [warning] = parse_configuration(conf("sla")).warnings
+    assert "plugin sla is built in, so the installed my_module:Mine is not used" in warning.message
+    assert not parse_configuration(conf("binpack")).warnings
 
 
 def test_a_misspelt_name_is_told_the_installed_one(using):
