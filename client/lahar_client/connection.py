@@ -84,7 +84,7 @@ def in_words(error: ApiError) -> str:
         return "the cluster does not accept your credentials; they may have expired, so log in again"
     if error.anonymous:
         return "your kubeconfig gave no credentials; your login may have expired, so log in again"
-    if error.status == 403 and " cannot " in error.message:
+    if error.lacks_right:
         return f"you lack a right: {error.message.partition(' is forbidden: ')[2] or error.message}"
     if error.status == 404 and not error.absent:
         return "this cluster lacks Lahar's CRDs: install Lahar there, or switch to another context"

@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 import msgspec
 
-from lahar_api.crds import RESOURCES
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object, without_nulls
@@ -68,7 +67,7 @@ async def _kind_of(connection: Connection, document: Document) -> Kind[Object]:
                 raise document.error("metadata.namespace must be text; quote it", "metadata.namespace")
         case _:
             raise document.error("an object needs apiVersion, kind and metadata.name")
-    if own := next((each.kind for each in RESOURCES if document.is_a(each.kind)), None):
+    if own := document.own_kind:
         return own
     try:
         path = f"/{'apis' if '/' in version else 'api'}/{quote(version)}"

@@ -14,6 +14,7 @@ import yaml
 from yaml.constructor import SafeConstructor
 from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from lahar_api.crds import RESOURCES
 from lahar_api.errors import UserError
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object
@@ -53,6 +54,11 @@ class Document:
     def name(self) -> str:
         metadata = self.body.get("metadata")
         return str(metadata.get("name") or metadata.get("generateName") or "") if isinstance(metadata, dict) else ""
+
+    @property
+    def own_kind(self) -> Kind[Object] | None:
+        """Its kind, if that is one of Lahar's."""
+        return next((each.kind for each in RESOURCES if self.is_a(each.kind)), None)
 
     def is_a(self, kind: Kind[Object]) -> bool:
         return (self.body.get("apiVersion"), self.body.get("kind")) == (kind.api_version, kind.name)

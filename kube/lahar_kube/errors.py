@@ -1,8 +1,11 @@
 """How a request to the API server fails."""
 
+import re
+
 from lahar_api.meta import Json
 
 NO_REPLY = 0
+_NO_RIGHT = re.compile(r'User "[^"]*" cannot ')
 
 
 class ApiError(Exception):
@@ -27,6 +30,11 @@ class ApiError(Exception):
     def anonymous(self) -> bool:
         """Whether it was refused for having no credentials at all, as after a credential plugin has failed."""
         return self.status == 403 and 'User "system:anonymous"' in self.message
+
+    @property
+    def lacks_right(self) -> bool:
+        """Whether authorization refused it. Admission refuses with the same code and reason, but in other words."""
+        return self.status == 403 and bool(_NO_RIGHT.search(self.message))
 
     @property
     def transient(self) -> bool:

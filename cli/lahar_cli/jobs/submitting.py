@@ -72,7 +72,7 @@ def submit_manifest(manifest: Json, target: Target, *, dry_run: bool, follow: bo
 
 
 def print_manifest(manifest: Json, namespace: str | None, output: Format) -> None:
-    from lahar_cli.lint.objects import object_findings  # Slow to import.
+    from lahar_webhooks.offline.objects import object_findings  # Slow to import.
 
     if namespace:
         manifest["metadata"]["namespace"] = namespace

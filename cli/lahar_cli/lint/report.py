@@ -10,8 +10,8 @@ from lahar_api.identity import identity_findings
 from lahar_api.kinds import QUEUE
 from lahar_api.meta import Json
 from lahar_cli.lint.configurations import configuration_findings, configurations_in, unused_field_findings
-from lahar_cli.lint.objects import kind_of, object_findings, queue_tree_findings
 from lahar_client.manifests import Document, ManifestError, files_in, read_file
+from lahar_webhooks.offline.objects import object_findings, queue_tree_findings
 
 
 class Located(msgspec.Struct, frozen=True):
@@ -45,9 +45,11 @@ def lint_files(paths: Sequence[str], profile: str | None = None) -> Report:
         if not documents:
             report.findings.append(Located(file, 0, "warning", "", "", "it holds no object"))
         found = [each for document in documents for each in _lint(document, report, configurations)]
-        found += [each for queue, findings in queue_tree_findings(documents) for each in _locate(queue, findings)]
+        own_queues = [document for document in documents if document.is_a(QUEUE)]
+        for queue, findings in zip(own_queues, queue_tree_findings([each.body for each in own_queues]), strict=True):
+            found += _locate(queue, findings)
         report.findings += dict.fromkeys(found)
-        queues += (document for document in documents if document.is_a(QUEUE))
+        queues += own_queues
     if queues and (profile or len(configurations) == 1):
         for queue, findings in unused_field_findings(queues, {"profile": profile} if profile else configurations[0]):
             report.findings += _locate(queue, findings)
@@ -58,7 +60,7 @@ def lint_files(paths: Sequence[str], profile: str | None = None) -> Report:
 
 def _lint(document: Document, report: Report, seen: list[Json]) -> list[Located]:
     """Scheduler configurations are added to `seen`."""
-    if kind := kind_of(document):
+    if kind := document.own_kind:
         report.checked += 1
         return _locate(document, object_findings(kind, document.body))
     try:

@@ -7,13 +7,13 @@ from lahar_api.errors import UserError
 from lahar_api.wording import plural
 from lahar_cli.options import Format
 from lahar_cli.printing import Styled, age, note, print_data, say
-from lahar_cli.simulation.refusals import check_in_cluster, check_offline
 from lahar_cli.target import Target
 from lahar_client.connection import Connection
 from lahar_client.creating import check_namespaces
 from lahar_client.manifests import Document, read_manifests
 from lahar_simulator.capture import capture
 from lahar_simulator.inputs import from_snapshot, policy_of, read_snapshot
+from lahar_simulator.refusals import check_in_cluster, check_offline
 from lahar_simulator.what_if import Forecast, forecasts_for
 from lahar_simulator.work import Scenario
 

@@ -7,8 +7,8 @@ import yaml
 from lahar_api.access import ALLOWED_GROUPS, ALLOWED_NAMESPACES, MAX_PRIORITY
 from lahar_api.queue import Queue
 from lahar_api.run_times import MAX_RUN_TIME, MAX_RUN_TIME_CEILING
-from lahar_cli.simulation.refusals import check_offline
 from lahar_client.manifests import ManifestError, parse_manifests
+from lahar_simulator.refusals import check_offline
 from tests.e2e.support.objects import job, priority_class, queue, task
 
 QUEUES = msgspec.convert(

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from lahar_api.errors import UserError
 from lahar_api.job import Job
 from lahar_api.kinds import JOB
-from lahar_cli.lint.objects import object_findings
 from lahar_client.jobs.submission import Submission, manifest_of
 from lahar_client.jobs.values import read_array, read_time, verbatim
 from lahar_operator.plugins.pipeline import JobPlugins
+from lahar_webhooks.offline.objects import object_findings
 
 HOUR, DAY = 3600, 86400
 

@@ -8,8 +8,8 @@ from lahar_api.annotations import NODE_GROUP_LIMITS, STRATEGY_WEIGHTS
 from lahar_api.job_defaults import with_defaults
 from lahar_api.meta import Object
 from lahar_api.run_times import MAX_RUN_TIME, RUNNING_ESTIMATE
-from lahar_cli.lint.objects import object_findings
 from lahar_webhooks.jobs.updates import update_findings
+from lahar_webhooks.offline.objects import object_findings
 from lahar_webhooks.run_times import is_raised
 from tests.e2e.support.objects import job, pod_group, queue, task
 from tests.e2e.support.workflows import cron_job

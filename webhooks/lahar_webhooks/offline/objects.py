@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from lahar_api import job_defaults, kinds
-from lahar_api.crds import RESOURCES
 from lahar_api.findings import Finding, FindingType, judge, readable
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import JobSpec
@@ -15,9 +14,8 @@ from lahar_api.meta import Json, Object, without_nulls
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.steps import patched
-from lahar_cli.lint.schemas import missing, schema_findings
-from lahar_client.manifests import Document
 from lahar_webhooks.jobs.rules import job_findings, limit_findings
+from lahar_webhooks.offline.schemas import missing, schema_findings
 from lahar_webhooks.podgroups import pod_group_findings
 from lahar_webhooks.queues import defaults as queue_defaults
 from lahar_webhooks.queues.rules import queue_findings
@@ -27,7 +25,6 @@ from lahar_webhooks.topology import hyper_node_findings
 from lahar_webhooks.workflows.cronjobs import cron_job_findings
 from lahar_webhooks.workflows.flows import flow_findings, template_findings
 
-_KINDS = [resource.kind for resource in RESOURCES]
 _RULES: dict[Kind[Object], Callable[[Json], Iterable[Finding]]] = {
     kinds.JOB: lambda job: job_findings(job_defaults.with_defaults(job, SCHEDULER_NAME)),
     kinds.QUEUE: lambda queue: judge(queue_defaults.with_defaults(queue), Queue, queue_findings),
@@ -39,10 +36,6 @@ _RULES: dict[Kind[Object], Callable[[Json], Iterable[Finding]]] = {
     kinds.JOB_TEMPLATE: template_findings,
 }
 _GENERATED_SUFFIX = "xxxxx"
-
-
-def kind_of(document: Document) -> Kind[Object] | None:
-    return next((kind for kind in _KINDS if document.is_a(kind)), None)
 
 
 def object_findings(kind: Kind[Object], body: Json) -> list[Finding]:
@@ -66,17 +59,16 @@ def object_findings(kind: Kind[Object], body: Json) -> list[Finding]:
     return findings
 
 
-def queue_tree_findings(documents: Sequence[Document]) -> Iterator[tuple[Document, list[Finding]]]:
-    """Judge a file's queues against each other, in the order in which they would be created."""
-    read = [(each, readable(_as_stored(each.body), Queue)) for each in documents if each.is_a(kinds.QUEUE)]
-    queues = [(document, queue) for document, queue in read if queue]
-    names = {queue.key for _, queue in queues}
+def queue_tree_findings(bodies: Sequence[Json]) -> Iterator[list[Finding]]:
+    """Judge a file's queues against each other, in the order in which they would be created. Yield a list for each."""
+    queues = [readable(_as_stored(body), Queue) for body in bodies]
+    names = {queue.key for queue in queues if queue}
     earlier: dict[str | None, Queue] = {}
-    for document, queue in queues:
+    for queue in queues:
         # A parent that the file does not hold may well be in the cluster.
-        if queue.parent in names:
-            yield document, tree_findings(queue, None, list(earlier.values()))
-        earlier[queue.key] = queue
+        yield tree_findings(queue, None, list(earlier.values())) if queue and queue.parent in names else []
+        if queue:
+            earlier[queue.key] = queue
 
 
 def _in_patched_templates(body: Json) -> Iterator[Finding]:

@@ -14,11 +14,11 @@ from lahar_api.kinds import JOB, NAMESPACE, PRIORITY_CLASS, QUEUE
 from lahar_api.meta import Object, ObjectMeta, without_nulls
 from lahar_api.queue import Queue, QueueStatus, lineage
 from lahar_api.run_times import MAX_RUN_TIME
-from lahar_cli.lint.objects import kind_of, object_findings
 from lahar_client.connection import Connection, in_words
 from lahar_client.creating import create
 from lahar_client.manifests import Document
 from lahar_kube.errors import ApiError
+from lahar_webhooks.offline.objects import object_findings
 from lahar_webhooks.queues.access import Use, access_findings
 from lahar_webhooks.queues.use import job_submission_findings
 from lahar_webhooks.run_times import ceiling_findings
@@ -27,7 +27,7 @@ from lahar_webhooks.run_times import ceiling_findings
 def check_offline(documents: Sequence[Document], setting: Sequence[Object], namespace: str) -> None:
     """Apply what `lahar lint` does, and the rules for a job's queue. Raise ManifestError at the first refusal."""
     for document in documents:
-        kind = kind_of(document)
+        kind = document.own_kind
         _refuse(document, object_findings(kind, document.body) if kind else identity_findings(document.body))
     queues = {name: Queue(ObjectMeta(name)) for name in (ROOT_QUEUE, DEFAULT_QUEUE)}
     queues |= {each.key: each for each in setting if isinstance(each, Queue)}
@@ -57,13 +57,14 @@ async def check_in_cluster(connection: Connection, documents: Sequence[Document]
             await create(connection, JOB, without_nulls(document.body), dry_run=True)
         except ApiError as error:
             # Someone who may only look can still plan, and a dry run does not see what the file would create first.
-            if error.transient or "cannot create resource" in error.message or _is_about(error, new):
+            if error.transient or error.lacks_right or _is_about(error, new):
                 connection.warn(f"the cluster has not checked job {document.name}: {in_words(error)}")
             else:
                 raise document.error(in_words(error)) from error
 
 
 def _is_about(error: ApiError, documents: Sequence[Document]) -> bool:
+    """A webhook's denial names the missing object only in its message."""
     words = set(re.findall(r"[a-z0-9](?:[-.a-z0-9]*[a-z0-9])?", error.message))
     return any(document.name in words for document in documents)
 
