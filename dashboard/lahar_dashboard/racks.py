@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from lahar_api.kinds import HYPER_NODE, NODE, RESOURCE_SLICE
 from lahar_api.meta import Json
+from lahar_client.views.devices import APPROXIMATION, is_device_class
 from lahar_client.views.ordering import natural_order
 from lahar_client.views.racks import NodeView, Rack
-from lahar_dashboard.devices import APPROXIMATION, is_device_class
 from lahar_dashboard.nodes import Nodes
 
 

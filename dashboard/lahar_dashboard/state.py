@@ -8,12 +8,12 @@ from typing import TypeVar
 from lahar_api.kinds import DEVICE_CLASS, HYPER_NODE, NODE, POD, QUEUE, RESOURCE_CLAIM, RESOURCE_SLICE, Kind
 from lahar_api.meta import Json, Object
 from lahar_api.quantities import CPU, MEMORY
+from lahar_client.views.devices import claims_by_device, devices_by_node
 from lahar_client.views.ordering import natural_order
 from lahar_client.views.queue_tree import QueueView, queue_tree, resources_in
 from lahar_client.views.racks import racks_of
 from lahar_dashboard.choice import Choice, Scope
 from lahar_dashboard.detail import detail_of
-from lahar_dashboard.devices import claims_by_device, devices_by_node
 from lahar_dashboard.gangs import BATCH_JOB
 from lahar_dashboard.jobs import LISTED_KINDS, all_rows, page_of
 from lahar_dashboard.node_detail import node_detail

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from lahar_api.devices import ResourceClaim, ResourceSlice
 from lahar_api.errors import UserError
-from lahar_api.kinds import HYPER_NODE, NODE, POD
+from lahar_api.kinds import HYPER_NODE, NODE, POD, RESOURCE_CLAIM, RESOURCE_SLICE
 from lahar_api.meta import Json
 from lahar_api.quantities import CPU, MEMORY, Amounts, format_amounts, format_cores
 from lahar_api.wording import did_you_mean, some_of
@@ -14,7 +15,7 @@ from lahar_cli.nodes.views import NodeView, node_views
 from lahar_cli.options import Format
 from lahar_cli.printing import Row, Styled, note, print_data, print_table, say
 from lahar_client.connection import Connection, if_allowed
-from lahar_client.views.holdings import gpus_in
+from lahar_kube.errors import ApiError
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -26,7 +27,7 @@ async def show(connection: Connection, names: Sequence[str], output: Format | No
         note("warning: racks are not shown, because you may not list hypernodes")
     if pods is None:
         note("warning: use and jobs are not shown, because you may not list the pods of all namespaces")
-    views = chosen(node_views(nodes, hyper_nodes or (), pods), names)
+    views = chosen(node_views(nodes, hyper_nodes or (), pods, *await _devices(connection)), names)
     if output:
         print_data({"items": [_as_data(view) for view in views]}, output)
     elif not views:
@@ -36,6 +37,22 @@ async def show(connection: Connection, names: Sequence[str], output: Format | No
         if totals := total_rows(views):
             say()
             print_table([("RACK", "GPU-MODEL", "NODES", "GPUS", "FREE"), *totals])
+
+
+async def _devices(connection: Connection) -> tuple[list[ResourceSlice], list[ResourceClaim] | None]:
+    try:
+        slices = await if_allowed(connection.all(RESOURCE_SLICE))
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return [], []  # The cluster does not serve DRA.
+    if slices is None:
+        note("warning: GPUs of DRA drivers are not shown, because you may not list resourceslices")
+    if not slices:
+        return [], []
+    if (claims := await if_allowed(connection.client.list(RESOURCE_CLAIM))) is None:
+        note("warning: the use of DRA devices is not shown, because you may not list all resourceclaims")
+    return slices, claims
 
 
 def chosen(views: list[NodeView], names: Sequence[str]) -> list[NodeView]:
@@ -49,7 +66,7 @@ def node_rows(views: Sequence[NodeView], own_namespace: str) -> list[Row]:
     rows: list[Row] = [("RACK", "GPU-MODEL", "NODE", "STATE", "GPUS", "CPUS", "MEMORY", "JOBS")]
     for view in views:
         use = (
-            _use(view, lambda amounts: str(gpus_in(amounts))) if gpus_in(view.allocatable) else "-",
+            f"{'?' if view.gpus.used is None else view.gpus.used}/{view.gpus.total}" if view.gpus.total else "-",
             _use(view, lambda amounts: format_cores(amounts.get(CPU, 0))),
             _use(view, lambda amounts: f"{amounts.get(MEMORY, 0) / 2**30:.1f}".removesuffix(".0")) + "Gi",
         )
@@ -63,13 +80,12 @@ def total_rows(views: Sequence[NodeView]) -> list[Row]:
     """The GPUs of a node that takes no pods are not free."""
     groups = defaultdict(list)
     for view in views:
-        if gpus_in(view.allocatable):
+        if view.gpus.total:
             groups[view.rack or "-", view.gpu_model or "-"].append(view)
     rows: list[Row] = []
     for names, nodes in groups.items():
-        total = sum(gpus_in(node.allocatable) for node in nodes)
-        free = sum(max(0, gpus_in(node.allocatable) - gpus_in(node.used or {})) for node in nodes if node.takes_pods)
-        rows.append((*names, str(len(nodes)), str(total), "?" if nodes[0].used is None else str(free)))
+        total, free = sum(node.gpus.total for node in nodes), [node.gpus.free for node in nodes]
+        rows.append((*names, str(len(nodes)), str(total), "?" if None in free else str(sum(filter(None, free)))))
     return rows
 
 

@@ -1,10 +1,12 @@
 import msgspec
 import pytest
 
+from lahar_api.devices import ResourceClaim, ResourceSlice
 from lahar_api.errors import UserError
 from lahar_api.hypernode import HyperNode
 from lahar_api.node import Node
 from lahar_api.pod import Pod
+from lahar_api.shared_gpus import ASSIGNED, REGISTER
 from lahar_cli.nodes.listing import chosen, node_rows, total_rows
 from lahar_cli.nodes.views import node_views
 from lahar_cli.printing import print_table
@@ -65,6 +67,34 @@ def test_the_table(capsys):
 def test_use_that_cannot_be_seen_is_not_shown_as_none():
     views = node_views(NODES, RACKS, None)
     assert (views[1].state, node_rows(views, "team")[2][4], total_rows(views)[0][-1]) == ("Ready", "?/8", "?")
+
+
+def test_shared_cards_count_as_gpus():
+    shared = node("s")
+    shared["metadata"]["annotations"] = {REGISTER: "a,10,40960,A100,true:b,10,40960,A100,true:c,10,40960,A100,false:"}
+    user = pod("p", nodeName="s")
+    user["metadata"]["annotations"] = {ASSIGNED: "a,NVIDIA,1024,10:"}
+    views = node_views([msgspec.convert(shared, Node)], [], [msgspec.convert(user, Pod)])
+    assert (views[0].state, node_rows(views, "team")[1][4]) == ("InUse", "1/3")
+    assert total_rows(views) == [("-", "A100", "1", "3", "1")]
+
+
+@pytest.mark.parametrize(
+    ("claimed", "state", "use", "free"),
+    [("a", "InUse", "1/2", "1"), ("ab", "Full", "2/2", "0"), ("", "InUse", "?/2", "?")],
+)
+def test_devices_count_as_gpus(claimed, state, use, free):
+    driver = "gpu.nvidia.com"
+    devices = [{"name": name, "attributes": {"productName": {"string": "H200"}}} for name in "ab"]
+    pool = {"name": "plain", "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": driver, "nodeName": "plain", "pool": pool, "devices": devices}
+    results = [{"request": "gpu", "driver": driver, "pool": "plain", "device": name} for name in claimed]
+    claim = {"metadata": {"name": "c"}, "spec": {}, "status": {"allocation": {"devices": {"results": results}}}}
+    slices = [msgspec.convert({"metadata": {"name": "s"}, "spec": spec}, ResourceSlice)]
+    claims = [msgspec.convert(claim, ResourceClaim)] if claimed else None
+    views = node_views(NODES[:1], [], [placed("p", "plain")], slices, claims)
+    assert (views[0].state, node_rows(views, "team")[1][4]) == (state, use)
+    assert total_rows(views) == [("-", "H200", "1", "2", free)]
 
 
 def test_choosing_by_node_rack_or_model():
