@@ -76,9 +76,10 @@ class Unschedulable:
         """Return the next of the gang's former equivalence class, if it has left that."""
         handle, old, need = self._handle, self._entries.get(gang), need_of(self._handle, gang)
         key, order = equivalence_class(handle, gang), own_order(handle, gang)
-        resources = need and tuple(map(frozenset, need))
-        band = gang.pools, gang.priority, gang.ready, gang.lifecycle.left_out_of_shares, resources
-        infeasible_at = self._nodes_now() if gang.lifecycle.fit is Fit.INFEASIBLE else None
+        resources, lifecycle = need and tuple(map(frozenset, need)), gang.lifecycle
+        claim = gang.priority, gang.ready, lifecycle.eviction is None  # These decide whom it may evict.
+        band = gang.pools, claim, lifecycle.left_out_of_shares, resources
+        infeasible_at = self._nodes_now() if lifecycle.fit is Fit.INFEASIBLE else None
         entry = _Entry(key, order, need, band, handle.cluster.changes.count if explained else -1, infeasible_at)
         if not (old and (old.equivalence_class, old.order) == (key, order)):
             successor = self.remove(gang)

@@ -8,9 +8,9 @@ from lahar_scheduler import binding, scheduler
 from lahar_scheduler.plan import BindClaim
 from lahar_scheduler.plugins.predicates import volume_stock
 from lahar_scheduler.queue.order import QueueOrder
-from tests.e2e.support.objects import job, node, pod, pod_group, task
+from tests.e2e.support.objects import amounts, job, node, pod, pod_group, queue, task
 from tests.unit.scheduler.placement.builders import claim, mounts, storage_class, volume
-from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, world_of
+from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, gang, world_of
 from tests.unit.scheduler.world import World
 
 
@@ -97,3 +97,14 @@ def test_a_placement_renews_the_standing_of_its_own_queue_only():
         world.run(*(job(name, task("w", 1), queue=queue) for name, queue in gangs))
     assert len(world.counts) == 80
     assert standings.call_count <= 10 * 80
+
+
+def test_a_gang_may_reclaim_behind_one_that_has_lost_its_claim_by_being_evicted():
+    """Queue a is due the CPUs but not the GPUs. That is claim enough, except for a gang that has been evicted."""
+    queues = queue("a", deserved=amounts(8, gpu=1)), queue("b", deserved=amounts(1, gpu=1))
+    world = world_of(EVICTING.replace("enqueue, ", ""), node("n", cpu=8, gpu=4), *queues, explains=False)
+    world.run(gang("first", queue="a", gpu=4))
+    world.run(gang("owner", queue="b", gpu=1)).run(gang("borrower", queue="b", gpu=3))
+    world.patch("Queue", "b", {"spec": {"reclaimable": False}}).run(gang("second", queue="a", gpu=2)).wait(5)
+    assert world.counts == {"owner": 1, "borrower": 1}
+    assert "second" in world.patch("Queue", "b", {"spec": {"reclaimable": True}}).run().counts
