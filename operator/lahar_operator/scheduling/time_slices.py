@@ -5,6 +5,7 @@ A thread could too, but it would make every short step pay for two switches.
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 
@@ -16,7 +17,7 @@ _SLICE_SECONDS = 0.02
 class TimeSlices:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._ends_at = 0.0
+        self._ends_at = math.inf
 
     async def run(self, work: Callable[[], None]) -> None:
         """Call `work`, which may call the two methods below."""
@@ -30,6 +31,7 @@ class TimeSlices:
                     return
                 await asyncio.sleep(0)
         finally:
+            self._ends_at = math.inf  # Work that is unwinding passes checkpoints too, and nobody would resume it.
             if not worker.dead:
                 worker.throw()
 

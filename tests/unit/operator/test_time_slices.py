@@ -42,6 +42,7 @@ def test_cancelling_unwinds_the_work():
             while True:
                 slices.checkpoint()
         finally:
+            slices.checkpoint()  # As the undoing of a transaction does.
             log.append("unwound")
 
     async def main():
