@@ -190,8 +190,9 @@ def test_closed_queue(cluster):
 def test_fair_share(cluster):
     cluster.create(*gpu_nodes(2), queue("small", weight=1), queue("large", weight=3))
     occupy(cluster, "first", gpu=4, queue="small")
-    occupy(cluster, "rival", gpu=8, queue="large")
-    cluster.create(job("next-rival", task("w", gpu=8), queue="large"))
+    occupy(cluster, "rival", gpu=6, queue="large")
+    # It fits in the rest of its queue's share, so that is not lent. It fits on neither node.
+    cluster.create(job("next-rival", task("w", gpu=6), queue="large"))
     cluster.expect_waiting("next-rival")
     cluster.create(job("train", task("worker", gpu=2), queue="small"))
     expect(cluster, "train", "FairShare", "queue small", "share of 4 GPUs", "4 in use", "2 more")
@@ -200,7 +201,7 @@ def test_fair_share(cluster):
         items = lahar(cluster, "queues", "-o", "json").json["items"]
         return {each["name"]: (each["used"].get(GPU), each["deserved"].get(GPU)) for each in items}
 
-    expected = {"root": ("12", None), "default": (None, None), "large": ("8", "12"), "small": ("4", "4")}
+    expected = {"root": ("10", None), "default": (None, None), "large": ("6", "12"), "small": ("4", "4")}
     eventually(shares, "`queues` shows the same numbers", equals=expected)
 
 

@@ -154,7 +154,12 @@ def preemption_stays_in_its_queue_and_goes_downwards(cluster, job, evictions):
     for eviction in (each for each in evictions if each.action.endswith("preempt")):
         victim = eviction.group.spec
         assert victim.queue == job.spec.queue, f"{job.key} preempts in another queue"
-        if cluster.configuration.plugin("priority"):
+        if owner_of(eviction.pod) == job.metadata.name:
+            own = cluster.pods(job.metadata.name).values()
+            takers = [pod for pod in own if _is_nominated(pod) or pod.key in _bound_this_round(cluster, job)]
+            outranked = any(pod.spec.priority > eviction.pod.spec.priority for pod in takers)
+            assert outranked, f"no pod of {job.key} outranks its own {eviction.pod.key}"
+        elif cluster.configuration.plugin("priority"):
             above = CLASSES[job.spec.priority_class_name] - CLASSES[victim.priority_class_name]
             by_share = cluster.configuration.plugin("drf", "enablePreemptable")
             assert above > 0 or (above == 0 and by_share), f"{job.key} does not outrank {eviction.pod.key}"
