@@ -2,7 +2,6 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
@@ -11,6 +10,7 @@ from lahar_sandbox.programs import PROGRAMS, find_programs
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from tests.e2e.differential.generator import RandomCluster
 from tests.e2e.differential.verdicts import LaharsView, ask_kube_scheduler, stored_objects
+from tests.e2e.support.objects import scheduler_conf
 
 ROUNDS = int(os.environ.get("LAHAR_DIFFERENTIAL_ROUNDS", "1"))
 CLUSTERS = 25  # In each round.
@@ -45,7 +45,9 @@ def test_lahar_allows_just_the_nodes_that_kube_scheduler_does(sandbox, first_see
         assert lahar.chosen_node(probe) in (expected[probe.metadata.name] or {None}), probe.key
 
     # The sample that always runs must notice the loss of any one filter.
-    for name in [name for name, value in vars(POLICY.filters).items() if value is True and first_seed == 0]:
-        broken = LaharsView(stored, replace(POLICY, filters=replace(POLICY.filters, **{name: False})))
+    filters = next(each.settings.filters for each in POLICY.plugins if each.name == "predicates")
+    for name in sorted(filters) if first_seed == 0 else ():
+        without = {"name": "predicates", "arguments": {f"predicate.{name}Enable": False}}
+        broken = LaharsView(stored, parse_configuration(scheduler_conf("enqueue, allocate, backfill", [without])))
         noticed = (broken.passing_nodes(probe) != expected[probe.metadata.name] for probe in broken.probes)
         assert any(noticed), f"no probe depends on the filter {name}"
