@@ -9,7 +9,7 @@ from lahar_kube.client import Client
 from lahar_kube.followed_file import FollowedFile
 from lahar_operator import journal
 from lahar_operator.accounts import finished
-from lahar_operator.accounts.controller import Accountant
+from lahar_operator.accounts.controller import install as install_accounts
 from lahar_operator.commands import handlers as commands
 from lahar_operator.cronjobs import handlers as cronjobs
 from lahar_operator.hypernodes.controller import Discovery
@@ -47,7 +47,9 @@ def assemble(client: Client, settings: Settings) -> Runtime:
     runtime = Runtime(client, settings.scheduler_names, settings.writes_per_second)
     for subject in SUBJECTS:
         subject.install(runtime)
-    Accountant(runtime, client, settings.accounts_namespace or client.credentials.namespace, settings.account_months)
+    install_accounts(
+        runtime, client, settings.accounts_namespace or client.credentials.namespace, settings.account_months
+    )
     if settings.force_delete_after is not None:
         install_force_deletion(runtime, settings.force_delete_after)
     if settings.discovery_conf:

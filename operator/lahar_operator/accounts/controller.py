@@ -3,26 +3,27 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
 
-from lahar_api.accounts import NAMESPACE, document_of
-from lahar_api.keys import ROOT_QUEUE
+from lahar_api.accounts import document_of
 from lahar_api.kinds import CONFIG_MAP, POD, POD_GROUP, QUEUE
 from lahar_api.meta import key_of
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_kube.backoff import backoff
-from lahar_kube.changes import Change, Delete, Ensure, Patch
+from lahar_kube.changes import Change, Delete, Ensure
 from lahar_kube.client import Client
 from lahar_kube.errors import ApiError
+from lahar_kube.writer import Writer
 from lahar_operator.accounts.following import Follower
 from lahar_operator.accounts.ledger import Ledger, day_of, first_day_kept
 from lahar_operator.accounts.metrics import UsageCounter
 from lahar_operator.accounts.reading import deleted_since, pages_before, read_ledger
-from lahar_operator.reconciling import Context, Outcome
+from lahar_operator.accounts.signpost import Signpost
+from lahar_operator.reconciling import Host
 from lahar_operator.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -32,28 +33,38 @@ WHILE_RUNNING_SECONDS = 30
 _LONGEST_RETRY_SECONDS = 30
 
 
-class Accountant:
-    """It lists its ConfigMaps itself, so that no trouble with them keeps the rest of the operator from starting."""
+def install(runtime: Runtime, client: Client, namespace: str, months: int) -> None:
+    signpost = Signpost(runtime, namespace)
+    accountant = Accountant(runtime, client, runtime.writer, namespace, months, signpost.on_written)
+    runtime.listen(POD, accountant.on_pod)
+    runtime.listen(POD_GROUP, accountant.on_group)
+    runtime.listen(QUEUE, accountant.on_queue)
+    runtime.listen(QUEUE, signpost.on_queue)
+    runtime.keep_running(accountant.run)
 
-    def __init__(self, runtime: Runtime, client: Client, namespace: str, months: int) -> None:
-        self._runtime, self._client, self._namespace, self._months = runtime, client, namespace, months
+
+class Accountant:
+    """It is a loop and no reconciler, because it must read the API server and know which of its writes were stored.
+
+    It lists its ConfigMaps itself, so that no trouble with them keeps the rest of the operator from starting.
+    """
+
+    def __init__(
+        self, host: Host, client: Client, writer: Writer, namespace: str, months: int, on_written: Callable[[], None]
+    ) -> None:
+        self._host, self._client, self._writer = host, client, writer
+        self._namespace, self._months, self._on_written = namespace, months, on_written
         self._follower: Follower | None = None
         self._counter = UsageCounter()
-        self._has_written = False
         self._expired_on: date | None = None
         self._failures = 0
-        self._signpost = runtime.control("accounts", QUEUE, self._point_to_accounts, follow=False)
-        runtime.listen(POD, self._on_pod)
-        runtime.listen(POD_GROUP, self._on_group)
-        runtime.listen(QUEUE, self._on_queue)
-        runtime.keep_running(self._run)
 
-    async def _run(self) -> None:
+    async def run(self) -> None:
         follower, ledger = await self._take_over()
         while True:
             now = max(int(time.time()), ledger.through)  # A clock can be set back, or be behind the last leader's.
             for (queue, resource), used in ledger.enter(follower.meter.read(now), now).items():
-                if self._runtime.store.get(QUEUE, queue):
+                if self._host.store.get(QUEUE, queue):
                     self._counter.add(queue, resource, used)
             try:
                 await self._write(ledger, follower)
@@ -69,7 +80,7 @@ class Accountant:
 
     async def _take_over(self) -> tuple[Follower, Ledger]:
         while True:
-            follower = self._follower = self._follower or Follower(self._runtime.store, self._runtime.scheduler_names)
+            follower = self._follower = self._follower or Follower(self._host.store, self._host.scheduler_names)
             try:
                 ledger, versions = await read_ledger(self._client, self._namespace, time.time())
             except ApiError as error:
@@ -89,9 +100,7 @@ class Accountant:
             await self._apply(
                 [Ensure(CONFIG_MAP, key_of(self._namespace, name), "", body, body) for name, body in bodies.items()]
             )
-            if not self._has_written:
-                self._has_written = True
-                self._signpost.enqueue(ROOT_QUEUE)
+            self._on_written()
         ledger.note_written()
 
     async def _expire(self, today: date) -> None:
@@ -101,7 +110,7 @@ class Accountant:
             self._expired_on = today
 
     async def _apply(self, changes: Sequence[Change]) -> None:
-        if failures := await self._runtime.writer.apply(changes):
+        if failures := await self._writer.apply(changes):
             raise failures[0].error
 
     async def _pause_after(self, error: ApiError) -> None:
@@ -111,22 +120,14 @@ class Accountant:
         longest = AFTER_AN_END_SECONDS if error.transient else _LONGEST_RETRY_SECONDS
         await asyncio.sleep(backoff(self._failures, first=0.1, longest=longest))
 
-    def _point_to_accounts(self, key: str, context: Context) -> Outcome:
-        root = context.store.get(QUEUE, key)
-        if not (root and self._has_written) or root.metadata.annotations.get(NAMESPACE) == self._namespace:
-            return Outcome()
-        return Outcome([Patch(QUEUE, root, {"metadata": {"annotations": {NAMESPACE: self._namespace}}})])
-
-    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+    def on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if self._follower:
             self._follower.on_pod(old, new, time.time())
 
-    def _on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
+    def on_group(self, old: PodGroup | None, new: PodGroup | None) -> None:
         if self._follower:
             self._follower.on_group(old, new, time.time())
 
-    def _on_queue(self, old: Queue | None, new: Queue | None) -> None:
-        if new and new.key == ROOT_QUEUE:
-            self._signpost.enqueue(ROOT_QUEUE)
-        elif old and not new:
+    def on_queue(self, old: Queue | None, new: Queue | None) -> None:
+        if old and not new:
             self._counter.forget(old.key)
