@@ -133,14 +133,14 @@ class Writer:
             by_flow[namespace_of(request), request.kind, type(request)].append(_Write(request, batch))
         for key, writes in by_flow.items():
             self._flows.add(key, lane, writes, now)
-        self._wake_dispatchers()
+        self._notify_dispatchers()
         await batch.done
         return batch.failures
 
     async def _send_event(self, request: Request) -> bool:
         return not await self._side_by_side([request], Lane.EVENTS)
 
-    def _wake_dispatchers(self) -> None:
+    def _notify_dispatchers(self) -> None:
         if self._flows.shared:
             self._shared_changed.set()
         if self._flows.any_isolated:
@@ -161,7 +161,7 @@ class Writer:
             else:
                 self._window.release()
                 self._slots.release()
-            self._wake_dispatchers()
+            self._notify_dispatchers()
 
     async def _dispatch_isolated(self, tasks: asyncio.TaskGroup) -> None:
         while True:
@@ -182,7 +182,7 @@ class Writer:
         else:
             self._without_slot -= 1
         self._flows.finish(flow, time.monotonic(), prompt=not (write.overdue or (error and error.transient)))
-        self._wake_dispatchers()
+        self._notify_dispatchers()
         batch = write.batch
         if error:
             error = Outdated(error.message) if error.quota_conflict else error
@@ -226,7 +226,7 @@ class Writer:
     def _isolate(self, flow: Flow[_Write], write: _Write) -> bool:
         """Return whether the write has given up a slot."""
         self._flows.isolate(flow)
-        self._wake_dispatchers()
+        self._notify_dispatchers()
         if not write.has_slot or self._without_slot >= ISOLATED_IN_FLIGHT:
             return False
         write.has_slot = False

@@ -206,7 +206,7 @@ class Scheduler:
                 self._quarantine.working_on = first
                 if planner.plan(first):
                     queue.activate_unschedulable()
-                if gang and self.handle.hooks.person_share:  # It may be another person's turn now.
+                if gang and self.handle.hooks.person_share:  # Another person may come first now.
                     queue.activate(gang)
                     gang = queue.pop()
             if gang:

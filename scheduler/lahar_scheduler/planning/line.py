@@ -14,13 +14,13 @@ from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.framework.points import SortKey
 from lahar_scheduler.planning.earliest import in_the_way, needed_by
 from lahar_scheduler.planning.over_share import is_contested, may_start_from, stretched
-from lahar_scheduler.queue.order import QueueOrder, has_the_turn, waiting_by_turn
+from lahar_scheduler.queue.order import QueueOrder, first_waiting, is_ahead_by_share
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode
 
 # These bound the work of a cycle, however many gangs wait.
-_GANGS_CONSIDERED = 50  # In each queue: the oldest of the highest priority and the next turn.
+_GANGS_CONSIDERED = 50  # In each queue: the oldest of the highest priority and the lowest person's share.
 _UNLIKE_GANGS = 2  # In each queue, beyond its depth.
 _MOST_IN_LINE = 8  # Of those that wait for nodes, and again of those that wait for their queue.
 
@@ -45,7 +45,7 @@ def goes_before(handle: Handle, gang: Gang, other: Gang) -> bool:
         return of_queue, each.priority if gang.queue is other.queue else 0, each.partial
 
     mine, theirs = claim(gang), claim(other)
-    return gang.waiting.displaced or mine > theirs or (mine == theirs and has_the_turn(handle, gang, other))
+    return gang.waiting.displaced or mine > theirs or (mine == theirs and is_ahead_by_share(handle, gang, other))
 
 
 class Place(NamedTuple):
@@ -60,15 +60,15 @@ class _QueueLine(NamedTuple):
     basis: object
 
 
-def _in_rounds(lines: list[list[Place]]) -> list[Place]:
-    rounds = zip_longest(*lines[:_MOST_IN_LINE])
-    return [place for places in rounds for place in places if place][:_MOST_IN_LINE]
+def _round_robin(lines: list[list[Place]]) -> list[Place]:
+    layers = zip_longest(*lines[:_MOST_IN_LINE])
+    return [place for places in layers for place in places if place][:_MOST_IN_LINE]
 
 
 class Line:
     def __init__(self, handle: Handle) -> None:
         self._handle, self._cluster = handle, handle.cluster
-        self.turn = ""  # This queue keeps the first place while shares move, or no nodes would gather.
+        self.leading_queue = ""  # This queue keeps the first place while shares move, or no nodes would gather.
         self.unplannable: set[Gang] = set()
         self._of_queue: dict[QueueNode, _QueueLine] = {}
         self._changed: set[str] = set()  # Queues whose line must be worked out again.
@@ -76,7 +76,7 @@ class Line:
         # Of the current cycle, in which only the queues that change are looked at again.
         self._order: QueueOrder | None = None
         self._version = 0
-        self._ordered_turn = ""
+        self._ordered_leader = ""
 
     def begin_cycle(self) -> None:
         self._order = None
@@ -99,8 +99,8 @@ class Line:
                 yield places[0]
             if min(len(for_nodes), len(for_queue)) >= _MOST_IN_LINE:
                 break
-        yield from _in_rounds(for_nodes)[len(for_nodes) :]
-        yield from _in_rounds(for_queue)
+        yield from _round_robin(for_nodes)[len(for_nodes) :]
+        yield from _round_robin(for_queue)
 
     def _update(self) -> QueueOrder:
         """Bring the queues' lines up to date, and return the order of the queues that have one."""
@@ -112,9 +112,9 @@ class Line:
             self._in_front = {name: person for name, person in self._in_front.items() if name in tree.by_name}
             queues = [queue for queue in tree if queue.waiting or queue.name in self._in_front or queue in lines]
         else:
-            names, seen = {*self._changed, self.turn, self._ordered_turn}, self._version
+            names, seen = {*self._changed, self.leading_queue, self._ordered_leader}, self._version
             queues = [queue for queue in tree if queue.changed_at > seen or queue.name in names]
-        self._version, self._ordered_turn = tree.version, self.turn
+        self._version, self._ordered_leader = tree.version, self.leading_queue
         for queue in queues:
             self._cluster.checkpoint()
             known = lines.pop(queue, None)
@@ -131,7 +131,11 @@ class Line:
         return self._order
 
     def _precedence(self, queue: QueueNode) -> SortKey:
-        return -queue.queue.spec.priority, not self._of_queue[queue].places[0].gang.partial, queue.name != self.turn
+        return (
+            -queue.queue.spec.priority,
+            not self._of_queue[queue].places[0].gang.partial,
+            queue.name != self.leading_queue,
+        )
 
     def _within_limits(self, place: Place) -> bool:
         limits = stretched(self._handle.limits_of(place.gang), place.gang, place.needed)
@@ -139,7 +143,7 @@ class Line:
 
     def _line_of(self, queue: QueueNode, known: _QueueLine | None) -> _QueueLine:
         contested = is_contested(self._handle, queue)
-        waiting = waiting_by_turn(self._handle, queue, _GANGS_CONSIDERED)
+        waiting = first_waiting(self._handle, queue, _GANGS_CONSIDERED)
         basis = list(waiting.items()), queue.deserved, contested, frozenset(self.unplannable)
         if known and known.basis == basis and self._cluster.now < known.until:
             return known
@@ -161,9 +165,9 @@ class Line:
         return _QueueLine(places, until, basis)
 
     def _rivals(self, gangs: list[Gang], shares: dict[Gang, float]) -> list[Gang]:
-        """Return those with the best priority and turn.
+        """Return those with the best priority and person's share.
 
-        Whoever is in front stays there on a tie. The others come to hold as little just when the room has gathered.
+        Whoever is in front stays there on a tie. The others come to hold as little just when the capacity has gathered.
         """
         rivals = [each for each in gangs if (each.priority, shares[each]) == (gangs[0].priority, shares[gangs[0]])]
         if not self._handle.hooks.person_share:

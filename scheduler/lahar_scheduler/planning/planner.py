@@ -58,7 +58,7 @@ class Planner:
         if placed:
             first = self._first
             if first and gang.queue is first.queue and gang.priority > first.priority:
-                self._line.turn = ""  # It has used its queue's turn, or such gangs could keep other queues out.
+                self._line.leading_queue = ""  # Or such gangs could keep other queues out.
             self._refresh()
 
     def is_in_line(self, gang: Gang) -> bool:
@@ -90,10 +90,10 @@ class Planner:
         if not waits_for_capacity(gang):
             self._remaining = None
             if gang is self._first or not self._confirmed:
-                self._line.turn = ""
+                self._line.leading_queue = ""
         elif old and not self._replans and self._keeps_its_place(gang):
             start = old.start
-        elif (start := self._start_in_turn(place)) is None:
+        elif (start := self._start_unless_deferred(place)) is None:
             self._remaining = None
             self._failed_plans += not place.apart
             (self._apart_in_vain if place.apart else self._line.unplannable).add(gang)
@@ -116,7 +116,7 @@ class Planner:
         places = (each for each in self._line.places() if not (each.apart and each.gang in self._apart_in_vain))
         return (each for each in places if each.gang not in done and (each.gang in self._plans or not paused))
 
-    def _start_in_turn(self, place: Place) -> Start | None:
+    def _start_unless_deferred(self, place: Place) -> Start | None:
         """A costly search that has found nothing is not repeated at once."""
         cluster, gang = self._cluster, place.gang
         if cluster.now < gang.waiting.next_plan_at:
@@ -156,7 +156,7 @@ class Planner:
             cluster.clock.set(Timer.CYCLE, again)
 
     def _put_first(self, first: Gang | None) -> None:
-        old, self._first, self._line.turn = self._first, first, first.queue_name if first else ""
+        old, self._first, self._line.leading_queue = self._first, first, first.queue_name if first else ""
         for gang in filter(None, (old, first) if old is not first else ()):
             gang.waiting.first_in_line = gang is first
             self._cluster.changes.report(gang)

@@ -48,7 +48,7 @@ def place_by_evicting(
     for eviction, entitlement in entitlements(handle, gang, members, requests_of(members), elastic=elastic):
         search, mark = _Search(handle, transaction, gang, members, limits, eviction, entitlement), transaction.mark()
         victims = search.run() if eviction.across_queues else []
-        if victims == []:  # Only taking something back from another queue is a claim to the room that plans keep.
+        if victims == []:  # Only taking something back from another queue is a claim to the capacity that plans keep.
             transaction.undo(mark)
             with transaction.hiding_from_preemptor(cluster.withheld.restraining(gang), gang):
                 victims = search.run()

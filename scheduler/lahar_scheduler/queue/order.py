@@ -25,7 +25,7 @@ def own_order(handle: Handle, gang: Gang) -> SortKey:
     return whole, *firm, -gang.top, *ties, gang.created, gang.key
 
 
-def waiting_by_turn(handle: Handle, queue: QueueNode, count: int) -> dict[Gang, float]:
+def first_waiting(handle: Handle, queue: QueueNode, count: int) -> dict[Gang, float]:
     """Return the first waiting gangs, with the shares of their people: by priority, then by that, then by age."""
     by_key, share = handle.cluster.gangs.by_key, handle.hooks.person_share
     if share is None:
@@ -37,7 +37,7 @@ def waiting_by_turn(handle: Handle, queue: QueueNode, count: int) -> dict[Gang, 
     return {by_key[key]: held for _, held, _, key in nsmallest(count, ranks)}
 
 
-def has_the_turn(handle: Handle, gang: Gang, other: Gang) -> bool:
+def is_ahead_by_share(handle: Handle, gang: Gang, other: Gang) -> bool:
     """Whether the gang's person holds less than the other's, and would still hold no more once it has started."""
     share = handle.hooks.person_share
     if not (share and gang.queue is other.queue and gang.priority == other.priority):

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.queue.active import ActiveGangs
 from lahar_scheduler.queue.order import QueueOrder
-from lahar_scheduler.queue.turns import Turns
 from lahar_scheduler.queue.unschedulable import Unschedulable
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.queues import QueueNode
@@ -21,7 +21,7 @@ class SchedulingQueue:
         self._handle = handle
         self._active: set[Gang] = set()
         self._urgent: list[Gang] = []  # The active gangs that go before all others.
-        self._by_queue: dict[QueueNode, Turns] = {}  # The rest of them.
+        self._by_queue: dict[QueueNode, ActiveGangs] = {}  # The rest of them.
         self._order = QueueOrder(handle, lambda queue: self._by_queue[queue].first())
         self._reordered_at = 0  # The version of the queue tree.
         self._unschedulable = Unschedulable(handle)
@@ -38,7 +38,7 @@ class SchedulingQueue:
         if gang.waiting.displaced or gang.queue is None or any(member.nominated for member in gang.members.pending):
             self._urgent.append(gang)
         else:
-            self._by_queue.setdefault(gang.queue, Turns(self._handle)).push(gang)
+            self._by_queue.setdefault(gang.queue, ActiveGangs(self._handle)).push(gang)
             self._order.put(gang.queue)
 
     def activate_unschedulable(self) -> None:
@@ -68,9 +68,9 @@ class SchedulingQueue:
 
     def note_placement(self) -> None:
         """People now hold other amounts, in any queue if there were victims."""
-        for queue, turns in self._by_queue.items() if self._handle.hooks.person_share else ():
+        for queue, active in self._by_queue.items() if self._handle.hooks.person_share else ():
             if queue.changed_at > self._reordered_at:
-                turns.reorder()
+                active.reorder()
         self._reordered_at = self._handle.cluster.queues.version
 
     def is_futile(self, gang: Gang) -> bool:

@@ -16,7 +16,7 @@ from lahar_scheduler.state.nodes import Mask
 from lahar_scheduler.state.queues import QueueNode
 from lahar_scheduler.state.signatures import Signature
 
-# With these causes a gang has found nodes with room, and something else keeps it off them.
+# With these causes a gang has found nodes with free capacity, and something else keeps it off them.
 _NOT_FOR_CAPACITY = (Cause.AFFINITY, Cause.PORTS, Cause.SPREAD, Cause.VOLUME)
 
 

@@ -15,7 +15,7 @@ class Effort:
         self._paid_off_at: dict[str, float] = {}  # By namespace.
 
     def charge(self, namespace: str, steps: int, now: float) -> float:
-        """Count a failed attempt, and return when the gang may have its next. The namespace's gangs take turns."""
+        """Count a failed attempt, and return when the gang may have its next. A namespace's gangs share the wait."""
         if steps < _LEAST_STEPS:
             return 0.0
         self._paid_off_at = {name: end for name, end in self._paid_off_at.items() if end > now}

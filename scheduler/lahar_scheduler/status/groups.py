@@ -37,7 +37,7 @@ def status_of(gang: Gang, before: PodGroupStatus, now: float) -> PodGroupStatus:
         since = old.last_transition_time if old and old.status == str(is_true) else timestamp(now)
         conditions[kind] = PodGroupCondition(kind, str(is_true), f"{now:.6f}", since, reason, message)
 
-    # A restart learns from these which queue has the turn, and which gangs were let past their share.
+    # A restart learns from these which queue leads the line, and which gangs were let past their share.
     for kind, is_true in ((FIRST_IN_LINE, gang.waiting.first_in_line), (OVER_SHARE, gang.lifecycle.over_share)):
         set_condition(kind, True, "Planned") if is_true else conditions.pop(kind, None)
     if unschedulable and wait:

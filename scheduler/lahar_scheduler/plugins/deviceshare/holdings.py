@@ -21,7 +21,7 @@ class Holding:
     assignment: Assignment = ()  # It counts only while the member has a row, and is kept so that a move can be undone.
     observed: bool = False  # The assignment is that of the bound pod, and does not change any more.
     sound: bool = False  # The assignment fitted when the member last moved.
-    turn: int = 0  # The time in its binding, if this process made that.
+    assigned_time: int = 0  # The time in its binding, if this process made that.
     posted: tuple[int, Assignment, State] | None = None
 
 

@@ -139,28 +139,28 @@ class DeviceShare(Plugin[Settings], Filters, Scores, Allocates):
         if not self._request_of(member):
             return {}
         holding = self._holdings.of[member]
-        holding.turn = self._next_turn(member.row)
+        holding.assigned_time = self._next_assigned_time(member.row)
         cards = format_assignment(holding.assignment)
         return {
             shared_gpus.ASSIGNED: cards,
             shared_gpus.TO_ALLOCATE: cards,
             shared_gpus.ASSIGNED_NODE: self.cluster.nodes.names[member.row],
-            shared_gpus.ASSIGNED_TIME: str(holding.turn),
+            shared_gpus.ASSIGNED_TIME: str(holding.assigned_time),
             shared_gpus.BIND_TIME: str(int(self.cluster.now)),
             shared_gpus.BIND_PHASE: shared_gpus.ALLOCATING,
         }
 
-    def _next_turn(self, row: int) -> int:
+    def _next_assigned_time(self, row: int) -> int:
         """The kubelet does not tell the device plugin which pod it admits, so that takes the one with the oldest time.
 
         The times on a node must therefore rise with each bind, even within one second.
         """
-        now, turns = int(self.cluster.now), []
+        now, times = int(self.cluster.now), []
         for other in self.cluster.pods.on_row[row]:
             if (holding := self._holdings.of.get(other)) and other.pod.status.phase == "Pending":
                 written = other.pod.metadata.annotations.get(shared_gpus.ASSIGNED_TIME, "") if holding.observed else ""
-                turns.append(int(written) if written.isdecimal() and len(written) <= 20 else holding.turn)
-        return max([now, *(turn + 1 for turn in turns if turn < now + _MOST_SECONDS_AHEAD)])
+                times.append(int(written) if written.isdecimal() and len(written) <= 20 else holding.assigned_time)
+        return max([now, *(each + 1 for each in times if each < now + _MOST_SECONDS_AHEAD)])
 
     def _request_of(self, member: Member) -> CardRequest | None:
         holding = self._holdings.of.get(member)

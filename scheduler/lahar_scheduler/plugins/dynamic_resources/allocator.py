@@ -31,7 +31,7 @@ from lahar_scheduler.state.nodes import Mask, Rows
 
 CLAIM_MADE_WITHIN = 30  # Seconds. After that, no devices are kept for a pod that still lacks its claim.
 
-_MEND = "Create or correct the claim, its template or its class."
+_FIX = "Create or correct the claim, its template or its class."
 _ASK_FOR_OTHERS = (
     "Ask for other devices, or add nodes that have these; `kubectl get resourceslices` shows what there is."
 )
@@ -49,7 +49,7 @@ class Allocator:
         nodes, claims = self._cluster.nodes, self._claims.of[member]
         unallocated = [claim for claim in claims if not claim.held]
         if problem := next(filter(None, map(self._lasting_problem, unallocated)), None):
-            return [_refuse_all(problem, _MEND, nodes.size)]
+            return [_refuse_all(problem, _FIX, nodes.size)]
         if not unallocated:
             return []
         fit, rows = self._fits.of(tuple(self._claims.asked(claim, member) for claim in unallocated)), nodes.rows

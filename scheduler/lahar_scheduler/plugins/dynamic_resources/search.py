@@ -74,15 +74,15 @@ class Search:
             return True
         claim, options = self._requests[position]
         before = len(self._picks)
-        room = min(MOST_DEVICES - sum(each.claim == claim for each in self._picks), MOST_DEVICES_OF_A_POD - before)
+        most = min(MOST_DEVICES - sum(each.claim == claim for each in self._picks), MOST_DEVICES_OF_A_POD - before)
         for option, candidates in options:
             if option.devices == ALL:
                 # A shareable device that has too little left is not one of "all".
                 wanted = [each for each in candidates if self._has_capacity(each)]
-                if 0 < len(wanted) <= room and self._take_all(claim, option, wanted) and self._meet(position + 1):
+                if 0 < len(wanted) <= most and self._take_all(claim, option, wanted) and self._meet(position + 1):
                     return True
                 self._undo(before)
-            elif option.devices <= room and self._pick(position, option, candidates, option.devices):
+            elif option.devices <= most and self._pick(position, option, candidates, option.devices):
                 return True
         return False
 

@@ -1,4 +1,4 @@
-"""Whose turn it is among the people of one queue."""
+"""The order in which the active gangs of one queue are tried."""
 
 import heapq
 
@@ -8,8 +8,8 @@ from lahar_scheduler.queue.order import gang_order, own_order
 from lahar_scheduler.state.gangs import Gang
 
 
-class Turns:
-    """The active gangs of one queue. Each person's are in a heap of their own, as people's turns change in a cycle."""
+class ActiveGangs:
+    """Each person's are in a heap of their own, as the order among people changes within a cycle."""
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
