@@ -7,11 +7,11 @@ from lahar_api.quantities import Amounts
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.nodes import CapacityByRow, NodeTable
-from lahar_scheduler.state.queues import Pool
+from lahar_scheduler.state.withheld import Withholding
 
 
 @dataclass(frozen=True)
-class Nomination:
+class Nomination(Withholding):
     nodes: NodeTable = field(compare=False)
     node: str
     requests: Amounts
@@ -23,24 +23,8 @@ class Nomination:
     def kept(self) -> CapacityByRow:
         return {self.nodes.row_of[self.node]: self.requests} if self.node in self.nodes.row_of else {}
 
-    @property
-    def kept_total(self) -> Amounts:
-        return {}
-
-    def kept_from_preemptor(self, gang: Gang) -> CapacityByRow:
-        return self.kept
-
-    def kept_in(self, pool: Pool, resource: str) -> int:
-        return 0
-
     def restrains(self, gang: Gang) -> bool:
         return gang.priority <= self.priority
-
-    def closed_to(self, gang: Gang) -> None:
-        return None
-
-    def allows_eviction_by(self, gang: Gang) -> bool:
-        return True
 
     def explain(self, gang: Gang) -> Wait:
         message = f"the room that is free on node {self.node} is kept for a pod that another scheduler has nominated"

@@ -29,6 +29,8 @@ class Closure(NamedTuple):
 
 
 class Withholding(Protocol):
+    """A class that inherits it gets what suits one that is firm, and keeps capacity on nodes but in no queue."""
+
     @property
     def firm(self) -> bool:
         """Whether it holds against a gang that evicts, too."""
@@ -39,19 +41,24 @@ class Withholding(Protocol):
     @property
     def kept_total(self) -> Amounts:
         """No more than what it keeps of the free capacity. A gang that lacks the rest is not even tried."""
+        return {}
 
     def kept_from_preemptor(self, gang: Gang) -> CapacityByRow:
         """If it is not firm: what a gang may not take by evicting in its own queue. Only reclaiming gets past it."""
+        return self.kept
 
     def kept_in(self, pool: Pool, resource: str) -> int:
         """Return what it keeps under a limit on the pool."""
+        return 0
 
     def restrains(self, gang: Gang) -> bool: ...
 
-    def closed_to(self, gang: Gang) -> Closure | None: ...
+    def closed_to(self, gang: Gang) -> Closure | None:
+        return None
 
     def allows_eviction_by(self, gang: Gang) -> bool:
         """Whether a gang that would fit without it may evict instead of waiting."""
+        return True
 
     def explain(self, gang: Gang) -> Wait: ...
 

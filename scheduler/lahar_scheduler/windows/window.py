@@ -4,19 +4,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from lahar_api.podgroup import Wait
-from lahar_api.quantities import PODS, Amounts
+from lahar_api.quantities import PODS
 from lahar_api.reservation import in_utc
 from lahar_api.wording import plural, some_of
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.nodes import LARGEST_AMOUNT, CapacityByRow
-from lahar_scheduler.state.queues import Pool
-from lahar_scheduler.state.withheld import Closure, Leaning
+from lahar_scheduler.state.withheld import Closure, Leaning, Withholding
 
 
 @dataclass(frozen=True)
-class Window:
+class Window(Withholding):
     """It is replaced when its nodes change, when it begins to drain, and at its start."""
 
     cluster: Cluster = field(compare=False)
@@ -37,16 +36,6 @@ class Window:
         """Every pod takes a pod slot, so keeping those keeps the whole node."""
         return {row: {PODS: LARGEST_AMOUNT} for row in self.rows}
 
-    @property
-    def kept_total(self) -> Amounts:
-        return {}
-
-    def kept_from_preemptor(self, gang: Gang) -> CapacityByRow:
-        return self.kept
-
-    def kept_in(self, pool: Pool, resource: str) -> int:
-        return 0
-
     def is_for(self, gang: Gang) -> bool:
         return bool(self.queues and gang.queue and any(level.name in self.queues for level in gang.queue.path))
 
@@ -60,9 +49,6 @@ class Window:
         if self.is_for(gang):
             return Leaning.GRANTED if self.active else Leaning.FIRST
         return Leaning.LAST if not self.draining and stated_end(gang, self.cluster.now) is None else Leaning.NONE
-
-    def allows_eviction_by(self, gang: Gang) -> bool:
-        return True
 
     def closed_to(self, gang: Gang) -> Closure | None:
         if self.is_for(gang):
