@@ -56,9 +56,9 @@ class Attempt:
         review_promise(handle.cluster, gang)
         move_to_free_nodes(handle, gang)
         wait = self._bind()
-        gang.waiting.displaced = False
+        gang.waiting.end_precedence()
         if not (gang.starting or gang.lifecycle.completed):
-            self.failure = obstacle(handle, gang) or self._put_off() or self._advance_and_charge()
+            self.failure = obstacle(handle, gang) or self._deferred() or self._advance_and_charge()
         if self.placed:
             wait = self._bind()
         self._follow_with_nominations()
@@ -89,18 +89,15 @@ class Attempt:
 
     def _conclude(self) -> None:
         lifecycle, inadmissible = self.gang.lifecycle, bool(self.failure and self.failure.inadmissible)
-        if self.failure and self.gang.waiting.is_distrusted(self.handle.cluster.now):
+        if self.failure and self.gang.waiting.backoff.is_distrusted(self.handle.cluster.now):
             inadmissible = True
-            self.handle.cluster.changes.requeue_at(self.gang, self.gang.waiting.distrusted_until)
+            self.handle.cluster.changes.requeue_at(self.gang, self.gang.waiting.backoff.distrusted_until)
         if lifecycle.left_out_of_shares and self.failure and not inadmissible:
             self.handle.cluster.changes.requeue(self.gang)  # It was judged by a share that left out what it asks for.
-        if self._fit is Fit.INFEASIBLE:
-            lifecycle.fit = Fit.INFEASIBLE
-        else:
-            lifecycle.fit = Fit.INADMISSIBLE if inadmissible else self._fit
+        lifecycle.note_fit(Fit.INADMISSIBLE if inadmissible and self._fit is not Fit.INFEASIBLE else self._fit)
 
-    def _put_off(self) -> Failure | None:
-        """The last verdict stands until the gang's turn comes."""
+    def _deferred(self) -> Failure | None:
+        """The last verdict stands until the gang's next attempt is due."""
         cluster, waiting, lifecycle = self.handle.cluster, self.gang.waiting, self.gang.lifecycle
         if waiting.next_attempt_at <= cluster.now or (reason := waiting.reason) is None:
             return None
@@ -114,7 +111,7 @@ class Attempt:
         if failure:
             signatures = len({member.signature for member in gang.members.pending})
             steps = cluster.pods.steps - before + STEPS_PER_SIGNATURE * signatures + len(gang.members.subgroups)
-            gang.waiting.next_attempt_at = cluster.effort.charge(gang.namespace, steps, cluster.now)
+            gang.waiting.defer_attempt(cluster.effort.charge(gang.namespace, steps, cluster.now))
         return failure
 
     def _advance(self) -> Failure | None:
@@ -233,7 +230,8 @@ class Attempt:
                 found = allocate_by_evicting(handle, transaction, gang, candidates, choose, left, elastic=elastic)
             outcome = found or outcome
         if isinstance(outcome, Allocation):
-            gang.lifecycle.over_share |= over_share
+            if over_share:
+                gang.lifecycle.note_over_share()
             self._keep(transaction, outcome, for_minimum=not elastic)
             return None
         for member in gang.members.pending:
@@ -244,7 +242,7 @@ class Attempt:
         handle, cluster, gang = self.handle, self.handle.cluster, self.gang
         assert gang.group
         self.placed = True
-        gang.waiting.yielded_to = frozenset()
+        gang.waiting.note_placed()
         cluster.assumed.keep(gang, allocation.members, for_minimum=for_minimum)
         for hook in handle.hooks.ignored_annotations if not gang.members.placed else ():
             for problem in hook(gang, allocation.members):

@@ -150,7 +150,7 @@ class DirectStarts:
                     member.pod = Pod(replace(member.pod.metadata, uid=pod.metadata.uid), member.pod.spec)
                     continue
             else:
-                start.gang.waiting.displaced = True
+                start.gang.waiting.note_displaced()
             self._pods.remove(member.pod)
         self._started.append(start)
 

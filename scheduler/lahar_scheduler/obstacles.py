@@ -36,9 +36,9 @@ def obstacle(handle: Handle, gang: Gang) -> Failure | None:
         )
     if queue.state != "Open" and not (admitted or gang.is_under_way):
         return inadmissible(Cause.QUEUE_CLOSED, f"queue {name} is {queue.state}", "Open the queue, or use another.")
-    if gang.waiting.backoff_until > cluster.now:
-        cluster.changes.requeue_at(gang, gang.waiting.backoff_until)
-        message = f"the API server refused a change to {gang.waiting.refusal}"
+    if gang.waiting.backoff.until > cluster.now:
+        cluster.changes.requeue_at(gang, gang.waiting.backoff.until)
+        message = f"the API server refused a change to {gang.waiting.backoff.refusal}"
         return waiting_for(Wait(Cause.WRITE_REFUSED, message, "It will be tried again."))
     return next(filter(None, (hook(gang) for hook in handle.hooks.pre_filter)), None)
 

@@ -4,7 +4,7 @@ One member counts all such pods of a task, or of a partition. Only pods that are
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from lahar_api.keys import SCHEDULER_NAME, TASK_INDEX
 from lahar_api.limits import MAX_REPLICAS, MAX_TASKS
 from lahar_api.meta import ObjectMeta
 from lahar_api.oversize import job_excess
-from lahar_api.pod import Pod, pod_from_template
+from lahar_api.pod import Pod, PodSpec, pod_from_template
 from lahar_api.priorities import task_class_name
 from lahar_api.quantities import add_to
 from lahar_api.replicas import gang_replicas, pod_labels, pod_name
@@ -84,6 +84,16 @@ def refresh(handle: Handle, gang: Gang) -> None:
         _put(handle, gang, job, name, each)
 
 
+def use_dry_runs(gang: Gang, dry_runs: Mapping[str, PodSpec]) -> None:
+    """They count from the next `refresh`."""
+    gang.placeholders.dry_runs = dry_runs
+
+
+def await_again(gang: Gang) -> None:
+    """Forget that its pods did not come in time."""
+    gang.placeholders.given_up = False
+
+
 def clear(cluster: Cluster, gang: Gang) -> None:
     """Have them all made anew."""
     for placeholder in list(gang.placeholders.by_name.values()):
@@ -114,7 +124,7 @@ def hand_over(handle: Handle, gang: Gang, pod: Member) -> None:
     old = placeholders.by_name.get(pod.name)
     counted = any(each.state is PENDING or pod.index in indexes for each, indexes in placeholders.indexes.items())
     if (old or counted) and pod.state not in (LEAVING, STUCK):
-        cluster.gangs.last_arrival = cluster.now
+        cluster.gangs.note_arrival(cluster.now)
         if old and old.count == 1:
             _pass_node_on(handle, gang, old, pod)
             _remove(cluster, gang, old)

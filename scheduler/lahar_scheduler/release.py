@@ -14,20 +14,19 @@ RELEASE_AFTER_SECONDS = 60  # For a gang that never reached its minimum, and so 
 
 def release_if_stuck(handle: Handle, gang: Gang) -> list[Decision]:
     cluster, lifecycle = handle.cluster, gang.lifecycle
-    lifecycle.release_at = None
+    lifecycle.set_release(None)
     if not gang.members.placed or gang.group is None:
         lifecycle.end_shortfall()
         return []
     if gang.ready:
         return []  # Its time goes on counting until the rest is really bound.
-    if lifecycle.partial_since is None:
-        lifecycle.partial_since = cluster.now
+    since = lifecycle.note_below_minimum(cluster.now)
     seconds = _patience(handle, gang)
     placed = [member for member in gang.members if member.state.bound and member.state.counts]
     if seconds is None or not all(_will_be_remade(cluster, member) for member in placed):
         return []
-    if cluster.now < (due := lifecycle.partial_since + seconds):
-        lifecycle.release_at = due
+    if cluster.now < (due := since + seconds):
+        lifecycle.set_release(due)
         cluster.changes.requeue_at(gang, due)
         return []
     counts = f"only {len(placed)} of its {gang.members.minimum.pods} pods"
@@ -35,7 +34,7 @@ def release_if_stuck(handle: Handle, gang: Gang) -> list[Decision]:
     if lifecycle.reached_minimum:
         earlier = lifecycle.eviction.message if lifecycle.eviction and lifecycle.lost_to_eviction else lifecycle.loss
         message = f"the scheduler released the gang, which had {counts} for {format_duration(seconds)} after {earlier}"
-        lifecycle.eviction = Eviction(int(cluster.now), "Released", message)
+        lifecycle.note_eviction(Eviction(int(cluster.now), "Released", message))
     return [release_pods(cluster, gang, placed, message)]
 
 
@@ -47,8 +46,7 @@ def release_pods(cluster: Cluster, gang: Gang, placed: list[Member], message: st
         transaction.evict(member)
     transaction.commit()
     if not gang.members.placed:
-        gang.lifecycle.started_at = None
-        gang.lifecycle.end_shortfall()
+        gang.lifecycle.note_released()
     return Release(gang.group, tuple(member.pod for member in placed), message)
 
 

@@ -40,22 +40,21 @@ class Reporter:
             wait = with_windows(handle, gang, with_shortfall(handle, gang, wait))
         if remarks := [remark for hook in handle.hooks.remark if (remark := hook(gang))]:
             wait = replace(wait, message="; ".join((wait.message, *remarks)))
-        if old is None:
-            waiting.since = self._cluster.now
-        elif old.cause == wait.cause and not renews:
+        if old and old.cause == wait.cause and not renews:
             if old.message != wait.message:
                 self._cluster.changes.outdate_reasons()
             return False
         cluster, steps = self._cluster, self._cluster.pods.steps
-        waiting.reason = wait = self._consolidation.with_advice(gang, wait) if self._explains else wait
-        turn = cluster.effort.charge(gang.namespace, cluster.pods.steps - steps, cluster.now)
-        waiting.next_attempt_at = max(waiting.next_attempt_at, turn)
+        wait = self._consolidation.with_advice(gang, wait) if self._explains else wait
+        waiting.note_reason(wait, cluster.now)
+        due = cluster.effort.charge(gang.namespace, cluster.pods.steps - steps, cluster.now)
+        waiting.defer_attempt(max(waiting.next_attempt_at, due))
         if self._explains and (start := estimated_start(handle, gang, old.estimated_start if old else None)):
-            waiting.reason = replace(wait, estimated_start=start)
+            waiting.note_reason(replace(wait, estimated_start=start), cluster.now)
         return True
 
     def record_success(self, gang: Gang) -> None:
-        gang.waiting.reason = None
+        gang.waiting.end()
         if self._conditions.forget(gang):
             self._cluster.changes.outdate_reasons()
 

@@ -189,7 +189,7 @@ class Scheduler:
                         order.put(queue)
 
     def _report(self) -> list[Decision]:
-        self.cluster.queues.has_newcomers = False
+        self.cluster.queues.end_cycle()
         decisions = [each for hook in self.handle.hooks.end_cycle for each in hook()]
         decisions += self._reporter.report_the_rest()
         if self._explains and next(self._queue.outdated(), None):

@@ -176,7 +176,7 @@ class Search:
         pods = [each for gang in gangs for each in self._pods[gang]]
         served = min(to_come, max(1, self._slots_gained(pods, requests))) if to_come > 1 else 1
         size = size_of(requests_of(pods), self._handle.nodes.total)
-        start = min(gang.lifecycle.started_at or 0 for gang in gangs)  # The less work is lost, the better.
+        start = min(gang.lifecycle.run.started_at or 0 for gang in gangs)  # The less work is lost, the better.
         cost = len(gangs) / served, len(pods) / served, max(gang.priority for gang in gangs), size, -start
         return _Clearing(cost, self._handle.nodes.names[row], row, gangs)
 
@@ -241,10 +241,9 @@ class Search:
         for gang in gangs:
             if obstacle(handle, gang):
                 break
-            pods, lifecycle = self._pods[gang], gang.lifecycle
+            pods = self._pods[gang]
             # It starts afresh, so it may no longer end before a maintenance window.
-            started_at, lifecycle.started_at = lifecycle.started_at, None
-            transaction.on_undo(partial(setattr, lifecycle, "started_at", started_at))
+            transaction.on_undo(gang.lifecycle.restart_in_trial())
             # The waiter's own plan ends with the move, and those behind it are made again.
             heeded = [each for each in handle.cluster.withheld.restraining(gang) if each.firm]
             heeded += [each for each in self._heeded if not each.firm]

@@ -5,14 +5,12 @@ from lahar_api.disruptions import disruption_of
 from lahar_api.kinds import JOB
 from lahar_api.meta import ObjectMeta
 from lahar_api.pod import Pod, PodSpec
-from lahar_api.podgroup import BELOW_MINIMUM, EVICTED, SCHEDULED, PodGroup
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.lifecycle import Eviction
 from lahar_scheduler.state.pod_states import SUCCEEDED, State
 
 _LONGEST_DETAIL = 600
-_UNSEEN = "pods went while Lahar was not watching"
 
 
 def note_departure(cluster: Cluster, member: Member, pod: Pod, state: State | None) -> None:
@@ -25,18 +23,20 @@ def note_departure(cluster: Cluster, member: Member, pod: Pod, state: State | No
         when = marked.last_transition_time.timestamp() if marked and marked.last_transition_time else pod.finish_time
         when = when or (cluster.now if member.state.counts else 0)  # Without a time of its own, it is noted only once.
         if int(when) > (lifecycle.eviction.time if lifecycle.eviction else 0):
-            lifecycle.loss = f"{name} was evicted from node {pod.spec.node_name} ({disruption.reason})"
+            lifecycle.note_loss(
+                f"{name} was evicted from node {pod.spec.node_name} ({disruption.reason})", replaces=True
+            )
             message = ": ".join(filter(None, (lifecycle.loss, disruption.message[:_LONGEST_DETAIL])))
-            lifecycle.eviction = Eviction(int(when), disruption.reason, message)
+            lifecycle.note_eviction(Eviction(int(when), disruption.reason, message))
             cluster.changes.requeue(gang)
             return
     if not member.state.counts:
         return
     if pod.status.phase == "Succeeded" and not disruption:
         _keep_counting(cluster, gang, pod.metadata, member.role)
-    elif not lifecycle.loss:  # Later losses often only follow from the first.
+    else:
         failed = pod.status.phase == "Failed" and state is not None
-        lifecycle.loss = f"{name} {'was evicted' if disruption else 'failed' if failed else 'was deleted'}"
+        lifecycle.note_loss(f"{name} {'was evicted' if disruption else 'failed' if failed else 'was deleted'}")
 
 
 def note_arrival(cluster: Cluster, gang: Gang, pod: Pod) -> None:
@@ -51,23 +51,9 @@ def forget_cleaned_up(cluster: Cluster, gang: Gang, only: str | None = None) -> 
             cluster.remove_member(member)
 
 
-def recall(gang: Gang, group: PodGroup) -> None:
-    """Take over what an earlier scheduler wrote in the conditions."""
-    lifecycle, scheduled, evicted = gang.lifecycle, group.status.condition(SCHEDULED), group.status.condition(EVICTED)
-    if evicted and evicted.last_transition_time:
-        recorded = Eviction(evicted.last_transition_time.timestamp(), evicted.reason, evicted.message)
-        lifecycle.eviction = max(recorded, lifecycle.eviction or recorded)
-    if scheduled and scheduled.reason == BELOW_MINIMUM and scheduled.last_transition_time:
-        lifecycle.loss, lifecycle.partial_since = scheduled.message, scheduled.last_transition_time.timestamp()
-        lifecycle.interrupt()
-    elif scheduled:
-        lifecycle.loss = lifecycle.loss or _UNSEEN  # Its first attempt clears this, unless it is below its minimum.
-    lifecycle.succeeded_on_record = group.status.succeeded
-
-
 def recall_cleaned_up(cluster: Cluster, gang: Gang) -> None:
     """Once all pods are known: those that the status counts as succeeded, and that are not there, were cleaned up."""
-    members, recorded, gang.lifecycle.succeeded_on_record = gang.members, gang.lifecycle.succeeded_on_record, 0
+    members, recorded = gang.members, gang.lifecycle.take_succeeded_on_record()
     if not (recorded and (members.placed or members.finished)):
         return
     for number in range(min(recorded - members.states[SUCCEEDED], gang.spec.min_member)):

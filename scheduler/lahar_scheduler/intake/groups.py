@@ -6,20 +6,18 @@ from lahar_api import keys
 from lahar_api.cluster import PriorityClass
 from lahar_api.job import Job
 from lahar_api.pod import Pod, PodSpec
-from lahar_api.podgroup import FIRST_IN_LINE, OVER_SHARE, SCHEDULED, PodGroup
+from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import parse_amounts
 from lahar_api.requests import requests_in
 from lahar_scheduler import placeholders
-from lahar_scheduler.causes import Cause
 from lahar_scheduler.consolidation.movable import note_mark
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.intake import departures
+from lahar_scheduler.intake import departures, takeover
 from lahar_scheduler.intake.steering import Steering
 from lahar_scheduler.planning.endings import estimate_of
 from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import NO_MINIMUM, Gang
-from lahar_scheduler.state.lifecycle import Fit, Lifecycle, Phase
 
 
 class Groups:
@@ -49,7 +47,8 @@ class Groups:
             self.remove(group.key)
         old, gang.group = gang.group, group
         if old is None:
-            self._adopt(gang, group)
+            self._cluster.queues.note_newcomer()
+            takeover.adopt(gang, group)
         elif _inputs(old) == _inputs(group):
             self._cluster.changes.report(gang)
             return
@@ -65,9 +64,11 @@ class Groups:
         gang = self._cluster.gangs.by_key.get(key)
         if gang and gang.group:
             self._unlink(gang, gang.group)
-            gang.group = gang.waiting.reason = gang.traded_age = None
+            gang.group = gang.traded_age = None
+            gang.waiting.end()
             departures.forget_cleaned_up(self._cluster, gang)
-            gang.lifecycle, gang.placeholders.given_up = Lifecycle(fit=gang.lifecycle.fit), False
+            gang.begin_new_lifecycle()
+            placeholders.await_again(gang)
             self.reread(gang)
 
     def put_job(self, job: Job) -> None:
@@ -147,7 +148,7 @@ class Groups:
             cluster.queues.account(gang)
 
     def _refresh(self, gang: Gang) -> None:
-        gang.placeholders.dry_runs = self._dry_runs.get(gang.job.metadata.uid, {}) if gang.job else {}
+        placeholders.use_dry_runs(gang, self._dry_runs.get(gang.job.metadata.uid, {}) if gang.job else {})
         placeholders.refresh(self._handle, gang)
         departures.recall_cleaned_up(self._cluster, gang)
         old, gang.estimate = gang.estimate, estimate_of(self._handle, gang)
@@ -167,23 +168,6 @@ class Groups:
         for assumed in list(gang.assumed):
             if any(each.awaited and names[each.row] in gang.failed_nodes for each in assumed.members):
                 self._cluster.assumed.drop(gang, assumed)
-
-    def _adopt(self, gang: Gang, group: PodGroup) -> None:
-        """What an earlier scheduler decided stands."""
-        self._cluster.queues.has_newcomers = True
-        status, lifecycle = group.status, gang.lifecycle
-        scheduled = status.condition(SCHEDULED)
-        lifecycle.phase = Phase.ADMITTED if group.admitted else Phase.PENDING
-        if group.admitted and (scheduled or status.phase in ("Running", "Completed")):
-            lifecycle.phase = Phase.COMPLETED if status.phase == "Completed" else Phase.STARTED
-            since = scheduled.last_transition_time if scheduled else None
-            lifecycle.started_at = since.timestamp() if since else group.metadata.created
-        gang.waiting.reason = status.waiting
-        if group.admitted and status.waiting and status.waiting.cause in (Cause.TOO_LARGE, Cause.NO_NODES):
-            lifecycle.fit = Fit.INFEASIBLE  # Few such gangs are admitted, so it must count before its first attempt.
-        departures.recall(gang, group)
-        marks = {condition.type for condition in status.conditions}
-        gang.waiting.first_in_line, lifecycle.over_share = FIRST_IN_LINE in marks, OVER_SHARE in marks
 
     def _unlink(self, gang: Gang, group: PodGroup | None) -> None:
         gang.job = None

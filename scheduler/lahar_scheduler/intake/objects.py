@@ -8,7 +8,7 @@ from lahar_api.meta import Object
 from lahar_api.node import Node
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
-from lahar_api.quantities import PODS, Amounts
+from lahar_api.quantities import Amounts
 from lahar_api.queue import Queue
 from lahar_api.reservation import Reservation
 from lahar_scheduler.framework.handle import Handle
@@ -102,7 +102,7 @@ class Intake:
         cluster = self._cluster
         keys_before = cluster.pods.metadata_keys
         self._handle.configure(policy)
-        cluster.queues.stale = True
+        cluster.queues.invalidate()
         for gang in cluster.gangs:
             self._groups.reread(gang)
         if cluster.pods.metadata_keys != keys_before:
@@ -124,8 +124,8 @@ class Intake:
         problems = size_queues(queues, cluster.nodes.total) | {
             queue.name: queue.error for queue in queues if queue.error
         }
-        queues.guaranteed_resources = {name for queue in queues for name in queue.guaranteed} - {PODS}
+        queues.note_sized()
         for name in sorted(problems.keys() - self._problems.keys()):
             reason = "InvalidQueue" if queues.by_name[name].error else "GuaranteeNotHonoured"
             cluster.changes.notify(queues.objects[name], reason, problems[name])
-        self._problems, queues.requests_changed = problems, True
+        self._problems = problems

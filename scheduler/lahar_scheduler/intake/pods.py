@@ -61,7 +61,9 @@ class Pods:
         state = self._observed_state(member.pod)
         if state is not None and state is not member.state:
             cluster.set_state(member, state, member.pod.spec.node_name)
-            member.gang.waiting.back_off(cluster.now, f"pod {member.name}: {message}", of_a_bind=not state.bound)
+            member.gang.waiting.backoff.note_refusal(
+                cluster.now, f"pod {member.name}: {message}", of_a_bind=not state.bound
+            )
             if state.bound:
                 cluster.assumed.suspect_all()  # Pods on any node may have counted on its part of a queue's capability.
 

@@ -39,9 +39,9 @@ def estimate_of(handle: Handle, gang: Gang) -> float | None:
 
 def ending_of(handle: Handle, gang: Gang, waiter: Gang) -> Ending:
     """A gang without an estimate, or past it, is given some time more. After that it is taken for a service."""
-    now, started = handle.cluster.now, gang.lifecycle.started_at
+    now, started = handle.cluster.now, gang.lifecycle.run.started_at
     if started is None:  # One that is below its minimum must not seem to end ever later.
-        started = gang.lifecycle.partial_since or now
+        started = below.since if (below := gang.lifecycle.below_minimum) else now
     promised = started + (gang.estimate or 0)
     if gang.estimate is not None and promised >= now:
         return Ending(promised, gang.key, False, gang)

@@ -124,7 +124,7 @@ class Planner:
             return None
         steps, start = cluster.pods.steps, self._start_of(place)
         if start is None and not place.apart:
-            gang.waiting.next_plan_at = cluster.effort.charge(gang.namespace, cluster.pods.steps - steps, cluster.now)
+            gang.waiting.defer_plan(cluster.effort.charge(gang.namespace, cluster.pods.steps - steps, cluster.now))
         return start
 
     def _start_of(self, place: Place) -> Start | None:
@@ -158,7 +158,7 @@ class Planner:
     def _put_first(self, first: Gang | None) -> None:
         old, self._first, self._line.leading_queue = self._first, first, first.queue_name if first else ""
         for gang in filter(None, (old, first) if old is not first else ()):
-            gang.waiting.first_in_line = gang is first
+            gang.waiting.note_place_in_line(first=gang is first)
             self._cluster.changes.report(gang)
 
     def _refresh(self) -> None:

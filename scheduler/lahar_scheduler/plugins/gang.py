@@ -40,12 +40,12 @@ class GangMinimum(Plugin[Settings], Admits, Orders, Evicts):
 
     def remark(self, gang: Gang) -> str:
         lifecycle, members = gang.lifecycle, gang.members
-        if not (lifecycle.reached_minimum and gang.partial and lifecycle.partial_since is not None):
+        if not (lifecycle.reached_minimum and gang.partial and (below := lifecycle.below_minimum)):
             return ""
         counts = f", with {members.counted} of {members.minimum.pods} pods" * (members.counted < members.minimum.pods)
         cause = f", as {lifecycle.loss}" if lifecycle.loss else ""
-        fate = f"are released at {_moment(lifecycle.release_at)}" if lifecycle.release_at else "keep their nodes"
-        since = _moment(lifecycle.partial_since)
+        fate = f"are released at {_moment(below.release_at)}" if below.release_at else "keep their nodes"
+        since = _moment(below.since)
         return f"the gang is below its minimum since {since}{counts}{cause}; its other pods {fate}"
 
     def gang_order(self, gang: Gang) -> SortKey:

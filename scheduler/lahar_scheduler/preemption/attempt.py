@@ -73,7 +73,9 @@ def entitlements(
 
 def may_evict(cluster: Cluster, gang: Gang, members: list[Member]) -> bool:
     priority_class = cluster.priority_classes.get(gang.spec.priority_class_name)
-    if (priority_class and priority_class.preemption_policy == "Never") or gang.waiting.is_distrusted(cluster.now):
+    if (priority_class and priority_class.preemption_policy == "Never") or gang.waiting.backoff.is_distrusted(
+        cluster.now
+    ):
         return False
     return not any(member.pod.spec.preemption_policy == "Never" for member in members)
 

@@ -26,7 +26,7 @@ def are_protected(
             return True
         if cluster.withheld.has_place(gang):
             return True  # It is being moved, and was promised its new place.
-        until = gang.waiting.backoff_until if member.state.bound else 0  # The API server has just refused to evict one.
+        until = gang.waiting.backoff.until if member.state.bound else 0  # The API server has just refused to evict one.
         until = max([until, *(hook(member) for hook in hooks.protected_until)])
         if until > cluster.now:
             if until < math.inf:

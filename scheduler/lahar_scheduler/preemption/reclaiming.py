@@ -101,7 +101,7 @@ class Insisting(Reclaiming):
     def note_victim(self, gang: Gang) -> None:
         """A victim within its share would have a claim on what this queue borrows next, and so on in a circle."""
         if gang in self._within_their_shares:
-            gang.waiting.yielded_to |= {self._queue.name}
+            gang.waiting.yield_to(self._queue.name)
 
     def _has_a_claim(self) -> bool:
         return bool(self._guaranteed) or (self.waives_protections and super()._has_a_claim())

@@ -16,7 +16,7 @@ def equivalence_class(handle: Handle, gang: Gang) -> Hashable:
         return gang
     if not all(each.independent for each in pending):
         return gang
-    if gang.group is None or gang.waiting.backoff_until or gang.spec.sub_group_policy:
+    if gang.group is None or gang.waiting.backoff.until or gang.spec.sub_group_policy:
         return gang
     pods: Counter[Hashable] = Counter()
     for each in pending:

@@ -19,7 +19,7 @@ def make_promise(cluster: Cluster, gang: Gang) -> None:
     """A PodGroup gets one promise. After one has lapsed, old groups get none for a while: many may be abandoned."""
     if gang.lifecycle.promised_until is None and gang.group and not JOB.is_target_of(gang.group.metadata.controller):
         wary = cluster.now < cluster.gangs.last_lapse + _WARY_SECONDS
-        gang.lifecycle.promised_until = (gang.created if wary else cluster.now) + PROMISE_SECONDS
+        gang.lifecycle.make_promise((gang.created if wary else cluster.now) + PROMISE_SECONDS)
 
 
 def review_promise(cluster: Cluster, gang: Gang) -> None:
@@ -28,9 +28,10 @@ def review_promise(cluster: Cluster, gang: Gang) -> None:
     if not lifecycle.promised_until:
         return
     if members.size >= max(1, members.minimum.pods):
-        lifecycle.promised_until = 0
+        lifecycle.end_promise()
     elif cluster.now >= lifecycle.promised_until:
-        lifecycle.promised_until, cluster.gangs.last_lapse = 0, cluster.now
+        lifecycle.end_promise()
+        cluster.gangs.note_lapse(cluster.now)
     else:
         cluster.changes.requeue_at(gang, lifecycle.promised_until)
 

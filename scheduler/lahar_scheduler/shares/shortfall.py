@@ -103,7 +103,9 @@ def _obstacle(handle: Handle, gang: Gang, borrower: QueueNode, *, fits_its_due: 
     if named and named.preemption_policy == "Never":
         return f"PriorityClass {named.key} never evicts", f"{wait}, or use another PriorityClass."
     if _is_protected(handle, borrower):
-        if any(each.lifecycle.over_share for each in islice(handle.cluster.gangs.ranked(borrower.holders), _SAMPLED)):
+        if any(
+            each.lifecycle.run.over_share for each in islice(handle.cluster.gangs.ranked(borrower.holders), _SAMPLED)
+        ):
             return "it runs a job that waited in line to pass its share, and is safe for as long", f"{wait}."
         return "its pods are protected from eviction", f"{wait}, or lift their protection."
     return "evicting what may be taken back would not make room for this job", ""

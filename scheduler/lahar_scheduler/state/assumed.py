@@ -35,8 +35,7 @@ class Assumed:
 
     def bind(self, member: Member, now: float) -> None:
         assert member.gang
-        if member.gang.lifecycle.started_at is None:
-            member.gang.lifecycle.started_at = now
+        member.gang.lifecycle.note_bind(now)
         self._pods.move(member, BINDING, member.row)
         member.bound_at = now
         self._leave(member.gang, member)
@@ -48,7 +47,7 @@ class Assumed:
             self._pods.move(member, PENDING)
             self._leave(gang, member)
             self._pods.recycle(row)
-        gang.waiting.displaced = True
+        gang.waiting.note_displaced()
         self._changes.requeue(gang)
         self._changes.requeue_all()
 

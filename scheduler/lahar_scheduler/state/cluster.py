@@ -49,7 +49,7 @@ class Cluster:
         if self.nodes.put(row, node if exists else None):
             self.assumed.suspect_row(row)
             self.topology.invalidate()
-            self.queues.requests_changed = True  # Shares are parts of the usable nodes.
+            self.queues.outdate_shares()  # Shares are parts of the usable nodes.
             self.changes.requeue_all()
         self.pods.recycle(row)
 

@@ -30,6 +30,12 @@ class GangTable:
     def ranked(self, ranking: Ranking) -> Iterator[Gang]:
         return (self.by_key[key] for _, _, key in ranking.ranks)
 
+    def note_lapse(self, now: float) -> None:
+        self.last_lapse = now
+
+    def note_arrival(self, now: float) -> None:
+        self.last_arrival = now
+
     def reconsider(self, gang: Gang) -> None:
         """Have its placeholders brought up to date, and then try it again."""
         self.stale[gang] = None

@@ -293,6 +293,10 @@ class Gang:
         self.lifecycle = Lifecycle()
         self.waiting = Waiting()
 
+    def begin_new_lifecycle(self) -> None:
+        """Its PodGroup has gone. What is known to fit stays true."""
+        self.lifecycle = Lifecycle(fit=self.lifecycle.fit)
+
     @property
     def spec(self) -> PodGroupSpec:
         return self.group.spec if self.group else _NO_SPEC

@@ -27,6 +27,23 @@ class QueueTree:
     def __iter__(self) -> Iterator[QueueNode]:
         return iter(self.by_name.values())
 
+    def invalidate(self) -> None:
+        self.stale = True
+
+    def outdate_shares(self) -> None:
+        self.requests_changed = True
+
+    def note_sized(self) -> None:
+        """The queues' guarantees and real capabilities have been worked out again."""
+        self.guaranteed_resources = {name for queue in self for name in queue.guaranteed} - {PODS}
+        self.outdate_shares()
+
+    def note_newcomer(self) -> None:
+        self.has_newcomers = True
+
+    def end_cycle(self) -> None:
+        self.has_newcomers = False
+
     def put(self, queue: Queue, *, exists: bool) -> None:
         """Raise ValueError, with nothing changed, if the queue's amounts make no sense."""
         if exists:

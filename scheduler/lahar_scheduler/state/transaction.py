@@ -68,7 +68,7 @@ class Transaction:
             if gang := member.gang:
                 if member.assumed:
                     cluster.assumed.drop(gang, member.assumed)
-                    gang.waiting.displaced = False  # It lost to a stronger claim, so it must not go first.
+                    gang.waiting.end_precedence()  # It lost to a stronger claim, so it must not go first.
                 cluster.changes.requeue(gang)
                 cluster.queues.account(gang)
 

@@ -38,7 +38,7 @@ def status_of(gang: Gang, before: PodGroupStatus, now: float) -> PodGroupStatus:
         conditions[kind] = PodGroupCondition(kind, str(is_true), f"{now:.6f}", since, reason, message)
 
     # A restart learns from these which queue leads the line, and which gangs were let past their share.
-    for kind, is_true in ((FIRST_IN_LINE, gang.waiting.first_in_line), (OVER_SHARE, gang.lifecycle.over_share)):
+    for kind, is_true in ((FIRST_IN_LINE, gang.waiting.first_in_line), (OVER_SHARE, gang.lifecycle.run.over_share)):
         set_condition(kind, True, "Planned") if is_true else conditions.pop(kind, None)
     if unschedulable and wait:
         set_condition("Unschedulable", True, _REASONS.get(wait.cause, "NotEnoughResources"), gang_message(gang))

@@ -86,7 +86,7 @@ class Calendar:
                     clearing.warn(cluster, window)
         in_maintenance = (row for each in windows.values() if each.active and not each.queues for row in each.rows)
         if cluster.nodes.set_aside(in_maintenance):
-            cluster.queues.requests_changed = True
+            cluster.queues.outdate_shares()
 
     def _clear(self) -> list[Decision]:
         self._clear_at = math.inf

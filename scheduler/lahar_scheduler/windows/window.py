@@ -81,5 +81,5 @@ def stated_end(gang: Gang, now: float) -> float | None:
     """Return when the gang ends by its own word, if it gives one and has not outlived it."""
     if gang.estimate is None:
         return None
-    end = (now if gang.lifecycle.started_at is None else gang.lifecycle.started_at) + gang.estimate
+    end = (now if gang.lifecycle.run.started_at is None else gang.lifecycle.run.started_at) + gang.estimate
     return end if end >= now else None

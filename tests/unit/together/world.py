@@ -101,12 +101,14 @@ class World:
     def _seconds_of_distrust(self):
         """A gang whose binds were refused is left out of the shares for a while. A new scheduler would not know."""
         now = self.clock.now()
-        return max([now, *(gang.waiting.distrusted_until for gang in self.process.scheduler.cluster.gangs)]) - now
+        return (
+            max([now, *(gang.waiting.backoff.distrusted_until for gang in self.process.scheduler.cluster.gangs)]) - now
+        )
 
     def expect_sound_rest(self):
         self.calm_down()
         # A gang whose binds were refused is left out of the shares for a time, which a new scheduler does not know.
-        distrusted = [gang.waiting.distrusted_until for gang in self.process.scheduler.cluster.gangs]
+        distrusted = [gang.waiting.backoff.distrusted_until for gang in self.process.scheduler.cluster.gangs]
         if (seconds := max(distrusted, default=0) - self.clock.now()) > 0:
             self.clock.advance(seconds)
             self.calm_down()

@@ -37,7 +37,7 @@ class Debts:
 
     def follow(self, gang: Gang, started: float | None) -> None:
         """Take in since when the gang runs, if it does."""
-        if started is not None and gang.lifecycle.over_share and (queue := gang.queue):
+        if started is not None and gang.lifecycle.run.over_share and (queue := gang.queue):
             if gang.members.placed and gang not in self._running:
                 parts = (part_of_deserved(queue, name) for name, due in queue.deserved.items() if due and name != PODS)
                 self._running[gang] = _Run(queue.name, started, max(parts, default=1))

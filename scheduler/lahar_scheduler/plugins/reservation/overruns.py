@@ -75,7 +75,7 @@ class Overruns:
             self._cluster.changes.notify(work, "EstimateOverrun", message)
 
     def _doubted_until(self, gang: Gang) -> float:
-        if gang.lifecycle.started_at is not None:
+        if gang.lifecycle.run.started_at is not None:
             return -math.inf
         owner, queue = Owner.of(gang), self._cluster.queues.objects.get(gang.queue_name)
         until = self._ledger.doubted_until(queue, owner.person) if queue else -math.inf

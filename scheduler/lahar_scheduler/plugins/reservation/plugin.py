@@ -89,9 +89,9 @@ class Planning(Plugin[Settings], Orders, Reserves, Admits, Protects):
     def protected_until(self, member: Member) -> float:
         """A gang that waited in line to pass its share would be reclaimed at once. It may run as long as it waited."""
         gang = member.gang
-        if not (gang and gang.lifecycle.over_share) or self._denies_a_guarantee(gang):
+        if not (gang and gang.lifecycle.run.over_share) or self._denies_a_guarantee(gang):
             return 0
-        started = gang.lifecycle.started_at or self.cluster.now
+        started = gang.lifecycle.run.started_at or self.cluster.now
         return started + min(gang.estimate or math.inf, started - gang.created)
 
     def read_gang(self, gang: Gang) -> None:
@@ -117,6 +117,6 @@ class Planning(Plugin[Settings], Orders, Reserves, Admits, Protects):
         )
 
     def _follow(self, gang: Gang, *, runs: bool) -> None:
-        started = gang.lifecycle.started_at if runs else None
+        started = gang.lifecycle.run.started_at if runs else None
         self._overruns.follow(gang, started, self.settings.penalty_seconds if self.listed else 0)
         self._debts.follow(gang, started)
