@@ -118,10 +118,11 @@ class Scheduler:
     def _take_in_changes(self) -> set[Gang]:
         """Apply what was observed, and the timers. Return the gangs whose reasons are to be renewed."""
         cluster, changes = self.cluster, self.cluster.changes
-        if self._intake.inbox.policy:
+        inbox = self._intake.take_inbox()  # First, as the host may observe more at any checkpoint.
+        if inbox.policy:
             self._queue.clear()
-        self._direct.take_from(self._intake.inbox)
-        self._intake.apply_inbox()
+        self._direct.take_from(inbox)
+        self._intake.apply(inbox)
         renewing: set[Gang] = set()
         for timer, key in list(cluster.clock.due()):
             if timer is Timer.REQUEUE and (gang := cluster.gangs.by_key.get(key)):

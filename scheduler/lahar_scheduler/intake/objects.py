@@ -39,8 +39,11 @@ class Intake:
         self._sized_for: Amounts | None = None  # The cluster's total when the queues were last sized.
         self._problems: dict[str, str] = {}  # By queue: what it has had an event for.
 
-    def apply_inbox(self) -> None:
+    def take_inbox(self) -> Inbox:
         inbox, self.inbox = self.inbox, Inbox()
+        return inbox
+
+    def apply(self, inbox: Inbox) -> None:
         if inbox.policy:
             self._set_policy(inbox.policy)
         for obj, exists in inbox.objects.values():

@@ -6,9 +6,11 @@ from unittest import mock
 import pytest
 
 from lahar_api.kinds import JOB, NODE, POD, POD_GROUP, RESOURCE_QUOTA
+from lahar_kube.decoding import convert
 from lahar_kube.errors import NO_REPLY, ApiError
 from lahar_operator.jobs import supply
-from tests.e2e.support.objects import job, task
+from lahar_scheduler.state.pod_states import BINDING
+from tests.e2e.support.objects import job, node, task
 from tests.unit.operator.jobs.bench import merged, policy
 from tests.unit.together.process import Weather
 from tests.unit.together.referee import holds_room, phase_of, retries_of
@@ -246,3 +248,25 @@ def test_a_pod_that_is_still_being_created_can_be_preempted():
         assert (born_bound(world), placed(world)) == (["low-w-0"], ["high-w-0"])
         assert retries_of(world.objects.get(JOB, "low")) == 0
         world.expect_sound_rest()
+
+
+def test_what_is_observed_while_a_failed_start_is_undone_waits_for_the_next_cycle(world):
+    """The host may pause there. It would otherwise get past the holding back of the pods of other starts."""
+    scheduler, late, paused, taken_in = world.process.scheduler, convert(NODE, node("late")), [], []
+    remove = scheduler.cluster.pods.remove
+
+    def pause_and_remove(member):
+        if member.state is BINDING and not paused:
+            scheduler.observe(late)
+            paused.append(member)
+        remove(member)
+
+    def decide(now, decide=scheduler.decide):
+        yield from decide(now)
+        if paused and not taken_in:
+            taken_in.append("late" in scheduler.cluster.nodes.row_of)
+
+    world.admit = refusing("j-w-0")
+    scheduler.cluster.pods.remove, scheduler.decide = pause_and_remove, decide
+    submit(world, "j", task("w", 2))
+    assert (taken_in, "late" in scheduler.cluster.nodes.row_of) == ([False], True)
