@@ -48,6 +48,7 @@ class Attempt:
     failure: Failure | None = None
     placed: bool = False
     _fit: Fit = Fit.POSSIBLE
+    _fits_by_moves: bool = False  # It is not admitted yet, and will have jobs moved for it once it has its pods.
 
     def run(self) -> None:
         handle, gang = self.handle, self.gang
@@ -152,7 +153,7 @@ class Attempt:
             verdict, refusal = vote(handle, gang, queue)
             if verdict is Ruling.IF_IT_FITS and not gang.ready:
                 refusal = self._place_minimum(candidates) or refusal
-            granted = verdict is Ruling.GRANTED or self.placed
+            granted = verdict is Ruling.GRANTED or self.placed or self._fits_by_moves
         if not granted:
             return refusal
         gang.lifecycle.advance(Event.ADMITTED)
@@ -217,7 +218,9 @@ class Attempt:
         withholdings = handle.cluster.withheld.restraining(gang)
         outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, limits)
         may_move = isinstance(outcome, Failure) and not (elastic or self.may_borrow)
-        if may_move and (by_moves := self.consolidation.make_room(transaction, gang, candidates, choose, limits)):
+        if may_move and not gang.lifecycle.admitted:
+            self._fits_by_moves = self.consolidation.could_make_room(gang, candidates, choose, limits)
+        elif may_move and (by_moves := self.consolidation.make_room(transaction, gang, candidates, choose, limits)):
             outcome, records = by_moves
             self.decisions += records
         evicts = evicts and bool(handle.policy.evictions) and gang.lifecycle.admitted and not self.may_borrow

@@ -12,7 +12,7 @@ from lahar_api.podgroup import Wait
 from lahar_api.wording import some_of
 from lahar_scheduler.allocation import Allocation, Choice
 from lahar_scheduler.causes import Cause
-from lahar_scheduler.consolidation.movable import ACTION, mark_of
+from lahar_scheduler.consolidation.movable import ACTION, mark_of, never_movable
 from lahar_scheduler.consolidation.places import Places
 from lahar_scheduler.consolidation.search import Bound, NewPlaces, Search
 from lahar_scheduler.framework.handle import Handle
@@ -43,20 +43,11 @@ class Consolidation:
         self, transaction: Transaction, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]
     ) -> tuple[Allocation, list[RecordMove]] | None:
         """Place the gang's minimum by moving others, and hold their new places. The caller must commit."""
-        cluster = self._cluster
-        if not (cluster.gangs.movable and self._handle.policy.consolidates and gang.lifecycle.admitted):
-            return None
-        members = choose(candidates)
+        members = choose(candidates) if self._is_on else None
         # Pods that are still to be created may never come.
-        if not members or any(each.awaited for each in members) or not self._may_ask(gang, members):
+        if not members or any(each.awaited for each in members):
             return None
-        if (until := self._paused_until.get(gang, 0)) > cluster.now:
-            cluster.changes.requeue_at(gang, until)
-            return None
-        search = self._search(transaction, gang, SEARCH, marked_only=True)
-        if (places := search.run(members, limits)) is None:
-            if search.nodes_seen > _LONG_SEARCH:
-                self._paused_until[gang] = cluster.now + _PAUSE_SECONDS
+        if (places := self._find_moves(transaction, gang, members, limits)) is None:
             return None
         victims = [
             Evicted(member, ACTION, f"it is moved, and its new place is held on {_nodes(places[member.gang])}")
@@ -65,13 +56,25 @@ class Consolidation:
         ]
         return Allocation(members, victims), [self.places.hold(each, place, gang) for each, place in places.items()]
 
+    def could_make_room(self, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]) -> bool:
+        """Admission asks this, before the gang has pods to move anybody for. Nothing is changed."""
+        if not (self._is_on and (members := choose(candidates))):
+            return False
+        places = self._find_moves(transaction := Transaction(self._cluster), gang, members, limits)
+        transaction.undo()
+        return places is not None
+
     def with_advice(self, gang: Gang, wait: Wait) -> Wait:
         """Say which jobs are moving for the gang, or which would if the action were on and they were marked."""
         held = (each for each in self.places.held.values() if each.move.made_room_for == gang.key)
         if wait.cause == Cause.VICTIMS_LEAVING and (moving := [each.gang for each in held if each.gang]):
             return replace(wait, message=f"{wait.message}; moving {_jobs(moving)} makes that room")
-        if wait.cause not in _SCATTERED or not (places := self._what_would_help(gang)):
+        if wait.cause not in _SCATTERED:
             return wait
+        looked_at: list[Gang] = []
+        if not (places := self._what_would_help(gang, looked_at)):
+            remark = next(filter(None, map(self._why_a_mark_is_in_vain, looked_at)), "")
+            return replace(wait, remedy=f"{wait.remedy} {remark}") if remark else wait
         steps = (
             [] if self._handle.policy.consolidates else [f"add the action {ACTION} to the scheduler's configuration"]
         )
@@ -80,7 +83,29 @@ class Consolidation:
         advice = f"Moving {_jobs(places)} would make room" + f": {', and '.join(steps)}" * bool(steps)
         return replace(wait, remedy=f"{wait.remedy} {advice}.")
 
-    def _what_would_help(self, gang: Gang) -> NewPlaces | None:
+    @property
+    def _is_on(self) -> bool:
+        return bool(self._cluster.gangs.movable) and self._handle.policy.consolidates
+
+    def _find_moves(
+        self, transaction: Transaction, gang: Gang, members: list[Member], limits: list[Limit]
+    ) -> NewPlaces | None:
+        cluster = self._cluster
+        if not self._may_ask(gang, members):
+            return None
+        if (until := self._paused_until.get(gang, 0)) > cluster.now:
+            cluster.changes.requeue_at(gang, until)
+            return None
+        search = self._search(transaction, gang, SEARCH, marked_only=True)
+        if (places := search.run(members, limits)) is None and search.nodes_seen > _LONG_SEARCH:
+            self._paused_until[gang] = cluster.now + _PAUSE_SECONDS
+        return places
+
+    def _why_a_mark_is_in_vain(self, gang: Gang) -> str:
+        why = never_movable(gang) if gang in self._cluster.gangs.movable else ""
+        return why and f"Although it is marked as movable, {_jobs([gang])} stays: {why}."
+
+    def _what_would_help(self, gang: Gang, looked_at: list[Gang]) -> NewPlaces | None:
         handle, marked = self._handle, self._cluster.gangs.movable
         if gang.ready or not gang.queue or gang.queue.waiting.ahead_of(gang.waiting_rank) >= _ADVISED:
             return None
@@ -94,6 +119,7 @@ class Consolidation:
             search = self._search(transaction, gang, _ADVICE, marked_only=marked_only)
             places = search.run(members, handle.limits_of(gang))
             transaction.undo()
+            looked_at += search.looked_at
             if places:
                 return places
         return None

@@ -56,12 +56,19 @@ def would_come_back(cluster: Cluster, gang: Gang) -> bool:
         return False
     if gang.job and not (gang.own_job and _survives_eviction(gang.job, has_finished_pods=members.finished > 0)):
         return False
-    # A host port or a particular device cannot be held by amounts.
-    return all(
-        _is_replaced(gang, each) and was_placed_by_lahar(cluster, each)
-        and not (each.signature.ports or each.signature.has_devices)
-        for each in pods
-    )  # fmt: skip
+    return not never_movable(gang) and all(was_placed_by_lahar(cluster, each) for each in pods)
+
+
+def never_movable(gang: Gang) -> str:
+    """Say why such pods are not moved, however they are marked. A port or a device cannot be held by amounts."""
+    for member in running(gang):
+        if member.signature.ports:
+            return "no place can be held for pods with host ports"
+        if member.signature.has_devices:
+            return "no place can be held for pods with ResourceClaims or shared GPUs"
+        if not _is_replaced(gang, member):
+            return "only the pods of a Job of Lahar's, a ReplicaSet or a StatefulSet are replaced at no cost"
+    return ""
 
 
 def is_protected(handle: Handle, transaction: Transaction, members: list[Member]) -> bool:

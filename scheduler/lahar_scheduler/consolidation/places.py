@@ -27,6 +27,7 @@ from lahar_scheduler.state.withheld import Leaning
 
 HOLD_SECONDS = 300  # How long new pods may take, once the grace period of the old ones is over.
 COOLDOWN_SECONDS = 3600  # Between two moves of one job.
+_CLOCK_SKEW_SECONDS = 60  # No scheduler wrote a record that is dated further ahead.
 
 
 @dataclass(eq=False)
@@ -119,8 +120,10 @@ class Places:
         while self._moved_at and self._moved_at[oldest := next(iter(self._moved_at))] + COOLDOWN_SECONDS <= cluster.now:
             del self._moved_at[oldest]
         for key, place in list(self.held.items()):
+            moved_at = place.move.time.timestamp()
             for member in place.gang.members if place.gang else ():
-                if member.state.bound and (end := member.pod.metadata.deletion_timestamp):
+                meta = member.pod.metadata  # A pod that came after the move is ending for another reason.
+                if member.state.bound and (end := meta.deletion_timestamp) and meta.created <= moved_at:
                     place.until = max(place.until, end.timestamp() + HOLD_SECONDS)
             if cluster.now < place.until and self._is_awaited(place):
                 cluster.clock.set(Timer.CYCLE, place.until, key)
@@ -149,7 +152,7 @@ class Places:
         return group_key(subject) if isinstance(subject, Job) and not is_namesake else subject.key
 
     def _recall(self) -> None:
-        """Take over an earlier scheduler's moves. Only now are records read, so nobody can write one to get nodes."""
+        """Take over an earlier scheduler's moves. Records are read only now, as a job's owner can edit them."""
         self._recalled = True
         groups = (gang.group for gang in self._cluster.gangs if gang.group)
         subjects: list[Job | PodGroup] = [*self._jobs.values()]
@@ -159,6 +162,7 @@ class Places:
             if text := obj.metadata.annotations.get(LAST_MOVE):
                 with suppress(ValueError):  # Somebody has edited it. The job then looks for nodes like any other.
                     move = parse_last_move(text)
-                    found.append((min(move.time.timestamp(), self._cluster.now), obj, move))
+                    if (when := move.time.timestamp()) <= self._cluster.now + _CLOCK_SKEW_SECONDS:
+                        found.append((min(when, self._cluster.now), obj, move))
         for when, obj, move in sorted(found, key=lambda each: each[0]):
             self._hold(self._key_of(obj), obj, obj.spec.queue, replace(move, time=timestamp(when)))

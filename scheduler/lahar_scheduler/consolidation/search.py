@@ -95,6 +95,11 @@ class Search:
             self._pods[next(gang for gang in moving if gang not in places)] = []
         return None
 
+    @property
+    def looked_at(self) -> Iterable[Gang]:
+        """The gangs on the nodes that it tried to clear."""
+        return self._pods.keys()
+
     # What `Placer` asks of an `Evictor`.
 
     def search_on(self, rows: Rows) -> Callable[[Member, int], int | None]:

@@ -207,10 +207,12 @@ def test_other_pods_move_only_if_their_controller_replaces_them_for_free(owner, 
     if owner:
         reference = {"apiVersion": owner[0], "kind": owner[1], "name": "x", "uid": "owner", "controller": True}
         x["metadata"]["ownerReferences"] = [reference]
-    world = running((gpus("y", 4, notes=None), "b")).run(pod_group("g", annotations=YES, minMember=1), x).run(big())
+    world = running((gpus("y", 4, notes=NO), "b")).run(pod_group("g", annotations=YES, minMember=1), x).run(big())
     assert moved(world) == ["g"] * moves
     if moves:
         assert world.run(gpus("thief", 4)).run(pod("x2", gpu=4, group="g")).placed("g") == {"x2": "b"}
+    else:
+        assert "marked as movable, PodGroup ns/g stays: only the pods of" in world.waiting("big").remedy
 
 
 def with_late_pods(world, seconds):
@@ -334,3 +336,23 @@ def test_no_more_jobs_move_than_the_bound(monkeypatch, most, jobs):
     monkeypatch.setattr(search, "MOST_GANGS_MOVED", most)
     world = running((gpus("s", 2), "a"), (gpus("t", 2), "a"), (gpus("y", 4, notes=None), "b"))
     assert moved(world.run(big())) == jobs
+
+
+def test_a_restart_does_not_hold_the_place_of_a_move_that_is_over():
+    fixed = gpus("y", 4, notes={keys.PREEMPTABLE: "false"})
+    world = two_halves(y=fixed, setting=[priority_class("high", 9)]).run(big(priorityClassName="high"))
+    world.wait(2 * HOLD_SECONDS).add(gpus("urgent", 4, notes=None, priorityClassName="high")).settle()
+    assert world.restart().run().counts == {"big": 1, "y": 1, "urgent": 1}
+    assert world.evicted == ["x-w-0", "x-w-0"]
+
+
+def test_a_record_from_the_future_holds_nothing_after_a_restart():
+    record = '{"time": "2099-01-01T00:00:00Z", "madeRoomFor": "", "pods": 9, "place": {"a": {"nvidia.com/gpu": 8}}}'
+    world = running(nodes="a").run(gpus("x", 9, notes={LAST_MOVE: record}))
+    assert world.restart().run(big()).placed() == {"big-w-0": "a"}
+
+
+def test_jobs_move_for_a_gang_that_one_which_cannot_start_keeps_from_admission():
+    world = two_halves().run(gpus("stuck", 8, notes=None, pods={"pod": {"nodeSelector": {"name": "b"}}}))
+    assert world.group("stuck").admitted
+    assert (moved(world.run(big()).wait(60)), world.placed("big")) == (["x"], {"big-w-0": "a"})
