@@ -28,7 +28,7 @@ directStart: false
 queueGate: false
 
 # Force-delete a job's pod that stays Terminating this long on an unreachable node, such as 5m. Never if empty.
-# The pod may still be running there: read "An unreachable node" in docs/reference/jobs.md first.
+# The pod may still be running there: read "An unreachable node" in docs/run/failures.md first.
 forceDeleteAfter: ""
 
 logFormat: text # Or json.
