@@ -32,7 +32,7 @@ def test_a_queue_admits_up_to_its_capability_and_a_refusal_blocks_no_later_job()
     assert world.finish("first").run().counts == {"large": 2, "small": 1}
 
 
-def test_spare_replicas_keep_no_job_from_admission():
+def test_elastic_replicas_keep_no_job_from_admission():
     world = world_of(conf("capacity"), node("n", 16), cpu_queue("q", capability=4), elastic("wide", 4, 1, "q"))
     assert admitted(world.run(gang("next", 3, 1, "q"))) == {"wide", "next"}
 
@@ -54,8 +54,8 @@ def test_what_a_job_could_evict_counts_as_free(plugin):
 
 
 def test_ten_jobs_that_fit_no_node_get_pods_and_hold_no_quota():
-    hopeless = [gang(f"j{number:02}", 1, 5, "q") for number in range(12)]
-    world = world_of(conf("overcommit", "capacity"), node("n"), cpu_queue("q", capability=60), *hopeless)
+    infeasible = [gang(f"j{number:02}", 1, 5, "q") for number in range(12)]
+    world = world_of(conf("overcommit", "capacity"), node("n"), cpu_queue("q", capability=60), *infeasible)
     world.run(gang("beyond", 1, 70, "q"), gang("fine", 4, 1, "q"))
     assert admitted(world) == {"fine", *(f"j{number:02}" for number in range(10))}
     assert world.counts == {"fine": 4}
@@ -75,7 +75,7 @@ def test_without_enqueue_every_job_is_admitted():
 
 def test_a_resource_quota_counts_jobs_that_were_just_admitted():
     world = world_of(conf("resourcequota"), node("n", 16), quota(used=1)).add(gang("a", 2), gang("b", 2))
-    world.after_round = lambda: world.patch("ResourceQuota", "team", used()) if used() != shown() else None
+    world.after_cycle = lambda: world.patch("ResourceQuota", "team", used()) if used() != shown() else None
 
     def used():
         return {"status": {"used": {"requests.cpu": str(1 + sum(not pod.finished for pod in world.all("Pod")))}}}
@@ -115,7 +115,7 @@ def test_an_overdue_job_is_admitted_over_later_tiers():
 @pytest.mark.parametrize(
     ("tiers", "first"), [([["sla"], ["gang"]], {"wide": 4}), ([["sla", "gang"]], {"small": 1})], ids=["above", "beside"]
 )
-def test_from_a_tier_above_gang_an_overdue_job_keeps_the_room_that_comes_free(tiers, first):
+def test_from_a_tier_above_gang_an_overdue_job_keeps_the_capacity_that_comes_free(tiers, first):
     world = world_of(scheduler_conf("enqueue, allocate", *tiers), node("n"), gang("a", 2), gang("b", 2))
     world.run(gang("wide", 4, annotations=waits("1m"))).wait(60).run(gang("small"))
     assert world.finish("a").wait(5).finish("b").wait(5).counts == first

@@ -1,4 +1,4 @@
-"""The four actions that evict: whom they take, whom they never take, and what becomes of the room."""
+"""The four actions that evict: whom they take, whom they never take, and what becomes of the capacity."""
 
 import pytest
 
@@ -52,7 +52,7 @@ def on(name):
 
 
 @each_action
-def test_spare_pods_go_first_and_only_as_many_as_needed(action):
+def test_elastic_pods_go_first_and_only_as_many_as_needed(action):
     world = contest(action, gang("whole", 1), elastic("low", 3)).run(claim(action))
     assert (world.evicted, world.counts) == (["low-w-1", "low-w-2"], {"whole": 1, "low": 1, "high": 2})
     why = "queue default holds more than it deserves" if "reclaim" in action else "its priority, 9, is above"
@@ -70,7 +70,7 @@ def test_nothing_is_evicted_for_a_gang_that_would_still_not_fit(action):
 
 @each_action
 @pytest.mark.parametrize("restarts", [False, True])
-def test_the_room_is_held_while_victims_terminate(action, restarts):
+def test_the_capacity_is_held_while_victims_terminate(action, restarts):
     world = contest(action, elastic("low", 4), stop_delay=30).add(claim(action)).settle()
     kinds = [type(each) for each in world.made(Nominate | Evict)]
     assert (kinds, world.waiting("high").cause) == ([Nominate, Nominate, Evict, Evict], "RoomOnItsWay")
@@ -80,7 +80,7 @@ def test_the_room_is_held_while_victims_terminate(action, restarts):
 
 
 @each_action
-def test_room_that_is_on_its_way_is_counted(action):
+def test_capacity_that_is_on_its_way_is_counted(action):
     world = contest(action, elastic("low", 3), gang("leaving"), stop_delay=30).delete("Job", "leaving")
     assert world.run(claim(action)).evicted == ["low-w-2"]
 
@@ -200,7 +200,7 @@ def test_anti_affinity_is_cured(action):
 
 
 @each_action
-def test_the_minimum_of_a_role_is_no_spare(action):
+def test_the_minimum_of_a_role_is_not_elastic(action):
     low = job("low", task("w", 3, minAvailable=1), task("chief"), priorityClassName="low")
     assert contest(action, low).run(claim(action)).evicted == ["low-w-1", "low-w-2"]
 
@@ -263,7 +263,7 @@ def test_the_smallest_victims_that_do(action, jobs, cpu, victims):
     assert world.run(claim(action, 1, cpu)).evicted == victims
 
 
-def test_on_a_large_cluster_spare_pods_are_still_found():
+def test_on_a_large_cluster_elastic_pods_are_still_found():
     nodes = [node(f"n{number:03}", 1) for number in range(150)]
     world = world_of(PREEMPT, *nodes, gang("whole", 140), elastic("spare", 10, priority="middle"))
     assert world.run(gang("high", 9, priority="high")).counts == {"whole": 140, "spare": 1, "high": 9}
@@ -285,18 +285,18 @@ def test_a_queue_at_its_limit_preempts(limited):
 
 
 @pytest.mark.parametrize(("tiers", "placed"), [([["priority", "gang"]], 1), ([["priority"], ["gang"]], 3)])
-def test_spare_pods_preempt_only_with_priority_above_gang(tiers, placed):
+def test_elastic_pods_preempt_only_with_priority_above_gang(tiers, placed):
     world = world_of(scheduler_conf("enqueue, allocate, preempt", *tiers), node("n"), elastic("low", 4))
     assert world.run(elastic("high", 3, priority="high")).counts == {"low": 4 - placed, "high": placed}
 
 
-def test_drf_lets_an_equal_take_spare_pods_up_to_an_equal_share():
+def test_drf_lets_an_equal_take_elastic_pods_up_to_an_equal_share():
     world = world_of(conf("drf", actions="preempt"), node("n"), elastic("wide", 4))
     assert not world.run(gang("large", 3)).evicted
     assert world.run(gang("fair", 2)).counts == {"wide": 2, "fair": 2}
 
 
-def test_a_gang_gives_up_its_own_spare_pod_for_one_of_higher_priority():
+def test_a_gang_gives_up_its_own_elastic_pod_for_one_of_higher_priority():
     workers = [pod(f"w-{index}", group="g", annotations={keys.TASK_NAME: "w"}) for index in range(4)]
     world = world_of(PREEMPT, node("n"), pod_group("g", minMember=2, minTaskMember={"w": 2}), *workers)
     world.add(pod("chief", group="g", annotations={keys.TASK_NAME: "chief"}, priorityClassName="high"))
@@ -363,7 +363,7 @@ def test_under_proportion_reclaim_goes_by_weight():
     assert world.run(elastic("b", 8, 1, "b")).counts == {"a": 2, "b": 6}
 
 
-def test_a_full_parent_is_freed_although_nodes_have_room():
+def test_a_full_parent_is_freed_although_nodes_have_capacity():
     queues = cpu_queue("p", 4, capability=4), cpu_queue("a", 2, parent="p"), cpu_queue("b", 2, parent="p")
     world = world_of(RECLAIM, node("n", 16), *queues, elastic("a", 4, 1, "a"), elastic("stranger", 4))
     assert world.run(gang("b", 2, 1, "b")).counts == {"a": 2, "b": 2, "stranger": 4}
@@ -375,7 +375,7 @@ def test_the_queue_of_lowest_priority_loses_first():
     assert world.run(gang("c", 2, 1, "c")).counts == {"a": 1, "b": 3, "c": 2}
 
 
-def test_one_large_pod_makes_room_for_a_gang_and_does_not_win_it_back():
+def test_one_large_pod_makes_capacity_for_a_gang_and_does_not_win_it_back():
     queues = queue("a", deserved={GPU: "2"}), queue("b", deserved={GPU: "2"})
     world = world_of(RECLAIM, node("n", gpu=4), *queues, gang("a", 1, None, "a", gpu=4))
     world.run(gang("b", 2, None, "b", gpu=1)).wait(60)

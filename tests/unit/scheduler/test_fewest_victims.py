@@ -13,7 +13,7 @@ CONF = scheduler_conf("enqueue, allocate, preempt", ["priority", "gang"], ["pred
 
 
 class Puzzle:
-    """Full nodes, gangs of low priority spread over them, and a gang of equal pods that needs room."""
+    """Full nodes, gangs of low priority spread over them, and a gang of equal pods that needs capacity."""
 
     def __init__(self, seed):
         rng = random.Random(seed)
@@ -45,8 +45,8 @@ class Puzzle:
         groups = (pod_group(gang, minMember=minimum) for gang, minimum in self.minimums.items())
         pods = (pod(name, cpu, group=gang, nodeName=where) for name, (where, cpu, gang) in self.pods.items())
         world = World(priority_class("high", 9), *map(node, self.nodes), *groups, *pods, conf=CONF).run()
-        world.run(job("winner", task("w", self.replicas, self.cpu), priorityClassName="high"))
-        assert world.counts["winner"] == self.replicas
+        world.run(job("preemptor", task("w", self.replicas, self.cpu), priorityClassName="high"))
+        assert world.counts["preemptor"] == self.replicas
         return set(world.evicted)
 
 

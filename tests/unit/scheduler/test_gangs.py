@@ -1,4 +1,4 @@
-"""Gangs start whole: minimums, stand-ins, admission, and what happens to one that is only partly placed."""
+"""Gangs start whole: minimums, placeholders, admission, and what happens to one that is only partly placed."""
 
 from collections import Counter
 
@@ -62,7 +62,7 @@ def test_without_the_gang_plugin_pods_start_one_by_one():
     assert world.counts == {"j": 3}
 
 
-def test_a_higher_priority_gets_freed_room_though_its_pods_do_not_exist_yet():
+def test_a_higher_priority_gets_freed_capacity_though_its_pods_do_not_exist_yet():
     world = World(priority_class("high", 9), node("n", cpu=4), job("old", task("w", 4))).run()
     world.run(pod_group("low", minMember=1), pod("p", group="low"), job("high", task("w", 4), **HIGH))
     assert not world.pods("high")
@@ -77,14 +77,14 @@ def held_back_world():
     return world.run(), control
 
 
-def test_room_is_held_for_held_back_tasks_across_a_restart():
+def test_capacity_is_held_for_held_back_tasks_across_a_restart():
     world, _ = held_back_world()
     assert world.run(job("other", task("w"))).wait(100).counts == {"j": 1}
     assert world.restart().wait(100).counts == {"j": 1}
     assert not world.made(plan.Release)
 
 
-def test_a_job_whose_held_room_was_taken_goes_first_for_the_next():
+def test_a_job_whose_held_capacity_was_taken_goes_first_for_the_next():
     world, control = held_back_world()
     world.run(job("other", task("w", 2)), pod("thief", cpu=2, nodeName="n", schedulerName="other"))
     world.finish("thief").run()
@@ -92,7 +92,7 @@ def test_a_job_whose_held_room_was_taken_goes_first_for_the_next():
     assert world.run().counts == {"j": 3}
 
 
-def test_room_is_not_held_for_long_for_pods_that_never_come():
+def test_capacity_is_not_held_for_long_for_pods_that_never_come():
     world = World(node("n", cpu=2), job("refused", task("w", 2)))
     control = world._control
     world._control = lambda each: None if each.metadata.name == "refused" and world.group("refused") else control(each)
@@ -156,7 +156,7 @@ def test_a_gang_that_has_run_keeps_its_pods_and_goes_first():
     assert world.phase("j") == "Running"
 
 
-def test_room_on_its_way_is_kept_but_free_room_is_better():
+def test_capacity_on_its_way_is_kept_but_free_capacity_is_better():
     world = World(node("a", cpu=2), job("old", task("w", 2)), stop_delay=30).run()
     world.delete("Job", "old").add(job("j", task("w", 2))).settle()
     assert world.waiting("j").cause == "RoomOnItsWay"
@@ -176,7 +176,7 @@ def test_a_pod_may_be_seen_before_its_node_its_group_and_its_queue():
     assert "g" in world.finish("early").run().counts
 
 
-def test_room_is_given_up_at_once_when_the_job_says_that_its_pods_are_refused():
+def test_capacity_is_given_up_at_once_when_the_job_says_that_its_pods_are_refused():
     world = World(node("n", cpu=2), job("refused", task("w", 2)))
     control = world._control
     world._control = lambda each: None if each.metadata.name == "refused" and world.group("refused") else control(each)

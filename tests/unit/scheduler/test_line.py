@@ -96,7 +96,7 @@ def test_waiting_jobs_at_rest_cost_no_cycles_and_only_the_oldest_are_scored():
     world = four_nodes(sized("old", 4, "99h")).run(*(sized(f"j{n}", 1, f"{100 + n}m") for n in range(70)))
     assert world.wait(HOUR).scheduler.next_deadline() > world.now + DAY
     with patch.object(urgency, "_slope", wraps=urgency._slope) as scored:
-        world.round()
+        world.cycle()
     assert scored.call_count <= 50
 
 
@@ -135,7 +135,7 @@ def test_jobs_of_one_queue_that_want_different_nodes_both_have_a_plan():
     assert world.counts == {"old-a": 1, "old-b": 1}
 
 
-def test_a_restart_finds_which_queue_has_the_turn_although_the_shares_have_moved():
+def test_a_restart_finds_which_queue_leads_although_the_shares_have_moved():
     queues = queue("a", deserved={"cpu": "2"}), queue("b", deserved={"cpu": "2"})
     world = four_nodes(*queues, sized("old", 2, "5h", queue="b"), conf=conf_of("capacity"))
     world.run(sized("of-a", 4, "1h", queue="a"), sized("of-b", 4, "1h", queue="b")).wait(11 * MINUTE)
@@ -253,7 +253,7 @@ def test_a_queue_that_has_passed_its_share_makes_up_for_it():
 
 
 @pytest.mark.parametrize("actions", ["preempt", "preempt, reclaim"])
-def test_another_queue_cannot_take_the_planned_room_by_priority_or_by_preempting(actions):
+def test_another_queue_cannot_take_the_planned_capacity_by_priority_or_by_preempting(actions):
     queues = queue("a", reclaimable=False), queue("b", deserved={"cpu": "4"})
     world = four_nodes(*queues, priority_class("high", 9), conf=conf_of("capacity", actions=actions))
     world.run(sized("low", 2, "1h", queue="a")).run(sized("wide", 4, "1h", queue="b")).wait(11 * MINUTE)
@@ -262,7 +262,7 @@ def test_another_queue_cannot_take_the_planned_room_by_priority_or_by_preempting
     assert world.finish("low").run().counts == {"wide": 4}
 
 
-def test_a_queue_that_could_reclaim_does_that_and_leaves_the_planned_room_alone():
+def test_a_queue_that_could_reclaim_does_that_and_leaves_the_planned_capacity_alone():
     queues = queue("a", deserved={"cpu": "1"}), queue("b", deserved={"cpu": "3"}), queue("c", deserved={"cpu": "0"})
     world = four_nodes(*queues, sized("service", 1, "99h", queue="c"), conf=GPU_CLUSTER)
     world.run(sized("old", 2, "1h", queue="b")).run(sized("wide", 3, "1h", queue="b"))
@@ -271,7 +271,7 @@ def test_a_queue_that_could_reclaim_does_that_and_leaves_the_planned_room_alone(
     assert world.finish("old").run().counts == {"wide": 3, "long": 1}
 
 
-def test_high_priorities_in_the_queue_that_has_the_turn_do_not_starve_another():
+def test_high_priorities_in_the_queue_that_leads_do_not_starve_another():
     queues = queue("a", deserved={"cpu": "2"}), queue("b", deserved={"cpu": "2"})
     world = four_nodes(*queues, priority_class("high", 9), sized("s", 2, "30m", queue="a"), conf=conf_of("capacity"))
     world.run(sized("theirs", 4, "1h", queue="a")).wait(11 * MINUTE).run(sized("wide", 4, "1h", queue="b"))

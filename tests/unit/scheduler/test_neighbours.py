@@ -105,7 +105,7 @@ def test_a_gang_of_many_distinct_pods_is_not_chosen_again_for_each_of_them():
     assert choices.call_count < 40 * tries.call_count
 
 
-def test_a_gang_that_fails_at_great_cost_takes_turns_and_still_starts():
+def test_a_gang_that_fails_at_great_cost_is_deferred_and_still_starts():
     picky = job("picky", task("w", 41, pod=one_on_each_node("picky", repeats=60)), namespace="other")
     world = World(*nodes(40), picky).run()
     pods = world.scheduler.cluster.pods
@@ -125,7 +125,7 @@ def test_a_gang_that_fails_at_great_cost_takes_turns_and_still_starts():
     assert world.run(node("more")).wait(60).counts["picky"] == 41
 
 
-def test_a_costly_search_for_a_plan_takes_turns_too():
+def test_a_costly_search_for_a_plan_is_deferred_too():
     picky = job("picky", task("w", 41, pod=one_on_each_node("picky", repeats=60)), namespace="other")
     world = World(*nodes(40), picky, conf=GPU_CLUSTER).run().wait(600)
     world.scheduler.cluster.effort.charge("other", 200_000, world.now)  # As its other gangs would.

@@ -1,4 +1,4 @@
-"""A queue's past use lowers its turn, fades, and survives a restart."""
+"""A queue's past use puts it further back, fades, and survives a restart."""
 
 import pytest
 
@@ -18,13 +18,13 @@ def used_by_a(conf):
 
 
 @pytest.mark.parametrize(
-    ("conf", "restart", "winner"), [(FORGETTING, False, "a"), (REMEMBERING, False, "b"), (REMEMBERING, True, "b")]
+    ("conf", "restart", "expected"), [(FORGETTING, False, "a"), (REMEMBERING, False, "b"), (REMEMBERING, True, "b")]
 )
-def test_the_queue_that_used_less_goes_first(conf, restart, winner):
+def test_the_queue_that_used_less_goes_first(conf, restart, expected):
     world = used_by_a(conf).run(job("a", task("w"), queue="a"), job("b", task("w"), queue="b"))
     if restart:
         world.restart().run()
-    assert world.finish("first").run().counts == {winner: 1}
+    assert world.finish("first").run().counts == {expected: 1}
 
 
 def test_use_builds_up_and_fades_with_the_half_life():

@@ -1,4 +1,4 @@
-"""Turns between people, their limits, who may use a queue, and steering."""
+"""The order among people, their limits, who may use a queue, and steering."""
 
 import json
 
@@ -57,7 +57,7 @@ def test_the_order_follows_what_people_hold_within_one_cycle(conf):
 
 @with_users
 @pytest.mark.parametrize("waited", [0, HOUR], ids=["at once", "once the flood is in line"])
-def test_a_flood_leaves_a_newcomer_the_next_turn(conf, waited):
+def test_a_flood_leaves_a_newcomer_the_next_start(conf, waited):
     world = World(node("n", cpu=2), *many("a", 60), conf=conf).run().wait(waited).run(by("b0"))
     assert set(world.finish("a0").wait(2).counts) == {"a1", "b0"}
 
@@ -71,7 +71,7 @@ def test_capacity_is_kept_for_a_large_job_behind_a_flood():
 
 
 @with_users
-def test_priority_goes_before_turns(conf):
+def test_priority_goes_before_peoples_shares(conf):
     world = World(node("n", cpu=2), priority_class("high", 9, preemptionPolicy="Never"), *many("a", 2), conf=conf).run()
     world.run(by("b0"), by("a9", priorityClassName="high"))
     assert set(world.finish("a0").run().counts) == {"a1", "a9"}

@@ -125,7 +125,7 @@ def test_unused_cpus_are_no_claim_to_gpus():
     assert (world.evicted, world.counts) == ([], {"a": 1})
 
 
-def test_a_lender_is_told_that_the_borrower_waited_for_its_turn():
+def test_a_lender_is_told_that_the_borrower_waited_in_line():
     world = cluster(*teams(deserved={GPU: "8"}), training("first", team="b"), nodes=2)
     world.run(training("wide", 2, team="a")).wait(5000).finish("first").run().run(training("next", team="b")).wait(10)
     assert "waited in line to pass its share" in world.waiting("next").message

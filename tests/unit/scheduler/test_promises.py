@@ -14,7 +14,7 @@ def limited(*objects):
     return world_of(conf("overcommit", "proportion"), node("n", 8), cpu_queue("q", capability=2), *objects)
 
 
-def finish_in_turn(world, names):
+def finish_one_by_one(world, names):
     """Each running driver asks for an executor, and ends once that has run."""
     done = []
     for _ in names:
@@ -30,7 +30,7 @@ def finish_in_turn(world, names):
 def test_two_applications_do_not_deadlock_on_their_drivers(delay, restarts):
     world = limited(application("a"), application("b")).wait(delay)
     world.add(pod("a-driver", group="a"), pod("b-driver", group="b"))
-    assert sorted(finish_in_turn((world.restart() if restarts else world).run(), "ab")) == ["a", "b"]
+    assert sorted(finish_one_by_one((world.restart() if restarts else world).run(), "ab")) == ["a", "b"]
 
 
 def test_nor_do_applications_of_different_queues_in_a_full_cluster():
@@ -38,7 +38,7 @@ def test_nor_do_applications_of_different_queues_in_a_full_cluster():
     text = conf({"name": "overcommit", "arguments": {"overcommit-factor": 2}}, "capacity")
     world = world_of(text, node("n", 2), *queues, application("a", "a"), application("b", "b"))
     world.run(pod("a-driver", group="a"), pod("b-driver", group="b"))
-    assert sorted(finish_in_turn(world, "ab")) == ["a", "b"]
+    assert sorted(finish_one_by_one(world, "ab")) == ["a", "b"]
 
 
 def test_a_later_job_does_not_take_what_was_promised():

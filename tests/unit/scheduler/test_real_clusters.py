@@ -42,7 +42,7 @@ def test_placeholders_have_the_overhead_that_admission_adds():
 def test_a_replica_that_its_node_ended_keeps_its_place_and_is_not_counted(phase):
     world = World(node("n", 1), job("j", task("w"))).run().run(job("other", task("w")))
     condition = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
-    world.patch("Pod", "j-w-0", {"status": {"phase": phase, "conditions": [condition]}}).round()
+    world.patch("Pod", "j-w-0", {"status": {"phase": phase, "conditions": [condition]}}).cycle()
     status = world.group("j").status
     assert (status.succeeded, status.failed, status.phase) == (0, 0, "Inqueue")
 

@@ -34,7 +34,7 @@ NEWCOMERS = {
 
 
 @pytest.mark.parametrize(("estimate", "pods", "wide", "starts"), NEWCOMERS.values(), ids=NEWCOMERS)
-def test_who_may_use_the_kept_room(estimate, pods, wide, starts):
+def test_who_may_use_the_kept_capacity(estimate, pods, wide, starts):
     world = wide_one_waits(wide).run(sized("new", pods, estimate))
     assert ("new" in world.counts) == starts
     assert starts or world.waiting("new").cause == "Reserved"
@@ -88,7 +88,7 @@ def test_a_job_that_can_never_fit_keeps_nothing_and_the_next_one_does():
     assert world.waiting("b").cause == "Reserved"
 
 
-def test_a_job_that_its_queue_has_no_room_for_keeps_no_nodes():
+def test_a_job_that_its_queue_has_no_capacity_for_keeps_no_nodes():
     world = four_nodes(queue("q", capability={"cpu": "3"}), sized("old", 2, "1h", queue="q"))
     world.run(sized("wide", 3, queue="q")).wait(11 * MINUTE).run(sized("sibling", 1, queue="q"), sized("other", 2))
     assert world.counts == {"old": 2, "other": 2}
@@ -149,7 +149,7 @@ def test_a_wrong_argument_is_named():
     assert "reservation.after: 'soon' is not a duration" in policy.warnings[0].message
 
 
-def test_a_job_does_not_get_the_kept_room_by_having_somebody_that_it_could_preempt():
+def test_a_job_does_not_get_the_kept_capacity_by_having_somebody_that_it_could_preempt():
     conf = scheduler_conf("enqueue, allocate, preempt", ["priority", "gang"], ["predicates", "reservation"])
     high = {"priorityClassName": "high"}
     world = four_nodes(priority_class("high", 9), sized("low", 1, "1h"), sized("old", 1, "1h", **high), conf=conf)

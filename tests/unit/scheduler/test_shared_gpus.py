@@ -67,7 +67,7 @@ def test_the_times_on_a_node_rise_with_each_bind_also_after_a_restart():
     w = World(shared_node("a", 16000), shared_job("j", 3, sharing(1000)), conf=conf()).run()
     for name in w.pods():
         w.patch("Pod", name, {"status": {"phase": "Pending"}})
-    w.restart().add(pod("late", containers=[sharing(1000)], group=w.group("j").metadata.name)).round()
+    w.restart().add(pod("late", containers=[sharing(1000)], group=w.group("j").metadata.name)).cycle()
     assert [int(each.annotations[shared_gpus.ASSIGNED_TIME]) - w.now for each in w.made(plan.Bind)] == [0, 1, 2, 3]
 
 
@@ -335,7 +335,7 @@ def test_no_card_is_ever_overbooked(steps, configuration):
             limits = {"slots": card.slots, "memory": card.memory, "cores": 100}
             assert all(taken[card.uuid, name] <= limit for name, limit in limits.items())
 
-    w.after_round = check
+    w.after_cycle = check
     for number, ((replicas, containers, priority), then) in enumerate(steps):
         named = (each | {"name": f"c{at}"} for at, each in enumerate(containers))
         w.add(shared_job(f"j{number}", replicas, *named, priorityClassName=priority)).settle()

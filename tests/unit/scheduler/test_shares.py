@@ -1,4 +1,4 @@
-"""What each queue may hold, and whose turn it is."""
+"""What each queue may hold, and which goes first."""
 
 import pytest
 
@@ -87,7 +87,7 @@ def test_capacity_sizes_a_tree():
     assert shares == [0.83, 0.25, 2, 1.25]
 
 
-def test_a_leaf_has_its_turn_by_the_share_of_its_branch():
+def test_a_leaf_is_ordered_by_the_share_of_its_branch():
     world = tree_of_the_manual()
     world.run(*(gang(f"next-{name}", 1, 1, name) for name in ("b", "a2", "a1")))
     world.delete("Pod", "b-w-4").run()
@@ -99,7 +99,7 @@ def test_a_leaf_reclaims_from_its_sibling_first_and_up_to_what_it_deserves():
     assert world.counts == {"a1": 1, "more": 3, "a2": 2, "b": 4}
 
 
-FIRST_TURN = {
+FIRST_QUEUE = {
     "the higher priority": ([cpu_queue("a", 4), cpu_queue("b", 1, priority=1)], "b"),
     "the lower share": ([cpu_queue("a", 2), cpu_queue("b", 4)], "b"),
     "one that deserves something, at equal shares": ([cpu_queue("a"), cpu_queue("b", 1)], "b"),
@@ -107,7 +107,7 @@ FIRST_TURN = {
 }
 
 
-@pytest.mark.parametrize(("queues", "first"), FIRST_TURN.values(), ids=FIRST_TURN)
+@pytest.mark.parametrize(("queues", "first"), FIRST_QUEUE.values(), ids=FIRST_QUEUE)
 def test_which_queue_goes_first(queues, first):
     world = world_of(conf("capacity"), node("n", 2), *queues, gang("old-a", 1, 1, "a"), gang("old-b", 1, 1, "b"))
     world.run(gang("a", 1, 1, "a"), gang("b", 1, 1, "b")).run(node("m", 1))
@@ -216,7 +216,7 @@ def test_a_queue_at_its_limit_in_a_node_group_preempts():
     assert world.run(gang("high", 1, 1, "q", "high")).counts == {"j": 1, "high": 1}
 
 
-FLAWS = {
+INVALID_TREES = {
     "a missing parent": ([queue("q", parent="gone")], "queue gone, the parent of queue q, does not exist"),
     "a missing grandparent": ([queue("p", parent="gone"), queue("q", parent="p")], "the parent of queue p"),
     "a cycle": ([queue("p", parent="q"), queue("q", parent="p")], "is its own ancestor"),
@@ -226,8 +226,8 @@ FLAWS = {
 
 
 @each_share_plugin
-@pytest.mark.parametrize(("queues", "words"), FLAWS.values(), ids=FLAWS)
-def test_a_flaw_stops_only_its_own_queue(plugins, queues, words):
+@pytest.mark.parametrize(("queues", "words"), INVALID_TREES.values(), ids=INVALID_TREES)
+def test_a_validation_error_stops_only_its_own_queue(plugins, queues, words):
     world = world_of(conf(*plugins), node("n"), *queues, gang("stuck", queue="q"), elastic("fine", 4))
     assert world.counts == {"fine": 4}
     assert [words in message for _, message in world.notices("Unschedulable")] == [True]

@@ -291,7 +291,7 @@ def test_a_job_that_is_kept_out_is_expected_at_the_end(conf):
 
 
 @pytest.mark.parametrize("conf", [SHIPPED, RECOMMENDED], ids=["shipped", "with plans"])
-def test_a_bookings_jobs_are_expected_from_its_start_in_turn(conf):
+def test_a_bookings_jobs_are_expected_from_its_start_in_order(conf):
     world = rack_and_one(whole("long", 2, runs="100h"), conf=conf).run()
     reserve(world, 2 * HOUR, "9h", labels=RACK, queues=["nlp"])
     world.run(*(whole(name, runs="3h", queue="nlp") for name in ("first", "second"))).wait(5)
@@ -317,7 +317,7 @@ def test_the_time_before_a_window_is_filled_while_a_wide_job_waits_for_its_end()
 
 
 @any_configuration
-def test_jobs_that_are_kept_out_are_expected_in_turn(conf):
+def test_jobs_that_are_kept_out_are_expected_in_order(conf):
     world = reserve(rack_and_one(conf=conf), HOUR, labels=RACK).run(*(whole(name, 2, "2h") for name in "xyz"))
     assert [starts_in(world.wait(5), name) for name in "xyz"] == [5, 7, 9]
 

@@ -70,7 +70,7 @@ def test_freed_capacity_costs_a_few_attempts_however_many_distinct_gangs_wait(en
     world.run(*distinct(100))
     with counting(scheduler, "Attempt") as attempts:
         world.finish(*(f"{name}-0" for name in ending))
-        world.round()
+        world.cycle()
     assert attempts.call_count <= 15
     assert sum(name.startswith("w") for name in world.run().counts) == starting
 
@@ -78,14 +78,14 @@ def test_freed_capacity_costs_a_few_attempts_however_many_distinct_gangs_wait(en
 def test_the_one_gang_that_fits_is_found_at_once_behind_many_that_do_not():
     world = world_of(EVICTING, node("a", cpu=3), *running("a0", "a1", "a2")).run(*distinct(100))
     world.run(pod_group("x", minMember=1), pod("x-0", 1, group="x")).finish("a0-0")
-    world.round()
+    world.cycle()
     assert world.counts["x"] == 1
 
 
-def test_all_of_many_distinct_gangs_start_in_one_cycle_when_there_is_room():
+def test_all_of_many_distinct_gangs_start_in_one_cycle_when_there_is_capacity():
     world = world_of(EVICTING, node("a", cpu=2), *running("a0")).run(*distinct(100, cpu=1.5))
     world.add(node("b", cpu=200))
-    world.round()
+    world.cycle()
     assert len(world.counts) == 101
 
 

@@ -31,7 +31,7 @@ from tests.e2e.support import objects
 from tests.unit.operator.jobs.bench import merged
 
 NAMESPACE = "ns"
-MOST_ROUNDS = 500
+MOST_CYCLES = 500
 
 _KINDS = {kind.name: kind for kind in OBSERVED_KINDS}
 
@@ -41,11 +41,11 @@ class World:
 
     def __init__(self, *given, conf=SHIPPED, stop_delay=2, **options):
         self.now = 1_800_000_000.0
-        self.stop_delay = stop_delay  # How long a deleted pod keeps its room.
+        self.stop_delay = stop_delay  # How long a deleted pod keeps its capacity.
         self.decisions = []
         self.refuse = lambda decision: None  # Returns the API server's message, to fail a Bind or an Evict.
         self.after_step = lambda step: None
-        self.after_round = lambda: None
+        self.after_cycle = lambda: None
         self.policy = parse_configuration(conf)
         self._options = options
         self._objects = defaultdict(dict)
@@ -57,11 +57,11 @@ class World:
     # Time
 
     def settle(self):
-        """Run rounds until nothing changes. No time passes, so terminating pods stay."""
-        for _ in range(MOST_ROUNDS):
+        """Run cycles until nothing changes. No time passes, so terminating pods stay."""
+        for _ in range(MOST_CYCLES):
             self._changed = False
             self._play_the_others()
-            self.round()
+            self.cycle()
             deadline = self.scheduler.next_deadline()
             if not self._changed and (deadline is None or deadline > self.now):
                 return self
@@ -70,7 +70,7 @@ class World:
     def run(self, *new):
         """Add objects, then settle, and let time pass until no pod is terminating."""
         self.add(*new).settle()
-        for _ in range(MOST_ROUNDS // 5):
+        for _ in range(MOST_CYCLES // 5):
             if not (ends := self._ends()):
                 return self
             self.wait(min(ends) - self.now)
@@ -84,17 +84,17 @@ class World:
             self.settle()
         return self
 
-    def round(self):
+    def cycle(self):
         """Run the scheduler once, and nobody else."""
         decided = []
         for number, step in enumerate(self.scheduler.decide(self.now)):
-            assert number < MOST_ROUNDS + 50 * len(self._objects[PodGroup]), "a round does not end"
+            assert number < MOST_CYCLES + 50 * len(self._objects[PodGroup]), "a round does not end"
             decided += step
             for decision in step:
                 self._apply(decision)
             self.after_step(step)
         self.decisions += decided
-        self.after_round()
+        self.after_cycle()
         return decided
 
     def restart(self):

@@ -6,17 +6,17 @@ import time
 from unittest import mock
 
 EPOCH = 1_800_000_000.0
-_MOST_TURNS_IN_AN_INSTANT = 100_000
+_MOST_ITERATIONS_IN_AN_INSTANT = 100_000
 
 
 class _Jump(selectors.SelectSelector):
     elapsed = 0.0
-    _turns = 0
+    _iterations = 0
 
     def select(self, timeout=None):
         self.elapsed += timeout
-        self._turns = 0 if timeout else self._turns + 1
-        assert self._turns < _MOST_TURNS_IN_AN_INSTANT, "something runs without ever waiting"
+        self._iterations = 0 if timeout else self._iterations + 1
+        assert self._iterations < _MOST_ITERATIONS_IN_AN_INSTANT, "something runs without ever waiting"
         return []
 
 

@@ -30,7 +30,7 @@ def was_ended_by_its_node(pod):
     return bool(reasons & {"TerminationByKubelet", "DeletionByPodGC"})
 
 
-def holds_room(pod):
+def holds_capacity(pod):
     return "nodeName" in pod["spec"] and not is_finished(pod)
 
 
@@ -91,7 +91,7 @@ class Referee:
             self._pod_placed(pod)
 
     def _pod_placed(self, pod):
-        self._expect_room(pod)
+        self._expect_capacity(pod)
         if (job := self._job_of(pod)) and self.started(job) >= job["spec"]["minAvailable"]:
             group = self._objects.find(POD_GROUP, pod["metadata"]["annotations"][keys.GROUP_NAME])
             self.whole_groups.add(group and group["metadata"]["uid"])
@@ -111,8 +111,8 @@ class Referee:
         if is_deleting(new) or new["status"]["phase"] == "Failed":
             self._mishaps[owner_of(new)].append(("PodEvicted" if is_deleting(new) else "PodFailed", new))
 
-    def _expect_room(self, pod):
-        node, holders = pod["spec"]["nodeName"], list(filter(holds_room, self._objects.all(POD)))
+    def _expect_capacity(self, pod):
+        node, holders = pod["spec"]["nodeName"], list(filter(holds_capacity, self._objects.all(POD)))
         used = cpus_of(each for each in holders if each["spec"]["nodeName"] == node)
         assert used <= self._sizes[node], f"{pod['metadata']['name']} overfills node {node}"
         for queue in self._queues_of(pod):

@@ -1,4 +1,4 @@
-"""What becomes of a gang's room when one of its pods fails, while another job waits for it."""
+"""What becomes of a gang's capacity when one of its pods fails, while another job waits for it."""
 
 from contextlib import closing
 
@@ -36,12 +36,12 @@ def running_after_a_failure(world, first, failing):
         ([], {"next-w-0", "j-w-1"}),
     ],
 )
-def test_a_pod_that_is_restarted_keeps_its_room(world, policies, running):
+def test_a_pod_that_is_restarted_keeps_its_capacity(world, policies, running):
     first = job("j", task("w", 2, cpu=4), minAvailable=2, policies=policies)
     assert running_after_a_failure(world, first, "j-w-0") == running
 
 
-def test_no_room_is_kept_for_tasks_that_can_never_start(world):
+def test_no_capacity_is_kept_for_tasks_that_can_never_start(world):
     take_step = world.objects.take_step
     world.objects.take_step = lambda name, step: (name != "j-a-0" or step.action == "exit") and take_step(name, step)
     later = task("b", cpu=3, dependsOn={"name": ["a"]}), task("c", cpu=3, dependsOn={"name": ["b"]})

@@ -13,7 +13,7 @@ from lahar_scheduler.state.pod_states import BINDING
 from tests.e2e.support.objects import job, node, task
 from tests.unit.operator.jobs.bench import merged, policy
 from tests.unit.together.process import Weather
-from tests.unit.together.referee import holds_room, phase_of, retries_of
+from tests.unit.together.referee import holds_capacity, phase_of, retries_of
 from tests.unit.together.world import World
 
 
@@ -46,7 +46,7 @@ def born_bound(world):
 
 
 def placed(world):
-    return sorted(pod["metadata"]["name"] for pod in world.objects.all(POD) if holds_room(pod))
+    return sorted(pod["metadata"]["name"] for pod in world.objects.all(POD) if holds_capacity(pod))
 
 
 def standing(world, name="j"):
@@ -212,20 +212,20 @@ def test_a_create_whose_replies_are_lost_keeps_its_node_and_happens_once(world, 
     assert placed(world) == ["j-w-0"]
 
 
-@pytest.mark.parametrize("room_is_left", [True, False])
-def test_a_gang_ends_up_whole_or_without_nodes_after_a_kill(world, room_is_left):
+@pytest.mark.parametrize("capacity_is_left", [True, False])
+def test_a_gang_ends_up_whole_or_without_nodes_after_a_kill(world, capacity_is_left):
     submit(world, "j", task("w", 2, cpu=4), seconds=0)
     while not world.born:
         world.clock.advance(0.0001)
     world.process.kill()
     [first] = world.objects.all(POD)
-    if not room_is_left:
+    if not capacity_is_left:
         world.objects.delete(NODE, "b" if first["spec"]["nodeName"] == "a" else "a")
     world.start()
     world.expect_sound_rest()
-    assert len(placed(world)) == 2 * room_is_left
+    assert len(placed(world)) == 2 * capacity_is_left
     assert retries_of(world.objects.get(JOB, "j")) == 0
-    assert len(born_bound(world)) == 1 + room_is_left
+    assert len(born_bound(world)) == 1 + capacity_is_left
 
 
 def test_a_pod_that_is_still_being_created_can_be_preempted():

@@ -7,26 +7,26 @@ from lahar_kube.errors import ApiError
 from tests.e2e.support.objects import job, task
 from tests.unit.operator.jobs.bench import policy
 from tests.unit.together.process import Weather
-from tests.unit.together.referee import holds_room, phase_of, retries_of
+from tests.unit.together.referee import holds_capacity, phase_of, retries_of
 from tests.unit.together.world import World
 
 
-def test_a_gang_that_started_in_part_gives_its_room_back_and_spends_no_retry():
+def test_a_gang_that_started_in_part_gives_its_capacity_back_and_spends_no_retry():
     with closing(World()) as world:
         objects, world.weather = world.objects, Weather(barred_node="b")
         objects.create(JOB, job("j", task("w", 2, cpu=4), minAvailable=2, policies=policy("PodEvicted", "RestartJob")))
         world.clock.advance(2)
         objects.delete(NODE, "b")
         world.clock.advance(30)
-        assert [pod["spec"]["nodeName"] for pod in objects.all(POD) if holds_room(pod)] == ["a"]
+        assert [pod["spec"]["nodeName"] for pod in objects.all(POD) if holds_capacity(pod)] == ["a"]
         world.expect_sound_rest()
-        assert not any(map(holds_room, objects.all(POD)))
+        assert not any(map(holds_capacity, objects.all(POD)))
         world.restore_nodes()
         world.calm_down()
         assert (phase_of(objects.get(JOB, "j")), retries_of(objects.get(JOB, "j"))) == ("Running", 0)
 
 
-def test_room_stays_taken_when_a_bind_gets_an_error_but_has_happened():
+def test_capacity_stays_taken_when_a_bind_gets_an_error_but_has_happened():
     def bind_and_fail(name, uid, node):
         if name == "first-w-0":
             with suppress(ApiError):
@@ -42,10 +42,10 @@ def test_room_stays_taken_when_a_bind_gets_an_error_but_has_happened():
         world.clock.advance(0.1)
         objects.create(JOB, job("second", task("w", cpu=3), minAvailable=1))
         world.clock.advance(10)
-        assert [pod["metadata"]["name"] for pod in objects.all(POD) if holds_room(pod)] == ["first-w-0"]
+        assert [pod["metadata"]["name"] for pod in objects.all(POD) if holds_capacity(pod)] == ["first-w-0"]
 
 
-def test_a_gang_that_cannot_place_its_first_task_keeps_no_room_for_the_next():
+def test_a_gang_that_cannot_place_its_first_task_keeps_no_capacity_for_the_next():
     with closing(World()) as world:
         objects, world.weather = world.objects, Weather(barred_node="a")
         objects.delete(NODE, "b")

@@ -13,7 +13,7 @@ from tests.e2e.support.objects import command, node, priority_class, queue, sche
 from tests.unit.together.clock import Clock
 from tests.unit.together.objects import Objects, is_deleting, is_finished, key_in, owner_of
 from tests.unit.together.process import Process, Weather
-from tests.unit.together.referee import FINAL, Referee, cpus_of, holds_room, phase_of
+from tests.unit.together.referee import FINAL, Referee, cpus_of, holds_capacity, phase_of
 
 NODES = {"a": 4, "b": 4, "c": 2}
 QUEUES = {"default": {}, "left": {"capability": {"cpu": "6"}}, "right": {"capability": {"cpu": "7"}, "weight": 2}}
@@ -120,7 +120,9 @@ class World:
             self._expect_sound(job)
         for name in QUEUES:
             pods = [pod for pod in self.objects.all(POD) if pod["metadata"]["labels"][keys.QUEUE_NAME] == name]
-            assert self.objects.get(QUEUE, name)["status"]["allocated"]["cpu"] == str(cpus_of(filter(holds_room, pods)))
+            assert self.objects.get(QUEUE, name)["status"]["allocated"]["cpu"] == str(
+                cpus_of(filter(holds_capacity, pods))
+            )
         followed, rebuilt = _sums(self.process.scheduler), _sums(self._rebuilt_scheduler())
         assert followed == rebuilt, f"a restart changes the sums from\n{followed} to\n{rebuilt}"
 
@@ -163,7 +165,7 @@ class World:
             # A gang that has run keeps its pods when it loses some.
             has_run = group["metadata"]["uid"] in self.referee.whole_groups
             has_later_tasks = any("dependsOn" in task for task in job["spec"]["tasks"])
-            assert has_run or has_later_tasks or not any(map(holds_room, pods)), f"{name} stays partly started"
+            assert has_run or has_later_tasks or not any(map(holds_capacity, pods)), f"{name} stays partly started"
 
     def _rebuilt_scheduler(self):
         """It must find no pod to bind or evict: the running one would have missed a wake-up."""
@@ -182,7 +184,7 @@ def _sums(scheduler):
     cpu = cluster.nodes.column("cpu")
     sums = {}
     for name, row in cluster.nodes.row_of.items():
-        # Where room is held for later tasks is a free choice.
+        # Where capacity is held for later tasks is a free choice.
         held = sum(member.signature.requests["cpu"] for member in cluster.pods.on_row[row] if not member.real)
         sums["node", name] = int(cpu.now[row]) + held, int(cpu.future[row]) + held
     for name, each in cluster.queues.by_name.items():

@@ -46,7 +46,7 @@ class History:
         fixed = device_class("h100", model_is("h100")), claim("shared", exactly()), *TEMPLATES.values(), *queues
         machines = (each for name in NODES for each in (node(name, cpu=8), self.slice(name)))
         self.world = DeviceWorld(*fixed, *machines, conf=CONFIGURATIONS[seed % len(CONFIGURATIONS)])
-        self.world.after_round = self.check_each_round
+        self.world.after_cycle = self.check_each_cycle
         self.jobs = 0
 
     def slice(self, name):
@@ -74,7 +74,7 @@ class History:
         elif action < 0.9:
             world.add(self.slice(choose(NODES)))
         else:
-            world.round()
+            world.cycle()
             world.restart()
         if choose((True, False)):
             world.finish_writes().run().wait(choose((0, 70, 70, 700)))
@@ -83,7 +83,7 @@ class History:
             world.delayed = world.delayed or choose(([], None))
             world.settle()
 
-    def check_each_round(self):
+    def check_each_cycle(self):
         assert not self.world.given_twice()
 
     def check_at_rest(self):

@@ -26,7 +26,7 @@ class Cluster(World):
         self.budget_minimums = {}  # By PodDisruptionBudget: its minAvailable.
         self.refusals = Counter()  # By type of decision: how many of the next ones fail.
         self.refused = []  # The decisions of this step that failed.
-        self.this_round = []  # The decisions of this round, each with whether it took effect.
+        self.this_cycle = []  # The decisions of this cycle, each with whether it took effect.
         self.troubled_at = -math.inf  # When a write last failed, or pods last began or ceased to be withheld.
         self.distrust_ends = -math.inf  # For the last job whose binds were refused again and again.
         self._binds_refused = Counter()
@@ -101,12 +101,12 @@ class Cluster(World):
             super().wait(min([end, *(time for time in due if time > self.now)]) - self.now)
         return self
 
-    def round(self):
+    def cycle(self):
         self._end_jobs()
         self._update_budgets()
         self._update_quotas()
-        self.this_round = []
-        decided = super().round()
+        self.this_cycle = []
+        decided = super().cycle()
         if self.troubled_at == self.now:
             self.disturb()
         return decided
@@ -136,7 +136,7 @@ class Cluster(World):
         return "a webhook denied the request"
 
     def _after_step(self, step):
-        self.this_round += [(each, each not in self.refused) for each in step]
+        self.this_cycle += [(each, each not in self.refused) for each in step]
         self.on_step(step)
         self.refused = []
 

@@ -17,7 +17,7 @@ from tests.unit.scheduler.world import owner_of
 
 MINUTE, HOUR = 60, 3600
 EVENTS = 20
-RECOVERY = 130  # Longer than a gang backs off after a refused write, and than room is held for pods that are late.
+RECOVERY = 130  # Longer than a gang backs off after a refused write, and than capacity is held for pods that are late.
 
 
 class History:
@@ -86,7 +86,7 @@ class History:
         }
         for number in self.events:
             self.number, self.rng = number, random.Random(f"{self.seed} {number}")
-            rests = self.rng.random() < 0.5  # Otherwise the next event meets terminating victims and held room.
+            rests = self.rng.random() < 0.5  # Otherwise the next event meets terminating victims and held capacity.
             self._happen(*self.rng.choices(list(weights), list(weights.values())))
             if rests:
                 self._rest()
@@ -176,7 +176,7 @@ class History:
     def restart(self):
         self.cluster.restart()
         if any(map(self.cluster.lacks_pods, self.cluster.creation)):
-            self.cluster.troubled_at = self.cluster.now  # It holds room for the missing pods once more.
+            self.cluster.troubled_at = self.cluster.now  # It holds capacity for the missing pods once more.
         return "the scheduler restarts"
 
     def refuse_writes(self):
@@ -211,7 +211,7 @@ class History:
         return name and f"pod {name} is deleted"
 
     def add_foreign_pod(self):
-        """Another scheduler sees the pods on a node, and not the room that is held there."""
+        """Another scheduler sees the pods on a node, and not the capacity that is held there."""
         if not (name := self._any("Node")):
             return None
         used = requests_of(each for each in bound_pods(self.cluster) if each.spec.node_name == name)

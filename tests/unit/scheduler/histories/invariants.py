@@ -29,8 +29,8 @@ def checked(moment):
     """Register an invariant. It is called with the cluster, and at the first two moments with more.
 
     binds:      a step has bound pods of one job. Also gets the Job and the step's Binds, refused ones too.
-    evictions:  a step has evicted pods. Also gets the Job that they make room for and the step's Evicts.
-    rest:       no pod terminates, no write is being retried, and no room is held for pods that are late.
+    evictions:  a step has evicted pods. Also gets the Job that they were evicted for and the step's Evicts.
+    rest:       no pod terminates, no write is being retried, and no capacity is held for pods that are late.
     standstill: for a day, no job has come or ended.
     end:        every job that started has ended, and no other has started for hours.
     """
@@ -74,7 +74,7 @@ def filters_hold(cluster, job, binds):
 @checked("binds")
 def a_gang_starts_whole(cluster, job, binds):
     """Tasks that depend on others have no pods yet."""
-    new = _bound_this_round(cluster, job)
+    new = _bound_this_cycle(cluster, job)
     pods = cluster.pods(job.metadata.name).values()
     if cluster.configuration.plugin("gang") and not any(is_placed(pod) and pod.key not in new for pod in pods):
         have = Counter(task_of(pod) for pod in pods if pod.key in new or pod.finished)
@@ -85,7 +85,7 @@ def a_gang_starts_whole(cluster, job, binds):
 @checked("binds")
 def partitions_start_whole_and_hard_limits_hold(cluster, job, binds):
     pods = cluster.pods(job.metadata.name).values()
-    new = _bound_this_round(cluster, job)
+    new = _bound_this_cycle(cluster, job)
     nodes = {pod.key: pod.spec.node_name for pod in pods if is_placed(pod)} | new
     assert within(job.spec.network_topology, nodes.values()), f"{job.key} is spread over {nodes}"
     policies = {task.name: task.partition_policy for task in job.spec.tasks}
@@ -102,16 +102,16 @@ def partitions_start_whole_and_hard_limits_hold(cluster, job, binds):
 
 
 @checked("evictions")
-def the_preemptor_has_room_for_its_minimum(cluster, job, evictions):
+def the_preemptor_has_capacity_for_its_minimum(cluster, job, evictions):
     pods = cluster.pods(job.metadata.name).values()
     nominated = [pod for pod in pods if _is_nominated(pod)]
     held_back = sum(task.minimum for task in job.spec.tasks if task.dependencies)
-    bound = _bound_this_round(cluster, job)
-    have_room = sum(_is_nominated(pod) or is_placed(pod) or pod.finished or pod.key in bound for pod in pods)
+    bound = _bound_this_cycle(cluster, job)
+    have_capacity = sum(_is_nominated(pod) or is_placed(pod) or pod.finished or pod.key in bound for pod in pods)
     if cluster.configuration.plugin("gang") and not cluster.lacks_pods(job.metadata.name):
-        assert have_room + held_back >= job.spec.minimum, f"{job.key} evicts, and is still short of its minimum"
-    # The scheduler hears of a refused eviction only in the next round.
-    victims = {each.pod.key for each, _ in cluster.this_round if isinstance(each, Evict)}
+        assert have_capacity + held_back >= job.spec.minimum, f"{job.key} evicts, and is still short of its minimum"
+    # The scheduler hears of a refused eviction only in the next cycle.
+    victims = {each.pod.key for each, _ in cluster.this_cycle if isinstance(each, Evict)}
     staying = [pod for pod in cluster.all("Pod") if is_placed(pod) and pod.key not in victims]
     for pod in nominated:
         node = cluster.get("Node", pod.status.nominated_node_name)
@@ -140,8 +140,8 @@ def protected_pods_stay(cluster, job, evictions):
 
 @checked("evictions")
 def budgets_are_kept(cluster, job, evictions):
-    """A budget's status is brought up to date before each round."""
-    victims = [each.pod for each, took_effect in cluster.this_round if isinstance(each, Evict) and took_effect]
+    """A budget's status is brought up to date before each cycle."""
+    victims = [each.pod for each, took_effect in cluster.this_cycle if isinstance(each, Evict) and took_effect]
     spent = Counter(pod.metadata.labels.get(BUDGETED) for pod in victims)
     for eviction in evictions:
         name = eviction.pod.metadata.labels.get(BUDGETED)
@@ -156,7 +156,7 @@ def preemption_stays_in_its_queue_and_goes_downwards(cluster, job, evictions):
         assert victim.queue == job.spec.queue, f"{job.key} preempts in another queue"
         if owner_of(eviction.pod) == job.metadata.name:
             own = cluster.pods(job.metadata.name).values()
-            takers = [pod for pod in own if _is_nominated(pod) or pod.key in _bound_this_round(cluster, job)]
+            takers = [pod for pod in own if _is_nominated(pod) or pod.key in _bound_this_cycle(cluster, job)]
             outranked = any(pod.spec.priority > eviction.pod.spec.priority for pod in takers)
             assert outranked, f"no pod of {job.key} outranks its own {eviction.pod.key}"
         elif cluster.configuration.plugin("priority"):
@@ -187,9 +187,9 @@ def reclaim_leaves_guarantees_and_unreclaimable_queues(cluster, job, evictions):
 
 @checked("rest")
 def no_eviction_was_in_vain(cluster):
-    """Only evictions since the last change from outside count, for a change may take the room away again.
+    """Only evictions since the last change from outside count, for a change may take the capacity away again.
 
-    A job of higher priority in the same queue may take the room over: it could otherwise preempt a moment later.
+    A job of higher priority in the same queue may take the capacity over: it could otherwise preempt a moment later.
     So may a job that is reclaiming from the evictor, unless the two reclaim from each other.
     """
     owed, reclaiming = set(), set()
@@ -199,15 +199,15 @@ def no_eviction_was_in_vain(cluster):
             if decision.action.endswith("reclaim"):
                 reclaiming.add((preemptor_of(decision), owner_of(decision.pod)))
         elif isinstance(decision, Bind):
-            winner = cluster.get("Job", owner_of(decision.pod))
-            owed = {name for name in owed if not _serves(winner, cluster.get("Job", name))}
-            losers = {loser for name, loser in reclaiming if name == winner.metadata.name}
-            owed -= {loser for loser in losers if (loser, winner.metadata.name) not in reclaiming}
+            preemptor = cluster.get("Job", owner_of(decision.pod))
+            owed = {name for name in owed if not _serves(preemptor, cluster.get("Job", name))}
+            losers = {loser for name, loser in reclaiming if name == preemptor.metadata.name}
+            owed -= {loser for loser in losers if (loser, preemptor.metadata.name) not in reclaiming}
     assert not owed, f"{sorted(owed)} evicted, and then started nothing"
 
 
 @checked("rest")
-def no_room_is_held_for_pods_that_exist(cluster):
+def no_capacity_is_held_for_pods_that_exist(cluster):
     for pod in cluster.all("Pod"):
         assert not _is_nominated(pod), f"{pod.key} is still nominated"
     assert "RoomOnItsWay" not in _causes(cluster), "a gang waits for terminating pods, and there are none"
@@ -257,7 +257,7 @@ def the_scheduler_sleeps(cluster):
 
 
 @checked("standstill")
-def no_room_is_reserved_behind_services(cluster):
+def no_capacity_is_reserved_behind_services(cluster):
     """Jobs that are far past their estimates count as services."""
     if not _waits_a_year(cluster):
         assert "Reserved" not in _causes(cluster), "room is reserved behind jobs that do not end"
@@ -274,23 +274,23 @@ def preemptor_of(eviction):
     return eviction.message.partition("goes to job ns/")[2].replace(";", " ").split()[0]
 
 
-def _serves(winner, evictor):
-    higher = CLASSES[winner.spec.priority_class_name] > CLASSES[evictor.spec.priority_class_name]
-    return winner is evictor or (higher and winner.spec.queue == evictor.spec.queue)
+def _serves(preemptor, evictor):
+    higher = CLASSES[preemptor.spec.priority_class_name] > CLASSES[evictor.spec.priority_class_name]
+    return preemptor is evictor or (higher and preemptor.spec.queue == evictor.spec.queue)
 
 
 def _is_waived(cluster, eviction):
     return eviction.action.endswith("reclaim") and cluster.configuration.protects_only_deserved
 
 
-def _bound_this_round(cluster, job):
-    """The node of each pod, by key. Refused binds count, for the scheduler hears of them only in the next round."""
-    binds = (each for each, _ in cluster.this_round if isinstance(each, Bind))
+def _bound_this_cycle(cluster, job):
+    """The node of each pod, by key. Refused binds count, for the scheduler hears of them only in the next cycle."""
+    binds = (each for each, _ in cluster.this_cycle if isinstance(each, Bind))
     return {each.pod.key: each.node for each in binds if owner_of(each.pod) == job.metadata.name}
 
 
 def _held_at_most(cluster, queue):
-    """Room that is held for placeholders shows in no object, so it is granted to each gang that could have some."""
+    """Capacity that is held for placeholders shows in no object, so it is granted to each gang that could have some."""
     pods = [pod for pod in cluster.all("Pod") if is_placed(pod) or _is_nominated(pod)]
     held = requests_of(pods_below(cluster, queue, pods))
     for job in cluster.all("Job"):
@@ -305,7 +305,7 @@ def _held_at_most(cluster, queue):
 
 
 def _waits_a_year(cluster):
-    """Without `reservation`, the room of a job that is overdue under `sla` is planned with 52 weeks of patience."""
+    """Without `reservation`, the capacity of a job that is overdue under `sla` is planned with 52 weeks of patience."""
     return cluster.configuration.plugin("sla") and not cluster.configuration.plugin("reservation")
 
 

@@ -18,7 +18,7 @@ def conf_with(rng, actions):
     return scheduler_conf(f"enqueue, allocate, backfill, {actions}", ["priority", "gang"], rest)
 
 
-@pytest.mark.parametrize("seed", sorted({*seeds(5), 12}))  # In 12, nominated pods must not move to reserved room.
+@pytest.mark.parametrize("seed", sorted({*seeds(5), 12}))  # In 12, nominated pods must not move to reserved capacity.
 def test_jobs_that_keep_to_their_estimates_do_not_delay_the_first_in_line(seed):
     rng = random.Random(seed)
     world = World(*(node(f"n{n}", cpu=4) for n in range(3)), conf=conf_with(rng, rng.choice(["", "preempt"])))

@@ -56,7 +56,7 @@ class Scattering(History):
         cluster, records = self.cluster, [each for each in step if isinstance(each, RecordMove)]
         evicted = [each.pod for each in step if isinstance(each, Evict) and each.action == "consolidate"]
         assert {owner_of(pod) for pod in evicted} == {each.subject.metadata.name for each in records}
-        leaving = {each.pod.key for each, _ in cluster.this_round if isinstance(each, Evict)}
+        leaving = {each.pod.key for each, _ in cluster.this_cycle if isinstance(each, Evict)}
         staying = [pod for pod in cluster.all("Pod") if is_placed(pod) and pod.key not in leaving]
         for record in records:
             name = record.subject.metadata.name

@@ -21,10 +21,10 @@ def hard(tier=None):
     return {"mode": "hard"} | (limit if tier is not None else {})
 
 
-def fabric(connected=True, **room):
+def fabric(connected=True, **capacity):
     """Racks r0 to r3 of two 4-CPU nodes, n0 to n7; spines s0 {r0, r1} and s1 {r2, r3}; `top` above them."""
     return [
-        *(node(f"n{number}", **room) for number in range(8)),
+        *(node(f"n{number}", **capacity) for number in range(8)),
         *(hyper_node(f"r{r}", 1, f"n{2 * r}", f"n{2 * r + 1}", tier_name="example.com/rack") for r in range(4)),
         *(hyper_node(f"s{s}", 2, f"r{2 * s}", f"r{2 * s + 1}", tier_name="spine") for s in range(2)),
         *[hyper_node("top", 3, "s0", "s1")] * connected,

@@ -47,7 +47,7 @@ def test_limits_hold_through_churn(seed):
     rng = random.Random(seed)
     actions = f"enqueue, allocate, {rng.choice(('backfill', 'preempt', 'gangpreempt'))}"
     world = World(*fabric(), priority_class("high", 10), conf=plugins("nodeorder", "binpack", actions=actions))
-    world.after_round = lambda: check(world)
+    world.after_cycle = lambda: check(world)
     ever_placed = set()
     for step in range(20):
         placed = sorted(world.placed())

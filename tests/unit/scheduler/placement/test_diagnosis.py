@@ -222,7 +222,7 @@ def test_the_reason(objects, expected):
     assert wait.remedy
 
 
-def test_room_that_is_kept_for_devices_is_named():
+def test_capacity_that_is_kept_for_devices_is_named():
     conf = plugins(resource_strategy_fit={"proportional": {"enable": True, "resources": GPU}})
     wait = World(node("n0", gpu=4), gang(1, cpu=1), conf=conf).run().waiting("j")
     assert wait.message == f"no node takes task w: the free room is kept for pods that ask for {GPU}"

@@ -20,7 +20,7 @@ def counts(world):
     return {each.key: each.status.node_count for each in world.all("HyperNode")}
 
 
-def flaws(world):
+def validation_errors(world):
     conditions = {each.key: each.status.conditions[0] for each in world.all("HyperNode")}
     return {name: condition.reason for name, condition in conditions.items() if condition.status == "False"}
 
@@ -61,7 +61,7 @@ def test_a_relabelled_node_leaves_one_rack_and_joins_it_again():
     assert (counts(world), nodes_of(world)) == ({"rack": 1}, "a")
 
 
-def test_room_that_is_on_its_way_is_given_up_if_its_node_leaves_the_rack():
+def test_capacity_that_is_on_its_way_is_given_up_if_its_node_leaves_the_rack():
     nodes = [node(f"n{number}", labels={"rack": "a"}) for number in range(2)]
     world = World(*nodes, selecting(labelled("In", "a")), *busy(1), stop_delay=30).run().delete("Pod", "on-n1")
     assert world.add(gang(2, hard(1))).settle().waiting("j").cause == "RoomOnItsWay"
@@ -81,7 +81,7 @@ BROKEN = {
 @pytest.mark.parametrize(("changes", "expected"), BROKEN.values(), ids=BROKEN)
 def test_a_broken_part_stops_only_the_jobs_that_need_it(changes, expected):
     world = World(*fabric(connected=False), *changes).run(gang(4, hard(3), name="elsewhere"))
-    assert flaws(world) == expected
+    assert validation_errors(world) == expected
     assert nodes_of(world, "elsewhere") == "n4 n5 n6 n7"
 
     world.run(gang(3, hard(3)), gang(1, hard(1), name="below"))
@@ -91,10 +91,10 @@ def test_a_broken_part_stops_only_the_jobs_that_need_it(changes, expected):
     for each in changes:
         world.delete("HyperNode", each["metadata"]["name"])
     world.run(hyper_node("s0", 2, "r0", "r1"))
-    assert (flaws(world), world.counts["j"]) == ({}, 3)
+    assert (validation_errors(world), world.counts["j"]) == ({}, 3)
 
 
 def test_a_pattern_that_admission_never_saw_breaks_only_its_own_hyper_node():
     world = World(*fabric(), *busy(0), selecting({"regexMatch": {"pattern": "("}}), gang(2, hard(1))).run()
-    assert flaws(world) == {"rack": "BadPattern"}
+    assert validation_errors(world) == {"rack": "BadPattern"}
     assert nodes_of(world) == "n2 n3"

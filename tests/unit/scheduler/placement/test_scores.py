@@ -151,7 +151,7 @@ def test_task_topology(against, submitted, expected):
     assert world.notices("InvalidAnnotation") == []
 
 
-def test_task_order_decides_who_gets_the_last_room():
+def test_task_order_decides_who_gets_the_last_capacity():
     group = pod_group("j", minMember=1, annotations={f"{TASKS}task-order": "worker,ps"})
     pods = [pod(role, 4, group="j", annotations={TASK_NAME: role}) for role in ("ps", "worker")]
     assert World(node("n0"), group, *pods, conf=plugins("task-topology")).run().placed() == {"worker": "n0"}

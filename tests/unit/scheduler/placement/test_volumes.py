@@ -106,7 +106,7 @@ def test_two_gangs_are_not_promised_one_volume():
 
 
 @pytest.mark.parametrize("restarted", [False, True], ids=["", "after a restart"])
-def test_the_room_is_kept_while_a_volume_is_made(restarted):
+def test_the_capacity_is_kept_while_a_volume_is_made(restarted):
     world = select(start(claim("a", "cloud"), *busy(0), *users("a", cpu=4)), "a", "n1")
     (world.restart() if restarted else world).run(gang(1, name="later"))
     assert world.counts == {"on-n0": 1}
@@ -114,7 +114,7 @@ def test_the_room_is_kept_while_a_volume_is_made(restarted):
     assert nodes_of(world) == "n1"
 
 
-def test_a_provisioner_that_gives_up_is_offered_each_node_in_turn_after_a_rest():
+def test_a_provisioner_that_gives_up_is_offered_each_node_in_order_after_a_rest():
     world = start(claim("a", "cloud"), *users("a"))
     for host, rest in (("n0", 2), ("n1", 4), ("n0", 8)):
         assert asked(world) == [("a", None, host)]
@@ -130,7 +130,7 @@ def test_a_volume_made_out_of_reach_moves_the_pod():
     assert nodes_of(complete(world.add(volume("made", "cloud", "n1")), "a", "made")) == "n1"
 
 
-def test_after_the_time_out_the_room_goes_to_the_next_in_line():
+def test_after_the_time_out_the_capacity_goes_to_the_next_in_line():
     conf = plugins(predicates={"volumebinding.bindTimeoutSeconds": 30})
     world = start(claim("a", "cloud"), *busy(0), *users("a", cpu=4), conf=conf).run(gang(1, name="later"))
     assert "later" not in world.wait(25).counts
