@@ -30,6 +30,7 @@ from lahar_server.process import collect_garbage_rarely
 _PARTITION = 8
 _RUNNING_GANG = 8
 _ENDINGS = 21
+_PATIENCE_SECONDS = 60
 
 
 class _Core:
@@ -40,6 +41,8 @@ class _Core:
         self._slices = TimeSlices()
         self.scheduler = Scheduler(policy, checkpoint=self._slices.checkpoint)
         self.holds: list[float] = []  # Of the last `run`: the times between the turns of another task.
+        self._now = NOW
+        self._expected: list[str] = []
         self.run(objects)
 
     def run(self, objects: Iterable[Object]) -> float:
@@ -58,17 +61,25 @@ class _Core:
         await cycles
 
     def _cycles(self) -> None:
-        while (deadline := self.scheduler.next_deadline()) is not None and deadline <= NOW:
-            for _ in self.scheduler.decide(NOW):
+        """Time passes only while pods that are expected lack nodes: the scheduler spaces out costly attempts."""
+        while (deadline := self.scheduler.next_deadline()) is not None and deadline <= NOW + _PATIENCE_SECONDS:
+            if deadline > self._now and not self._unplaced():
+                return
+            self._now = max(self._now, deadline)
+            for _ in self.scheduler.decide(self._now):
                 self._slices.pause()
 
-    def place(self, objects: Iterable[Object], pods: int) -> float:
+    def _unplaced(self) -> int:
+        members = self.scheduler.cluster.pods.by_key
+        return sum(not members[key].state.stays for key in self._expected)
+
+    def place(self, objects: Iterable[Object]) -> float:
         objects = list(objects)
+        self._expected = [each.key for each in objects if isinstance(each, Pod)]
         gc.collect()
         seconds = self.run(objects)
-        members = self.scheduler.cluster.pods.by_key
-        if (placed := sum(members[each.key].state.stays for each in objects if isinstance(each, Pod))) != pods:
-            raise UserError(f"the core gave a node to {placed:,} of {pods:,} pods")
+        if unplaced := self._unplaced():
+            raise UserError(f"the core gave no node to {unplaced:,} of {len(self._expected):,} pods")
         return seconds
 
 
@@ -81,13 +92,13 @@ def _queues(subject: str, size: Size) -> float:
     names = [f"team{number}" for number in range(max(1, size.nodes // 10))]
     core = _Core(subject, SHIPPED, [*cluster(size.nodes), *map(_queue, names)])
     jobs = (gang(f"{name}x{number}", [{}] * 2, {"queue": name}) for name in names for number in range(10))
-    return core.place((obj for job in jobs for obj in job), 20 * len(names))
+    return core.place(obj for job in jobs for obj in job)
 
 
 def _preemptors(subject: str, size: Size) -> float:
     """An urgent job of one pod for every five nodes of a full cluster."""
     core, count = _Core(subject, PREEMPTING, [*cluster(size.nodes), *running_gangs(size)]), max(1, size.nodes // 5)
-    return core.place((obj for n in range(count) for obj in gang(f"job{n}", [URGENT_POD], URGENT_GROUP)), count)
+    return core.place(obj for n in range(count) for obj in gang(f"job{n}", [URGENT_POD], URGENT_GROUP))
 
 
 def _partitions(subject: str, size: Size) -> float:
@@ -103,7 +114,7 @@ def _partitions(subject: str, size: Size) -> float:
     group, *pods = gang("job", [{}] * (count * _PARTITION), spec)
     for index, pod in enumerate(pods):
         pod.metadata.labels["partition"] = str(index // _PARTITION)
-    return core.place([group, *pods], len(pods))
+    return core.place([group, *pods])
 
 
 def _affinity(subject: str, size: Size) -> float:
@@ -118,7 +129,7 @@ def _affinity(subject: str, size: Size) -> float:
         apart = {"preferredDuringSchedulingIgnoredDuringExecution": [away]}
         return {"affinity": {"podAffinity": near, "podAntiAffinity": apart}}
 
-    return core.place((obj for n in range(count) for obj in gang(f"job{n}", [pod(f"job{n}")] * 8, {})), 8 * count)
+    return core.place(obj for n in range(count) for obj in gang(f"job{n}", [pod(f"job{n}")] * 8, {}))
 
 
 GROWING: dict[str, Callable[[str, Size], float]] = {
@@ -172,7 +183,7 @@ def _victims(subject: str, size: Size) -> _Core:
     core, count = _Core(subject, PREEMPTING, [*cluster(size.nodes), *running_gangs(size)]), max(1, size.nodes // 8)
     containers = workloads.pod_spec(NODE_CPUS)["containers"]
     group = URGENT_GROUP | {"minResources": {"cpu": str(count * NODE_CPUS)}}
-    core.place(gang("job", [URGENT_POD | {"containers": containers}] * count, group), count)
+    core.place(gang("job", [URGENT_POD | {"containers": containers}] * count, group))
     return core
 
 

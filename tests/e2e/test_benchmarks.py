@@ -5,6 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from benchmarks import growth
+from benchmarks.workloads import Size
+
 
 def medians(folder, *arguments):
     command = [sys.executable, "-m", "benchmarks", "--repeats=1", f"--output={folder}", *arguments]
@@ -25,3 +30,11 @@ def test_the_core_places_every_pod_of_every_case(tmp_path):
 
 def test_the_core_gives_every_claim_its_devices(tmp_path):
     assert set(medians(tmp_path, "--rows=devices", "--scale=0.02", "--only", "plain", "single")) == {"plain", "single"}
+
+
+@pytest.mark.parametrize("case", [*growth.GROWING, *growth.HOLDING, "pod-ends"])
+@pytest.mark.parametrize("suffix", ["", "+profile"])
+def test_the_cases_of_growth_place_what_they_say(case, suffix, monkeypatch):
+    monkeypatch.setattr(growth, "collect_garbage_rarely", lambda: None)
+    measure = growth.GROWING.get(case) or growth.HOLDING.get(case) or growth.pod_ends
+    assert measure(case + suffix, Size(20, 40, 1 if case == "pod-ends" else 20))

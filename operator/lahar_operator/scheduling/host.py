@@ -32,6 +32,8 @@ from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
 log = logging.getLogger(__name__)
 
 _ERRORS = error_counter("scheduler")
+# While binds are queueing anyway, one cycle for many changes costs less than a cycle for each.
+_GATHER_SECONDS = 0.02
 
 
 class SchedulerHost:
@@ -95,6 +97,8 @@ class SchedulerHost:
             started = time.monotonic()
             await self._slices.run(partial(self._run_cycle, tasks))
             CYCLES.observe((time.monotonic() - started) * 1000)
+            if self._runtime.writer.backpressure.lasts(time.monotonic()):
+                await asyncio.sleep(_GATHER_SECONDS)
             deadline = self._scheduler.next_deadline()
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if deadline is None else max(deadline - time.time(), 0.002)):
