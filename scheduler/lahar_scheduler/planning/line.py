@@ -112,8 +112,9 @@ class Line:
             self._in_front = {name: person for name, person in self._in_front.items() if name in tree.by_name}
             queues = [queue for queue in tree if queue.waiting or queue.name in self._in_front or queue in lines]
         else:
-            names, seen = {*self._changed, self.leading_queue, self._ordered_leader}, self._version
-            queues = [queue for queue in tree if queue.changed_at > seen or queue.name in names]
+            changed = (queue.name for queue in tree.changed_since(self._version))
+            names = {*changed, *self._changed, self.leading_queue, self._ordered_leader}
+            queues = [tree.by_name[name] for name in sorted(names) if name in tree.by_name]
         self._version, self._ordered_leader = tree.version, self.leading_queue
         for queue in queues:
             self._cluster.checkpoint()

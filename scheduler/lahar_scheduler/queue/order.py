@@ -1,7 +1,8 @@
 """Who goes first: among the tenants' queues, and among the gangs of one."""
 
+from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator
-from heapq import nsmallest
+from heapq import merge, nsmallest
 
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.framework.points import SortKey
@@ -57,53 +58,69 @@ class QueueOrder:
     ) -> None:
         """`precedence` decides before anything that the plugins say."""
         self._handle, self._head_of, self._precedence = handle, head_of, precedence
-        self._keys: dict[QueueNode, SortKey] = {}
+        self._keys: dict[QueueNode, SortKey | None] = {}
         self._stale: set[QueueNode] = set()
         # An ancestor's standing is one list in the keys of all the queues below it, and is updated in place.
-        self._standings: dict[QueueNode, list[object]] = {}
+        self._ancestors: dict[QueueNode, list[object]] = {}
+        # That never reorders the children of one parent, so each parent's are kept sorted.
+        self._siblings: dict[QueueNode | None, list[tuple[SortKey, QueueNode]]] = {}
         self._version = 0
 
     def put(self, queue: QueueNode) -> None:
         """Add a queue, or note that another gang is next in it."""
-        self._keys.setdefault(queue, ())
+        self._keys.setdefault(queue, None)
         self._stale.add(queue)
 
     def remove(self, queue: QueueNode) -> None:
-        self._keys.pop(queue, None)
+        self._unsort(queue, self._keys.pop(queue, None))
         self._stale.discard(queue)
         if not self._keys:
-            self._standings.clear()  # They also depend on the time.
+            self._ancestors.clear()  # Standings also depend on the time.
 
     def first(self) -> QueueNode:
-        keys, seen = self._keys, self._version
-        if len(keys) == 1:
-            return next(iter(keys))
-        self._version = self._handle.cluster.queues.version
-        for level in [each for each in self._standings if each.changed_at > seen]:
-            self._standings[level][:] = self._standing(level)
-            self._stale.update(keys.keys() & {level})
-        tables = [table for hook in self._handle.hooks.queue_order if (table := hook())]
-        for queue in keys if tables else self._stale:
-            keys[queue] = *self._precedence(queue), *self._key(queue, [table.get(queue, ()) for table in tables])
-        self._stale.clear()
-        return min(keys, key=keys.__getitem__)
+        if len(self._keys) == 1:
+            return next(iter(self._keys))
+        self._update()
+        return min(siblings[0] for siblings in self._siblings.values())[1]
 
     def __iter__(self) -> Iterator[QueueNode]:
-        """The first is mostly enough, so the rest are sorted only when they are asked for."""
-        if self._keys:
-            yield (first := self.first())
-            yield from sorted((each for each in self._keys if each is not first), key=self._keys.__getitem__)
+        if len(self._keys) < 2:
+            return iter(list(self._keys))
+        self._update()
+        return (queue for _, queue in merge(*self._siblings.values()))
+
+    def _update(self) -> None:
+        tree, keys = self._handle.cluster.queues, self._keys
+        for level in tree.changed_since(self._version):
+            if level in self._ancestors:
+                self._ancestors[level][:] = self._standing(level)
+            if level in keys:
+                self._stale.add(level)
+        self._version = tree.version
+        tables = [table for hook in self._handle.hooks.queue_order if (table := hook())]
+        for queue in keys if tables else self._stale:
+            self._unsort(queue, keys[queue])
+            key = keys[queue] = *self._precedence(queue), *self._key(queue, [each.get(queue, ()) for each in tables])
+            insort(self._siblings.setdefault(_parent(queue), []), (key, queue))
+        self._stale.clear()
+
+    def _unsort(self, queue: QueueNode, key: SortKey | None) -> None:
+        if key is not None:
+            siblings = self._siblings[_parent(queue)]
+            del siblings[bisect_left(siblings, (key,))]
+            if not siblings:
+                del self._siblings[_parent(queue)]
 
     def _key(self, queue: QueueNode, ranks: list[SortKey]) -> SortKey:
         hooks, completes_a_gang = self._handle.hooks, self._head_of(queue).partial
-        hierarchical = hooks.share and hooks.shares and hooks.shares.hierarchical
-        standings = []
-        for level in reversed(queue.path[:-1]) if hierarchical else [queue]:
-            if level not in self._standings:
-                self._standings[level] = self._standing(level)
-            standings.append(self._standings[level])
         if not (hooks.share and hooks.shares):
-            return not completes_a_gang, ranks, standings
+            return not completes_a_gang, ranks, self._standing(queue)
+        standings = []
+        for level in reversed(queue.path[1:-1]) if hooks.shares.hierarchical else ():
+            if level not in self._ancestors:
+                self._ancestors[level] = self._standing(level)
+            standings.append(self._ancestors[level])
+        standings.append(self._standing(queue))
         return -queue.queue.spec.priority, not (completes_a_gang and hooks.share(queue) < 1), ranks, standings
 
     def _standing(self, queue: QueueNode) -> list[object]:
@@ -112,3 +129,7 @@ class QueueOrder:
         if not (hooks.share and hooks.shares):
             return [handicap, *seniority]
         return [hooks.share(queue) + handicap, not queue.deserved, *seniority]
+
+
+def _parent(queue: QueueNode) -> QueueNode | None:
+    return queue.path[1] if len(queue.path) > 1 else None

@@ -68,10 +68,11 @@ class SchedulingQueue:
 
     def note_placement(self) -> None:
         """People now hold other amounts, in any queue if there were victims."""
-        for queue, active in self._by_queue.items() if self._handle.hooks.person_share else ():
-            if queue.changed_at > self._reordered_at:
+        tree = self._handle.cluster.queues
+        for queue in tree.changed_since(self._reordered_at) if self._handle.hooks.person_share else ():
+            if active := self._by_queue.get(queue):
                 active.reorder()
-        self._reordered_at = self._handle.cluster.queues.version
+        self._reordered_at = tree.version
 
     def is_futile(self, gang: Gang) -> bool:
         """Whether an unschedulable gang plainly cannot fit, so an attempt would only renew its reason."""

@@ -1,6 +1,7 @@
 """The tree of queues, and the accounts of the gangs in it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import takewhile
 
 from lahar_api.access import Access
 from lahar_api.quantities import PODS, add_to
@@ -19,6 +20,7 @@ class QueueTree:
         self.by_name: dict[str, QueueNode] = {}  # Parents first.
         self.guaranteed_resources: set[str] = set()  # Of which some queue has a guarantee that is honoured.
         self.version = 0  # Rises with each change to a gang's entry.
+        self._changed_at: dict[QueueNode, int] = {}  # The latest change is last.
         self.stale = False  # The tree must be built again from the objects.
         self.requests_changed = False  # Since the shares were last worked out.
         self.has_newcomers = False  # New gangs count in this cycle's shares, and may yet prove unable to run.
@@ -26,6 +28,10 @@ class QueueTree:
 
     def __iter__(self) -> Iterator[QueueNode]:
         return iter(self.by_name.values())
+
+    def changed_since(self, version: int) -> list[QueueNode]:
+        """Return the queues below which a gang's entry has changed."""
+        return list(takewhile(lambda queue: self._changed_at[queue] > version, reversed(self._changed_at)))
 
     def invalidate(self) -> None:
         self.stale = True
@@ -64,6 +70,7 @@ class QueueTree:
         `read` lets plugins read a queue. It returns their rules for it, or raises ValueError.
         """
         self.by_name = _linked(self.objects)
+        self._changed_at.clear()
         before, self._rules = self._rules, {}
         for node in self:
             try:
@@ -106,7 +113,8 @@ class QueueTree:
             if entry:
                 entry.post(sign)
                 for level in entry.queue.path:
-                    level.changed_at = self.version
+                    self._changed_at.pop(level, None)
+                    self._changed_at[level] = self.version
         gang.entry = new
         if not (old and new and old.queue is new.queue and old.request == new.request):
             self.requests_changed = True

@@ -63,7 +63,6 @@ class QueueNode(Pool):
         self.queue = queue
         self.children: list[QueueNode] = []
         self.path = [self]  # Itself, then each ancestor.
-        self.changed_at = 0  # The tree's version when the accounts of a gang below it last changed.
         self.error = ""  # Why nothing can be scheduled here.
         self.access = Access()
         self.capability = {

@@ -1,5 +1,6 @@
 """Work that must not grow with the square of anything. It is counted, not timed."""
 
+from random import Random
 from unittest.mock import patch
 
 import pytest
@@ -108,3 +109,23 @@ def test_a_gang_may_reclaim_behind_one_that_has_lost_its_claim_by_being_evicted(
     world.patch("Queue", "b", {"spec": {"reclaimable": False}}).run(gang("second", queue="a", gpu=2)).wait(5)
     assert world.counts == {"owner": 1, "borrower": 1}
     assert "second" in world.patch("Queue", "b", {"spec": {"reclaimable": True}}).run().counts
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_kept_order_of_queues_is_the_one_that_a_fresh_start_finds(seed):
+    dice, parents = Random(seed), [cpu_queue(f"p{number}", 30) for number in range(3)]
+    leaves = [cpu_queue(f"q{number}", dice.randint(1, 10), parent=f"p{number % 3}") for number in range(9)]
+    world = world_of(conf({"name": "capacity", "enableHierarchy": True}), node("n", cpu=500), *parents, *leaves).run()
+    first, compared = QueueOrder.first, []
+
+    def checked(order):
+        fresh = QueueOrder(world.scheduler.handle, order._head_of)
+        for each in order._keys:
+            fresh.put(each)
+        compared.append((list(order), list(fresh)))
+        return first(order)
+
+    with patch.object(QueueOrder, "first", checked):
+        world.run(*(job(f"j{n}", task("w", dice.randint(1, 4)), queue=f"q{dice.randrange(9)}") for n in range(40)))
+    assert len(compared) >= 40
+    assert all(kept == fresh for kept, fresh in compared)
