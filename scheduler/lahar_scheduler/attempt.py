@@ -104,7 +104,7 @@ class Attempt:
             return None
         cluster.changes.requeue_at(self.gang, waiting.next_attempt_at)
         self._fit = lifecycle.fit
-        return Failure(lambda: reason, inadmissible=lifecycle.left_out_of_shares, put_off=True)
+        return Failure(lambda: reason, inadmissible=lifecycle.left_out_of_shares, deferred=True)
 
     def _advance_and_charge(self) -> Failure | None:
         cluster, gang = self.handle.cluster, self.gang
@@ -219,8 +219,10 @@ class Attempt:
         outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, limits)
         may_move = isinstance(outcome, Failure) and not (elastic or self.may_borrow)
         if may_move and not gang.lifecycle.admitted:
-            self._fits_by_moves = self.consolidation.could_make_room(gang, candidates, choose, limits)
-        elif may_move and (by_moves := self.consolidation.make_room(transaction, gang, candidates, choose, limits)):
+            self._fits_by_moves = self.consolidation.fits_by_moving(gang, candidates, choose, limits)
+        elif may_move and (
+            by_moves := self.consolidation.allocate_by_moving(transaction, gang, candidates, choose, limits)
+        ):
             outcome, records = by_moves
             self.decisions += records
         evicts = evicts and bool(handle.policy.evictions) and gang.lifecycle.admitted and not self.may_borrow

@@ -60,7 +60,7 @@ class Failure:
     fitted: Sequence[Member] = ()
     rules_out_signature: bool = True  # Other pods of the culprits' signatures would fare no better.
     inadmissible: bool = False  # No share of the cluster would help, so the gang is left out of the shares.
-    put_off: bool = False  # Nothing was tried, and the last reason stands.
+    deferred: bool = False  # Nothing was tried, and the last reason stands.
 
 
 def inadmissible(cause: Cause, message: str, remedy: str) -> Failure:

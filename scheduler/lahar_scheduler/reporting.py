@@ -32,7 +32,7 @@ class Reporter:
 
         A new cause is reported at once. New numbers wait for their renewal, or each change would be a write.
         """
-        if failure.put_off:
+        if failure.deferred:
             return True
         handle, waiting = self._handle, gang.waiting
         old, wait = waiting.reason, failure.explain()

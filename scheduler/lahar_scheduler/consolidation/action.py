@@ -1,4 +1,4 @@
-"""Making room by moves, and telling a waiting gang which moves would."""
+"""Freeing capacity by moves, and telling a waiting gang which moves would."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -39,7 +39,7 @@ class Consolidation:
         self._paused_until: WeakKeyDictionary[Gang, float] = WeakKeyDictionary()
         self.places = Places(handle.cluster, jobs)
 
-    def make_room(
+    def allocate_by_moving(
         self, transaction: Transaction, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]
     ) -> tuple[Allocation, list[RecordMove]] | None:
         """Place the gang's minimum by moving others, and hold their new places. The caller must commit."""
@@ -54,9 +54,9 @@ class Consolidation:
             for member, _, _ in transaction.victims()
             if member.gang
         ]
-        return Allocation(members, victims), [self.places.hold(each, place, gang) for each, place in places.items()]
+        return Allocation(members, victims), [self.places.withhold(each, place, gang) for each, place in places.items()]
 
-    def could_make_room(self, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]) -> bool:
+    def fits_by_moving(self, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]) -> bool:
         """Admission asks this, before the gang has pods to move anybody for. Nothing is changed."""
         if not (self._is_on and (members := choose(candidates))):
             return False

@@ -23,15 +23,15 @@ from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.nodes import CapacityByRow
 from lahar_scheduler.state.pod_states import BOUND, RUNNING
 from lahar_scheduler.state.queues import Pool
-from lahar_scheduler.state.withheld import Leaning
+from lahar_scheduler.state.withheld import Leaning, Withholding
 
-HOLD_SECONDS = 300  # How long new pods may take, once the grace period of the old ones is over.
+WITHHOLD_SECONDS = 300  # How long new pods may take, once the grace period of the old ones is over.
 COOLDOWN_SECONDS = 3600  # Between two moves of one job.
 _CLOCK_SKEW_SECONDS = 60  # No scheduler wrote a record that is dated further ahead.
 
 
 @dataclass(eq=False)
-class Place:
+class Place(Withholding):
     """It knows its gang by key, because a Job that restarts deletes its PodGroup and makes another."""
 
     cluster: Cluster = field(repr=False)
@@ -61,13 +61,6 @@ class Place:
                 add_to(lacking[member.row], member.signature.requests, -1)
         return {row: {name: n for name, n in amounts.items() if n > 0} for row, amounts in lacking.items()}
 
-    @property
-    def kept_total(self) -> Amounts:
-        return {}
-
-    def kept_from_preemptor(self, gang: Gang) -> CapacityByRow:
-        return self.kept
-
     def kept_in(self, pool: Pool, resource: str) -> int:
         gang, queue = self.gang, self.cluster.queues.by_name.get(self.queue_name)
         if pool not in (gang.pools if gang and gang.group else queue.path if queue else ()):
@@ -81,12 +74,6 @@ class Place:
     def leaning(self, gang: Gang) -> Leaning:
         """The gang only gets back what it had, so its queue's share has no say."""
         return Leaning.NONE if self.restrains(gang) else Leaning.GRANTED
-
-    def closed_to(self, gang: Gang) -> None:
-        return None
-
-    def allows_eviction_by(self, gang: Gang) -> bool:
-        return True
 
     def explain(self, gang: Gang) -> Wait:
         message = f"the room that is free on {plural(len(self.rows), 'node')} is held for a job that is being moved"
@@ -104,12 +91,12 @@ class Places:
     def cooldown_ends(self, gang: Gang) -> float:
         return self._moved_at[gang.key] + COOLDOWN_SECONDS if gang.key in self._moved_at else 0
 
-    def hold(self, gang: Gang, place: dict[str, Amounts], waiter: Gang) -> RecordMove:
+    def withhold(self, gang: Gang, place: dict[str, Amounts], waiter: Gang) -> RecordMove:
         """Call this when the gang's pods are leaving, and none is deleted yet."""
         subject, members = gang.job or gang.group, gang.members
         assert subject
         move = LastMove(timestamp(self._cluster.now), waiter.key, members.size, place)
-        self._hold(gang.key, subject, gang.queue_name, move)
+        self._withhold(gang.key, subject, gang.queue_name, move)
         return RecordMove(subject, move)
 
     def review(self) -> None:
@@ -124,7 +111,7 @@ class Places:
             for member in place.gang.members if place.gang else ():
                 meta = member.pod.metadata  # A pod that came after the move is ending for another reason.
                 if member.state.bound and (end := meta.deletion_timestamp) and meta.created <= moved_at:
-                    place.until = max(place.until, end.timestamp() + HOLD_SECONDS)
+                    place.until = max(place.until, end.timestamp() + WITHHOLD_SECONDS)
             if cluster.now < place.until and self._is_awaited(place):
                 cluster.clock.set(Timer.CYCLE, place.until, key)
             else:
@@ -132,10 +119,10 @@ class Places:
                 cluster.withheld.release_place(key)
                 cluster.clock.cancel(Timer.CYCLE, key)
 
-    def _hold(self, key: str, subject: Object, queue_name: str, move: LastMove) -> None:
+    def _withhold(self, key: str, subject: Object, queue_name: str, move: LastMove) -> None:
         job_uid = subject.metadata.uid if isinstance(subject, Job) else ""
         self._moved_at[key] = when = move.time.timestamp()
-        self.held[key] = Place(self._cluster, key, job_uid, queue_name, move, when + HOLD_SECONDS)
+        self.held[key] = Place(self._cluster, key, job_uid, queue_name, move, when + WITHHOLD_SECONDS)
         self._cluster.withheld.put_place(key, self.held[key])
 
     def _is_awaited(self, place: Place) -> bool:
@@ -165,4 +152,4 @@ class Places:
                     if (when := move.time.timestamp()) <= self._cluster.now + _CLOCK_SKEW_SECONDS:
                         found.append((min(when, self._cluster.now), obj, move))
         for when, obj, move in sorted(found, key=lambda each: each[0]):
-            self._hold(self._key_of(obj), obj, obj.spec.queue, replace(move, time=timestamp(when)))
+            self._withhold(self._key_of(obj), obj, obj.spec.queue, replace(move, time=timestamp(when)))

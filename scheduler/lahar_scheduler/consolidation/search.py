@@ -1,7 +1,7 @@
 """Finding few gangs to move, and a new place for each, so that a waiting gang fits.
 
 The waiter is placed as by preemption, so its filters and its topology hold. For each pod that finds no node, the node
-is cleared that takes the fewest moves for each pod that it makes room for. Then the moved gangs are placed. If one
+is cleared that takes the fewest moves for each pod that then fits. Then the moved gangs are placed. If one
 finds no place, the search begins again without it.
 """
 
@@ -133,10 +133,10 @@ class Search:
 
     def _free_a_row(self, rows: Rows, member: Member, to_come: int) -> int | None:
         handle, transaction, requests = self._handle, self._transaction, member.signature.requests
-        has_room = slots(handle, member.signature, rows, View.FUTURE) > 0
-        if len(freed := rows[passing_pod_checks(handle, member, rows, View.FUTURE, has_room)]):
+        has_capacity = slots(handle, member.signature, rows, View.FUTURE) > 0
+        if len(freed := rows[passing_pod_checks(handle, member, rows, View.FUTURE, has_capacity)]):
             return int(freed[0])  # A gang that leaves another node had pods here too.
-        rows = rows[~has_room & self._worth_a_look[rows] & (slots(handle, member.signature, rows, View.EMPTY) > 0)]
+        rows = rows[~has_capacity & self._worth_a_look[rows] & (slots(handle, member.signature, rows, View.EMPTY) > 0)]
         covered = np.minimum.reduce([free(handle.nodes, name, rows, View.FUTURE) / n for name, n in requests.items()])
         options: list[_Clearing] = []
         compared = min(_NODES_COMPARED, 1 + (self._bound.nodes - self.nodes_seen) // (2 * to_come))
@@ -194,7 +194,7 @@ class Search:
         return self._pods[gang]
 
     def _fit_elsewhere(self, pods: Sequence[Member], row: int) -> bool:
-        """A quick test, so that no trial is spent on pods for which no other node had room when it was first asked."""
+        """A quick test, so that no trial is spent on pods for which no other node had capacity when first asked."""
         handle = self._handle
         for member in pods:
             if member.signature not in self._slots:

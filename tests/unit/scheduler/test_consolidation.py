@@ -10,7 +10,7 @@ from lahar_api.people import HELD_BY, USER_MAX_JOBS
 from lahar_scheduler import plan
 from lahar_scheduler.configuration import SHIPPED
 from lahar_scheduler.consolidation import action, search
-from lahar_scheduler.consolidation.places import COOLDOWN_SECONDS, HOLD_SECONDS
+from lahar_scheduler.consolidation.places import COOLDOWN_SECONDS, WITHHOLD_SECONDS
 from lahar_scheduler.profiles import GPU_CLUSTER
 from tests.e2e.support.objects import (
     amounts,
@@ -256,14 +256,14 @@ def test_a_moved_job_does_not_wait_behind_the_first_in_line():
 
 
 def test_the_place_is_given_up_if_no_pod_comes():
-    world = with_late_pods(two_halves(), math.inf).run(big()).run(gpus("next", 4)).wait(HOLD_SECONDS - 10)
+    world = with_late_pods(two_halves(), math.inf).run(big()).run(gpus("next", 4)).wait(WITHHOLD_SECONDS - 10)
     assert "next" not in world.counts
     assert world.wait(20).placed("next") == {"next-w-0": "b"}
 
 
 def test_the_place_outlasts_a_long_grace_period():
     world = two_halves()
-    world.stop_delay = 3 * HOLD_SECONDS
+    world.stop_delay = 3 * WITHHOLD_SECONDS
     assert world.add(big()).settle().run(gpus("thief", 4)).counts == {"big": 1, "x": 1, "y": 1}
 
 
@@ -341,7 +341,7 @@ def test_no_more_jobs_move_than_the_bound(monkeypatch, most, jobs):
 def test_a_restart_does_not_hold_the_place_of_a_move_that_is_over():
     fixed = gpus("y", 4, notes={keys.PREEMPTABLE: "false"})
     world = two_halves(y=fixed, setting=[priority_class("high", 9)]).run(big(priorityClassName="high"))
-    world.wait(2 * HOLD_SECONDS).add(gpus("urgent", 4, notes=None, priorityClassName="high")).settle()
+    world.wait(2 * WITHHOLD_SECONDS).add(gpus("urgent", 4, notes=None, priorityClassName="high")).settle()
     assert world.restart().run().counts == {"big": 1, "y": 1, "urgent": 1}
     assert world.evicted == ["x-w-0", "x-w-0"]
 
