@@ -68,12 +68,12 @@ KEYS: dict[str, Key] = {
     # Written by Lahar
     moves.LAST_MOVE: Key(),
     keys.RELEASED_PODS: Key(),
+    keys.DIRECT_START: Key(on=("Pod",)),
     accounts.NAMESPACE: Key(on=("Queue",)),
     accounts.DAY: Key(label=True),
     people.SUBMITTED_BY: Key(on=("Job", "PodGroup", "CronJob", "JobFlow")),
     people.SUBMITTER_GROUPS: Key(on=("CronJob", "JobFlow")),
     # The sandbox and the simulator, which check the values themselves: a real cluster does not read them.
-    keys.DIRECT_START: Key(on=("Pod",)),
     "lahar.sh/simulated-start-delay": Key(on=("Pod",)),
     "lahar.sh/simulated-run-time": Key(on=("Pod",)),
     "lahar.sh/simulated-exit-code": Key(on=("Pod",)),

@@ -146,6 +146,15 @@ def test_a_changed_pod_that_suits_its_node_stays_and_the_next_job_takes_the_usua
     world.expect_sound_rest()
 
 
+def test_the_zone_that_kubernetes_copies_from_the_node_is_no_surprise(world):
+    zone = {"metadata": {"labels": {"topology.kubernetes.io/zone": "z", "topology.kubernetes.io/region": "r"}}}
+    world.admit = lambda pod: merged(pod, zone) if "nodeName" in pod["spec"] else pod
+    submit(world, "j", task("w", 2))
+    submit(world, "next", task("w", 1))
+    assert born_bound(world) == placed(world) == ["j-w-0", "j-w-1", "next-w-0"]
+    world.expect_sound_rest()
+
+
 def test_a_template_is_trusted_again_once_its_dry_run_shows_the_change(world):
     submit(world, "first", task("w", 1))
     world.admit = changing({"tolerations": [{"key": "spot", "operator": "Exists"}]})
