@@ -107,11 +107,6 @@ class World:
 
     def expect_sound_rest(self):
         self.calm_down()
-        # A gang whose binds were refused is left out of the shares for a time, which a new scheduler does not know.
-        distrusted = [gang.waiting.backoff.distrusted_until for gang in self.process.scheduler.cluster.gangs]
-        if (seconds := max(distrusted, default=0) - self.clock.now()) > 0:
-            self.clock.advance(seconds)
-            self.calm_down()
         assert not self.objects.all(COMMAND)
         for kind in self.process.kinds:
             stored = {key_in(each): convert(kind, each) for each in self.objects.all(kind)}
