@@ -3030,7 +3030,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: operator
-          image: "lahar:0.1.0"
+          image: "lahar:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
@@ -3110,7 +3110,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: webhooks
-          image: "lahar:0.1.0"
+          image: "lahar:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

@@ -55,6 +55,11 @@ def test_only_a_release_that_asks_for_the_profile_evicts():
         render("--set=profile=gpu-cluster", "--set=schedulerConfiguration=actions: allocate")
 
 
+def test_values_that_an_older_release_lacks_count_as_their_defaults():
+    """`helm upgrade --reuse-values` leaves them out."""
+    assert render("--set=profile=null,directStart=null,forceDeleteAfter=null") == INSTALL.read_text()
+
+
 def test_every_value_at_once(tmp_path):
     (tmp_path / "values.yaml").write_text(yaml.safe_dump(EVERYTHING))
     objects = by_name(render(f"--values={tmp_path / 'values.yaml'}"))
