@@ -17,7 +17,8 @@ def shell(text, **fields):
 
 
 def beside_a_healthy_pod(name, **pod):
-    healthy = task("ok", pod={"containers": [shell("sleep 600")], "terminationGracePeriodSeconds": 0})
+    # With no grace its object would go before its container, whose shim then outlasts containerd.
+    healthy = task("ok", pod={"containers": [shell("sleep 600")], "terminationGracePeriodSeconds": 1})
     return job(name, healthy, task("bad", minAvailable=0, pod={"containers": [shell("true")]} | pod))
 
 
