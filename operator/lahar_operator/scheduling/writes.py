@@ -3,6 +3,8 @@
 Those that take the object as it is now, beside the decision, return nothing if there is nothing left to do.
 """
 
+from dataclasses import replace
+
 from msgspec import structs
 
 from lahar_api import keys
@@ -70,7 +72,13 @@ def reserve_devices(decision: ReserveDevices) -> Change:
     body = {"status": to_json(ResourceClaimStatus(decision.allocation, consumers))}
     reserve = Patch(RESOURCE_CLAIM, claim, body, status=True, strategic=True, in_order=True)
     protect = Patch(RESOURCE_CLAIM, claim, {"metadata": {"finalizers": [DELETE_PROTECTION]}}, strategic=True)
-    return After([protect], [reserve]) if decision.allocation else reserve
+    if not decision.allocation:
+        return reserve
+    if claim.metadata.controller_uid == decision.pods[0].metadata.uid:
+        return After([protect], [reserve])
+    # A claim that outlives its pods may just have been freed. Kubernetes then removes the finalizer, perhaps between
+    # those two writes, and it never frees a claim that lacks it.
+    return After([protect], [After([reserve], [replace(protect, in_order=True)])])
 
 
 def release_devices(decision: ReleaseDevices, claim: ResourceClaim) -> list[Change]:

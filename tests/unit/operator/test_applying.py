@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from lahar_api import keys
+from lahar_api.devices import AllocationResult, ResourceClaim
 from lahar_api.kinds import POD, POD_GROUP
 from lahar_api.meta import ObjectMeta
 from lahar_api.pod import Pod
@@ -16,7 +17,7 @@ from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.scheduling import writes
 from lahar_operator.scheduling.applying import Applier
-from lahar_scheduler.plan import Bind, BindClaim, Evict, Nominate, Release, ReportGroup
+from lahar_scheduler.plan import Bind, BindClaim, Evict, Nominate, Release, ReportGroup, ReserveDevices
 
 A, B = (Pod(ObjectMeta(name, "ns", f"uid-{name}", "1")) for name in "ab")
 GROUP = PodGroup(ObjectMeta("g", "ns", "uid-g", "1"))
@@ -24,6 +25,8 @@ CLAIM = PersistentVolumeClaim(ObjectMeta("claim", "ns", "uid-claim", "1"))
 
 PREEMPTION = [Evict(B, GROUP, "preempt", "for a"), Nominate(A, "n")]
 WITH_VOLUME = [Bind(A, "n"), Bind(B, "n"), BindClaim(A, CLAIM, None, "n")]
+SHARED = ResourceClaim(ObjectMeta("gpu", "ns", "uid-gpu", "1"))
+OWN = ResourceClaim(ObjectMeta("gpu", "ns", "uid-gpu", "1", owner_references=(POD.as_controller(A),)))
 
 # The step, the write that is refused, the writes that are sent, and the pods that the scheduler is told of.
 CASES = {
@@ -32,6 +35,13 @@ CASES = {
     "a refused eviction is reported": (PREEMPTION, "Delete b", ["Patch a", "Patch b", "Delete b"], ["b"]),
     "volumes before any pod": (WITH_VOLUME, "", ["Patch claim", "BindPod a", "BindPod b"], []),
     "no pod without the gang's volumes": (WITH_VOLUME, "Patch claim", ["Patch claim"], ["a", "b"]),
+    "the finalizer, then the devices": ([ReserveDevices(OWN, (A,), AllocationResult())], "", ["Patch gpu"] * 2, []),
+    "a shared claim gets its finalizer again": (
+        [ReserveDevices(SHARED, (A,), AllocationResult())],
+        "",
+        ["Patch gpu"] * 3,
+        [],
+    ),
     "only the refused bind is reported": (WITH_VOLUME[:2], "BindPod a", ["BindPod a", "BindPod b"], ["a"]),
 }
 
