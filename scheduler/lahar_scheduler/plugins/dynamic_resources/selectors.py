@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
 from lahar_scheduler.plugins.dynamic_resources.devices import Device
-from lahar_scheduler.plugins.dynamic_resources.values import FUNCTIONS
+from lahar_scheduler.plugins.dynamic_resources.values import FUNCTIONS, TooCostly
 
 T = TypeVar("T", bound=Sized)
 
@@ -17,7 +17,7 @@ STEP_LIMIT = 100
 COST_LIMIT = 100_000  # Steps times the expression's length.
 GROWTH_LIMIT = 1000
 _RESULTS_KEPT = 1024
-_EXTENSIONS = ("bindings", "optional", "regex", "sets", "strings", "two-var-comprehensions")
+_EXTENSIONS = ("bindings", "optional", "sets", "strings", "two-var-comprehensions")
 _LOOPS = "all|exists|exists_one|existsOne|filter|map|transformList|transformMap|transformMapEntry"
 
 # Strings and comments. Each pattern below matches these first, so that it finds nothing inside them.
@@ -29,6 +29,7 @@ _TEXT = (
 _REWRITTEN = re.compile(
     rf"{_TEXT}|(?P<map>\bdevice\.(?:attributes|capacity))\[\s*(?P<key>[\w.\-\"']+)\s*\]"
     rf"|(?P<loop>\.\s*(?:{_LOOPS})\s*\()"
+    r"|(?P<split>\.\s*split\s*\()|(?P<unbounded>\b(?:matches|replace|join)\s*\()"
 )
 _READS = re.compile(
     rf"{_TEXT}|\bdevice\.(?:driver|allowMultipleAllocations)\b"
@@ -37,7 +38,7 @@ _READS = re.compile(
     r"|(?P<whole>\bdevice\b)"
 )
 _DECLARES = re.compile(rf"\.\s*(?:bind|optMap|optFlatMap|{_LOOPS})\s*\(\s*(\w+)\s*,(?:\s*(\w+)\s*,)?")
-_MULTIPLIES = re.compile(r"\.\s*(?:replace|join|format)\s*\(")
+_MULTIPLIES = re.compile(r"\.\s*(?:format|quote)\s*\(")
 
 
 class SelectorError(Exception):
@@ -46,7 +47,11 @@ class SelectorError(Exception):
 
 class _Meter:
     def __init__(self) -> None:
-        self.steps_left = 0
+        self._steps = self._steps_left = 0
+        self.exceeded = ""  # CEL's `||` drops an error, so the bound that was passed is kept here.
+
+    def start(self, steps: int) -> None:
+        self._steps, self._steps_left, self.exceeded = steps, steps, ""
 
     def loop(self, items: T) -> T:
         self._spend(len(items))
@@ -54,12 +59,18 @@ class _Meter:
 
     def call(self, function: Callable[..., object], *arguments: object) -> object:
         self._spend(1)
-        return function(*arguments)
+        try:
+            return function(*arguments)
+        except TooCostly as error:
+            self.exceeded = str(error)
+            raise
 
     def _spend(self, steps: int) -> None:
-        self.steps_left -= steps
-        if self.steps_left < 0:
-            raise ValueError("too costly")
+        self._steps_left -= steps
+        if self._steps_left < 0:
+            self.exceeded = f"it may take {self._steps} rounds of loops and calls for one device"
+        if self.exceeded:
+            raise TooCostly(self.exceeded)
 
 
 _METER = _Meter()
@@ -72,7 +83,7 @@ class Selector:
         self._results: dict[object, bool | str] = {}
         self._program, self._invalid = None, ""
         if _growth(expression) > GROWTH_LIMIT:
-            self._invalid = "CEL cost limit exceeded: its variables and replacements could build too large a value"
+            self._invalid = "CEL cost limit exceeded: its variables and formats could build too large a value"
             return
         try:
             self._program = _environment().compile(_REWRITTEN.sub(_rewrite, expression))
@@ -101,14 +112,15 @@ class Selector:
         """Return the verdict, or else the error."""
         if self._program is None:
             return self._invalid
-        _METER.steps_left = self._steps
+        _METER.start(self._steps)
         try:
             result = self._program.eval(data={"device": _variable(device)})
-        except RuntimeError as error:
+            value = result.value()
+        except RuntimeError as error:  # Also for a result that Python has no form of, such as an optional value.
             return f"CEL runtime error: {_gist(str(error))}"
-        if _METER.steps_left < 0:
-            return f"CEL cost limit exceeded: it may take {self._steps} rounds of loops and calls for one device"
-        if isinstance(value := result.value(), bool):
+        if _METER.exceeded:
+            return f"CEL cost limit exceeded: {_METER.exceeded}"
+        if isinstance(value, bool):
             return value
         failed = result.type().name() == "ERROR"
         return f"CEL runtime error: {_gist(value) if failed else 'the result is not true or false'}"
@@ -120,9 +132,13 @@ def selector(expression: str) -> Selector:
 
 
 def _rewrite(match: re.Match[str]) -> str:
-    """In Kubernetes an unknown domain is an empty map. And the library counts no cost, so each loop is metered."""
+    """In Kubernetes an unknown domain is an empty map. And the library counts no cost, so Lahar adds bounds."""
     if match["map"]:
         return f"{match['map']}[?{match['key']}].orValue({{}})"
+    if match["unbounded"]:
+        return f"bounded_{match[0]}"
+    if match["split"]:
+        return f".bounded_text(){match[0]}"
     return f".metered(){match[0]}" if match["loop"] else match[0]
 
 
@@ -158,7 +174,7 @@ def _variable(device: Device) -> dict[str, Any]:
 def _gist(message: str) -> str:
     """Drop the library's status codes, and the position, which is one in the rewritten text."""
     first = message.partition("\n")[0]
-    return re.sub(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \(in container ''\)| \[[A-Z_]+\]$", "", first)[:200]
+    return re.sub(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \(in container ''\)| \[[A-Z_]+\]$|bounded_", "", first)[:200]
 
 
 @cache

@@ -8,17 +8,26 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import re2
 
 from lahar_api.quantities import Quantity, parse_quantity
 
+LONGEST_TEXT = 10_240  # As long as Kubernetes lets an expression be.
+_PATTERNS = re2.Options()
+_PATTERNS.max_mem, _PATTERNS.log_errors = 256 * 1024, False  # A short pattern can take a second to compile.
+
 _QUANTITY, _VERSION = b"q", b"v"
 _NUMBER = r"(0|[1-9][0-9]{0,19})"
 _PARTS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
 _SEMVER = re.compile(rf"({_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_PARTS}))?)(?:\+{_PARTS})?")
 _LOOSE_SEMVER = re.compile(r"v?([0-9]{1,20})(?:\.([0-9]{1,20})(?:\.([0-9]{1,20})(.*))?)?")
+
+
+class TooCostly(ValueError):
+    """A text or a pattern is past its bound."""
 
 
 @lru_cache(maxsize=4096)
@@ -76,9 +85,44 @@ def _accepted_by(parse: Callable[..., bytes]) -> Callable[..., bool]:
     return accepts
 
 
+def _check_length(length: int) -> None:
+    if length > LONGEST_TEXT:
+        raise TooCostly(f"a text may have {LONGEST_TEXT} characters")
+
+
+def _short(text: str) -> str:
+    _check_length(len(text))
+    return text
+
+
+def _replace(text: str, old: str, new: str, most: int = -1) -> str:
+    times = text.count(old) if most < 0 else min(most, text.count(old))
+    _check_length(len(text) + times * (len(new) - len(old)))
+    return text.replace(old, new, most)
+
+
+def _join(parts: list[str], separator: str = "") -> str:
+    _check_length(sum(map(len, parts)) + len(separator) * (len(parts) - 1))
+    return separator.join(parts)
+
+
+def _compiled(pattern: str) -> Any:
+    try:
+        return re2.compile(_short(pattern), _PATTERNS)
+    except re2.error as error:
+        problem = error.args[0].decode(errors="replace")
+        if "too large" in problem:
+            raise TooCostly("a regular expression is too large") from error
+        raise ValueError(f"invalid regular expression: {problem}") from error
+
+
+def _matches(text: str, pattern: str) -> bool:
+    return _compiled(pattern).search(_short(text)) is not None
+
+
 def _find_all(text: str, pattern: str, most: int = -1) -> list[str]:
-    found = [each.group() for each in re2.finditer(pattern, text)]
-    return found if most < 0 else found[:most]
+    found = _compiled(pattern).finditer(_short(text))
+    return [each.group() for each in islice(found, None if most < 0 else most)]
 
 
 # By CEL's notation for an overload: what it returns, and its implementation.
@@ -91,6 +135,13 @@ FUNCTIONS: dict[str, tuple[str, Callable[..., Any]]] = {
     "isSemver(string,bool)": ("bool", _accepted_by(semver)),
     "string.find(string)": ("string", lambda text, pattern: "".join(_find_all(text, pattern, 1))),
     **dict.fromkeys(("string.findAll(string)", "string.findAll(string,int)"), ("list<string>", _find_all)),
+    # The library sets its own versions of these no bound, so selectors are rewritten to call these.
+    **dict.fromkeys(("string.bounded_matches(string)", "bounded_matches(string,string)"), ("bool", _matches)),
+    **dict.fromkeys(
+        ("string.bounded_replace(string,string)", "string.bounded_replace(string,string,int)"), ("string", _replace)
+    ),
+    **dict.fromkeys(("list<dyn>.bounded_join()", "list<dyn>.bounded_join(string)"), ("string", _join)),
+    "string.bounded_text()": ("string", _short),
     "list<dyn>.min()": ("dyn", min),
     "list<dyn>.max()": ("dyn", max),
     "list<dyn>.sum()": ("dyn", sum),

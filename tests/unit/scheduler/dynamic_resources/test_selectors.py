@@ -10,6 +10,7 @@ from tests.e2e.support.devices import DRIVER, device, resource_slice
 
 OWN, MEMORY = f'device.attributes["{DRIVER}"]', f'device.capacity["{DRIVER}"].memory'
 TEN = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
+LONG = f"'{'a' * 2000}'"
 
 
 def devices(*listed):
@@ -41,6 +42,8 @@ def matches(expression):
         f"[{OWN}.numa, 3].max() == 3 && [1, 2].sum() == 3 && [1, 2].isSorted()",
         f'{OWN}.model.find("[0-9]+") == "100" && "1a2".findAll("[0-9]") == ["1", "2"]',
         f"{OWN}.numa < 1.5",
+        f'{OWN}.model.replace("0", "x") == "h1xx" && "aa".replace("a", "", 1) == "a" && matches("ab", "b$")',
+        '"a-b".split("-").join("+") == "a+b" && ["a", "b"].join() == "ab" && "x.join(".size() == 7',
     ],
 )
 def test_what_holds(expression):
@@ -53,6 +56,14 @@ def test_what_holds(expression):
     [
         (" && ".join(['isQuantity("1")'] * 101), "CEL cost limit exceeded"),
         ("'a'.find('(') == ''", "CEL runtime error"),
+        ("'a'.matches('(')", "CEL runtime error: invalid regular expression: missing"),
+        ("'a'.replace(1, 2) == ''", "CEL compile error: .* 'replace'"),
+        (r"'a'.matches(r'\pL{400}') || true", "CEL cost limit exceeded: a regular expression"),
+        (f"{LONG}.replace('', {LONG}).replace('', {LONG}) == ''", "CEL cost limit exceeded: a text"),
+        (f"{LONG}.split('').join({LONG}).split('').join({LONG}) == ''", "CEL cost limit exceeded: a text"),
+        (f"cel.bind(a, {LONG}, (a + a + a + a + a + a).split('').size() > 0)", "CEL cost limit exceeded: a text"),
+        ("strings.quote(" * 25 + "''" + ")" * 25 + " == ''", "CEL cost limit exceeded"),
+        (f"{OWN}.?ecc", "CEL runtime error"),
         ("[].min() == 0", "CEL runtime error"),
         ("device.driver ==", "CEL compile error"),
         ("isURL('x')", "CEL compile error: undeclared reference to 'isURL'"),
@@ -68,6 +79,7 @@ def test_what_holds(expression):
         ("['x']" + ".map(s, s + s + s + s)" * 16 + ".size() > 0", "CEL cost limit exceeded"),
         ("'aaaa'" + ".replace('a', 'aaaaaaaa')" * 12 + ".size() > 0", "CEL cost limit exceeded"),
     ],
+    ids=lambda text: text[:60],
 )
 def test_what_fails(expression, error):
     with pytest.raises(SelectorError, match=error):
