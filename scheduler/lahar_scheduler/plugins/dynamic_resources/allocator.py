@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from lahar_scheduler.plugins.dynamic_resources.use import Use
 from lahar_scheduler.plugins.dynamic_resources.wording import names_of, selector_error, what_lacks
 from lahar_scheduler.shares.limits import capabilities
 from lahar_scheduler.state.cluster import Cluster
-from lahar_scheduler.state.gangs import NO_ROW, Gang, Member
+from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.nodes import Mask, Rows
 
 CLAIM_MADE_WITHIN = 30  # Seconds. After that, no devices are kept for a pod that still lacks its claim.
@@ -93,7 +94,7 @@ class Allocator:
 
     def is_contested(self, claim: Claim, use: Use) -> bool:
         """Whether another claim has its devices too. One that a bound pod uses has them by right."""
-        if claim.held is None or any(user.state.bound and user.state.stays for user in claim.users):
+        if claim.held is None or any(user.state.bound and user.state.stays for user in claim.placed):
             return False
         unposted = use is self._claims.future and not claim.stays
         if unposted:
@@ -110,21 +111,29 @@ class Allocator:
         gang, need = member.gang, claim.need
         if not (has_alternatives(need) and gang and gang.queue):
             return need
-        settled = like or (self._options_taken(gang) if wants_same_devices(gang) else set())
-        if settled:
-            return narrowed(need, lambda option: option.name in settled)
+        settled = like or (self._options_taken(gang, need) if wants_same_devices(gang) else set())
         left = [(limit.resource, limit.left) for limit in capabilities(gang.queue)]
 
         def within_capability(option: Option) -> bool:
             charges = charges_of(option)
             return all(charges[resource] <= amount for resource, amount in left if resource in charges)
 
-        return narrowed(self._claims.asked(claim, member), within_capability)
+        unsettled = narrowed(self._claims.asked(claim, member), within_capability)
+        return tuple(
+            tuple(each for each in options if each.name in settled) or others
+            for options, others in zip(need, unsettled, strict=True)
+        )
 
-    def _options_taken(self, gang: Gang) -> set[str]:
-        samples = {each.signature.base: each for each in self._claims.of_gang[gang] if each.state.stays}
-        held = (claim.held for each in samples.values() for claim in self._claims.of[each])
-        return {each.request for allocation in held if allocation for each in allocation.devices.results}
+    def _options_taken(self, gang: Gang, need: Need) -> set[str]:
+        """Return the options of the need's requests that the gang's pods with nodes have."""
+
+        def taken() -> Iterator[str]:
+            staying = (each for each in self._claims.of_gang[gang] if each.state.stays)
+            claims = (claim for each in staying for claim in self._claims.of[each])
+            return (each.request for claim in claims if claim.held for each in claim.held.devices.results)
+
+        names = ({each.name for each in options} for options in need if len(options) > 1)
+        return {name for some in names for name in islice(filter(some.__contains__, taken()), 1)}
 
     def _reach(self, wanted: NodeSelector, rows: Rows) -> Mask:
         nodes = self._cluster.nodes
@@ -154,7 +163,7 @@ class Allocator:
         if claim.held and self.is_contested(claim, self._claims.future):
             return f"the devices of {claim.name} are given to another claim too"
         if len(claim.users) + len(claim.obj.status.reserved_for) > MOST_CONSUMERS:
-            others = claim.reserved_for | {each.pod.metadata.uid or each for each in claim.users if each.row != NO_ROW}
+            others = claim.reserved_for | {each.pod.metadata.uid or each for each in claim.placed}
             if len(others - {member.pod.metadata.uid}) >= MOST_CONSUMERS:
                 return f"{claim.name} has {MOST_CONSUMERS} pods, which is all that status.reservedFor takes"
         return ""

@@ -13,16 +13,17 @@ from lahar_api.quantities import Amounts, sum_of
 from lahar_scheduler.plugins.dynamic_resources.inventory import Inventory
 from lahar_scheduler.plugins.dynamic_resources.needs import (
     Need,
+    Positions,
     actual_charges,
+    at_positions,
     has_alternatives,
     least_charges,
     need_of,
-    nth_choice,
 )
 from lahar_scheduler.plugins.dynamic_resources.use import Use
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import NO_ROW, Gang, Member
-from lahar_scheduler.state.pod_states import GATED, PENDING
+from lahar_scheduler.state.pod_states import GATED, PENDING, State
 from lahar_scheduler.state.signatures import Signature
 
 Source = tuple[type, str]  # A claim or a template, by its model and its key.
@@ -46,7 +47,10 @@ class Claim:
     obj: ResourceClaim | None = None
     since: float = 0.0
     choice: Choice | None = None
-    users: dict[Member, None] = field(default_factory=dict)
+    # Thousands of pods may wait for one claim, so a move of one of them must not look at all the others.
+    users: dict[Member, int] = field(default_factory=dict)  # With a number that rises as they come.
+    by_gang: dict[Gang | None, dict[Member, None]] = field(default_factory=dict)
+    placed: dict[Member, None] = field(default_factory=dict)  # The users that have a node.
     gone: set[str] = field(default_factory=set)  # The UIDs of pods in `reservedFor` that are known to have gone.
     releasing: bool = False  # A write that gives it up is under way.
     sought: bool = False  # A preemptor may have tried its pod between the write and the bind, and so in vain.
@@ -54,7 +58,7 @@ class Claim:
     held: AllocationResult | None = None
     stays: bool = False  # It will still hold its devices once the pods that are leaving have gone.
     charges: Amounts = field(default_factory=dict)
-    payers: list[Member] = field(default_factory=list)
+    payers: dict[Member, None] = field(default_factory=dict)
 
     @property
     def allocation(self) -> AllocationResult | None:
@@ -67,11 +71,28 @@ class Claim:
 
     @property
     def is_written_in_vain(self) -> bool:
-        return self.being_written and all(user.row == NO_ROW for user in self.users)
+        return self.being_written and not self.placed
 
     @property
     def reserved_for(self) -> set[str]:
         return {each.uid for each in self.obj.status.reserved_for} if self.obj else set()
+
+    def join(self, user: Member) -> None:
+        self.users[user] = next(reversed(self.users.values()), 0) + 1
+        self.by_gang.setdefault(user.gang, {})[user] = None
+        self.follow(user)
+
+    def follow(self, user: Member) -> None:
+        if user.row == NO_ROW:
+            self.placed.pop(user, None)
+        else:
+            self.placed[user] = None
+
+    def leave(self, user: Member) -> None:
+        del self.users[user], self.by_gang[user.gang][user]
+        self.placed.pop(user, None)
+        if not self.by_gang[user.gang]:
+            del self.by_gang[user.gang]
 
 
 class Claims:
@@ -82,7 +103,7 @@ class Claims:
         self._templates: dict[str, ResourceClaimTemplate] = {}
         self._followers: dict[Source, dict[Member, None]] = defaultdict(dict)
         self._follows: dict[Member, list[Source]] = {}
-        self._trying: tuple[Gang, int] | None = None
+        self._trying: tuple[Gang, Positions] | None = None
         self.by_key: dict[str, Claim] = {}
         self.of: dict[Member, list[Claim]] = {}
         self.of_gang: dict[Gang, dict[Member, None]] = {}
@@ -117,7 +138,7 @@ class Claims:
         self.settle(claim)
         if before is None:
             self._relink((ResourceClaim, obj.key))
-        for gang in dict.fromkeys(user.gang for user in claim.users if user.gang):
+        for gang in filter(None, claim.by_gang):
             self._cluster.changes.requeue(gang)
 
     def serves(self, signature: Signature) -> bool:
@@ -136,6 +157,7 @@ class Claims:
 
     def moved(self, member: Member) -> None:
         for claim in self.of.get(member, ()):
+            claim.follow(member)
             self.settle(claim)
 
     def remove(self, member: Member) -> None:
@@ -145,26 +167,26 @@ class Claims:
             if not self.of_gang[member.gang]:
                 del self.of_gang[member.gang]
         for claim in self.of.pop(member, ()):
-            del claim.users[member]
+            claim.leave(member)
             claim.gone |= claim.reserved_for & {member.pod.metadata.uid}
             self.settle(claim)
 
     def asked(self, claim: Claim, member: Member) -> Need:
         """Return what the member asks of the claim, in the alternative that its gang is being tried in."""
         if self._trying and self._trying[0] is member.gang and has_alternatives(claim.need):
-            return nth_choice(claim.need, self._trying[1])
+            return at_positions(claim.need, self._trying[1])
         return claim.need
 
     @contextmanager
-    def trying(self, gang: Gang, position: int) -> Iterator[None]:
-        """Within this, the gang's pods accept only that entry of each `firstAvailable`."""
+    def trying(self, gang: Gang, positions: Positions) -> Iterator[None]:
+        """Within this, the gang's pods accept only those entries of their `firstAvailable`."""
 
-        def set_to(trying: tuple[Gang, int] | None) -> None:
+        def set_to(trying: tuple[Gang, Positions] | None) -> None:
             self._trying = trying
             for member in self.of_gang[gang]:
                 self._charge(member)
 
-        set_to((gang, position))
+        set_to((gang, positions))
         try:
             yield
         finally:
@@ -172,7 +194,7 @@ class Claims:
 
     def settle(self, claim: Claim) -> None:
         """Bring the use of the devices, and the charges, in line with the claim and its users."""
-        placed = [user for user in claim.users if user.row != NO_ROW]
+        placed = sorted(claim.placed, key=claim.users.__getitem__)
         staying = [user for user in placed if user.state.stays]
         held = claim.allocation or (
             claim.choice.allocation if claim.choice and (placed or claim.choice.written) else None
@@ -185,20 +207,28 @@ class Claims:
             self._post(claim, 1)
         if changed:
             claim.charges = actual_charges(claim.need, held) if held else {}
-        before, claim.payers = claim.payers, (staying or placed)[:1] or _first_waiting_of_each_gang(claim)
-        for member in dict.fromkeys((*before, *claim.payers)):
-            if member in self.of:
+        before, claim.payers = claim.payers, dict.fromkeys((staying or placed)[:1] or _first_of_each_gang(claim))
+        for member in before | claim.payers:
+            if (changed or (member in before) != (member in claim.payers)) and member in self.of:
                 self._charge(member)
 
     def _is_kept_without_a_node(self, claim: Claim) -> bool:
         """Kubernetes frees a claim once the last of the pods that it is reserved for has ended."""
         if not (claim.allocation or claim.being_written):
             return False
-        reserved, states = claim.reserved_for, {user.pod.metadata.uid: user.state for user in claim.users}
-        if any(states.get(uid) in (PENDING, GATED) for uid in reserved) or claim.is_written_in_vain:
+        reserved, states = claim.reserved_for, self._states_of_consumers(claim)
+        if any(state in (PENDING, GATED) for state in states.values()) or claim.is_written_in_vain:
             self.stranded[claim], claim.sought = None, True
             return True
         return not reserved or bool(reserved - states.keys() - claim.gone)
+
+    def _states_of_consumers(self, claim: Claim) -> dict[str, State]:
+        """Return by UID the states of the users that it is reserved for."""
+        if not (obj := claim.obj):
+            return {}
+        pods, namespace = self._cluster.pods.by_key, obj.metadata.namespace
+        named = ((each.uid, pods.get(key_of(namespace, each.name))) for each in obj.status.reserved_for)
+        return {uid: user.state for uid, user in named if user and user in claim.users and user.pod.metadata.uid == uid}
 
     def _post(self, claim: Claim, sign: int) -> None:
         if claim.held:
@@ -225,9 +255,9 @@ class Claims:
             if former.obj is None and former.need == claim.need and not (claim.users or claim.allocation):
                 claim.choice, claim.since = former.choice, former.since
         for claim in old:
-            del claim.users[member]
+            claim.leave(member)
         for claim in new:
-            claim.users[member] = None
+            claim.join(member)
         for claim in dict.fromkeys((*old, *new)):
             self.settle(claim)
         self._charge(member)
@@ -280,10 +310,10 @@ def _missing(name: str) -> Claim:
     return Claim(name, problem=f"{name} does not exist")
 
 
-def _first_waiting_of_each_gang(claim: Claim) -> list[Member]:
-    """A shared claim counts once, so a placeholder that counts several pods cannot be charged with it."""
-    first: dict[Gang | None, Member] = {}
-    for user in claim.users:
-        if user.state in (PENDING, GATED) and (user.count == 1 or claim.obj is None):
-            first.setdefault(user.gang, user)
-    return list(first.values())
+def _first_of_each_gang(claim: Claim) -> Iterator[Member]:
+    """Of those that wait. A shared claim counts once, so a placeholder for several pods cannot be charged with it."""
+    for users in claim.by_gang.values():
+        for user in users:
+            if user.state in (PENDING, GATED) and (user.count == 1 or claim.obj is None):
+                yield user
+                break

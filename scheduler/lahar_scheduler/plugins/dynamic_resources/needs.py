@@ -1,8 +1,10 @@
 """What a claim asks for, in a form that equal claims share, and what that counts for in a queue."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from lahar_api.devices import (
@@ -18,6 +20,7 @@ from lahar_api.quantities import Amounts, add_to
 from lahar_scheduler.plugins.dynamic_resources.devices import Name, qualified, thousandths
 
 ALL = 0  # As a count.
+MOST_COMBINATIONS = 16
 
 
 class Suitability(NamedTuple):
@@ -47,6 +50,7 @@ class Option(NamedTuple):
 
 Need = tuple[tuple[Option, ...], ...]  # Of one claim: each request's options, the preferred one first.
 Demand = tuple[Need, ...]  # Of one pod.
+Positions = dict[str, int]  # By a request's name: which of its options is meant.
 
 
 def need_of(claim: DeviceClaim) -> Need:
@@ -84,8 +88,19 @@ def narrowed(need: Need, keeps: Callable[[Option], bool]) -> Need:
     return tuple(tuple(filter(keeps, options)) or options for options in need)
 
 
-def nth_choice(need: Need, position: int) -> Need:
-    return tuple((options[min(position, len(options) - 1)],) for options in need)
+def positions_to_try(needs: Iterable[Need], *, combined: bool) -> list[Positions]:
+    """Return the first options of all requests, then all the second, and so on, or each combination if they are few."""
+    lengths: dict[str, int] = {}
+    for options in (options for need in needs for options in need if len(options) > 1):
+        name = _request_of(options[0].name)
+        lengths[name] = max(len(options), lengths.get(name, 0))
+    if combined and 1 < math.prod(lengths.values()) <= MOST_COMBINATIONS:
+        return [dict(zip(lengths, each, strict=True)) for each in product(*map(range, lengths.values()))]
+    return [dict.fromkeys(lengths, position) for position in range(max(lengths.values(), default=0))]
+
+
+def at_positions(need: Need, positions: Positions) -> Need:
+    return tuple((options[min(positions.get(_request_of(options[0].name), 0), len(options) - 1)],) for options in need)
 
 
 @lru_cache(maxsize=4096)
@@ -137,4 +152,8 @@ def _option(name: str, request: ExactRequest, claim: DeviceClaim) -> Option:
 
 def applies_to(requests: tuple[str, ...], option_name: str) -> bool:
     """Whether a constraint or a configuration that lists these requests is about the option."""
-    return not requests or option_name in requests or option_name.partition("/")[0] in requests
+    return not requests or option_name in requests or _request_of(option_name) in requests
+
+
+def _request_of(option_name: str) -> str:
+    return option_name.partition("/")[0]

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from lahar_api import kinds
-from lahar_api.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
+from lahar_api.devices import SAME_DEVICES, DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
 from lahar_api.meta import Object
 from lahar_api.podgroup import Wait
 from lahar_scheduler.causes import Cause
@@ -21,6 +21,7 @@ from lahar_scheduler.plugins.dynamic_resources.allocator import Allocator, wants
 from lahar_scheduler.plugins.dynamic_resources.binder import Binder
 from lahar_scheduler.plugins.dynamic_resources.claims import Choice, Claim, Claims
 from lahar_scheduler.plugins.dynamic_resources.inventory import Inventory
+from lahar_scheduler.plugins.dynamic_resources.needs import has_alternatives, positions_to_try
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import AssumedPods, Gang, Member
 from lahar_scheduler.state.nodes import Rows
@@ -89,6 +90,12 @@ class DynamicResources(Plugin[bool], Admits, Filters, Allocates):
                 return f"Lahar does not support the extendedResourceName of DeviceClass {device_class.key}: use a claim"
         return ""
 
+    def ignored_annotations(self, gang: Gang, members: Sequence[Member]) -> list[str]:
+        needs = (claim.need for member in self._claims.of_gang.get(gang, ()) for claim in self._claims.of[member])
+        if wants_same_devices(gang) and not any(map(has_alternatives, needs)):
+            return [f"{SAME_DEVICES} is ignored, as no claim of its pods lists options in firstAvailable"]
+        return []
+
     def node_checks(self, member: Member) -> list[Check]:
         return self._allocator.node_checks(member) if member in self._claims.of and self._is_enabled else []
 
@@ -102,8 +109,8 @@ class DynamicResources(Plugin[bool], Admits, Filters, Allocates):
         """All its pods get the first entry of their `firstAvailable`, or else all the second, and so on."""
         waiting = (member for member in self._claims.of_gang.get(gang, ()) if member in gang.members.pending)
         needs = (claim.need for member in waiting for claim in self._claims.of[member] if not claim.held)
-        most = max((len(options) for need in needs for options in need), default=0)
-        return [self._claims.trying(gang, position) for position in range(most if most > 1 else 0)]
+        # Other gangs can fall back on each pod's own choice.
+        return [self._claims.trying(gang, each) for each in positions_to_try(needs, combined=wants_same_devices(gang))]
 
     def reserve(self, transaction: Transaction, member: Member, row: int) -> None:
         """The claims hold what is chosen here from the moment when the member moves to the row."""

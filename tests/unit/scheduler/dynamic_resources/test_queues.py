@@ -16,6 +16,7 @@ from tests.e2e.support.devices import (
     device_class,
     exactly,
     first_available,
+    from_templates,
     model_is,
     sharing,
 )
@@ -164,3 +165,32 @@ def test_without_dra_node_groups_and_pod_affinity_do_the_same():
         world.run(job(name, task("w", 2, gpu=8, pod=near(group, **{keys.JOB_NAME: name})), queue="team"))
     got = [[each[:4] for each in models(world, name)] for name in ("first", "second", "third")]
     assert got == [["h100"] * 2, ["a100"] * 2, []]
+
+
+def with_a_network(*more):
+    """A node with one H100, two A100 and two network cards."""
+    classes = (device_class(model, model_is(model)) for model in ("h100", "a100", "nic"))
+    return DeviceWorld(*classes, *machine("n", "h100", "a100", "a100", "nic", "nic"), EITHER, *more).run()
+
+
+def test_a_launcher_with_another_claim_does_not_tie_the_workers_to_the_first_model():
+    tasks = task("launcher", pod=from_templates("nic")), task("w", 2, pod=from_templates("either"), minAvailable=0)
+    nic = claim_template("nic", exactly(of="nic", name="nic"))
+    team = queue("team", capability={"deviceclass/h100": "0"})
+    world = with_a_network(nic, team, job("j", *tasks, queue="team", annotations={SAME_DEVICES: "true"}))
+    assert world.devices() == ["n/gpu-1", "n/gpu-2", "n/gpu-3"]
+
+
+def test_the_second_model_can_go_with_the_first_option_of_another_request():
+    options = exactly(1, of="nic", name="one"), exactly(9, of="nic", name="many")
+    nic = claim_template("nic", first_available(*options, name="nic"))
+    workers = task("w", 2, pod=from_templates("either", "nic"))
+    world = with_a_network(nic, job("j", workers, annotations={SAME_DEVICES: "true"}))
+    assert world.devices() == ["n/gpu-1", "n/gpu-2", "n/gpu-3", "n/gpu-4"]
+
+
+def test_a_job_is_told_if_its_claims_have_no_options_to_keep_the_same():
+    world = two_models(2, 2, claim_template("any", exactly()), either("has", 1)).run()
+    assert not world.notices("InvalidAnnotation")
+    [(_, text)] = world.run(wanting("any", annotations={SAME_DEVICES: "true"})).notices("InvalidAnnotation")
+    assert text.startswith(f"{SAME_DEVICES} is ignored")
