@@ -80,15 +80,15 @@ class ContainerRequest(NamedTuple):
 
 class CardRequest(NamedTuple):
     containers: tuple[ContainerRequest, ...]  # One for each of the pod's, also for those that ask for no card.
-    use_models: tuple[str, ...] = ()
-    avoid_models: tuple[str, ...] = ()
-    use_cards: tuple[str, ...] = ()
-    avoid_cards: tuple[str, ...] = ()
+    # An annotation may list tens of thousands, and each card of the cluster is tested against them.
+    use_models: frozenset[str] = frozenset()
+    avoid_models: frozenset[str] = frozenset()
+    use_cards: frozenset[str] = frozenset()
+    avoid_cards: frozenset[str] = frozenset()
 
     def accepts_model(self, model: str) -> bool:
-        name = model.upper()
-        wanted = not self.use_models or any(part in name for part in self.use_models)
-        return wanted and not any(part in name for part in self.avoid_models)
+        wanted = not self.use_models or _has_any(model, self.use_models)
+        return wanted and not _has_any(model, self.avoid_models)
 
     def accepts(self, card: Card) -> bool:
         wanted = not self.use_cards or card.uuid in self.use_cards
@@ -128,13 +128,21 @@ def request_of(spec: PodSpec, annotations: Mapping[str, str]) -> CardRequest:
         raise ValueError(f"its {MODE} is {mode[:64]!r}, and Lahar supports only {HAMI_CORE}")
     if annotations.get(GROUP_POLICY):
         raise ValueError(f"it has the annotation {GROUP_POLICY}, which Lahar does not support")
-
-    def listed(text: str) -> tuple[str, ...]:
-        return tuple(filter(None, map(str.strip, text.split(","))))
-
-    models = (listed(annotations.get(key, "").upper()) for key in (USE_MODELS, AVOID_MODELS))
-    cards = (listed(annotations.get(key, "")) for key in (USE_CARDS, AVOID_CARDS))
+    models = (_listed(annotations.get(key, "").upper()) for key in (USE_MODELS, AVOID_MODELS))
+    cards = (_listed(annotations.get(key, "")) for key in (USE_CARDS, AVOID_CARDS))
     return CardRequest(tuple(map(_container_request, spec.containers)), *models, *cards)
+
+
+@lru_cache(maxsize=64)
+def _listed(text: str) -> frozenset[str]:
+    """Equal lists become one object, which `_has_any` finds without comparing their entries."""
+    return frozenset(filter(None, map(str.strip, text.split(","))))
+
+
+@lru_cache(maxsize=64)
+def _has_any(model: str, parts: frozenset[str]) -> bool:
+    name = model.upper()
+    return any(part in name for part in parts)
 
 
 def _container_request(container: Container) -> ContainerRequest:
