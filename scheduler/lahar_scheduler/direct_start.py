@@ -26,12 +26,18 @@ from lahar_scheduler.state.transaction import Transaction
 
 # The UID of a proposed pod. Such a pod names no owner, which keeps `release_if_stuck` off its gang.
 PROPOSED = "proposed"
+# From Kubernetes 1.35 on, admission copies these to a pod from its node. A dry run has no node, and so lacks them.
+_LABELS_FROM_THE_NODE = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
 
 def can_start_directly(spec: PodSpec) -> bool:
     """Claims are bound, and gates lifted, between a pod's creation and its bind."""
     has_claims = any(volume.persistent_volume_claim or volume.ephemeral for volume in spec.volumes)
     return not (has_claims or spec.resource_claims or spec.scheduling_gates)
+
+
+def own_labels(pod: Pod) -> dict[str, str]:
+    return {key: value for key, value in pod.metadata.labels.items() if key not in _LABELS_FROM_THE_NODE}
 
 
 @dataclass(slots=True)
@@ -174,6 +180,8 @@ class DirectStarts:
         handle, signature, spec = self._handle, member.signature, member.pod.spec
         if spec.node_name != proposed.node or signature.has_devices or not can_start_directly(spec):
             return False
+        if signature.key == proposed.signature.key and own_labels(member.pod) == own_labels(proposed.member.pod):
+            return True
         transaction, row = Transaction(self._cluster), member.row
         transaction.move(member, PENDING)
         limits = handle.limits_of(gang) if gang.queue and signature.requests != proposed.signature.requests else []

@@ -29,15 +29,13 @@ from lahar_operator.scheduling.dry_runs import DryRuns
 from lahar_operator.scheduling.rereading import read_afresh
 from lahar_operator.scheduling.sample_pods import Admission, for_any_job
 from lahar_scheduler import plan
-from lahar_scheduler.direct_start import PROPOSED, can_start_directly
+from lahar_scheduler.direct_start import PROPOSED, can_start_directly, own_labels
 from lahar_scheduler.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 
 # A dry run that is under way is waited for, but not much longer than the binds would take.
 WAIT_SECONDS_PER_POD, LONGEST_WAIT_SECONDS = 0.02, 1.0
-# From Kubernetes 1.35 on, admission copies these to a pod from its node. A dry run has no node, and so lacks them.
-_LABELS_FROM_THE_NODE = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
 
 @dataclass(slots=True)
@@ -132,7 +130,7 @@ class DirectStarter:
         task = next(each for each in proposal.job.spec.tasks if each.name == name)
         is_as_proposed = (
             pod.spec.node_name == bind.node
-            and _own_labels(pod) == _own_labels(bind.pod)
+            and own_labels(pod) == own_labels(bind.pod)
             and can_start_directly(pod.spec)
             and for_any_job(pod, task).spec == bind.pod.spec
         )
@@ -150,10 +148,6 @@ class DirectStarter:
 def _has_had_trouble(job: Job, group: PodGroup) -> bool:
     """A job whose pods were given back once could otherwise start in part again and again."""
     return job.status.state.reason in REFUSED or bool(release_mark(job, group))
-
-
-def _own_labels(pod: Pod) -> dict[str, str]:
-    return {key: value for key, value in pod.metadata.labels.items() if key not in _LABELS_FROM_THE_NODE}
 
 
 def _task_of(create: Create) -> str:

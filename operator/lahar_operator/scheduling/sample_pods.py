@@ -116,10 +116,12 @@ def _rules_in(spec: PodSpec) -> int:
 
 
 def _general_affinity(own: PodAffinity, admitted: PodAffinity) -> PodAffinity:
-    return PodAffinity(
+    general = PodAffinity(
         _general(own.required, admitted.required, lambda term: term),
         _general(own.preferred, admitted.preferred, lambda term: term.pod_affinity_term),
     )
+    # msgspec omits only the default object itself. An equal copy would give the pod another signature in the scheduler.
+    return admitted if general == admitted else general
 
 
 def _general(

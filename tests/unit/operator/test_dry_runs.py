@@ -14,6 +14,7 @@ from lahar_kube.writer import Writer
 from lahar_operator.scheduling import dry_runs
 from lahar_operator.scheduling.dry_runs import RENEWAL_SECONDS, DryRuns
 from lahar_operator.scheduling.sample_pods import for_any_job
+from lahar_scheduler.state.signatures import MetadataKeys, signature_key
 from tests.unit.together.clock import Clock
 
 
@@ -140,6 +141,12 @@ def test_what_admission_adds_about_one_job_is_not_passed_to_another(bench):
         for each in (spec(merged, particular, general), spec(own, general))
     )
     assert for_any_job(admitted, bench.put("j", spec=spec(own)).spec.tasks[0]).spec == wanted.spec
+
+
+def test_what_holds_for_any_job_has_the_signature_of_the_pods_to_come(bench):
+    task = bench.put("j").spec.tasks[0]
+    pod = convert(POD, {"metadata": {"name": "p"}, "spec": task.template["spec"]})
+    assert signature_key(for_any_job(pod, task), MetadataKeys()) == signature_key(pod, MetadataKeys())
 
 
 def test_a_job_of_many_tasks_is_checked_once_and_the_scheduler_is_told_once(bench, monkeypatch):

@@ -146,9 +146,26 @@ def test_a_changed_pod_that_suits_its_node_stays_and_the_next_job_takes_the_usua
     world.expect_sound_rest()
 
 
-def test_the_zone_that_kubernetes_copies_from_the_node_is_no_surprise(world):
+def with_zone_of_node(pod):
     zone = {"metadata": {"labels": {"topology.kubernetes.io/zone": "z", "topology.kubernetes.io/region": "r"}}}
-    world.admit = lambda pod: merged(pod, zone) if "nodeName" in pod["spec"] else pod
+    return merged(pod, zone) if "nodeName" in pod["spec"] else pod
+
+
+@pytest.mark.parametrize("admit", [lambda pod: pod, with_zone_of_node], ids=["unchanged", "labelled"])
+def test_a_node_that_is_cordoned_during_the_creates_keeps_its_pods_as_after_a_bind(world, admit):
+    def cordoning(pod):
+        if node := pod["spec"].get("nodeName"):
+            world.objects.patch(NODE, node, {"spec": {"unschedulable": True}})
+        return admit(pod)
+
+    world.admit = cordoning
+    submit(world, "j", task("w", 2), seconds=10)
+    assert sorted(world.born) == [("j-w-0", True), ("j-w-1", True)]
+    assert standing(world) == ("Running", None, 0)
+
+
+def test_the_zone_that_kubernetes_copies_from_the_node_is_no_surprise(world):
+    world.admit = with_zone_of_node
     submit(world, "j", task("w", 2))
     submit(world, "next", task("w", 1))
     assert born_bound(world) == placed(world) == ["j-w-0", "j-w-1", "next-w-0"]
