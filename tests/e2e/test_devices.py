@@ -31,7 +31,8 @@ def test_a_gang_with_devices_from_its_wait_to_its_end(cluster, tmp_path):
     cluster.create(device_class(), node("a"), node("b"), resource_slice("a", "h100", "h100"), TWO, team)
     cluster.create(wanting("two", "j", 2, queue="team"))
     cluster.expect_waiting("j")
-    assert "deviceclass/gpu" in commands.lahar(cluster, "explain", "j").out
+    # Kinds arrive in any order, so the first reason may be that the class is missing.
+    eventually(lambda: "deviceclass/gpu" in commands.lahar(cluster, "explain", "j").out)
     assert not allocated(cluster)
 
     cluster.create(resource_slice("b", *["h100"] * 4))
