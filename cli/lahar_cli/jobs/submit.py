@@ -1,6 +1,7 @@
 """The options of `lahar submit`."""
 
 import os
+import shlex
 from typing import Annotated, Any
 
 import typer
@@ -107,7 +108,8 @@ def submit(
     if not image:
         raise WrongUsage("these options make a job of a command, which needs --image; they do not change a file")
     if given != command:
-        raise WrongUsage(f"--image takes no files, and its command goes after --, as in: --image {image} -- {given[0]}")
+        mended = shlex.join(["--image", image, "--", *(command or given)])
+        raise WrongUsage(f"--image takes no files, and its command goes after --, as in: {mended}")
     manifest = submitting.manifest_from(command, options)
     if output:
         return submitting.print_manifest(manifest, namespace, output)

@@ -31,8 +31,8 @@ def test_a_bare_variable_has_the_users_value(monkeypatch):
 
 MISTAKES = {
     "options for a file": (["job.yaml", "--queue=q"], "do not change a file"),
-    "a command without dashes": (["--image=i", "train"], "--image i -- train"),
-    "a file beside a command": (["--image=i", "-f", "job.yaml", "--", "train"], "takes no files"),
+    "a command without dashes": (["--image=i", "python", "my train.py"], "--image i -- python 'my train.py'"),
+    "a file beside a command": (["--image=i", "-f", "job.yaml", "--", "train"], "as in: --image i -- train"),
     "output of a real submission": (["--image=i", "-o", "yaml"], "--dry-run"),
     "nothing to follow": (["--image=i", "--dry-run", "--follow"], "nothing to --follow"),
     "an unset variable": (["--image=i", "--env=NOT_SET_ANYWHERE"], "no such variable"),
