@@ -40,6 +40,7 @@ def up(
 
     It has a real Kubernetes control plane, Lahar, and simulated nodes whose pods execute nothing.
     It needs neither root nor Docker, and leaves your kubeconfig alone.
+    Its scheduler uses the profile gpu-cluster, unless you give another configuration.
     """
     from rich.console import Console
 

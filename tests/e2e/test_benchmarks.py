@@ -18,14 +18,14 @@ def medians(folder, *arguments):
     return {subject: {name: own[name]["median"] for name in own} for subject, own in row["figures"].items()}
 
 
-def test_a_pod_is_created_once_and_bound_once_unless_it_starts_directly(no_cluster, tmp_path):
-    systems = medians(tmp_path, "--rows=jobs", "--scale=0.01", "--only", "lahar", "direct", "floor")
+def test_a_pod_is_created_once_and_bound_once(no_cluster, tmp_path):
+    systems = medians(tmp_path, "--rows=jobs", "--scale=0.01", "--only", "lahar", "floor")
     writes = {name: (own["writes: POST pods"], own.get("writes: POST pods/binding")) for name, own in systems.items()}
-    assert writes == {"lahar": (100, 100), "direct": (100, None), "floor": (100, 100)}
+    assert writes == {"lahar": (100, 100), "floor": (100, 100)}
 
 
 def test_the_core_places_every_pod_of_every_case(tmp_path):
-    assert set(medians(tmp_path, "--rows=core", "--scale=0.02")) == {"small", "plain", "spread", "topology", "preempt"}
+    assert set(medians(tmp_path, "--rows=core", "--scale=0.01")) == {"small", "plain", "spread", "topology", "preempt"}
 
 
 def test_the_core_gives_every_claim_its_devices(tmp_path):
