@@ -37,6 +37,13 @@ def pod_excess(pod: Pod) -> Iterator[Finding]:
     yield from _past("spec.containers", len(_resource_names(spec)), "kinds of resource", limits.MAX_RESOURCE_NAMES)
 
 
+def required_excess(spec: PodSpec) -> Iterator[Finding]:
+    """The scheduler reads no more rules of a pod than the limit. It may leave out preferences, but none of these."""
+    near, apart = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
+    count = len(near.required) + len(apart.required) + len(spec.topology_spread_constraints)
+    yield from _past("spec", count, "required pod affinity terms and spread constraints", limits.MAX_POD_RULES)
+
+
 def claims_excess(spec: PodSpec) -> Iterator[Finding]:
     """This is apart from `pod_excess`, which holds for all pods of a signature."""
     claims = sum(bool(volume.persistent_volume_claim or volume.ephemeral) for volume in spec.volumes)

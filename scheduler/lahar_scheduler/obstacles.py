@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from lahar_api.oversize import claims_excess, gang_excess, group_excess
+from lahar_api.oversize import claims_excess, gang_excess, group_excess, required_excess
 from lahar_api.people import SUBMITTED_BY, groups_of_namespace
 from lahar_api.podgroup import Wait
 from lahar_api.wording import plural
@@ -47,13 +47,15 @@ def excess_of(gang: Gang) -> str:
     """Say which stated limit the gang is past. Admission sees neither plain pods nor what was stored before it."""
     if gang.placeholders.excess:
         return str(gang.placeholders.excess)
+    if gang.is_under_way or gang.members.placed or gang.lifecycle.reached_minimum:
+        # It may have started before there was such a limit, and an upgrade must not cost it its replacements.
+        past = (member for member in gang.members.pending if member.signature.excess)
+        return next((f"{subject(member)}: {each}" for member in past for each in required_excess(member.pod.spec)), "")
     counts: Counter[Signature] = Counter()
     for member in gang.members.pending:
         if excess := member.signature.excess or (member.claims and next(claims_excess(member.pod.spec), None)):
             return f"{subject(member)}: {excess}"
         counts[member.signature] += member.count
-    if gang.is_under_way or gang.members.placed:
-        return ""
     if finding := next(group_excess(gang.spec), None):
         return str(finding)
     # Pods that are alike, and independent of others, can pass no limit together that they do not pass alone.

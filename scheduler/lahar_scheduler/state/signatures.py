@@ -80,7 +80,7 @@ class Signature:
         asked = {name: min(amount, 2 * LARGEST_AMOUNT) for name, amount in pod_requests(pod).items()}
         self.best_effort = not (asked or spec.resource_claims)
         self.requests: Amounts = asked | {PODS: 1}
-        self.excess = next(pod_excess(pod), None)  # A limit that it is past, so that such pods are not placed.
+        self.excess = next(pod_excess(pod), None)  # A limit that it is past, so that no gang starts with it.
         self.ports = _host_ports(spec)
         self.rules = _pod_rules(pod)
         self.selector_key = encode((spec.node_selector, spec.affinity.node_affinity))
@@ -136,7 +136,7 @@ def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
 
 
 def _pod_rules(pod: Pod) -> tuple[PodRule, ...]:
-    """A pod that is past the limit may have a node all the same. Then its required terms are the first to count."""
+    """A pod that is past the limit may have a node all the same. Then its preferences are the last to count."""
     return tuple(islice(_all_rules(pod), MAX_POD_RULES))
 
 
@@ -152,16 +152,16 @@ def _all_rules(pod: Pod) -> Iterator[PodRule]:
     for term in apart.required:
         tests = (_term_test(pod, term),)
         yield PodRule("repels", term.topology_key, tests, encode(tests))
-    for sign, preferences in ((1, near.preferred), (-1, apart.preferred)):
-        for preferred in preferences:
-            term = preferred.pod_affinity_term
-            tests = (_term_test(pod, term),)
-            yield PodRule("prefers", term.topology_key, tests, encode(tests), sign * preferred.weight)
     for constraint in spread:
         labels = _narrowed(constraint.label_selector, pod, constraint.match_label_keys, ())
         # Here, unlike anywhere else, Kubernetes counts no pod for an empty selector.
         tests = (PodTest(labels if labels and not labels.empty else None, (pod.metadata.namespace,)),)
         yield PodRule("spreads", constraint.topology_key, tests, encode(tests), spread=constraint)
+    for sign, preferences in ((1, near.preferred), (-1, apart.preferred)):
+        for preferred in preferences:
+            term = preferred.pod_affinity_term
+            tests = (_term_test(pod, term),)
+            yield PodRule("prefers", term.topology_key, tests, encode(tests), sign * preferred.weight)
 
 
 def _term_test(pod: Pod, term: PodAffinityTerm) -> PodTest:

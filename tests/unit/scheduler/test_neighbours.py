@@ -66,6 +66,33 @@ def test_a_stored_job_past_a_limit_that_has_run_gets_its_pods_again():
     assert World(*nodes(1), job("j", task("w", 2), policies=policies) | {"status": status}).run().counts == {"j": 2}
 
 
+def test_a_stored_job_that_has_run_gets_pods_that_are_past_a_limit():
+    status = {"state": {"phase": "Running"}, "conditions": [{"status": "Running"}]}
+    stored = job("j", task("w", 2)) | {"status": status}
+    stored["spec"]["tasks"][0]["template"]["spec"] |= terms(100)
+    assert World(*nodes(1), stored).run().counts == {"j": 2}
+
+
+def with_a_running_pod(**spec):
+    running = pod("old", group="g", nodeName="n0", labels={"volcano.sh/job-name": "g"})
+    replacement = pod("new", group="g", labels={"volcano.sh/job-name": "g"}, **spec)
+    return pod_group("g", minMember=2), running, replacement
+
+
+def test_a_replacement_past_the_limit_is_placed_and_keeps_its_spread_constraint():
+    selector = {"matchLabels": {"volcano.sh/job-name": "g"}}
+    spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}
+    world = World(*nodes(1), *with_a_running_pod(topologySpreadConstraints=[spread], **terms(100))).run()
+    assert world.counts == {"g": 1}
+    assert world.run(node("zoned", labels={"zone": "a"})).counts == {"g": 2}
+
+
+def test_a_replacement_whose_required_terms_cannot_all_be_kept_waits():
+    world = World(*nodes(2), *with_a_running_pod(**one_on_each_node("g", 65))).run()
+    assert (world.counts, world.waiting("g").cause) == ({"g": 1}, "PastLimit")
+    assert "65 required pod affinity terms" in world.waiting("g").message
+
+
 def test_a_placed_pod_past_the_limit_keeps_its_required_terms():
     spec = terms(1000, namespaceSelector={})
     spec["affinity"]["podAntiAffinity"] |= one_on_each_node("j")["affinity"]["podAntiAffinity"]
