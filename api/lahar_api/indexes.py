@@ -9,8 +9,8 @@ from lahar_api.limits import MAX_REPLICAS
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
 
-def parse_indexes(text: str) -> set[int]:
-    """Raise ValueError for text that `format_indexes` cannot have written."""
+def parse_indexes(text: str, below: int = MAX_REPLICAS) -> set[int]:
+    """Return those `below` a bound. Raise ValueError for text that `format_indexes` cannot have written."""
     indexes: set[int] = set()
     end = -1
     for part in text.split(",") if text else ():
@@ -18,7 +18,7 @@ def parse_indexes(text: str) -> set[int]:
         # Ranges rise, so no text costs more than one pass over the replicas.
         if not match or not end < (start := int(match[1])) <= (end := int(match[2] or start)) < MAX_REPLICAS:
             raise ValueError(f"{part!r} is not a rising range of replica indexes")
-        indexes.update(range(start, end + 1))
+        indexes.update(range(start, min(end + 1, below)))
     return indexes
 
 

@@ -17,6 +17,7 @@ from lahar_api.job import Job, Trigger
 from lahar_api.job_status import JobStatus, TaskRecord
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
+from lahar_api.releases import Release, parse_release
 
 JOB_VERSION = "volcano.sh/job-version"
 _OUT_OF_SYNC = "volcano.sh/controller-out-of-sync"  # Volcano's mark on a pod that it is about to delete.
@@ -135,7 +136,7 @@ def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, departed: Co
         replica = _replica_of(job, pod.metadata.name, sizes)
         seen.add(replica)
         is_surplus = replica is not None and replica.number >= sizes[replica.task] and not stopped
-        _sort_in(job, attempt, None if is_surplus or pod.metadata.uid in released else replica, pod)
+        _sort_in(job, attempt, None if is_surplus or released.has(pod) else replica, pod)
 
     for task, ledger in attempt.ledgers.items():
         unfinished = sorted(ledger.created - ledger.succeeded - ledger.failed)
@@ -207,16 +208,16 @@ def _replica_of(job: Job, pod_name: str, tasks: Collection[str]) -> Replica | No
     return Replica(task, int(index)) if task in tasks and index.isdecimal() else None
 
 
-def _forget_released(job: Job, attempt: Attempt, group: PodGroup | None) -> set[str]:
-    """Return the UIDs of pods that the scheduler gave back. Their indexes are forgotten once for each release."""
+def _forget_released(job: Job, attempt: Attempt, group: PodGroup | None) -> Release:
+    """Return the pods that the scheduler gave back. Their indexes are forgotten once for each release."""
     text = group.metadata.annotations.get(keys.RELEASED_PODS, "") if group else ""
-    entries = [entry.partition(":") for entry in text.split(",") if entry]
+    released = parse_release(text, {f"{job.metadata.name}-{task.name}": task.replicas for task in job.spec.tasks})
     if release_mark(job, group) != job.status.last_release:
-        for name, _, _ in entries:
+        for name in sorted(released.names):
             replica = _replica_of(job, name, attempt.ledgers)
             if replica and not attempt.ledgers[replica.task].has_finished(replica.number):
                 attempt.forget(replica.task, [replica.number])
-    return {uid for _, _, uid in entries}
+    return released
 
 
 def _belongs(job: Job, ledger: Ledger, replica: Replica, pod: Pod) -> bool:

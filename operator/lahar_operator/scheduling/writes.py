@@ -17,6 +17,7 @@ from lahar_api.moves import LAST_MOVE
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
+from lahar_api.releases import format_release
 from lahar_api.reservation import Reservation
 from lahar_api.storage import SELECTED_NODE
 from lahar_kube.changes import After, Change, Delete, Event, Patch, difference
@@ -106,8 +107,7 @@ def evict(decision: Evict, now: float) -> Change:
 
 
 def release(decision: Release, group: PodGroup) -> list[Change]:
-    names = ",".join(f"{pod.metadata.name}:{pod.metadata.uid}" for pod in decision.pods)
-    record = Patch(POD_GROUP, group, {"metadata": {"annotations": {keys.RELEASED_PODS: names}}})
+    record = Patch(POD_GROUP, group, {"metadata": {"annotations": {keys.RELEASED_PODS: format_release(decision.pods)}}})
     event = Event(POD_GROUP, group, "Released", decision.message, warning=True)
     return [After([record], [*(Delete(POD, pod) for pod in decision.pods), event])]
 
