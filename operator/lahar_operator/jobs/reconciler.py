@@ -140,10 +140,14 @@ def _keep_going(
 
 
 def _has_moved(progress: Progress) -> bool:
-    """Pods that another queue admitted are made again once the new one has admitted the job."""
+    """Pods that another queue admitted are made again once the new one has admitted the job.
+
+    Admission lets only a job with no placed pod move, but binds may have been in flight. Those pods go too.
+    """
     queue, pods = progress.job.spec.queue, [pod for pod in progress.attempt.pods.values() if not pod.finished]
     moved = any(pod.metadata.annotations.get(keys.QUEUE_NAME, queue) != queue for pod in pods)
-    return moved and not any(pod.placed for pod in pods)
+    is_moving = progress.group is not None and progress.group.spec.queue != queue
+    return moved and (is_moving or not any(pod.placed for pod in pods))
 
 
 def _backing_off(progress: Progress) -> Why | None:

@@ -71,7 +71,9 @@ class Supply:
         elif not group.metadata.deleting:
             if parse_amounts(group.spec.min_resources) == parse_amounts(spec.min_resources):
                 spec = replace(spec, min_resources=group.spec.min_resources)
-            if spec != group.spec:
+            # A gang with pods on nodes counts as admitted, so it enters another queue only when they have gone.
+            is_leaving = spec.queue != group.spec.queue and self.attempt.terminating
+            if spec != group.spec and not is_leaving:
                 first.append(Patch(POD_GROUP, group, {"spec": difference(to_json(group.spec), to_json(spec))}))
             if group.admitted and group.spec.queue == spec.queue and not self.blocked:
                 then = self._pods(group, gang)
