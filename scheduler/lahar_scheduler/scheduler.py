@@ -79,9 +79,9 @@ class Scheduler:
         """Learn, for each task of a Job, what admission makes of its pod. This is forgotten with the Job."""
         self._intake.inbox.dry_runs[job_uid] = pods
 
-    def refused(self, pod: Pod, message: str) -> None:
+    def refused(self, pod: Pod, message: str, of_an_eviction: bool = False) -> None:
         """Learn that a Bind, BindClaim, ReserveDevices or Evict for the pod has failed for good."""
-        self._intake.inbox.refusals.append((pod, message))
+        self._intake.inbox.refusals.append((pod, message, of_an_eviction))
 
     def propose(self, group_key: str, pods: Sequence[Pod]) -> None:
         """Ask for the nodes of a Job's pods before they are created. The next cycle answers with a Start."""

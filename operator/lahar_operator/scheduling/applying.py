@@ -49,7 +49,7 @@ class Applier:
         store: Store,
         writer: Writer,
         kinds: Iterable[Kind[Object]],
-        refused: Callable[[Pod, str], None],
+        refused: Callable[[Pod, str, bool], None],
         direct: DirectStarter | None = None,
     ) -> None:
         self._store = store
@@ -204,7 +204,9 @@ class Applier:
         if failures := await self._writer.apply(naming, Lane.URGENT):
             for eviction in moves.evictions:
                 if pod := await self._victim(eviction):
-                    self._refuse(pod, f"failed to record whom it makes room for: {failures[0].error}")
+                    self._refuse(
+                        pod, f"failed to record whom it makes room for: {failures[0].error}", of_an_eviction=True
+                    )
             return
         await asyncio.gather(*map(self._evict_one, moves.evictions))
 
@@ -219,13 +221,13 @@ class Applier:
         eviction = replace(eviction, pod=victim)
         journal.tell(POD, eviction.pod.key, "Evicted", f"{eviction.action}: {eviction.message}")
         if failures := await self._writer.apply([writes.evict(eviction, time.time())], Lane.URGENT):
-            self._refuse(eviction.pod, f"failed to evict: {failures[0].error}")
+            self._refuse(eviction.pod, f"failed to evict: {failures[0].error}", of_an_eviction=True)
 
-    def _refuse(self, pod: Pod, message: str) -> None:
+    def _refuse(self, pod: Pod, message: str, *, of_an_eviction: bool = False) -> None:
         known = self._store.get(POD, pod.key)
         if known and known.metadata.uid == pod.metadata.uid:
             log.warning("Pod %s: %s", pod.key, message)
-            self._refused(known, message)
+            self._refused(known, message, of_an_eviction)
 
 
 def _in_rounds(binds: Iterable[plan.Bind]) -> Iterable[list[plan.Bind]]:

@@ -142,8 +142,8 @@ class SchedulerHost:
         self._scheduler.observe_admitted(job_uid, pods)
         self._changed.set()
 
-    def _refused(self, pod: Pod, message: str) -> None:
-        self._scheduler.refused(pod, message)
+    def _refused(self, pod: Pod, message: str, of_an_eviction: bool) -> None:
+        self._scheduler.refused(pod, message, of_an_eviction)
         self._changed.set()
 
     def _set_policy(self, policy: Policy) -> None:

@@ -12,7 +12,7 @@ from lahar_scheduler.policy import Policy
 class Inbox:
     objects: dict[tuple[type[Object], str, str], tuple[Object, bool]] = field(default_factory=dict)
     dry_runs: dict[str, Mapping[str, Pod]] = field(default_factory=dict)  # By Job UID and task.
-    refusals: list[tuple[Pod, str]] = field(default_factory=list)
+    refusals: list[tuple[Pod, str, bool]] = field(default_factory=list)  # True for an eviction.
     policy: Policy | None = None
     proposals: dict[str, Sequence[Pod]] = field(default_factory=dict)  # By gang, like the next.
     finished_starts: list[str] = field(default_factory=list)

@@ -58,8 +58,8 @@ class Intake:
         self._quarantine.working_on = None
         for uid, pods in inbox.dry_runs.items():
             self._groups.put_dry_runs(uid, pods)
-        for pod, message in inbox.refusals:
-            self.pods.refused(pod, message)
+        for refusal in inbox.refusals:
+            self.pods.refused(*refusal)
 
     def finish(self) -> None:
         """Work out what follows from all the changes of a cycle."""

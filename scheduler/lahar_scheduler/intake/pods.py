@@ -53,14 +53,18 @@ class Pods:
             note_departure(self._cluster, member, pod, None)
             self._remove(member)
 
-    def refused(self, pod: Pod, message: str) -> None:
+    def refused(self, pod: Pod, message: str, of_an_eviction: bool) -> None:
         """Take back a bind or an eviction that did not happen, and have the gang back off before the next."""
         cluster, member = self._cluster, self._cluster.pods.by_key.get(pod.key)
         if not (member and member.gang and member.pod.metadata.uid == pod.metadata.uid):
             return
-        state = self._observed_state(member.pod)
+        state, node = self._observed_state(member.pod), member.pod.spec.node_name
+        if of_an_eviction and state is states.PENDING:  # Its bind stands, although the informer does not show it yet.
+            if member.state is not states.LEAVING:
+                return
+            state, node = states.BINDING, cluster.nodes.names[member.row]
         if state is not None and state is not member.state:
-            cluster.set_state(member, state, member.pod.spec.node_name)
+            cluster.set_state(member, state, node)
             member.gang.waiting.backoff.note_refusal(
                 cluster.now, f"pod {member.name}: {message}", of_a_bind=not state.bound
             )

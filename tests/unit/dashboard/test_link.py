@@ -45,7 +45,7 @@ class ApiServer:
         if self.hangs(verb, path):
             await asyncio.Future()
         if status := 401 if request.headers["Authorization"] != f"Bearer {self.token}" else self.refusal(verb, path):
-            return web.json_response({"message": f"User x cannot {verb} it"}, status=status)
+            return web.json_response({"message": f'User "x" cannot {verb} it'}, status=status)
         if verb == "list":
             if path in self.gates:
                 await self.gates[path].wait()

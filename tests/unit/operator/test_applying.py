@@ -67,7 +67,7 @@ def test_a_step(step, refuse, expected, reported):
     async def main():
         writer = Writer(send)
         running = asyncio.create_task(writer.run())
-        applier = Applier(filled_store(), writer, [POD], lambda pod, message: refused.append(pod.metadata.name))
+        applier = Applier(filled_store(), writer, [POD], lambda pod, *_: refused.append(pod.metadata.name))
         async with asyncio.TaskGroup() as tasks:
             applier.apply(step, tasks)
         running.cancel()

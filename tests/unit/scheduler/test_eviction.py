@@ -435,3 +435,17 @@ def test_a_gang_that_was_evicted_does_not_reclaim_gpus_on_its_queues_cpus():
     assert world.run(gang("b", 1, 1, "b", gpu=2)).counts == {"b": 1}
     # Queue b is now further over in CPUs than queue a would be in GPUs.
     assert world.run(gang("more", 1, 4, "b")).wait(60).evicted == ["a-w-0"]
+
+
+def test_a_victim_whose_eviction_is_refused_keeps_its_node_even_if_its_bind_does_not_show_yet():
+    world = world_of(conf(actions="preempt"), node("n", cpu=1))
+    scheduler = world.scheduler
+
+    def decided(*objects):
+        world.add(*objects)
+        return [each for step in scheduler.decide(world.now) for each in step if isinstance(each, Bind | Evict)]
+
+    [bind] = decided(pod_group("low", minMember=1, priorityClassName="low"), pod("low-0", 1, group="low"))
+    [eviction] = decided(pod_group("high", minMember=1, priorityClassName="high"), pod("high-0", 1, group="high"))
+    scheduler.refused(eviction.pod, "refused", of_an_eviction=True)
+    assert (bind.pod.key, decided()) == (eviction.pod.key, [])

@@ -215,7 +215,7 @@ class World:
 
     def _apply(self, decision):
         if isinstance(decision, plan.Bind | plan.Evict | plan.BindClaim) and (refusal := self.refuse(decision)):
-            self.scheduler.refused(decision.pod, refusal)
+            self.scheduler.refused(decision.pod, refusal, isinstance(decision, plan.Evict))
             return
         match decision:
             case plan.Bind(pod, node, added):
