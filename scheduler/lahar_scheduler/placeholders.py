@@ -136,6 +136,9 @@ def hand_over(handle: Handle, gang: Gang, pod: Member) -> None:
 def watch_arrivals(handle: Handle, gang: Gang) -> None:
     """Stop keeping nodes for pods that do not come. A pod cannot come while the one of its name terminates."""
     cluster, placeholders = handle.cluster, gang.placeholders
+    if placeholders.given_up and not gang.lifecycle.admitted:  # It must show again that it fits, to get pods at all.
+        await_again(gang)
+        refresh(handle, gang)
     if not (gang.lifecycle.admitted and not gang.members.terminating and placeholders.awaits_pods):
         placeholders.awaited_since = None
         return

@@ -101,6 +101,17 @@ def test_capacity_is_not_held_for_long_for_pods_that_never_come():
     assert world.waiting("refused").cause == "MissingPods"
 
 
+def test_a_job_whose_pods_were_late_has_placeholders_again_once_it_must_be_admitted_anew():
+    world = World(node("n", cpu=2), job("late", task("w", 2))).run()
+    control = world._control
+    world._control = lambda each: None if each.metadata.name == "late" else control(each)
+    world.delete("Pod", "late-w-0").run().wait(6)
+    gang = world.scheduler.cluster.gangs.by_key[world.group("late").key]
+    assert gang.members.size == 1
+    assert world.delete("Pod", "late-w-1").run().pods() == {}
+    assert gang.members.size == 2
+
+
 @pytest.mark.parametrize("phase", ["Succeeded", "Failed"])
 def test_a_finished_replica_counts_for_the_gang_after_its_pod_is_gone(phase):
     world = World(node("n"), job("j", task("w", 2))).run().finish("j-w-0", phase=phase).run()
