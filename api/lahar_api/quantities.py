@@ -78,7 +78,10 @@ def is_extended(resource: str) -> bool:
 
 def add_to(total: Amounts, amounts: Mapping[str, int], times: int = 1) -> None:
     for resource, amount in amounts.items():
-        total[resource] = total.get(resource, 0) + amount * times
+        if resource in total:  # Quicker than `get`, and this is the scheduler's busiest loop.
+            total[resource] += amount * times
+        else:
+            total[resource] = amount * times
 
 
 def raise_to(total: Amounts, amounts: Mapping[str, int]) -> None:

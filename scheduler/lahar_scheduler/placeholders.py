@@ -122,7 +122,9 @@ def hand_over(handle: Handle, gang: Gang, pod: Member) -> None:
     cluster, placeholders = handle.cluster, gang.placeholders
     placeholders.awaited_since = None
     old = placeholders.by_name.get(pod.name)
-    counted = any(each.state is PENDING or pod.index in indexes for each, indexes in placeholders.indexes.items())
+    counted = bool(placeholders.indexes) and any(
+        each.state is PENDING or pod.index in indexes for each, indexes in placeholders.indexes.items()
+    )
     if (old or counted) and pod.state not in (LEAVING, STUCK):
         cluster.gangs.note_arrival(cluster.now)
         if old and old.count == 1:

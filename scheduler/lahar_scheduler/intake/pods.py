@@ -25,7 +25,8 @@ class Pods:
 
     def put(self, pod: Pod) -> None:
         cluster, member = self._cluster, self._cluster.pods.by_key.get(pod.key)
-        self._follow_nomination(pod)
+        if pod.status.nominated_node_name or cluster.withheld.by_owner:
+            self._follow_nomination(pod)
         state = self._observed_state(pod)
         if member and member.pod.metadata.uid == pod.metadata.uid:
             note_departure(cluster, member, pod, state)
@@ -126,7 +127,8 @@ class Pods:
         if gang:
             note_arrival(cluster, gang, pod)
         cluster.pods.add(member, gang)
-        note_departure(cluster, member, pod, state)  # It may have been evicted while Lahar was away.
+        if pod.spec.node_name:
+            note_departure(cluster, member, pod, state)  # It may have been evicted while Lahar was away.
         cluster.set_state(member, state, node)
         if gang:
             placeholders.hand_over(self._handle, gang, member)

@@ -77,10 +77,10 @@ def place_batch(
     if not len(rows) or (not evictor and capacity.sum() < len(members)):
         return Shortfall(members, int(capacity.sum()))
     handle.cluster.pods.steps += STEPS_PER_SIGNATURE
-    if not evictor:
+    if not (evictor or capacity.all()):
         rows, capacity = rows[capacity > 0], capacity[capacity > 0]
     fullness = Fullness(handle.nodes, handle.fullness_weights(first.signature), first.signature.requests)
-    fixed = _total(handle.nodes.tie_break[rows], (hook(first, rows, capacity > 0) for hook in hooks.node_scores))
+    fixed = _total(handle.nodes.tie_break.take(rows), (hook(first, rows, capacity > 0) for hook in hooks.node_scores))
     if bias is not None:
         fixed += bias[rows]
     if first.gang and first.gang.failed_nodes:
@@ -90,7 +90,9 @@ def place_batch(
         fixed += _spacious_domains(handle, rows, capacity, len(members))
         for row in close_to:
             _enter_domains(handle, row, occupied, rows, fixed)
-    scores = np.where(capacity > 0, fixed + fullness.score(rows), -np.inf)
+    scores = fixed + fullness.score(rows)
+    if evictor:
+        scores[capacity <= 0] = -np.inf
     free_a_row = evictor.search_on(rows) if evictor else None
     changing = [found for hook in hooks.batch_scores if first.gang and (found := hook(first.gang))]
 
@@ -102,10 +104,11 @@ def place_batch(
             capacity[position] = slots(handle, member.signature, rows[position : position + 1], view)[0]
         if position is None:
             return _shortfall(handle, members, done, rows[capacity > 0], view)
-        row = int(rows[position])
+        row = rows.item(position)
         place(handle, transaction, member, row, view)
-        capacity[position] -= 1
-        scores[position] = fixed[position] + fullness.score(row) if capacity[position] else -np.inf
+        capacity[position] = left = capacity.item(position) - 1
+        if done + 1 < len(members):
+            scores[position] = fixed.item(position) + fullness.score(row) if left else -np.inf
         for each in changing:
             each.placed(member)
         if close_to is not None:
@@ -138,7 +141,7 @@ def _best(handle: Handle, member: Member, rows: Rows, view: View, scores: Floats
         if position < len(rows) and rows[position] == row and scores[position] > -np.inf:
             return position
     position = int(scores.argmax())
-    return position if scores[position] > -np.inf else None
+    return position if scores.item(position) > -np.inf else None
 
 
 def _shortfall(handle: Handle, members: Sequence[Member], fitted: int, spacious: Rows, view: View) -> Shortfall:

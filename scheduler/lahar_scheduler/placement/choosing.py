@@ -20,6 +20,8 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
     minimum = gang.members.minimum
     pods = minimum.pods - gang.members.counted
     roles = Counter({role: count - gang.members.counted_by_role[role] for role, count in minimum.by_role.items()})
+    if not (gang.members.subgroups or minimum.subgroups):
+        return _choose_single_pods(candidates, pods, roles)
     subgroups = Counter({each: count - gang.members.whole_subgroups[each] for each, count in minimum.subgroups.items()})
     chosen: list[Member] = []
     completed: set[Subgroup] = set()
@@ -46,6 +48,24 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
                 left.append(unit)
         units = left
     return None if pods > 0 or +roles or +subgroups else chosen
+
+
+def _choose_single_pods(candidates: list[Member], pods: int, roles: Counter[str]) -> list[Member] | None:
+    """Most gangs have no subgroups, and so need no units."""
+    chosen, others = [], []
+    for member in candidates:
+        if roles.get(member.role, 0) > 0:
+            chosen.append(member)
+            roles[member.role] -= member.count
+            pods -= member.count
+        else:
+            others.append(member)
+    for member in others:
+        if pods <= 0:
+            break
+        chosen.append(member)
+        pods -= member.count
+    return None if pods > 0 or +roles else chosen
 
 
 def choose_elastic(candidates: list[Member], count: int) -> list[Member] | None:

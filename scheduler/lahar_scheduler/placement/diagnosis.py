@@ -45,8 +45,10 @@ def never_fits(handle: Handle, members: Sequence[Member]) -> Wait | None:
     """Say why the members could not fit even the empty cluster, if a cheap test shows it."""
     rows, view, batches = handle.nodes.rows, View.EMPTY, by_signature(members)
     for batch in batches:
-        capacity = int(slots(handle, batch[0].signature, allowed_rows(handle, batch[0], rows), view).sum())
-        if capacity < pods_in(batch):
+        signature, allowed, wanted = batch[0].signature, allowed_rows(handle, batch[0], rows), pods_in(batch)
+        if slots(handle, signature, allowed[:wanted], view).sum() >= wanted:
+            continue  # The first few nodes mostly settle it.
+        if (capacity := int(slots(handle, signature, allowed, view).sum())) < wanted:
             return explain_shortfall(handle, Shortfall(batch, capacity), members, rows, view)
     return _not_enough(handle, members, usable_rows(handle, members, rows), view) if len(batches) > 1 else None
 

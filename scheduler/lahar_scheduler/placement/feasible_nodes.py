@@ -1,6 +1,8 @@
 """The nodes that pass the filters which depend on the node alone."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import and_
 
 import numpy as np
 
@@ -26,8 +28,9 @@ def usable_rows(handle: Handle, members: Iterable[Member], rows: Rows) -> Rows:
     """Return the rows that the node filters allow for at least one of the members, which are of one gang."""
     usable = np.zeros(handle.nodes.size, np.bool_)
     for member in {member.signature: member for member in members}.values():
-        usable |= np.logical_and.reduce([check.passes for check in node_checks(handle, member)])
-    narrowed: Rows = rows[usable[rows]]
+        usable |= reduce(and_, (check.passes for check in node_checks(handle, member)))
+    passes = usable.take(rows)
+    narrowed: Rows = rows if passes.all() else rows[passes]
     return narrowed
 
 

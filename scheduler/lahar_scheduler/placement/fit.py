@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -37,9 +38,11 @@ def by_signature(members: Iterable[Member]) -> list[list[Member]]:
 def free(nodes: NodeTable, resource: str, rows: Rows, view: View) -> Integers:
     column = nodes.column(resource)
     if view is View.EMPTY:
-        return column.capacity[rows]
-    left: Integers = column.future[rows] if view is View.FUTURE else np.minimum(column.future[rows], column.now[rows])
-    return np.maximum(left, 0)
+        return column.capacity.take(rows)
+    left: Integers = column.future.take(rows)
+    if view is View.NOW:
+        np.minimum(left, column.now.take(rows), out=left)
+    return np.maximum(left, 0, out=left)
 
 
 def available(handle: Handle, signature: Signature, resource: str, rows: Rows, view: View) -> Integers:
@@ -54,7 +57,7 @@ def available(handle: Handle, signature: Signature, resource: str, rows: Rows, v
 def slots(handle: Handle, signature: Signature, rows: Rows, view: View) -> Integers:
     """Return how many pods of the signature fit on each row."""
     counts = [available(handle, signature, name, rows, view) // amount for name, amount in signature.requests.items()]
-    fewest: Integers = np.minimum.reduce(counts)
+    fewest: Integers = reduce(np.minimum, counts)
     return fewest
 
 

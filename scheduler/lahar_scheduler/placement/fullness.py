@@ -24,19 +24,19 @@ class Fullness:
 
     def score(self, rows: Rows | int) -> Any:
         """Score many rows, or one: the same arithmetic serves both."""
-        score: Any = rows * 0.0
+        score: Any = 0.0 if isinstance(rows, int) else np.zeros(len(rows))
         fractions = []
+        read: Any = np.ndarray.item if isinstance(rows, int) else np.ndarray.take  # Python's own numbers are quicker.
         for column, amount, weight, balanced in self._terms:
-            fraction = 1 - (column.future[rows] - amount) * column.reciprocal[rows]
+            fraction = 1 - (read(column.future, rows) - amount) * read(column.reciprocal, rows)
             if weight:
                 score = score + weight * fraction
             if balanced:
                 fractions.append(fraction)
         if fractions:
             mean = sum(fractions) / len(fractions)
-            score = (
-                score - self._balance_weight * (sum((each - mean) ** 2 for each in fractions) / len(fractions)) ** 0.5
-            )
+            squares = [(each - mean) ** 2 for each in fractions]
+            score = score - self._balance_weight * (sum(squares) / len(fractions)) ** 0.5
         return score
 
 

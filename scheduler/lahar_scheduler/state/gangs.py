@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from lahar_api import keys
@@ -70,7 +71,7 @@ class Member:
         self.role = meta.annotations.get(keys.TASK_NAME) or meta.labels.get(keys.TASK_NAME, "")
         self.priority = _priority(pod)
         self.index = _index(meta.name)
-        self.claims = _claims(pod)
+        self.claims = _claims(pod) if pod.spec.volumes else ()
         self.state = ABSENT
         self.row = NO_ROW
         self.bound_at = 0.0  # Known only for pods that this process bound.
@@ -212,6 +213,16 @@ class Members:
             del subgroup.members[member]
             if not subgroup.members:
                 del self.subgroups[subgroup.position, subgroup.values]
+
+    def set_state(self, member: Member, state: State) -> None:
+        if member.state.counts and state.counts:  # No other count changes.
+            self.states[member.state] -= member.count
+            self.states[state] += member.count
+            member.state = state
+        else:
+            self.count(member, -1)
+            member.state = state
+            self.count(member, 1)
 
     def count(self, member: Member, sign: int) -> None:
         """Add the member to the counts for its state, or take it out of them."""
@@ -365,10 +376,10 @@ class Gang:
 
 
 def _priority(pod: Pod) -> int:
-    try:
-        return int(pod.metadata.annotations[keys.TASK_PRIORITY])
-    except (KeyError, ValueError):
-        return 1 if pod.spec.priority is None else pod.spec.priority
+    if stated := pod.metadata.annotations.get(keys.TASK_PRIORITY):
+        with suppress(ValueError):
+            return int(stated)
+    return 1 if pod.spec.priority is None else pod.spec.priority
 
 
 def _index(name: str) -> int:
@@ -382,4 +393,4 @@ def _claims(pod: Pod) -> tuple[str, ...]:
         for volume in pod.spec.volumes
         if volume.persistent_volume_claim or volume.ephemeral
     )
-    return tuple(dict.fromkeys(key_of(pod.metadata.namespace, name) for name in names)) if pod.spec.volumes else ()
+    return tuple(dict.fromkeys(key_of(pod.metadata.namespace, name) for name in names))

@@ -136,7 +136,7 @@ class NodeTable:
     def take(self, row: int | Rows, amounts: Amounts, *, future: int, now: int = 0) -> None:
         """Take so many times the amounts from a row's free capacity, or give them back. Nothing else changes it."""
         for resource, amount in amounts.items():
-            column = self.column(resource)
+            column = self._columns.get(resource) or self.column(resource)
             if future:
                 column.future[row] -= future * amount
             if now:

@@ -94,19 +94,19 @@ class Pods:
         self.steps += 1 + len(signature.rules) + len(signature.ports) + len(member.claims)
         if tallied and member.row != NO_ROW:
             self.neighbours.count(member, -1)
-        if gang:
-            gang.members.count(member, -1)
         if row != member.row:
             self._change_row(member, row)
-        member.state = state
         if gang:
-            gang.members.count(member, 1)
+            gang.members.set_state(member, state)
+        else:
+            member.state = state
         if tallied and row != NO_ROW:
             self.neighbours.count(member, 1)
 
         leaves = (state is LEAVING) - (old is LEAVING)
         self.leaving += leaves
-        self._post(member, place, stays, occupies, bound, leaves)
+        if stays or occupies or bound or leaves:
+            self._post(member, place, stays, occupies, bound, leaves)
         for tracker in self.device_trackers if signature.has_devices else ():
             tracker.moved(member)
 

@@ -66,8 +66,8 @@ class MetadataKeys(NamedTuple):
     def pick(self, pod: Pod) -> tuple[dict[str, str], dict[str, str]]:
         labels, notes = pod.metadata.labels, pod.metadata.annotations
         return (
-            {key: labels[key] for key in self.labels if key in labels},
-            {key: notes[key] for key in self.annotations if key in notes},
+            {key: labels[key] for key in self.labels if key in labels} if self.labels else {},
+            {key: notes[key] for key in self.annotations if key in notes} if self.annotations else {},
         )
 
 
@@ -116,7 +116,7 @@ def signature_key(pod: Pod, read: MetadataKeys) -> bytes:
     parts += [spec.node_selector, affinity, spec.tolerations, read.pick(pod)]
     if spec.resource_claims:
         parts += [pod.metadata.namespace, spec.resource_claims]
-    if any(status.resources for status in pod.status.all_containers):
+    if (statuses := pod.status.all_containers) and any(status.resources for status in statuses):
         parts.append(pod_requests(pod))
     if len(pod.metadata.labels) > MAX_LABELS:
         parts.append([each.message for each in pod_excess(pod)])
