@@ -128,7 +128,8 @@ def _best(handle: Handle, member: Member, rows: Rows, view: View, scores: Floats
         feasible = passing_pod_checks(handle, member, rows, view, scores > -np.inf)
         if not feasible.any():
             return None
-        if len(rows) > _MANY_ROWS and 4 * len(positions := np.flatnonzero(feasible)) < len(rows):
+        if len(rows) > _MANY_ROWS and 4 * np.count_nonzero(feasible) < len(rows):
+            positions = np.flatnonzero(feasible)
             best = _best(handle, member, rows[positions], view, scores[positions])  # Scoring so few is cheaper.
             return None if best is None else int(positions[best])
         scores = _total(scores, (hook(member, rows, feasible) for hook in handle.hooks.neighbour_scores))

@@ -95,7 +95,7 @@ def _shares_domain(nodes: NodeTable, label: str, tally: Tally, rows: Rows, *, wi
     occupied = np.zeros(bound, np.bool_)
     occupied[domains[tally.rows(with_leaving=with_leaving)]] = True
     occupied[0] = False
-    return occupied[domains[rows]]
+    return occupied.take(domains.take(rows))
 
 
 def _near_enough(cluster: Cluster, member: Member, rules: list[PodRule], rows: Rows) -> Mask:
@@ -118,11 +118,11 @@ def _spread_evenly(cluster: Cluster, member: Member, rules: list[PodRule], rows:
         counted = counted_nodes(cluster.nodes, member.signature, rule, rules)
         domains, counts = counts_by_domain(cluster.nodes, rule.label, selection.tally, counted)
         exists = np.zeros(len(counts), np.bool_)
-        exists[domains[counted]] = True
+        exists[domains.compress(counted)] = True
         fewest = counts[exists].min() if exists.sum() >= max(1, rule.spread.min_domains) else 0
         within_skew = counts + (selection in member.selections) - fewest <= rule.spread.max_skew
         within_skew[0] = False
-        passes &= within_skew[domains[rows]]
+        passes &= within_skew.take(domains.take(rows))
     return passes
 
 
