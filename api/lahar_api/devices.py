@@ -122,6 +122,23 @@ class ResourceSlice(Object, frozen=True):
     spec: SliceSpec
 
 
+class TaintSelector(Model, frozen=True):
+    device_class_name: str | None = None  # Like `selectors`, only in Kubernetes 1.34 and earlier.
+    driver: str | None = None
+    pool: str | None = None
+    device: str | None = None
+    selectors: tuple[DeviceSelector, ...] = ()
+
+
+class TaintRuleSpec(Model, frozen=True):
+    taint: Taint
+    device_selector: TaintSelector | None = None
+
+
+class DeviceTaintRule(Object, frozen=True):
+    spec: TaintRuleSpec
+
+
 class DeviceToleration(Toleration, frozen=True, omit_defaults=False):
     toleration_seconds: int | None = None
 

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from lahar_api.cluster import Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota
 from lahar_api.command import Command
 from lahar_api.cronjob import CronJob
-from lahar_api.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
+from lahar_api.devices import DeviceClass, DeviceTaintRule, ResourceClaim, ResourceClaimTemplate, ResourceSlice
 from lahar_api.hypernode import HyperNode
 from lahar_api.job import Job
 from lahar_api.jobflow import JobFlow, JobTemplate
@@ -37,6 +37,12 @@ class Kind(Generic[T_co]):
     model: type[T_co]
     namespaced: bool = True
     if_absent: str = ""  # Set if Lahar works on a cluster that does not serve the kind: what to tell the user there.
+    # Set for a kind behind a feature gate. Clusters serve it in any of these or in `api_version`, and most not at all.
+    later_versions: tuple[str, ...] = ()
+
+    @property
+    def api_versions(self) -> tuple[str, ...]:
+        return self.api_version, *self.later_versions
 
     @property
     def group(self) -> str:
@@ -116,6 +122,15 @@ RESOURCE_SLICE = Kind(_DRA, "ResourceSlice", "resourceslices", ResourceSlice, na
 RESOURCE_CLAIM = Kind(_DRA, "ResourceClaim", "resourceclaims", ResourceClaim, if_absent=_NO_DRA)
 RESOURCE_CLAIM_TEMPLATE = Kind(
     _DRA, "ResourceClaimTemplate", "resourceclaimtemplates", ResourceClaimTemplate, if_absent=_NO_DRA
+)
+DEVICE_TAINT_RULE = Kind(
+    "resource.k8s.io/v1alpha3",
+    "DeviceTaintRule",
+    "devicetaintrules",
+    DeviceTaintRule,
+    namespaced=False,
+    if_absent="pods may get devices that such rules taint, until Lahar's role is as its newest chart has it",
+    later_versions=("resource.k8s.io/v1beta2", _DRA),
 )
 
 # Kinds of which only the metadata is read.

@@ -61,7 +61,7 @@ class Document:
         return next((each.kind for each in RESOURCES if self.is_a(each.kind)), None)
 
     def is_a(self, kind: Kind[Object]) -> bool:
-        return (self.body.get("apiVersion"), self.body.get("kind")) == (kind.api_version, kind.name)
+        return self.body.get("kind") == kind.name and self.body.get("apiVersion") in kind.api_versions
 
     def error(self, message: str, field: str = "") -> ManifestError:
         return ManifestError(self.file, self.line_of(field), message)

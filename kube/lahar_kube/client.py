@@ -4,6 +4,7 @@ import os
 import random
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, Self, TypeVar, cast
 from urllib.parse import quote, urlencode
@@ -105,6 +106,7 @@ class Client:
         self.on_warning: Callable[[str], None] | None = None  # Gets each Warning header.
         self.headers = {"User-Agent": USER_AGENT} | ({"Impersonate-User": act_as} if act_as else {})
         self._fence = fence or Fence()
+        self._served: dict[Kind[Object], Kind[Object]] = {}  # In the version in which it was last listed.
 
     async def __aenter__(self) -> Self:
         # Compressing costs both ends more than it saves inside a cluster.
@@ -149,8 +151,17 @@ class Client:
         self, kind: Kind[Object], *, namespace: str = "", labels: str = "", fields: str = ""
     ) -> AsyncIterator[Page]:
         params = {"limit": str(PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
+        untried, served = list(kind.later_versions), kind
         while True:
-            text = await self.request("GET", path_of(kind, namespace=namespace), params=params)
+            try:
+                text = await self.request("GET", path_of(served, namespace=namespace), params=params)
+            except ApiError as error:
+                if error.status != 404 or not untried:
+                    raise
+                served = replace(kind, api_version=untried.pop(0))
+                continue
+            if kind.later_versions:
+                self._served[kind] = served
             yield (page := decode_page(kind, text))
             if not page.next_page:
                 return
@@ -202,7 +213,8 @@ class Client:
             "labelSelector": labels,
             "timeoutSeconds": str(seconds or random.randint(WATCH_SECONDS, 2 * WATCH_SECONDS)),
         }
-        async with self._open("GET", path_of(kind, namespace=namespace), None, params, JSON, limits) as response:
+        path = path_of(self._served.get(kind, kind), namespace=namespace)
+        async with self._open("GET", path, None, params, JSON, limits) as response:
             yield ()  # The watch is open.
             rest = b""
             # Split by hand: a line can be longer than aiohttp's reader allows.

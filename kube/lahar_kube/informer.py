@@ -103,7 +103,8 @@ class Informer(BaseInformer):
 
     async def _wait_after(self, error: ApiError, failures: int) -> None:
         if self._optional and (error.status == 404 or (error.status == 403 and self.kind.if_absent)):
-            if self.kind.if_absent and not self.listed.is_set():
+            is_usual = error.status == 404 and self.kind.later_versions
+            if self.kind.if_absent and not (is_usual or self.listed.is_set()):
                 log.warning("Running without %s: %s", self.kind.resource, self.kind.if_absent)
             # The store is left as it is: an API server that is starting says the same of a kind that it has.
             self.note()
@@ -129,7 +130,8 @@ class Informer(BaseInformer):
                 await asyncio.sleep(opened + 0.1 - time.monotonic())
             except ApiError as error:
                 failures += 1
-                if error.status == 410 or "Too large resource version" in error.message:
+                has_moved = error.status == 404 and self.kind.later_versions  # As in an upgrade of Kubernetes.
+                if error.status == 410 or has_moved or "Too large resource version" in error.message:
                     await asyncio.sleep(backoff(failures, first=0.01, longest=2))
                     self._version = await self.list()
                 elif error.status == NO_REPLY and time.monotonic() - opened > QUIET_WATCH_SECONDS:

@@ -21,7 +21,6 @@ from lahar_operator.podgroups import controller as podgroups
 from lahar_operator.queues import handlers as queues
 from lahar_operator.runtime import Runtime
 from lahar_operator.scheduling.host import SchedulerHost
-from lahar_operator.scheduling.taint_rules import TaintRules
 
 # Each has an `install(host)`. Importing one registers its Kopf handlers, if it has any.
 SUBJECTS = (journal, finished, jobs, podgroups, queues, commands, cronjobs, jobflows)
@@ -59,5 +58,4 @@ def assemble(client: Client, settings: Settings) -> Runtime:
         runtime.keep_running(lambda: file.follow(discovery.configure))
     configuration = settings.scheduler_conf or settings.profile
     SchedulerHost(runtime, configuration, queue_gates=settings.queue_gates, direct_start=settings.direct_start)
-    runtime.keep_running(TaintRules(client, runtime.writer.record).run)
     return runtime

@@ -57,10 +57,15 @@ class Api:
         """Learn the kinds that are served now."""
         for root in ("/api", "/apis"):
             for group in self.call("GET", root, headers=_DISCOVERY)["items"]:
-                name, version = group["metadata"].get("name", ""), group["versions"][0]
-                prefix = "/".join(filter(None, (root, name, version["version"])))
-                for resource in version.get("resources", ()):
-                    kind = resource["responseKind"]["kind"]
+                name = group["metadata"].get("name", "")
+                # The preferred version comes first. A kind that is behind a feature gate may be only in another.
+                served = {
+                    resource["responseKind"]["kind"]: (version["version"], resource)
+                    for version in reversed(group["versions"])
+                    for resource in version.get("resources", ())
+                }
+                for kind, (version, resource) in served.items():
+                    prefix = "/".join(filter(None, (root, name, version)))
                     place = prefix, resource["resource"], resource["scope"] == "Namespaced"
                     self._resources[f"{kind}.{name}"] = place
                     if name.endswith("volcano.sh") or (name != "batch" and kind not in self._resources):

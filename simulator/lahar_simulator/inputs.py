@@ -153,7 +153,7 @@ def _check_kind(document: Document) -> None:
     for finding in identity_findings(document.body):
         raise document.error(str(finding), finding.path)
     version, name = document.body.get("apiVersion"), document.body.get("kind")
-    known = [kind.name for kind in OBSERVED_KINDS if kind.api_version == version]
+    known = [kind.name for kind in OBSERVED_KINDS if version in kind.api_versions]
     if name not in known and (hint := did_you_mean(name, known, likeness=0.75)):
         raise document.error(f"kind: {version} has no kind {name}{hint}", "kind")
 

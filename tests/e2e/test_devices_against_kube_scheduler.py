@@ -10,7 +10,7 @@ from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.plan import ReserveDevices
 from tests.e2e.differential.devices import RandomDevices
 from tests.e2e.differential.verdicts import LaharsView, ask_kube_scheduler, stored_objects
-from tests.e2e.support.devices import FEATURE_GATES
+from tests.e2e.support.devices import FEATURE_GATES, SERVES_TAINT_RULES
 
 CLUSTERS = 12 * int(os.environ.get("LAHAR_DIFFERENTIAL_ROUNDS", "1"))
 PROBES = 15
@@ -19,7 +19,7 @@ PROBES = 15
 def test_lahar_finds_devices_on_just_the_nodes_where_kube_scheduler_does(no_cluster, tmp_path):
     sandbox = Sandbox(tmp_path, find_programs((*PROGRAMS, "kube-scheduler")))
     try:
-        sandbox.start_control_plane(FEATURE_GATES, "--runtime-config=resource.k8s.io/v1alpha3=true")  # For taints.
+        sandbox.start_control_plane(FEATURE_GATES, SERVES_TAINT_RULES)
         sandbox.api.discover()
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(RandomDevices.create, (RandomDevices(sandbox.api, seed, PROBES) for seed in range(CLUSTERS))))

@@ -102,11 +102,8 @@ rules:
     verbs: [list, watch]
   # Dynamic resource allocation. Newer versions of Kubernetes ask for `binding` as well as `status`.
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices, resourceclaimtemplates]
+    resources: [deviceclasses, devicetaintrules, resourceslices, resourceclaimtemplates]
     verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [devicetaintrules]
-    verbs: [list]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
     verbs: [get, list, watch, patch]

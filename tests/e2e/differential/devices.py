@@ -2,14 +2,21 @@
 
 They stand side by side as those of `generator` do. Each has its own driver, classes and namespace.
 
-They avoid what kube-scheduler 1.34 gets wrong:
+They avoid these faults of kube-scheduler 1.34. Each names its function in k8s.io/dynamic-resource-allocation, and
+a version that has mended it. Lahar's own answers are in tests/unit/scheduler/dynamic_resources.
 
-- For the nth device of a request it checks the capacity of the nth device of the slice, and crashes if there is none.
-  So slices are padded with devices that no class selects, and only clusters with one device a slice ask for capacity.
-- It loses counters to a device that a taint or a constraint then rules out, so clusters with counters have neither.
-- It does not hold the devices of one request to `distinctAttribute`.
-- It gives up on all nodes if "all" the devices of one of them break a constraint.
-- It may refuse a node where `firstAvailable` would have to fall back on "all".
+1. For the nth device of a request, `allocateDevice` checks the capacity of the nth device of the slice (v0.35).
+   So slices begin with large devices that no class selects. As "all" gets no other check once earlier requests have
+   taken their shares, it is not asked of shareable devices after another request.
+2. `allocateDevice` keeps the counters of a device that a taint or a constraint then rules out, and counts those of a
+   shareable device wrongly (v0.38). So partitions are not shareable, and neither taints nor constraints concern them.
+3. `matchesAttribute` compares addresses, so only a device itself is not distinct from it (v0.35). The constraint also
+   forgets all but a request's last device (v0.38). So `distinctAttribute` names a serial number, and a request
+   under it takes a single share.
+4. `allocateOne` goes on with the first entry of `firstAvailable` after one device of a later entry for "all" (v0.36).
+5. `applyPatches` taints every device for a rule that has no selector (v0.38).
+
+Also, by design, it gives up on all nodes if "all" the devices of one break a constraint. So none is put on "all".
 """
 
 import random
@@ -20,7 +27,7 @@ from tests.e2e.support import devices
 from tests.e2e.support.objects import node, pod
 
 _MODELS = ("h100", "h100", "a100")
-_PADDING = [devices.device(f"pad-{number}", "none") for number in range(7)]
+_PADDING = [devices.device(f"pad-{number}", "none", capacity={"memory": {"value": "1Ti"}}) for number in range(8)]
 _POLICIES = (
     None,
     {"default": "20Gi", "validValues": ["20Gi", "40Gi"]},
@@ -37,6 +44,7 @@ class RandomDevices:
         self._pools = []  # Each with its devices, and the nodes that an allocation from it has.
         self._allocated = []
         self._made = 0
+        self._is_whole = f'!has(device.attributes["{self._driver}"].partition)'
         self._counts, self._shares = seed % 4 == 2, seed % 4 == 3
 
     def create(self):
@@ -59,6 +67,8 @@ class RandomDevices:
             self._pool("everywhere", 1, None, allNodes=True)
         for pool in self._pools:
             self._allocate_some(*pool)
+        for _ in range(self._one(0, 1, 1, 2)):
+            self._taint_rule()
         for _ in range(self._probes):
             self._probe()
 
@@ -75,12 +85,11 @@ class RandomDevices:
     # Devices
 
     def _pool(self, pool, size, reach, **where):
-        counted, size = (False, 1) if self._shares else (self._counts, size)
-        listed = [self._device(f"gpu-{number}", counted) for number in range(size)]
-        counters = {"sharedCounters": [{"name": "card", "counters": {"cores": {"value": "4"}}}]} if counted else {}
+        listed = [self._device(f"gpu-{number}", self._counts and self._chance(0.7)) for number in range(size)]
+        counters = {"sharedCounters": [{"name": "card", "counters": {"cores": {"value": "4"}}}]} if self._counts else {}
         own = {"driver": self._driver, **where}
         self._api.create(
-            devices.resource_slice(pool, *listed, *_PADDING, name=self._fresh("slice"), generation=2, **own, **counters)
+            devices.resource_slice(pool, *_PADDING, *listed, name=self._fresh("slice"), generation=2, **own, **counters)
         )
         if self._chance(0.2):
             outdated = (self._device(f"old-{number}", False) for number in range(4))
@@ -90,8 +99,10 @@ class RandomDevices:
     def _device(self, name, counted):
         attributes = {"firmware": {"version": self._one("1.2.0", "1.10.0", "1.10.0-rc.1")}}
         attributes |= {"numa": self._one(0, 1)} if self._chance(0.9) else {}
+        attributes |= {"serial": self._fresh("serial")} if self._chance(0.9) else {}
         memory, fields = {"value": self._one("40Gi", "80Gi")}, {}
         if counted:
+            attributes["partition"] = True
             fields["consumesCounters"] = [
                 {"counterSet": "card", "counters": {"cores": {"value": self._one("1", "2", "4")}}}
             ]
@@ -106,6 +117,19 @@ class RandomDevices:
                 {"key": "worn", "value": self._one("x", "y"), "effect": self._one("NoSchedule", "NoExecute")}
             ]
         return devices.device(name, self._one(*_MODELS), attributes, capacity={"memory": memory}, **fields)
+
+    def _taint_rule(self):
+        """Its driver or its class keeps it to this cluster."""
+        wanted = self._one(
+            {"driver": self._driver}, {"deviceClassName": f"{self._name}-{self._one('any', 'h100', 'no')}"}
+        )
+        wanted |= {"pool": self._one(*self._nodes, "rack")} if self._chance(0.5) else {}
+        wanted |= {"device": self._one("gpu-0", "gpu-1")} if self._chance(0.5) else {}
+        failing = f'device.attributes["{self._driver}"].numa == 0'  # Some devices lack the attribute.
+        selectors = [self._one(self._selector(), failing)] if len(wanted) == 1 or self._chance(0.3) else []
+        wanted["selectors"] = devices.cel(*selectors, *[self._is_whole] * self._counts)
+        effect, value = self._one("NoSchedule", "NoExecute"), self._one("x", "y")
+        self._api.create(devices.taint_rule(self._fresh("rule"), wanted, effect, value=value))
 
     def _allocate_some(self, pool, listed, reach):
         if not self._chance(0.6):
@@ -138,37 +162,49 @@ class RandomDevices:
             f'!has(device.attributes["other.example.com"].model) && {own}.exists(key, key == "numa")',
         )
 
-    def _option(self, name, *, may_be_admin):
+    def _option(self, name, constraint, *, may_be_all, may_be_admin=False):
         fields = {}
         if self._chance(0.25):
             toleration = self._one(
                 {"operator": "Exists"}, {"value": "x"}, {"operator": "Exists", "effect": "NoExecute"}
             )
             fields["tolerations"] = [{"key": "worn"} | toleration]
-        if self._shares and self._chance(0.8):
+        if self._chance(0.8 if self._shares else 0.1):
             fields["capacity"] = {"requests": {"memory": self._one("10Gi", "33Gi", "50Gi")}}
         if may_be_admin and self._chance(0.1):
             fields["adminAccess"] = True
         selectors = [self._selector()] if self._chance(0.35) else []
+        selectors += [self._is_whole] if constraint and self._counts else []
         of = f"{self._name}-{self._one('any', 'any', 'h100')}"
-        count = 1 if self._shares else self._one(1, 1, 1, 2, 2, 3, 1 if name == "b" else "All")
-        return devices.exactly(count, *selectors, name=name, of=of, **fields)
+        count = self._one(1, 1, 1, 2, 2, 3, "All" if may_be_all and not constraint else 1)
+        single = self._shares and "distinctAttribute" in constraint
+        return devices.exactly(1 if single else count, *selectors, name=name, of=of, **fields)
 
-    def _request(self, name):
+    def _request(self, name, constraint, *, is_first):
+        """The constraint is the claim's, whichever requests it names."""
+        constraint = constraint if name in constraint.get("requests", [name]) else {}
+        may_be_all = is_first or not self._shares
         if self._chance(0.25):
-            return devices.first_available(*(self._option(each, may_be_admin=False) for each in "ab"), name=name)
-        return self._option(name, may_be_admin=True)
+            options = (
+                self._option("a", constraint, may_be_all=may_be_all),
+                self._option("b", constraint, may_be_all=False),
+            )
+            return devices.first_available(*options, name=name)
+        return self._option(name, constraint, may_be_all=may_be_all, may_be_admin=True)
 
-    def _new_claim(self):
-        name, requests = self._fresh("claim"), [self._request(f"r{number}") for number in range(self._one(1, 1, 2))]
-        constraint = {"matchAttribute": f"{self._driver}/numa"}
-        constraint |= {"requests": ["r0"]} if self._chance(0.3) else {}
-        constrained = not self._counts and "All" not in str(requests) and self._chance(0.4)
-        self._claim(devices.claim(name, *requests, constraints=[constraint] if constrained else []))
+    def _new_claim(self, *, is_first):
+        name, size, constraint = self._fresh("claim"), self._one(1, 1, 2), {}
+        if self._chance(0.4):
+            constraint = {"matchAttribute": f"{self._driver}/numa"}
+            if self._chance(0.6 if self._shares else 0.2):
+                size, constraint = self._one(2, 3), {"distinctAttribute": f"{self._driver}/serial"}
+            constraint |= {"requests": ["r0", "r2"][: (size + 1) // 2]} if self._chance(0.3) else {}
+        requests = [self._request(f"r{number}", constraint, is_first=is_first and not number) for number in range(size)]
+        self._claim(devices.claim(name, *requests, constraints=[constraint] if constraint else []))
         return name
 
     def _probe(self):
-        claims = [self._new_claim() for _ in range(self._one(1, 1, 1, 2))]
+        claims = [self._new_claim(is_first=not number) for number in range(self._one(1, 1, 1, 2))]
         claims += [self._one(*self._allocated)] if self._allocated and self._chance(0.15) else []
         spec = {"schedulerName": "default-scheduler", "tolerations": [{"key": self._name, "operator": "Exists"}]}
         self._api.create(

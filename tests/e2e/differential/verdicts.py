@@ -26,6 +26,7 @@ def stored_objects(api):
     return {
         kind.resource: api.call("GET", f"/{'apis' if kind.group else 'api'}/{kind.api_version}/{kind.plural}")["items"]
         for kind in _KINDS
+        if not kind.later_versions or api.serves(kind.name)
     }
 
 
@@ -75,7 +76,7 @@ class LaharsView:
 
     def __init__(self, stored, policy):
         self._scheduler = Scheduler(policy, frozenset({"default-scheduler"}))
-        objects = [convert(kind, document) for kind in _KINDS for document in stored[kind.resource]]
+        objects = [convert(kind, document) for kind in _KINDS for document in stored.get(kind.resource, ())]
         self.probes = [each for each in objects if keys.GROUP_NAME in each.metadata.annotations]
         for name, spec in (("root", {}), ("default", {"parent": "root"})):
             queue = {"metadata": {"name": name, "uid": name}, "spec": spec, "status": {"state": "Open"}}

@@ -4,6 +4,7 @@ API = "resource.k8s.io/v1"
 DRIVER = "gpu.example.com"
 # What Kubernetes 1.34 has in alpha.
 FEATURE_GATES = "--feature-gates=DRADeviceTaints=true,DRAPartitionableDevices=true,DRAConsumableCapacity=true"
+SERVES_TAINT_RULES = "--runtime-config=resource.k8s.io/v1alpha3=true"
 
 _TYPES = {str: "string", int: "int", bool: "bool"}
 
@@ -39,6 +40,13 @@ def resource_slice(pool, *devices, name=None, driver=DRIVER, generation=1, slice
     return _object(
         "ResourceSlice", name or pool, spec | {"devices": listed} | reach | ({} if placed else {"nodeName": pool})
     )
+
+
+def taint_rule(name, selector, effect="NoSchedule", key="worn", **taint):
+    spec = {"taint": {"key": key, "effect": effect, **taint}} | (
+        {} if selector is None else {"deviceSelector": selector}
+    )
+    return _object("DeviceTaintRule", name, spec) | {"apiVersion": "resource.k8s.io/v1alpha3"}
 
 
 def exactly(count=1, *expressions, name="gpu", of="gpu", **fields):

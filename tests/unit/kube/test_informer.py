@@ -1,12 +1,14 @@
 import asyncio
+from contextlib import asynccontextmanager
 
+import msgspec
 import pytest
 
-from lahar_api.kinds import NODE
+from lahar_api.kinds import DEVICE_TAINT_RULE, NODE
 from lahar_api.meta import ObjectMeta
 from lahar_api.node import Node
 from lahar_kube import informer
-from lahar_kube.client import Page
+from lahar_kube.client import Client, Page
 from lahar_kube.errors import ApiError
 from lahar_kube.informer import BaseInformer, Informer
 from lahar_kube.store import Store
@@ -53,3 +55,47 @@ def test_a_kind_that_is_not_served_holds_up_the_start_unless_it_is_optional(opti
         assert (in_sync, names_in(store), nodes.in_sync) == ([False, optional], "a", True)
 
     asyncio.run(scenario())
+
+
+class Upgraded(Client):
+    """It serves a DeviceTaintRule that is named after the API version, and moves to the next one at each watch."""
+
+    def __init__(self, *versions, otherwise=404):
+        super().__init__(None)
+        self.versions, self.watched, self._otherwise = list(versions), [], otherwise
+
+    async def request(self, method, path, body=None, **options):
+        if (version := path.split("/")[3]) not in self.versions[:1]:
+            raise ApiError(self._otherwise, "", "")
+        rule = {
+            "metadata": {"name": version, "resourceVersion": "1"},
+            "spec": {"taint": {"key": "k", "effect": "None"}},
+        }
+        return msgspec.json.encode({"metadata": {"resourceVersion": "1"}, "items": [rule]})
+
+    @asynccontextmanager
+    async def _open(self, method, path, *options):
+        self.watched.append(path.split("/")[3])
+        del self.versions[0]
+        raise ApiError(404, "", "") if self.versions else EOFError
+        yield
+
+
+def test_a_gated_kind_is_followed_in_whichever_version_is_served():
+    store, client = Store(), Upgraded("v1alpha3", "v1beta2", "v1")
+    with pytest.raises(EOFError):
+        asyncio.run(Informer(client, store, DEVICE_TAINT_RULE, optional=True).run())
+    assert client.watched == ["v1alpha3", "v1beta2", "v1"]
+    assert [each.key for each in store.all(DEVICE_TAINT_RULE)] == ["v1"]
+
+
+@pytest.mark.parametrize(("status", "warns"), [(404, False), (403, True)])
+def test_the_lack_of_a_gated_kind_is_worth_a_warning_only_if_the_role_is_at_fault(status, warns, caplog):
+    async def scenario():
+        rules = Informer(Upgraded(otherwise=status), Store(), DEVICE_TAINT_RULE, optional=True)
+        running = asyncio.create_task(rules.run())
+        await rules.listed.wait()
+        running.cancel()
+
+    asyncio.run(scenario())
+    assert ("Running without devicetaintrules" in caplog.text) == warns

@@ -5,7 +5,15 @@ import json
 from lahar_api.meta import timestamp
 from lahar_scheduler.scheduler import OBSERVED_KINDS
 from lahar_simulator import snapshots
-from tests.e2e.support.devices import DRIVER, claim_template, device_class, exactly, from_templates, model_is
+from tests.e2e.support.devices import (
+    DRIVER,
+    claim_template,
+    device_class,
+    exactly,
+    from_templates,
+    model_is,
+    taint_rule,
+)
 from tests.e2e.support.objects import job, task
 from tests.unit.scheduler.dynamic_resources.world import DeviceWorld, machine, wanting
 from tests.unit.scheduler.sharing import conf
@@ -31,6 +39,21 @@ def test_a_plan_names_the_pod_that_holds_the_device_and_the_snapshot_no_drivers_
     assert not equal["starts"]
     assert urgent["starts"]
     assert [each["pod"] for each in urgent["evicts"]] == ["ns/old-w-0"]
+
+
+def test_a_plan_heeds_the_taint_rules_of_a_snapshot(lahar):  # noqa: F811
+    world = DeviceWorld(*machine("n", "h100"), claim_template("t", exactly()), taint_rule("all", {}))
+    saved = snapshot_of(world.run())
+    [plan] = lahar("plan -f jobs.yaml --snapshot s.json -n ns -o json", jobs_yaml=[wanting("t")], s_json=saved)
+    assert not plan["starts"]
+    assert "DeviceTaintRule all" in str(plan)
+
+
+def test_a_simulation_reads_a_taint_rule_of_a_later_version(lahar):  # noqa: F811
+    rule = taint_rule("all", {}) | {"apiVersion": "resource.k8s.io/v1"}
+    work = job("j", task("w", pod=from_templates("one")), runningEstimate="1h")
+    everything = [device_class(), *machine("n", "h100"), claim_template("one", exactly()), rule, work]
+    assert lahar("simulate all.yaml -o json", all_yaml=everything)["never_started"] == 1
 
 
 def test_a_snapshot_without_devices_has_no_kinds_that_earlier_releases_do_not_know():

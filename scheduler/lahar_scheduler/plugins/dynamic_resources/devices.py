@@ -8,14 +8,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from lahar_api.devices import Attribute, Capacity, DeviceSpec, ResourceSlice
+from lahar_api.node import Taint, Toleration
 from lahar_api.quantities import Quantity, parse_quantity
 from lahar_api.selectors import NodeSelector
 from lahar_scheduler.plugins.dynamic_resources.values import quantity, semver
 
 Name = tuple[str, str]  # A domain, and a name in it.
 Value = tuple[str, object]  # With its type, as Python takes True for 1.
+PoolId = tuple[str, str]  # The driver, and the name.
 DeviceId = tuple[str, str, str]  # The driver, the pool, and the name.
 CounterId = tuple[str, str, str]  # The slice that declares it, its set, and its name.
+
+_BARRING = ("NoSchedule", "NoExecute")
 
 
 class Reach(NamedTuple):
@@ -36,17 +40,33 @@ def qualified(name: str, driver: str = "") -> Name:
 
 
 class Device:
-    __slots__ = ("attributes", "capacity", "capacity_values", "counters", "id", "pool", "reach", "shareable", "spec")
+    __slots__ = (
+        "attributes",
+        "capacity",
+        "capacity_values",
+        "counters",
+        "id",
+        "pool",
+        "reach",
+        "shareable",
+        "spec",
+        "taints",
+    )
 
     def __init__(self, spec: DeviceSpec, pool: Pool, reach: Reach, counters: dict[CounterId, int]) -> None:
         driver = pool.driver
         self.id = driver, pool.name, spec.name
         self.spec, self.pool, self.reach, self.counters = spec, pool, reach, counters
         self.shareable = spec.allow_multiple_allocations
+        self.taints = dict.fromkeys(spec.taints, "")  # Each with the DeviceTaintRule that it is from, if any.
         values = ((name, _value(each)) for name, each in spec.attributes.items())
         self.attributes = {qualified(name, driver): value for name, value in values if value}
         self.capacity = {name: thousandths(each.value) for name, each in spec.capacity.items()}
         self.capacity_values = {qualified(name, driver): quantity(each.value) for name, each in spec.capacity.items()}
+
+    def untolerated(self, tolerations: tuple[Toleration, ...]) -> Taint | None:
+        barring = (taint for taint in self.taints if taint.effect in _BARRING)
+        return next((taint for taint in barring if not any(each.tolerates(taint) for each in tolerations)), None)
 
     def consumption(self, requested: dict[str, int]) -> dict[str, int] | None:
         """Return what one allocation takes of each capacity, or None if the device can never give so much."""

@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lahar_scheduler.plugins.dynamic_resources.devices import Device
 from lahar_scheduler.plugins.dynamic_resources.inventory import Group, Inventory
 from lahar_scheduler.plugins.dynamic_resources.needs import ALL, Demand, Suitability
 from lahar_scheduler.plugins.dynamic_resources.search import MOST_STEPS, Candidate, Pick, Request, Search, TooManySteps
@@ -23,7 +22,6 @@ V = TypeVar("V")
 LONG_SEARCHES = 10
 _FEWER_STEPS = MOST_STEPS // 40
 _KEPT = 256
-_BARRING = ("NoSchedule", "NoExecute")
 
 
 class Verdict(IntEnum):
@@ -58,14 +56,9 @@ class Matcher:
             except SelectorError as error:
                 return f"a selector fails on device {device.spec.name} of pool {device.pool.name}: {error}"
             if selected and (consumes := device.consumption(capacity)) is not None:
-                found.append(
-                    Candidate(device, consumes, self._tolerates(device) and not device.spec.binding_conditions)
-                )
+                barred = device.spec.binding_conditions or (device.taints and device.untolerated(wanted.tolerations))
+                found.append(Candidate(device, consumes, not barred))
         return found
-
-    def _tolerates(self, device: Device) -> bool:
-        barring = (taint for taint in device.spec.taints if taint.effect in _BARRING)
-        return all(any(each.tolerates(taint) for each in self._wanted.tolerations) for taint in barring)
 
 
 @dataclass

@@ -5,20 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lahar_api.devices import MOST_CONSUMERS, DeviceClass, ResourceSlice, class_resource
+from lahar_api.devices import MOST_CONSUMERS, DeviceClass, DeviceTaintRule, ResourceSlice, class_resource
 from lahar_api.quantities import Amounts, add_to, sum_of
-from lahar_scheduler.plugins.dynamic_resources.devices import Device, DeviceId, Pool, Reach
+from lahar_scheduler.plugins.dynamic_resources.devices import Device, DeviceId, Pool, PoolId, Reach
 from lahar_scheduler.plugins.dynamic_resources.needs import expressions
 from lahar_scheduler.plugins.dynamic_resources.selectors import SelectorError, selector
+from lahar_scheduler.plugins.dynamic_resources.taint_rules import apply_rule, concerns
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.nodes import LARGEST_AMOUNT, Integers, Provided
-
-PoolId = tuple[str, str]  # The driver, and the name.
 
 
 @dataclass(eq=False)
 class Group:
-    """The devices of a pool that the same nodes reach. A change to the pool, or to any class, makes a new one."""
+    """The devices of a pool that the same nodes reach. A change to the pool, its taints or any class makes another."""
 
     pool: Pool
     reach: Reach
@@ -38,6 +37,7 @@ class Inventory:
         self._slices: dict[str, ResourceSlice] = {}
         self._by_pool: dict[PoolId, dict[str, ResourceSlice]] = defaultdict(dict)
         self._groups: dict[PoolId, list[Group]] = {}
+        self._rules: dict[str, DeviceTaintRule] = {}
         self._stale: set[PoolId] = set()
         self._nodes_version = -1
         self.classes: dict[str, DeviceClass] = {}
@@ -64,6 +64,13 @@ class Inventory:
             self._stale.update(self._by_pool)
             self._cluster.changes.requeue_all()
 
+    def put_rule(self, new: DeviceTaintRule, *, exists: bool) -> None:
+        old = self._rules.pop(new.key, None)
+        if exists:
+            self._rules[new.key] = new
+        if not (old and exists and old.spec == new.spec):
+            self._stale.update(pool for each in (old, new) if each for pool in self._by_pool if concerns(each, pool))
+
     def device(self, device: DeviceId) -> Device | None:
         groups = self._groups.get(device[:2])
         return groups[0].pool.devices.get(device) if groups else None
@@ -82,12 +89,13 @@ class Inventory:
                 self._used_at[group.rows[0]] = self.clock
 
     def refresh(self) -> None:
-        """Catch up with the slices, the classes and the nodes."""
+        """Catch up with the slices, the classes, the taint rules and the nodes."""
         nodes = self._cluster.nodes
         if not self._stale and (self._nodes_version == nodes.version or not self._groups):
             return
         for pool in sorted(self._stale):
             self._rebuild(pool)
+        self._apply_rules([pool for pool in sorted(self._stale) if pool in self._groups])
         self._stale.clear()
         self._nodes_version = nodes.version
         groups = [group for _, some in sorted(self._groups.items()) for group in some]
@@ -131,6 +139,13 @@ class Inventory:
         for device in pool.devices.values():
             by_reach.setdefault(device.reach, []).append(device)
         self._groups[name] = [self._classified(Group(pool, reach, devices)) for reach, devices in by_reach.items()]
+
+    def _apply_rules(self, rebuilt: list[PoolId]) -> None:
+        for _, rule in sorted(self._rules.items()) if rebuilt else ():
+            pools = (self._groups[name] for name in rebuilt if concerns(rule, name))
+            devices = (device for groups in pools for group in groups for device in group.devices)
+            if failure := apply_rule(rule, devices, self.classes):
+                self._cluster.changes.notify(rule, "SelectorFailed", failure)
 
     def _classified(self, group: Group) -> Group:
         for name, device_class in self.classes.items():

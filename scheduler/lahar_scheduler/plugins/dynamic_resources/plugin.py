@@ -8,7 +8,14 @@ from functools import partial
 import numpy as np
 
 from lahar_api import kinds
-from lahar_api.devices import SAME_DEVICES, DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
+from lahar_api.devices import (
+    SAME_DEVICES,
+    DeviceClass,
+    DeviceTaintRule,
+    ResourceClaim,
+    ResourceClaimTemplate,
+    ResourceSlice,
+)
 from lahar_api.meta import Object
 from lahar_api.podgroup import Wait
 from lahar_scheduler.causes import Cause
@@ -35,7 +42,13 @@ class DynamicResources(Plugin[bool], Admits, Filters, Allocates):
 
     name = "dynamicresources"
     part_of = "predicates"
-    kinds = (kinds.DEVICE_CLASS, kinds.RESOURCE_SLICE, kinds.RESOURCE_CLAIM_TEMPLATE, kinds.RESOURCE_CLAIM)
+    kinds = (
+        kinds.DEVICE_CLASS,
+        kinds.DEVICE_TAINT_RULE,
+        kinds.RESOURCE_SLICE,
+        kinds.RESOURCE_CLAIM_TEMPLATE,
+        kinds.RESOURCE_CLAIM,
+    )
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -61,6 +74,8 @@ class DynamicResources(Plugin[bool], Admits, Filters, Allocates):
                 self._inventory.put_slice(obj, exists=exists)
             case DeviceClass():
                 self._inventory.put_class(obj, exists=exists)
+            case DeviceTaintRule():
+                self._inventory.put_rule(obj, exists=exists)
 
     def begin_cycle(self) -> None:
         self._inventory.refresh()

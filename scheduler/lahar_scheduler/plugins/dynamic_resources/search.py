@@ -1,6 +1,7 @@
 """A bounded search for devices for all the claims of one pod, among those that one node reaches."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lahar_api.devices import MOST_DEVICES
@@ -77,8 +78,8 @@ class Search:
         most = min(MOST_DEVICES - sum(each.claim == claim for each in self._picks), MOST_DEVICES_OF_A_POD - before)
         for option, candidates in options:
             if option.devices == ALL:
-                # A shareable device that has too little left is not one of "all".
-                wanted = [each for each in candidates if self._has_capacity(each)]
+                # A shareable device of which other pods have left too little is not one of "all".
+                wanted = [each for each in candidates if self._has_capacity(each, ())]
                 if 0 < len(wanted) <= most and self._take_all(claim, option, wanted) and self._meet(position + 1):
                     return True
                 self._undo(before)
@@ -129,7 +130,7 @@ class Search:
         if not candidate.usable:
             return False
         if device.shareable:
-            if (device.id in use.exclusive and not option.admin) or not self._has_capacity(candidate):
+            if (device.id in use.exclusive and not option.admin) or not self._has_capacity(candidate, picks or ()):
                 return False
         elif option.admin:
             if picks and any(each.claim == claim for each in picks):
@@ -146,8 +147,8 @@ class Search:
                 return False
         return True
 
-    def _has_capacity(self, candidate: Candidate) -> bool:
-        device, picks = candidate.device, self._by_device.get(candidate.device, ())
+    def _has_capacity(self, candidate: Candidate, picks: Sequence[Pick]) -> bool:
+        device = candidate.device
         return all(
             self._use.consumed[device.id, name] + sum(each.candidate.consumes[name] for each in picks) + amount
             <= device.capacity[name]

@@ -52,14 +52,16 @@ def _is_short(option: Option, candidates: list[Candidate]) -> bool:
 
 
 def _shortfall(option: Option, candidates: list[Candidate]) -> str:
-    wanted, barred = option.suitability, [each.device.spec for each in candidates if not each.usable]
+    wanted, barred = option.suitability, [each.device for each in candidates if not each.usable]
     amount = plural(option.devices, "device") if option.devices else "all devices"
     fields = [name for name, stated in (("selectors", wanted.selectors), ("capacity", wanted.capacity)) if stated]
     narrowing = f" with its {' and '.join(fields)}" if fields else ""
     text = f"request {option.name} needs {amount} of class {wanted.class_name}{narrowing}"
     text += f", and the best has {len(candidates) - len(barred)}"
-    if conditional := sum(bool(each.binding_conditions) for each in barred):
+    if conditional := sum(bool(each.spec.binding_conditions) for each in barred):
         text += f"; {conditional} more with bindingConditions, which Lahar does not support"
-    if tainted := [each for each in barred if not each.binding_conditions]:
-        text += f"; {len(tainted)} more with the taint {tainted[0].taints[0].key}"
+    tainted = [each for each in barred if not each.spec.binding_conditions]
+    if tainted and (taint := tainted[0].untolerated(wanted.tolerations)):
+        rule = tainted[0].taints[taint]
+        text += f"; {len(tainted)} more with the taint {taint.key}" + (f" of DeviceTaintRule {rule}" if rule else "")
     return text

@@ -120,6 +120,64 @@ def test_why_a_claim_gets_nothing_while_others_go_on(devices, requests, fields, 
     assert world.placed("next")
 
 
+def partition(name, **fields):
+    return device(name, consumesCounters=[{"counterSet": "card", "counters": {"cores": {"value": "1"}}}], **fields)
+
+
+def sized(name, amount, **fields):
+    return device(name, capacity={"memory": {"value": amount}}, **fields)
+
+
+ONE_CORE = [{"name": "card", "counters": {"cores": {"value": "1"}}}]
+DISTINCT_NUMA = [{"distinctAttribute": f"{DRIVER}/numa"}]
+# The devices, the requests, the constraints, and the numbers of the devices that the claim gets.
+WHERE_KUBE_SCHEDULER_1_34_ERRS = {
+    "capacity behind a smaller device": (
+        [sized("gpu-0", "40Gi"), sized("gpu-1", "80Gi")],
+        [exactly(**memory("50Gi"))],
+        [],
+        [1],
+    ),
+    "more shares than devices": ([shareable()], [exactly(2, **memory("40Gi"))], [], [0, 0]),
+    "all, after a share that leaves too little": (
+        [shareable(), sized("gpu-1", "80Gi", allowMultipleAllocations=True)],
+        [exactly(name="a", **memory("50Gi")), exactly("All", name="b", **memory("50Gi"))],
+        [],
+        [],
+    ),
+    "counters after a taint": ([partition("gpu-0", taints=BROKEN), partition("gpu-1")], [exactly()], [], [1]),
+    "counters after a constraint": (
+        [partition("gpu-0"), partition("gpu-1", attributes={"numa": 0})],
+        [exactly()],
+        SAME_NUMA,
+        [1],
+    ),
+    "counters of a shared partition": ([partition("gpu-0", allowMultipleAllocations=True)], [exactly(2)], [], [0, 0]),
+    "equal values in two requests": (numa(0, 0), [exactly(name="a"), exactly(name="b")], DISTINCT_NUMA, []),
+    "equal values within a request": (numa(0, 1, 0), [exactly(3)], DISTINCT_NUMA, []),
+    "falling back on all": (
+        ["a100", "a100"],
+        [first_available(exactly(2, H100, name="a"), exactly("All", name="b"))],
+        [],
+        [0, 1],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", WHERE_KUBE_SCHEDULER_1_34_ERRS)
+def test_what_the_differential_test_cannot_compare(case):
+    devices, requests, constraints, numbers = WHERE_KUBE_SCHEDULER_1_34_ERRS[case]
+    template = claim_template("t", *requests, constraints=constraints)
+    world = DeviceWorld(*machine("n", *devices, sharedCounters=ONE_CORE), template, wanting("t")).run()
+    assert world.devices() == [f"n/gpu-{number}" for number in numbers]
+
+
+def test_all_under_a_constraint_rules_out_only_the_nodes_whose_devices_break_it():
+    template = claim_template("t", exactly("All"), constraints=SAME_NUMA)
+    world = DeviceWorld(*machine("a", *numa(0, 1)), *machine("b", *numa(1, 1)), template, wanting("t")).run()
+    assert world.devices() == ["b/gpu-0", "b/gpu-1"]
+
+
 def test_only_the_newest_generation_of_a_pool_counts():
     newer = resource_slice("n", device("new"), name="newer", generation=2)
     world = DeviceWorld(
