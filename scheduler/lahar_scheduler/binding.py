@@ -36,8 +36,10 @@ def bind_assumed(handle: Handle, gang: Gang) -> tuple[list[Decision], Wait | Non
             first_wait = first_wait or wait
             continue
         assumed.for_minimum = False
+        if pods:
+            cluster.assumed.bind(gang, pods, cluster.now)
         for member in pods:
-            cluster.assumed.bind(member, cluster.now)
+            cluster.checkpoint()
             annotations: dict[str, str] = {}
             for hook in handle.hooks.bind_annotations if member.signature.has_devices else ():
                 annotations |= hook(member)

@@ -1,6 +1,6 @@
 """What stops a gang before any node is looked at."""
 
-from collections import Counter
+from collections import defaultdict
 
 from lahar_api.oversize import claims_excess, gang_excess, group_excess, required_excess
 from lahar_api.people import SUBMITTED_BY, groups_of_namespace
@@ -51,7 +51,7 @@ def excess_of(gang: Gang) -> str:
         # It may have started before there was such a limit, and an upgrade must not cost it its replacements.
         past = (member for member in gang.members.pending if member.signature.excess)
         return next((f"{subject(member)}: {each}" for member in past for each in required_excess(member.pod.spec)), "")
-    counts: Counter[Signature] = Counter()
+    counts: dict[Signature, int] = defaultdict(int)
     for member in gang.members.pending:
         if excess := member.signature.excess or (member.claims and next(claims_excess(member.pod.spec), None)):
             return f"{subject(member)}: {excess}"

@@ -121,6 +121,8 @@ def hand_over(handle: Handle, gang: Gang, pod: Member) -> None:
     """Let a pod that has come take the place of its placeholder."""
     cluster, placeholders = handle.cluster, gang.placeholders
     placeholders.awaited_since = None
+    if not (placeholders.by_name or placeholders.given_up):
+        return
     old = placeholders.by_name.get(pod.name)
     counted = bool(placeholders.indexes) and any(
         each.state is PENDING or pod.index in indexes for each, indexes in placeholders.indexes.items()

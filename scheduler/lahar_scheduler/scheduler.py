@@ -110,7 +110,8 @@ class Scheduler:
         requeued = self._activate_requeued_gangs()
         over_their_share: _ByQueue = {}
         yield from self._attempt_active_gangs(requeued, renewing, over_their_share)
-        yield from self._lend_idle_capacity(over_their_share)
+        if over_their_share:
+            yield from self._lend_idle_capacity(over_their_share)
         self._quarantine.working_on = None
         yield from self._direct.answer()
         yield self._report()

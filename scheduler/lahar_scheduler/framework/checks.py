@@ -1,13 +1,14 @@
 """The result of one filter."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+
+import msgspec
 
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.state.nodes import Mask, Rows
 
 
-class Check(NamedTuple):
+class Check(msgspec.Struct, frozen=True):
     cause: Cause
     refusal: str  # Said of the nodes that do not pass.
     remedy: str

@@ -77,10 +77,11 @@ def place_batch(
     if not len(rows) or (not evictor and capacity.sum() < len(members)):
         return Shortfall(members, int(capacity.sum()))
     handle.cluster.pods.steps += STEPS_PER_SIGNATURE
-    if not (evictor or capacity.all()):
-        rows, capacity = rows[capacity > 0], capacity[capacity > 0]
+    has_slots = capacity > 0
+    if not (evictor or has_slots.all()):
+        rows, capacity, has_slots = rows[has_slots], capacity[has_slots], has_slots[has_slots]
     fullness = Fullness(handle.nodes, handle.fullness_weights(first.signature), first.signature.requests)
-    fixed = _total(handle.nodes.tie_break.take(rows), (hook(first, rows, capacity > 0) for hook in hooks.node_scores))
+    fixed = _total(handle.nodes.tie_break.take(rows), (hook(first, rows, has_slots) for hook in hooks.node_scores))
     if bias is not None:
         fixed += bias[rows]
     if first.gang and first.gang.failed_nodes:
@@ -92,7 +93,7 @@ def place_batch(
             _enter_domains(handle, row, occupied, rows, fixed)
     scores = fixed + fullness.score(rows)
     if evictor:
-        scores[capacity <= 0] = -np.inf
+        scores[~has_slots] = -np.inf
     free_a_row = evictor.search_on(rows) if evictor else None
     changing = [found for hook in hooks.batch_scores if first.gang and (found := hook(first.gang))]
 
@@ -126,9 +127,9 @@ def _total(scores: Floats, parts: Iterable[Floats | None]) -> Floats:
 def _best(handle: Handle, member: Member, rows: Rows, view: View, scores: Floats) -> int | None:
     if member.selections or depends_on_pods(member):
         feasible = passing_pod_checks(handle, member, rows, view, scores > -np.inf)
-        if not feasible.any():
+        if not (count := np.count_nonzero(feasible)):
             return None
-        if len(rows) > _MANY_ROWS and 4 * np.count_nonzero(feasible) < len(rows):
+        if len(rows) > _MANY_ROWS and 4 * count < len(rows):
             positions = np.flatnonzero(feasible)
             best = _best(handle, member, rows[positions], view, scores[positions])  # Scoring so few is cheaper.
             return None if best is None else int(positions[best])

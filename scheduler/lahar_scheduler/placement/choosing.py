@@ -19,9 +19,10 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
     """Choose for the subgroup minimums, then for those of the roles, then for the gang's. None if too few."""
     minimum = gang.members.minimum
     pods = minimum.pods - gang.members.counted
-    roles = Counter({role: count - gang.members.counted_by_role[role] for role, count in minimum.by_role.items()})
+    lacking = {role: count - gang.members.counted_by_role[role] for role, count in minimum.by_role.items()}
     if not (gang.members.subgroups or minimum.subgroups):
-        return _choose_single_pods(candidates, pods, roles)
+        return _choose_single_pods(candidates, pods, lacking)
+    roles = Counter(lacking)
     subgroups = Counter({each: count - gang.members.whole_subgroups[each] for each, count in minimum.subgroups.items()})
     chosen: list[Member] = []
     completed: set[Subgroup] = set()
@@ -50,7 +51,7 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
     return None if pods > 0 or +roles or +subgroups else chosen
 
 
-def _choose_single_pods(candidates: list[Member], pods: int, roles: Counter[str]) -> list[Member] | None:
+def _choose_single_pods(candidates: list[Member], pods: int, roles: dict[str, int]) -> list[Member] | None:
     """Most gangs have no subgroups, and so need no units."""
     chosen, others = [], []
     for member in candidates:
@@ -65,7 +66,7 @@ def _choose_single_pods(candidates: list[Member], pods: int, roles: Counter[str]
             break
         chosen.append(member)
         pods -= member.count
-    return None if pods > 0 or +roles else chosen
+    return None if pods > 0 or max(roles.values(), default=0) > 0 else chosen
 
 
 def choose_elastic(candidates: list[Member], count: int) -> list[Member] | None:

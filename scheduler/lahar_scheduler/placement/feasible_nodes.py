@@ -11,7 +11,7 @@ from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.checks import Check
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.state.gangs import Member
-from lahar_scheduler.state.nodes import Rows
+from lahar_scheduler.state.nodes import Mask, Rows
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
@@ -21,17 +21,15 @@ def is_allowed(handle: Handle, member: Member, row: int) -> bool:
 
 
 def allowed_rows(handle: Handle, member: Member, rows: Rows) -> Rows:
-    return usable_rows(handle, [member], rows)
+    return _narrowed(rows, _allowed(handle, member))
 
 
 def usable_rows(handle: Handle, members: Iterable[Member], rows: Rows) -> Rows:
     """Return the rows that the node filters allow for at least one of the members, which are of one gang."""
     usable = np.zeros(handle.nodes.size, np.bool_)
     for member in {member.signature: member for member in members}.values():
-        usable |= reduce(and_, (check.passes for check in node_checks(handle, member)))
-    passes = usable.take(rows)
-    narrowed: Rows = rows if passes.all() else rows[passes]
-    return narrowed
+        usable |= _allowed(handle, member)
+    return _narrowed(rows, usable)
 
 
 def node_checks(handle: Handle, member: Member) -> list[Check]:
@@ -43,3 +41,14 @@ def node_checks(handle: Handle, member: Member) -> list[Check]:
     for hook in handle.hooks.node_checks:
         checks += hook(member)
     return checks
+
+
+def _allowed(handle: Handle, member: Member) -> Mask:
+    allowed: Mask = reduce(and_, [check.passes for check in node_checks(handle, member)])
+    return allowed
+
+
+def _narrowed(rows: Rows, mask: Mask) -> Rows:
+    passes = mask.take(rows)
+    narrowed: Rows = rows if np.count_nonzero(passes) == len(rows) else rows[passes]
+    return narrowed

@@ -24,7 +24,7 @@ class Fullness:
 
     def score(self, rows: Rows | int) -> Any:
         """Score many rows, or one: the same arithmetic serves both."""
-        score: Any = 0.0 if isinstance(rows, int) else np.zeros(len(rows))
+        score: Any = 0.0
         fractions = []
         read: Any = np.ndarray.item if isinstance(rows, int) else np.ndarray.take  # Python's own numbers are quicker.
         for column, amount, weight, balanced in self._terms:
@@ -35,8 +35,10 @@ class Fullness:
                 fractions.append(fraction)
         if fractions:
             mean = sum(fractions) / len(fractions)
-            squares = [(each - mean) ** 2 for each in fractions]
-            score = score - self._balance_weight * (sum(squares) / len(fractions)) ** 0.5
+            squares: Any = 0.0
+            for each in fractions:
+                squares += (each - mean) ** 2
+            score = score - self._balance_weight * (squares / len(fractions)) ** 0.5
         return score
 
 

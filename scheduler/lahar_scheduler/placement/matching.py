@@ -1,6 +1,7 @@
 """Which nodes a pod's selectors, tolerations and spread constraints mean. Filters and scores both ask."""
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,11 +66,30 @@ def counts_by_domain(nodes: NodeTable, label: str, tally: Tally, only: Mask | No
     return domains, by_domain
 
 
-def counted_nodes(nodes: NodeTable, signature: Signature, rule: PodRule, rules: list[PodRule]) -> Mask:
+class CountedNodes(NamedTuple):
+    all: Mask
+    one_in_each_domain: Mask
+
+
+def counted_nodes(nodes: NodeTable, signature: Signature, rule: PodRule, rules: list[PodRule]) -> CountedNodes:
     """Return the nodes that take part in a spread constraint."""
-    counted: Mask = np.logical_and.reduce([nodes.domains(each.label)[0] > 0 for each in rules])
-    if rule.spread and rule.spread.node_affinity_policy == "Honor":
-        counted &= selected(nodes, signature)
-    if rule.spread and rule.spread.node_taints_policy == "Honor":
-        counted &= tolerated(nodes, signature)
-    return counted
+    assert rule.spread
+    labels = tuple(each.label for each in rules)
+    selector = signature.selector_key if rule.spread.node_affinity_policy == "Honor" else None
+    tolerations = signature.tolerations_key if rule.spread.node_taints_policy == "Honor" else None
+    key = "counted", labels, selector, tolerations
+
+    def compute() -> Mask:
+        mask: Mask = np.logical_and.reduce([nodes.domains(label)[0] > 0 for label in labels])
+        if selector:
+            mask &= selected(nodes, signature)
+        if tolerations:
+            mask &= tolerated(nodes, signature)
+        return mask
+
+    def one_in_each_domain() -> Mask:
+        rows = np.flatnonzero(counted)
+        return nodes.mask_of(rows[np.unique(nodes.domains(rule.label)[0][rows], return_index=True)[1]])
+
+    counted = nodes.computed(key, compute)
+    return CountedNodes(counted, nodes.computed((key, rule.label), one_in_each_domain))

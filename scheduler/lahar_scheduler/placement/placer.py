@@ -219,7 +219,7 @@ class Placer:
         if not (subgroup or self._gang.topology) or not len(rows):
             return None
         lowest = self._handle.cluster.topology.network.holding(int(rows[0]))[:1]
-        if lowest and len(rows) <= len(lowest[0].rows) and np.isin(rows, lowest[0].rows, kind="table").all():
+        if lowest and len(rows) <= len(lowest[0].rows) and self._handle.nodes.mask_of(lowest[0].rows)[rows].all():
             return None
         return occupied_rows((subgroup or self._gang).members)
 

@@ -86,6 +86,9 @@ class Line:
 
     def places(self) -> Iterator[Place]:
         """Yield each queue's first gang, then each one's second. Those that wait for their queue keep no nodes."""
+        if not (self._of_queue or any(queue.waiting for queue in self._cluster.queues)):
+            self._changed.clear()
+            return
         queues, lines = iter(self._update()), self._of_queue
         if len(self._in_front) < 2:
             yield from (place for queue in queues for place in lines[queue].places)

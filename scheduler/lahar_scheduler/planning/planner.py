@@ -163,6 +163,8 @@ class Planner:
 
     def _refresh(self) -> None:
         """Work out again what the plans keep of the capacity that is free."""
+        if not self._plans:
+            return
         confirmed, renewed = {each.gang for each in self._confirmed}, list[Plan]()
         for old in list(self._plans.values()):
             renewed.append(self._keep(old.gang, old.start, renewed))

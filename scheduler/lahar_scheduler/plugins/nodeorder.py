@@ -128,7 +128,7 @@ def _spread(cluster: Cluster, signature: Signature, rows: Rows, feasible: Mask) 
     for rule in rules:
         assert rule.spread
         tally = cluster.pods.neighbours.selections[rule.key].tally
-        domains, counts = counts_by_domain(nodes, rule.label, tally, counted_nodes(nodes, signature, rule, rules))
+        domains, counts = counts_by_domain(nodes, rule.label, tally, counted_nodes(nodes, signature, rule, rules).all)
         choices = int(np.count_nonzero(np.bincount(domains[rows[labelled]])))
         crowding += counts[domains[rows]] * math.log(choices + 2) + rule.spread.max_skew - 1
     least, most = crowding[labelled].min(), crowding[labelled].max()

@@ -46,11 +46,13 @@ class ResourceStrategyFit(Plugin[Settings], Scores, Filters):
         return FullnessWeights(packing_weights(packing, signature.requests))
 
     def node_scores(self, member: Member, rows: Rows, feasible: Mask) -> Floats | None:
-        if (scarce := self.settings.scarce) is None:
+        nodes, scarce = self.cluster.nodes, self.settings.scarce
+        if scarce is None or not any(map(nodes.total.get, scarce.resources)):
             return None
         score = np.zeros(len(rows))
         for name, weight in packing_weights(scarce, dict.fromkeys(scarce.resources, 1)).items():
-            score -= weight * (self.cluster.nodes.column(name).capacity[rows] > 0)
+            if nodes.total.get(name):
+                score -= weight * (nodes.column(name).capacity.take(rows) > 0)
         return score
 
     def headroom(self) -> Headroom | None:

@@ -3,6 +3,7 @@
 A gang that backs off after a refused write is unschedulable too, with a timer that requeues it.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
@@ -21,7 +22,7 @@ class SchedulingQueue:
         self._handle = handle
         self._active: set[Gang] = set()
         self._urgent: list[Gang] = []  # The active gangs that go before all others.
-        self._by_queue: dict[QueueNode, ActiveGangs] = {}  # The rest of them.
+        self._by_queue: dict[QueueNode, ActiveGangs] = defaultdict(lambda: ActiveGangs(handle))  # The rest of them.
         self._order = QueueOrder(handle, lambda queue: self._by_queue[queue].first())
         self._reordered_at = 0  # The version of the queue tree.
         self._unschedulable = Unschedulable(handle)
@@ -38,7 +39,7 @@ class SchedulingQueue:
         if gang.waiting.displaced or gang.queue is None or any(member.nominated for member in gang.members.pending):
             self._urgent.append(gang)
         else:
-            self._by_queue.setdefault(gang.queue, ActiveGangs(self._handle)).push(gang)
+            self._by_queue[gang.queue].push(gang)
             self._order.put(gang.queue)
 
     def activate_unschedulable(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lahar_scheduler.state.changes import Changes
 from lahar_scheduler.state.gangs import AssumedPods, Gang, Member
-from lahar_scheduler.state.pod_states import BINDING, PENDING, State
+from lahar_scheduler.state.pod_states import PENDING, State
 from lahar_scheduler.state.pods import Pods
 
 
@@ -33,12 +33,13 @@ class Assumed:
         """Change between ASSUMED and NOMINATED, as the member's node comes free or is taken for a while."""
         self._pods.move(member, state, member.row)
 
-    def bind(self, member: Member, now: float) -> None:
-        assert member.gang
-        member.gang.lifecycle.note_bind(now)
-        self._pods.move(member, BINDING, member.row)
-        member.bound_at = now
-        self._leave(member.gang, member)
+    def bind(self, gang: Gang, members: list[Member], now: float) -> None:
+        """None of the members may still be NOMINATED."""
+        gang.lifecycle.note_bind(now)
+        self._pods.bind(gang, members)
+        for member in members:
+            member.bound_at = now
+            self._leave(gang, member)
 
     def drop(self, gang: Gang, assumed: AssumedPods) -> None:
         """Give up the nodes. The gang is tried before all others, so it has the first pick of them."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from lahar_api import keys
 from lahar_api.findings import Finding
@@ -33,6 +34,8 @@ from lahar_scheduler.state.queues import Entry, Pool, QueueNode, Usage
 from lahar_scheduler.state.selections import Selection
 from lahar_scheduler.state.signatures import Signature
 from lahar_scheduler.state.waiting import Waiting
+
+K = TypeVar("K")
 
 NO_ROW = -1
 _NO_SPEC = PodGroupSpec()
@@ -99,7 +102,9 @@ class Member:
     def independent(self) -> bool:
         """Whether it has no volumes, and no rules or ports that relate it to other pods."""
         signature = self.signature
-        return not (signature.rules or signature.ports or self.claims or any(each.owners for each in self.selections))
+        if signature.rules or signature.ports or self.claims:
+            return False
+        return not (self.selections and any(each.owners for each in self.selections))
 
 
 def pods_in(members: Iterable[Member]) -> int:
@@ -107,9 +112,12 @@ def pods_in(members: Iterable[Member]) -> int:
 
 
 def requests_of(members: Iterable[Member]) -> Amounts:
-    total: Amounts = {}
+    counts: dict[Signature, int] = {}
     for member in members:
-        add_to(total, member.signature.requests, member.count)
+        counts[member.signature] = counts.get(member.signature, 0) + member.count
+    total: Amounts = {}
+    for signature, count in counts.items():
+        add_to(total, signature.requests, count)
     return total
 
 
@@ -151,11 +159,11 @@ class Members:
         self.pending: dict[Member, None] = {}
         self.size = 0  # In pods, like every count here.
         self.asked: Amounts = {}  # By the pending members.
-        self.states: Counter[State] = Counter()
+        self.states: dict[State, int] = defaultdict(int)
         self.counted = 0  # Those whose state counts towards the minimum.
-        self.counted_by_role: Counter[str] = Counter()
+        self.counted_by_role: dict[str, int] = defaultdict(int)
         self.subgroups: dict[tuple[int, tuple[str, ...]], Subgroup] = {}
-        self.whole_subgroups: Counter[int] = Counter()
+        self.whole_subgroups: dict[int, int] = defaultdict(int)
         self.minimum = NO_MINIMUM
         self._policies: tuple[SubGroupPolicy, ...] = ()
 
@@ -351,8 +359,8 @@ class Gang:
         minimum = members.minimum
         return (
             members.counted >= minimum.pods
-            and all(members.counted_by_role[role] >= count for role, count in minimum.by_role.items())
-            and all(members.whole_subgroups[position] >= count for position, count in minimum.subgroups.items())
+            and _reaches(members.counted_by_role, minimum.by_role)
+            and _reaches(members.whole_subgroups, minimum.subgroups)
         )
 
     @property
@@ -373,6 +381,10 @@ class Gang:
     def failed_nodes(self) -> tuple[str, ...]:
         """Where its Job's pods have failed of late. A retry prefers other nodes."""
         return self.job.status.failed_nodes if self.job else ()
+
+
+def _reaches(counts: Mapping[K, int], least: Mapping[K, int]) -> bool:
+    return not least or all(counts[key] >= count for key, count in least.items())
 
 
 def _priority(pod: Pod) -> int:

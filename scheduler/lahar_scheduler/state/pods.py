@@ -1,4 +1,4 @@
-"""All members, by key and by node, and the one function that moves a member through every sum."""
+"""All members, by key and by node, and the functions that move them through every sum."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from collections.abc import Callable
 from lahar_api.pod import Pod
 from lahar_api.quantities import Amounts, add_to
 from lahar_scheduler.state.devices import DeviceTracker
-from lahar_scheduler.state.gangs import NO_ROW, Gang, Member
+from lahar_scheduler.state.gangs import NO_ROW, Gang, Member, requests_of
 from lahar_scheduler.state.neighbours import Neighbours
 from lahar_scheduler.state.nodes import NodeTable
-from lahar_scheduler.state.pod_states import ABSENT, LEAVING, State
+from lahar_scheduler.state.pod_states import ABSENT, BINDING, LEAVING, State
 from lahar_scheduler.state.signatures import MetadataKeys, Signature, signature_key
 
 
@@ -109,6 +109,20 @@ class Pods:
             self._post(member, place, stays, occupies, bound, leaves)
         for tracker in self.device_trackers if signature.has_devices else ():
             tracker.moved(member)
+
+    def bind(self, gang: Gang, members: list[Member]) -> None:
+        """Move the gang's members from ASSUMED to BINDING. That changes only one sum, so it is posted once for all."""
+        together = []
+        for member in members:
+            self._checkpoint()
+            if member.signature.has_devices:  # Its trackers must be told, and may change its requests.
+                self.move(member, BINDING, member.row)
+            else:
+                gang.members.set_state(member, BINDING)
+                together.append(member)
+        requests = requests_of(together)
+        for usage in gang.usages:
+            add_to(usage.bound, requests)
 
     def charge(self, member: Member, charges: Amounts) -> None:
         """Count the member's devices as requests for these amounts, on its node and in its queue, from now on."""

@@ -179,6 +179,8 @@ def _post_usage(gang: Gang, sign: int) -> None:
         queue.gang_keys[gang.key] = None
     else:
         del queue.gang_keys[gang.key]
+    if not (gang.usage.allocated or gang.usage.bound):
+        return
     for pool in gang.pools:
         add_to(pool.usage.allocated, gang.usage.allocated, sign)
         add_to(pool.usage.bound, gang.usage.bound, sign)

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import msgspec
+
 from lahar_api.access import Access
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, add_to, parse_amounts
 from lahar_api.queue import Queue
@@ -97,8 +99,7 @@ class QueueNode(Pool):
         return next((level.queue.status.state for level in self.path if level.queue.status.state), "Open")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(msgspec.Struct, frozen=True):
     """What one gang adds to its queue and its other pools, besides the usage of its members."""
 
     key: str
@@ -125,8 +126,10 @@ class Entry:
         for pool in self.pools:
             pool.gangs_with_nodes += sign * self.has_nodes
             add_to(pool.request, self.request, sign)
-            add_to(pool.firm, self.firm, sign)
-            add_to(pool.hoped if self.blocked else pool.promised, self.unmet, sign)
+            if self.firm:
+                add_to(pool.firm, self.firm, sign)
+            if self.unmet:
+                add_to(pool.hoped if self.blocked else pool.promised, self.unmet, sign)
             if self.admitted_infeasible:
                 add_to(pool.infeasible, self.min_resources, sign)
         if self.firm:

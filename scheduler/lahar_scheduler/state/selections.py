@@ -52,7 +52,7 @@ class Tally:
         return by_domain
 
     def rows(self, *, with_leaving: bool) -> Rows:
-        rows = self.arrays()[0]
+        rows = np.fromiter(self.staying, np.intp) if len(self.staying) <= _SPARSE_ROWS else self.arrays()[0]
         return np.append(rows, list(self.leaving)) if with_leaving and self.leaving else rows
 
     def arrays(self) -> tuple[Rows, Integers]:

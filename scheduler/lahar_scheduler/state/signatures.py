@@ -120,9 +120,28 @@ def signature_key(pod: Pod, read: MetadataKeys) -> bytes:
         parts.append(pod_requests(pod))
     if len(pod.metadata.labels) > MAX_LABELS:
         parts.append([each.message for each in pod_excess(pod)])
-    if rules := _pod_rules(pod):
-        parts += [spec.topology_spread_constraints, [rule.key for rule in rules]]
+    if _has_rules(spec):
+        # Making the rules is slow, and the usual ones follow from the spec and the namespace.
+        rules = pod.metadata.namespace if _has_only_usual_rules(spec) else [rule.key for rule in _pod_rules(pod)]
+        parts += [spec.topology_spread_constraints, rules]
     return encode(parts)
+
+
+def _has_rules(spec: PodSpec) -> bool:
+    near, apart = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
+    return bool(
+        near.required or near.preferred or apart.required or apart.preferred or spec.topology_spread_constraints
+    )
+
+
+def _has_only_usual_rules(spec: PodSpec) -> bool:
+    """Whether all are about the pod's own namespace, and none reads the pod's own labels."""
+    near, apart = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
+    terms = [*near.required, *apart.required, *(each.pod_affinity_term for each in near.preferred + apart.preferred)]
+    for term in terms:
+        if term.namespaces or term.namespace_selector or term.match_label_keys or term.mismatch_label_keys:
+            return False
+    return not any(constraint.match_label_keys for constraint in spec.topology_spread_constraints)
 
 
 def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
@@ -137,14 +156,11 @@ def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
 
 def _pod_rules(pod: Pod) -> tuple[PodRule, ...]:
     """A pod that is past the limit may have a node all the same. Then its preferences are the last to count."""
-    return tuple(islice(_all_rules(pod), MAX_POD_RULES))
+    return tuple(islice(_all_rules(pod), MAX_POD_RULES)) if _has_rules(pod.spec) else ()
 
 
 def _all_rules(pod: Pod) -> Iterator[PodRule]:
     near, apart = pod.spec.affinity.pod_affinity, pod.spec.affinity.pod_anti_affinity
-    spread = pod.spec.topology_spread_constraints
-    if not (near.required or near.preferred or apart.required or apart.preferred or spread):
-        return
     # In Kubernetes a neighbour counts for required affinity only if it passes all of the terms.
     needed = tuple(_term_test(pod, term) for term in near.required[:MAX_POD_RULES])
     key = encode(needed)
@@ -152,7 +168,7 @@ def _all_rules(pod: Pod) -> Iterator[PodRule]:
     for term in apart.required:
         tests = (_term_test(pod, term),)
         yield PodRule("repels", term.topology_key, tests, encode(tests))
-    for constraint in spread:
+    for constraint in pod.spec.topology_spread_constraints:
         labels = _narrowed(constraint.label_selector, pod, constraint.match_label_keys, ())
         # Here, unlike anywhere else, Kubernetes counts no pod for an empty selector.
         tests = (PodTest(labels if labels and not labels.empty else None, (pod.metadata.namespace,)),)

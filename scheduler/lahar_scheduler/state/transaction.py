@@ -22,19 +22,22 @@ class Move(NamedTuple):
     row: int
 
 
+_Logged = tuple[Member, State, int]  # A `Move`. Most are never read, and a plain tuple costs far less to make.
+
+
 class Transaction:
     """Changes take effect at once. They end by being committed, or undone back to a mark."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._move = cluster.pods.move
-        self._log: list[Move | Callable[[], None]] = []
+        self._log: list[_Logged | Callable[[], None]] = []
 
     def mark(self) -> int:
         return len(self._log)
 
     def move(self, member: Member, state: State, row: int = NO_ROW) -> None:
-        self._log.append(Move(member, member.state, member.row))
+        self._log.append((member, member.state, member.row))
         self._move(member, state, row)
 
     def evict(self, member: Member) -> None:
@@ -51,7 +54,7 @@ class Transaction:
     def undo(self, mark: int = 0) -> None:
         while len(self._log) > mark:
             change = self._log.pop()
-            if isinstance(change, Move):
+            if isinstance(change, tuple):
                 self._move(*change)
             else:
                 change()
@@ -61,10 +64,10 @@ class Transaction:
         cluster, moves = self._cluster, self._first_moves(0)
         self._log.clear()
         cluster.changes.outdate_reasons()
-        moved = [move for move in moves if (move.state, move.row) != (move.member.state, move.member.row)]
-        if any(move.state.stays or move.member.selections for move in moved):
+        moved = [(member, was) for member, was, row in moves if was is not member.state or row != member.row]
+        if any(was.stays or member.selections for member, was in moved):
             cluster.changes.requeue_all()
-        for member in [move.member for move in moved if move.state.stays and not move.member.state.stays]:
+        for member in [member for member, was in moved if was.stays and not member.state.stays]:
             if gang := member.gang:
                 if member.assumed:
                     cluster.assumed.drop(gang, member.assumed)
@@ -74,7 +77,8 @@ class Transaction:
 
     def victims(self, mark: int = 0) -> list[Move]:
         """Return the members that had a node at the mark and have none now, with where they were."""
-        return [move for move in self._first_moves(mark) if move.state.stays and not move.member.state.stays]
+        moves = self._first_moves(mark)
+        return [Move(member, was, row) for member, was, row in moves if was.stays and not member.state.stays]
 
     @contextmanager
     def hiding(self, withholdings: Iterable[Withholding]) -> Iterator[None]:
@@ -116,9 +120,9 @@ class Transaction:
         finally:
             shift(-taken)
 
-    def _first_moves(self, mark: int) -> list[Move]:
-        first: dict[Member, Move] = {}
+    def _first_moves(self, mark: int) -> list[_Logged]:
+        first: dict[Member, _Logged] = {}
         for change in self._log[mark:]:
-            if isinstance(change, Move):
-                first.setdefault(change.member, change)
+            if isinstance(change, tuple):
+                first.setdefault(change[0], change)
         return list(first.values())

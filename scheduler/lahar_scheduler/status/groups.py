@@ -17,6 +17,7 @@ from lahar_scheduler.state.pod_states import BOUND, FAILED, GATED, RUNNING, SPEN
 
 SCHEDULED_REASON = "tasks in gang are ready to be scheduled"
 
+_NO_STATUS = PodGroupStatus()
 _REASONS = {Cause.MISSING_PODS.value: "NotEnoughTasks", Cause.MISSING_TASK_PODS.value: "NotEnoughPodsOfTask"}
 
 
@@ -55,7 +56,7 @@ def status_of(gang: Gang, before: PodGroupStatus, now: float) -> PodGroupStatus:
         when = timestamp(last.time)
         conditions[EVICTED] = PodGroupCondition(EVICTED, "True", f"{last.time:.6f}", when, last.reason, last.message)
     # A completed gang keeps its counts when its pods are cleaned up.
-    kept = before if gang.lifecycle.completed else PodGroupStatus()
+    kept = before if gang.lifecycle.completed else _NO_STATUS
     return PodGroupStatus(
         phase=_phase(gang, unschedulable=unschedulable),
         conditions=tuple(conditions.values()),

@@ -37,9 +37,10 @@ class QueueReports:
                 warnings = last.warnings
             else:
                 warnings = tuple(map(str, unused_field_findings(queue.queue, unused)))
-            now = self._last[uid] = _Reported(queue, dict(queue.usage.bound), queue.deserved, warnings)
-            if last and last[1:] == now[1:] and queue.name not in amended:
+            if last and last[1:] == (queue.usage.bound, queue.deserved, warnings) and queue.name not in amended:
+                self._last[uid] = last if last.node is queue else last._replace(node=queue)
                 continue
+            self._last[uid] = _Reported(queue, dict(queue.usage.bound), queue.deserved, warnings)
             allocated = format_amounts({CPU: 0, MEMORY: 0} | {name: n for name, n in queue.usage.bound.items() if n})
             deserved = format_amounts({name: int(n) for name, n in queue.deserved.items() if n and name != PODS})
             shown = (allocated, deserved, warnings) == (status.allocated, status.deserved, status.warnings)

@@ -116,11 +116,10 @@ def _spread_evenly(cluster: Cluster, member: Member, rules: list[PodRule], rows:
         assert rule.spread
         selection = cluster.pods.neighbours.selections[rule.key]
         counted = counted_nodes(cluster.nodes, member.signature, rule, rules)
-        domains, counts = counts_by_domain(cluster.nodes, rule.label, selection.tally, counted)
-        exists = np.zeros(len(counts), np.bool_)
-        exists[domains.compress(counted)] = True
-        fewest = counts[exists].min() if exists.sum() >= max(1, rule.spread.min_domains) else 0
-        within_skew = counts + (selection in member.selections) - fewest <= rule.spread.max_skew
+        domains, counts = counts_by_domain(cluster.nodes, rule.label, selection.tally, counted.all)
+        existing = domains.compress(counted.one_in_each_domain)
+        fewest = counts.take(existing).min() if len(existing) >= max(1, rule.spread.min_domains) else 0
+        within_skew = counts <= fewest + rule.spread.max_skew - (selection in member.selections)
         within_skew[0] = False
         passes &= within_skew.take(domains.take(rows))
     return passes

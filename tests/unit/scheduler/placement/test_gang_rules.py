@@ -84,6 +84,36 @@ def test_a_relabelled_pod_keeps_the_rule_that_it_was_created_with():
     assert nodes_of(World(node("n0"), other, gang(1, cpu=1, labels=OURS)).run()) == ""
 
 
+def test_pods_with_one_spec_keep_apart_only_from_those_with_their_own_label():
+    rule = term(HOST, **OURS) | {"matchLabelKeys": ["run"]}
+    world = World(node("n0"))
+    for name, run in (("first", "a"), ("other", "b"), ("again", "b")):
+        world.run(
+            gang(
+                1,
+                cpu=1,
+                name=name,
+                labels=OURS | {"run": run},
+                pod={"affinity": {"podAntiAffinity": {REQUIRED: [rule]}}},
+            )
+        )
+    assert world.counts == {"first": 1, "other": 1}
+
+
+def test_pods_with_one_spec_keep_apart_only_within_their_namespace():
+    elsewhere = busy(0, cpu=1, labels=OURS, namespace="b", **apart(HOST, **OURS))
+    here = pod("here", 1, nodeName="n1", labels={"app": "another"}, **apart(HOST, **OURS))
+    world = World(node("n0"), node("n1"), *elsewhere, here, gang(1, cpu=1, labels=OURS))
+    assert nodes_of(world.run()) == "n0"
+
+
+def test_a_spread_constraint_follows_the_zones_that_come_and_go():
+    world = World(node("n0", labels={ZONE: "a"}), gang(1, cpu=1, name="first", labels=OURS, pod=spread(ZONE, **OURS)))
+    world.run().run(node("n1", labels={ZONE: "b"}), *busy(1), gang(1, cpu=1, labels=OURS, pod=spread(ZONE, **OURS)))
+    assert nodes_of(world) == ""
+    assert nodes_of(world.delete("Node", "n1").run()) == "n0"
+
+
 def test_a_rule_over_hundreds_of_nodes_follows_its_pods():
     nodes = [node(f"n{number}") for number in range(150)]
     world = World(*nodes, gang(151, cpu=1, minimum=150, labels=OURS, pod=apart(HOST, **OURS))).run()
