@@ -90,7 +90,7 @@ class Reporter:
         cluster.changes.notices.clear()
         amended, cluster.changes.queues_to_report = cluster.changes.queues_to_report, set()
         unused = self._handle.policy.unused_queue_fields
-        for queue, report, notices in self._queues.report(cluster.queues, unused, amended):
+        for queue, report, notices in self._queues.report(cluster.queues.by_name, unused, amended):
             for amend in self._handle.hooks.amend_report:
                 report = amend(queue, report)
             decisions += [report, *notices]

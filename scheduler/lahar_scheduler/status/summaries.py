@@ -1,6 +1,6 @@
 """What is written about queues and HyperNodes: only what has changed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from lahar_api.hypernode import Condition, HyperNode, HyperNodeStatus
@@ -23,31 +23,40 @@ class QueueReports:
     """The last report is remembered, as the objects show it only later."""
 
     def __init__(self) -> None:
-        self._last: dict[str, _Reported] = {}  # By UID.
+        self._last: dict[str, _Reported] = {}  # By name.
 
     def report(
-        self, queues: Iterable[QueueNode], unused: Mapping[str, str], amended: set[str]
+        self, queues: Mapping[str, QueueNode], unused: Mapping[str, str], amended: set[str]
     ) -> Iterator[tuple[QueueNode, ReportQueue, list[Notice]]]:
         """A queue's node is made anew whenever its spec or the configuration changes."""
-        before, self._last = self._last, {}
-        for queue in queues:
-            uid, status = queue.queue.metadata.uid, queue.queue.status
-            last = before.get(uid)
-            if last and last.node is queue:
-                warnings = last.warnings
-            else:
-                warnings = tuple(map(str, unused_field_findings(queue.queue, unused)))
-            if last and last[1:] == (queue.usage.bound, queue.deserved, warnings) and queue.name not in amended:
-                self._last[uid] = last if last.node is queue else last._replace(node=queue)
-                continue
-            self._last[uid] = _Reported(queue, dict(queue.usage.bound), queue.deserved, warnings)
-            allocated = format_amounts({CPU: 0, MEMORY: 0} | {name: n for name, n in queue.usage.bound.items() if n})
-            deserved = format_amounts({name: int(n) for name, n in queue.deserved.items() if n and name != PODS})
-            shown = (allocated, deserved, warnings) == (status.allocated, status.deserved, status.warnings)
-            if last or queue.name in amended or not shown:
-                told = last.warnings if last else status.warnings
-                notices = [Notice(queue.queue, "UnusedField", each) for each in warnings if each not in told]
-                yield queue, ReportQueue(queue.queue, allocated, deserved, warnings=warnings), notices
+        for name, queue in queues.items():
+            last = self._last.get(name)
+            same = last and last.node is queue and last.bound == queue.usage.bound and last.deserved == queue.deserved
+            if not same or name in amended:
+                yield from self._report_one(queue, unused, amended=name in amended)
+        if len(self._last) > len(queues):
+            self._last = {name: self._last[name] for name in queues}
+
+    def _report_one(
+        self, queue: QueueNode, unused: Mapping[str, str], *, amended: bool
+    ) -> Iterator[tuple[QueueNode, ReportQueue, list[Notice]]]:
+        last, status = self._last.get(queue.name), queue.queue.status
+        if last and last.node.queue.metadata.uid != queue.queue.metadata.uid:
+            last = None
+        if last and last.node is queue:
+            warnings = last.warnings
+        else:
+            warnings = tuple(map(str, unused_field_findings(queue.queue, unused)))
+        now = self._last[queue.name] = _Reported(queue, dict(queue.usage.bound), queue.deserved, warnings)
+        if last and last[1:] == now[1:] and not amended:
+            return
+        allocated = format_amounts({CPU: 0, MEMORY: 0} | {name: n for name, n in queue.usage.bound.items() if n})
+        deserved = format_amounts({name: int(n) for name, n in queue.deserved.items() if n and name != PODS})
+        shown = (allocated, deserved, warnings) == (status.allocated, status.deserved, status.warnings)
+        if last or amended or not shown:
+            told = last.warnings if last else status.warnings
+            notices = [Notice(queue.queue, "UnusedField", each) for each in warnings if each not in told]
+            yield queue, ReportQueue(queue.queue, allocated, deserved, warnings=warnings), notices
 
 
 class HyperNodeReports:
