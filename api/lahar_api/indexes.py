@@ -1,7 +1,7 @@
 """Sets of replica indexes, written as ranges: `0-3,7`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from itertools import groupby
 
 from lahar_api.limits import MAX_REPLICAS
@@ -22,7 +22,9 @@ def parse_indexes(text: str, below: int = MAX_REPLICAS) -> set[int]:
     return indexes
 
 
-def format_indexes(indexes: Iterable[int]) -> str:
+def format_indexes(indexes: Collection[int]) -> str:
+    if len(indexes) < 2:
+        return "".join(map(str, indexes))
     ranges = []
     for _, run in groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0]):
         first, *rest = (index for _, index in run)

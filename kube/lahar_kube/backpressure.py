@@ -30,18 +30,18 @@ class Backpressure:
     def note_bind(self, seconds: float, now: float) -> None:
         self.note_write(seconds, now)
         self._usual += (seconds - self._usual) / 8
-        slow, lasts = max(SLOW_FACTOR * min(self._best, self._best_before), SLOW_SECONDS), self.lasts(now)
+        slow, lasts = max(SLOW_FACTOR * min(self._best, self._best_before), SLOW_SECONDS), self._lasts(now)
         # Deferring reports eases the backpressure, which must not end it at once.
         if self._usual > (slow / 2 if lasts else slow):
             if not lasts and now - self._last > GAP_SECONDS:
                 self._since = now
             self._last = now
 
-    def lasts(self, now: float) -> bool:
+    def _lasts(self, now: float) -> bool:
         return now - self._last <= LULL_SECONDS and self._last - self._since > ONSET_SECONDS
 
     def holds_reports(self, now: float) -> bool:
-        return self.lasts(now) and self._last - self._since < LONGEST_SECONDS
+        return self._lasts(now) and self._last - self._since < LONGEST_SECONDS
 
     def delay(self, lane: int, now: float) -> float:
         """Return how long the lane's next write should wait."""

@@ -92,6 +92,7 @@ def _query(*params: tuple[str, str]) -> str:
     return "?" + urlencode([(name, value) for name, value in params if value])
 
 
+@lru_cache(1024)  # A namespace comes again and again, and so does an object while it is written to.
 def _segment(name: str) -> str:
     if name in ("", ".", ".."):
         raise ApiError(404, "NotFound", f"no object can be named {name!r}", details={"name": name})

@@ -8,9 +8,12 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from prometheus_client import Counter, Gauge
 
+from lahar_api.kinds import Kind
+from lahar_api.meta import Object
 from lahar_kube.backoff import backoff
 from lahar_kube.backpressure import Backpressure
 from lahar_kube.changes import After, Change, Create, Event, Patch, Prepared, Request, namespace_of, places_a_pod
@@ -236,18 +239,17 @@ class Writer:
 
     async def _try(self, write: _Write) -> ApiError | None:
         request = write.request
-        labels = request.kind.resource, type(request).__name__
         started = self._active_at = time.monotonic()
         try:
             await self._send(request)
         except ApiError as error:
-            WRITES.labels(*labels, error.status).inc()
+            _writes(request.kind, type(request), error.status).inc()
             return error
         except Exception as error:
-            log.exception("A change to %s (%s) could not be sent", *labels)
+            log.exception("A change to %s (%s) could not be sent", request.kind.resource, type(request).__name__)
             _ERRORS.inc()
             return ApiError(400, "InternalError", f"Lahar could not send the request: {error!r}")
-        WRITES.labels(*labels, 200).inc()
+        _writes(request.kind, type(request), 200).inc()
         now = time.monotonic()
         if not write.overdue:
             self._prompt_reply_at = now
@@ -265,6 +267,11 @@ class Writer:
                 while (wait := max(self._not_before, self._next_slot) - time.monotonic()) > 0.001:  # noqa: ASYNC110
                     await asyncio.sleep(wait)
                 self._next_slot = max(self._next_slot, time.monotonic() - self._spacing) + self._spacing
+
+
+@cache
+def _writes(kind: Kind[Object], change: type, code: int) -> Counter:
+    return WRITES.labels(kind.resource, change.__name__, code)
 
 
 def _attempts_for(error: ApiError, *, overdue: bool) -> float:

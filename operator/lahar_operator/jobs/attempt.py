@@ -197,7 +197,8 @@ def _sort_in(job: Job, attempt: Attempt, replica: Replica | None, pod: Pod) -> N
 
 
 def _read(record: TaskRecord | None) -> Ledger:
-    record = record or TaskRecord()
+    if record is None:
+        return Ledger(set(), set(), set())
     succeeded, failed = parse_indexes(record.succeeded), parse_indexes(record.failed)
     return Ledger(parse_indexes(record.created) | succeeded | failed, succeeded, failed)
 

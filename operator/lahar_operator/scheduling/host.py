@@ -13,6 +13,7 @@ from lahar_api.kinds import JOB
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
 from lahar_kube.backoff import backoff
+from lahar_kube.batching import Batching
 from lahar_kube.followed_file import FollowedFile
 from lahar_kube.internal_errors import error_counter
 from lahar_operator.runtime import Runtime
@@ -32,8 +33,6 @@ from lahar_scheduler.scheduler import OBSERVED_KINDS, Scheduler
 log = logging.getLogger(__name__)
 
 _ERRORS = error_counter("scheduler")
-# While binds are queueing anyway, one cycle for many changes costs less than a cycle for each.
-_GATHER_SECONDS = 0.02
 
 
 class SchedulerHost:
@@ -92,13 +91,15 @@ class SchedulerHost:
             self._direct.abandon()
 
     async def _schedule(self, tasks: asyncio.TaskGroup) -> None:
+        batching = Batching()
         while True:
+            # Much of a cycle's cost is the same for one change as for a hundred.
+            if delay := batching.delay(time.monotonic()):
+                await asyncio.sleep(delay)
             self._changed.clear()
             started = time.monotonic()
             await self._slices.run(partial(self._run_cycle, tasks))
             CYCLES.observe((time.monotonic() - started) * 1000)
-            if self._runtime.writer.backpressure.lasts(time.monotonic()):
-                await asyncio.sleep(_GATHER_SECONDS)
             deadline = self._scheduler.next_deadline()
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if deadline is None else max(deadline - time.time(), 0.002)):

@@ -217,7 +217,7 @@ def test_gangs_that_come_one_by_one_are_no_backpressure():
     for gang in range(10):
         for _ in range(8):
             backpressure.note_bind(0.05, now=gang * 0.3)
-        assert not backpressure.lasts(now=gang * 0.3)
+        assert not backpressure.holds_reports(now=gang * 0.3)
 
 
 @pytest.mark.parametrize(("periods", "lasts"), [(1, True), (2, False)])
@@ -228,4 +228,4 @@ def test_an_api_server_that_has_become_slower_for_good_is_no_backpressure(period
         began = period * (BEST_PERIOD_SECONDS + 1)
         for step in range(100):
             backpressure.note_bind(0.05, now=began + step / 100)
-    assert backpressure.lasts(now=began + 1) == lasts
+    assert backpressure.holds_reports(now=began + 1) == lasts

@@ -26,6 +26,7 @@ class LiveQueues:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._queues = FreshReads(lambda name: client.get(QUEUE, name))
+        self._lineages = FreshReads(self._read_lineage)  # It takes several reads, so more jobs of a burst share it.
         self._all = FreshReads(lambda _: client.list(QUEUE))
         self._children = FreshReads(self._list_children)
         self.expect_change()
@@ -52,16 +53,19 @@ class LiveQueues:
 
     async def lineage(self, name: str) -> list[Queue]:
         """Return the queue and then each ancestor."""
+        return await self._lineages.read(name)
+
+    async def work_in(self, name: str) -> tuple[list[Job], list[PodGroup]]:
+        fields = _field_is("spec.queue", name)
+        return await asyncio.gather(self._client.list(JOB, fields=fields), self._client.list(POD_GROUP, fields=fields))
+
+    async def _read_lineage(self, name: str) -> list[Queue]:
         found: dict[str, Queue] = {}
         wanted: str | None = name
         while wanted and wanted not in found and (queue := await self._queues.read(wanted)):
             found[wanted] = queue
             wanted = queue.parent
         return list(found.values())
-
-    async def work_in(self, name: str) -> tuple[list[Job], list[PodGroup]]:
-        fields = _field_is("spec.queue", name)
-        return await asyncio.gather(self._client.list(JOB, fields=fields), self._client.list(POD_GROUP, fields=fields))
 
     async def _list_children(self, name: str) -> list[str]:
         """Every job asks this. While the tree is still, the API server may answer from its own watch cache.
