@@ -22,12 +22,23 @@ def beside_a_healthy_pod(name, **pod):
     return job(name, healthy, task("bad", minAvailable=0, pod={"containers": [shell("true")]} | pod))
 
 
+# The buffer is four times the limit. It has an end, so that a kernel that enforces no limit only fails the test.
+TOO_HUNGRY = shell(
+    "exec dd if=/dev/zero of=/dev/null bs=128M count=1", resources={"limits": {"cpu": "100m", "memory": "32Mi"}}
+)
+
 # Each with its cause, and the words for its pod. The registry is a closed port in the test's own network namespace.
 CASES = {
     "loop": (
         {"containers": [shell("exit 3")], "restartPolicy": "OnFailure"},
         "PodCrashLooping",
         ("container main", "exited with code 3 (Error); restarts: "),
+    ),
+    "memory": ({"containers": [TOO_HUNGRY]}, "PodFailed", ("container main exited with code 137 (OOMKilled)",)),
+    "memory-loop": (
+        {"containers": [TOO_HUNGRY], "restartPolicy": "OnFailure"},
+        "PodCrashLooping",
+        ("container main", "exited with code 137 (OOMKilled); restarts: "),
     ),
     "image": (
         {"containers": [shell("true", image="127.0.0.1:1/absent:1", imagePullPolicy="Always")]},
