@@ -42,8 +42,12 @@ async def create_all(
     *,
     dry_run: bool = False,
     strict: bool = True,
+    wording: Callable[[ApiError, str], str] = lambda error, _: in_words(error),
 ) -> list[ManifestError]:
-    """Create in order, and return the refusals: one does not stop the rest. Nothing is made of a malformed file."""
+    """Create in order, and return the refusals: one does not stop the rest. Nothing is made of a malformed file.
+
+    `wording` gets each refusal with the namespace.
+    """
     if not documents:
         raise UserError("the files hold no object")
     kinds = [await _kind_of(connection, document) for document in documents]
@@ -56,7 +60,8 @@ async def create_all(
         except ApiError as error:
             if error.transient or (error.status == 404 and not error.absent):
                 raise
-            refusals.append(document.error(in_words(error)))
+            namespace = document.body["metadata"].get("namespace") or connection.namespace
+            refusals.append(document.error(wording(error, namespace)))
     return refusals
 
 

@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import lru_cache
@@ -150,7 +150,7 @@ class Client:
 
     async def pages(
         self, kind: Kind[Object], *, namespace: str = "", labels: str = "", fields: str = ""
-    ) -> AsyncIterator[Page]:
+    ) -> AsyncGenerator[Page, None]:
         params = {"limit": str(PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
         untried, served = list(kind.later_versions), kind
         while True:

@@ -11,6 +11,7 @@ from lahar_api.kinds import JOB
 from lahar_api.meta import Json, without_nulls
 from lahar_client.connection import Connection
 from lahar_client.creating import create
+from lahar_client.jobs.advice import warn_of_oversized_pods, with_remedy
 from lahar_client.jobs.finding import bare_name, explained, queues_of
 from lahar_client.jobs.listing import Choice, read_jobs
 from lahar_client.jobs.logs import LogRequest, copy_logs
@@ -19,6 +20,7 @@ from lahar_client.jobs.waiting import Stopped, TimedOut, wait_for
 from lahar_client.views.explanations import Explanation, explain_job
 from lahar_client.views.troubles import trouble_in_words
 from lahar_client.views.wording import in_short
+from lahar_kube.errors import ApiError
 
 
 def namespace_of(job: Job | str, namespace: str | None) -> str | None:
@@ -37,7 +39,12 @@ async def submit(
     if namespace and (own := manifest["metadata"].get("namespace")) and own != namespace:
         raise Error(f"the manifest names the namespace {own}, but the call names {namespace}")
     queues = await queues_of(connection)  # First, so that no error follows the job's creation.
-    return _public(explain_job(await create(connection, JOB, manifest, dry_run=dry_run), None, queues=queues))
+    try:
+        created = await create(connection, JOB, manifest, dry_run=dry_run)
+    except ApiError as error:
+        raise Error(with_remedy(error, manifest["metadata"].get("namespace") or connection.namespace)) from error
+    await warn_of_oversized_pods(connection, [created])
+    return _public(explain_job(created, None, queues=queues))
 
 
 async def get(connection: Connection, job: Job | str) -> Job:

@@ -51,6 +51,8 @@ def test_a_job_from_submit_to_delete(cluster, tmp_path):
     code, out, err = lahar(cluster, "submit", file)
     assert (code, out) == (0, "configmap/settings created\njob/train created\njob/other created\n")
     assert err.startswith("warning: spec.minSuccess: 3 is more")
+    assert "warning: a pod of job other asks for 9 CPUs, and no node has more than 4 CPUs" in err
+    assert f"or first: lahar delete other -n {cluster.namespace}" in lahar(cluster, "submit", file).err
     assert lahar(cluster, "wait", "job/train", "--for=running") == (0, "job/train is Running\n", "")
     cluster.expect_waiting("other")
     header, other, train = lahar(cluster, "jobs").out.splitlines()

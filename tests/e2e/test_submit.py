@@ -29,6 +29,12 @@ def test_a_command_line_becomes_a_gang_that_restarts_whole(cluster):
     cluster.finish("train-worker-1", exit_code=1)
     eventually(lambda: cluster.get("Job", "train")["status"].get("retryCount"), equals=1)
 
+    again = commands.lahar(cluster, "submit", *options, "--", "torchrun", "t.py")
+    assert (again.code, again.err.endswith(f"or first: lahar delete train -n {cluster.namespace}\n")) == (1, True)
+    code, out, err = commands.lahar(cluster, "submit", "--name=huge", "--gpus=16", "--image=i", "--", "run")
+    assert (code, out) == (0, "job/huge created\n")
+    assert err.startswith("warning: a pod of job huge asks for 16 GPUs, and no node has more than 8 GPUs")
+
 
 @pytest.mark.parametrize(("array", "pods"), [("0-1", {"worker-0", "worker-1"}), ("3,7", {"3-0", "7-0"})])
 def test_an_array_runs_as_room_allows_and_fails_if_any_index_does(cluster, here, array, pods):

@@ -9,15 +9,18 @@ import typer
 
 import lahar
 from lahar_api.errors import UserError
+from lahar_api.job import Job
 from lahar_api.kinds import JOB, Kind
 from lahar_api.meta import Json, Object
 from lahar_cli.jobs.following import follow_to_the_end
 from lahar_cli.options import Format, WrongUsage
 from lahar_cli.printing import note, print_data, say
 from lahar_cli.target import Target
+from lahar_client.connection import Connection
 from lahar_client.creating import check_namespaces, create_all
+from lahar_client.jobs.advice import warn_of_oversized_pods, with_remedy
 from lahar_client.jobs.submission import Submission, manifest_of
-from lahar_client.manifests import read_manifests
+from lahar_client.manifests import ManifestError, read_manifests
 
 
 def submit_files(files: Sequence[str], target: Target, *, dry_run: bool, follow: bool) -> None:
@@ -28,20 +31,26 @@ def submit_files(files: Sequence[str], target: Target, *, dry_run: bool, follow:
         check_namespaces(documents, target.namespace)
     if follow and (count := sum(document.is_a(JOB) for document in documents)) != 1:
         raise WrongUsage(f"--follow is for one job, and the files hold {count}")
-    jobs = []
+    jobs: list[Job] = []
 
     def announce(kind: Kind[Object], created: Object) -> None:
         _announce(kind, created.metadata.name, dry_run)
-        if kind is JOB:
-            jobs.append(created.metadata)
+        if isinstance(created, Job):
+            jobs.append(created)
 
-    if refusals := target.run(create_all, documents, announce, dry_run=dry_run):
+    async def create(connection: Connection) -> list[ManifestError]:
+        refusals = await create_all(connection, documents, announce, dry_run=dry_run, wording=with_remedy)
+        if jobs:
+            await warn_of_oversized_pods(connection, jobs)
+        return refusals
+
+    if refusals := target.run(create):
         for refusal in refusals:
             for line in f"lahar: {refusal}".splitlines():
                 note(line)
         raise typer.Exit(1)
     if follow:
-        replace(target, namespace=jobs[0].namespace).run(follow_to_the_end, jobs[0].name)
+        replace(target, namespace=jobs[0].metadata.namespace).run(follow_to_the_end, jobs[0].metadata.name)
 
 
 def manifest_from(command: Sequence[str], options: Mapping[str, Any]) -> Json:

@@ -123,8 +123,9 @@ class Progress:
             refusal = f"{action} does nothing in phase {self._phase}" if known else f"{action!r} is not a job action"
         else:
             self.events.append(Event(JOB, self.job, "CommandIssued", f"Command {name} asks for {action}"))
-            note = f" ({command.message[:200]})" if command.message else ""
-            self._act(action, "CommandIssued", f"Command {name} asked for {action}{note}", None)
+            verb = "suspend" if action == "AbortJob" else action.removesuffix("Job").lower()  # As `lahar` has it.
+            note = f": {command.message[:200]}" if command.message else ""
+            self._act(action, "CommandIssued", f"Someone asked to {verb} it ({action}, by Command {name}{note})", None)
             return
         self.events.append(Event(JOB, self.job, "CommandIgnored", f"Command {name}: {refusal}", warning=True))
 

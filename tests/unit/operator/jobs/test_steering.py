@@ -1,9 +1,15 @@
-"""A job that is requeued, or moved to another queue."""
+"""A job that is suspended, requeued, or moved to another queue."""
 
 from lahar_api.keys import QUEUE_NAME
 from lahar_api.kinds import JOB
 from tests.e2e.support.objects import task
 from tests.unit.operator.jobs.bench import Bench
+
+
+def test_a_suspended_job_says_so_in_the_words_of_the_command_line():
+    state = Bench(task("w")).command("AbortJob").settle().state
+    assert (state["phase"], state["reason"]) == ("Aborted", "CommandIssued")
+    assert state["message"].startswith("Someone asked to suspend it (AbortJob, by Command ")
 
 
 def test_requeueing_gives_up_the_group_costs_no_retry_and_keeps_finished_pods():
