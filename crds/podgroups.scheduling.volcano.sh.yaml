@@ -240,5 +240,10 @@ spec:
                     type: string
                     format: date-time
                     description: An estimate, from run times. Absent if it cannot be known.
+                  plannedHyperNodes:
+                    type: array
+                    items:
+                      type: string
+                    description: 'If the gang has a plan: the lowest HyperNode of each node in it. A plan can move.'
                 description: Why pods of the gang wait. Absent when none does.
             description: What the scheduler has found.

@@ -66,6 +66,9 @@ class Wait(Model, frozen=True):
     estimated_start: Annotated[datetime | None, doc("An estimate, from run times. Absent if it cannot be known.")] = (
         None
     )
+    planned_hyper_nodes: Annotated[
+        tuple[str, ...], doc("If the gang has a plan: the lowest HyperNode of each node in it. A plan can move.")
+    ] = ()
 
 
 class PodGroupStatus(Model, frozen=True):

@@ -1,13 +1,15 @@
-"""The days ahead: by rack, what runs and what is set aside; and the jobs that are expected to start."""
+"""The days ahead: the jobs that are expected to start; and by rack, what runs, is planned and is set aside."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
-from lahar_api.kinds import HYPER_NODE, NODE, POD, POD_GROUP, RESERVATION
+from lahar_api.kinds import HYPER_NODE, JOB, NODE, POD, POD_GROUP, RESERVATION
 from lahar_api.meta import Json
+from lahar_api.replicas import group_key
 from lahar_api.reservation import Reservation
 from lahar_client.views.racks import Rack
 from lahar_dashboard.choice import Scope
@@ -39,6 +41,7 @@ def timeline_of(
     running = _by_rack(_running(store, chosen, rack_of, now))
     names = dict.fromkeys([*(rack.name for rack in racks), ""])
     planned = sorted(_planned(chosen.values()), key=lambda span: span.start)
+    coming = _by_rack(_in_their_racks(store, planned))
     notes = (
         sight.gap(RESERVATION, "bookings and maintenance are missing"),
         sight.gap(POD_GROUP, "planned starts are missing"),
@@ -49,7 +52,7 @@ def timeline_of(
         "racks": [
             {
                 "name": name,
-                "spans": windows[name] + running[name][:MOST_JOBS_OF_A_RACK],
+                "spans": windows[name] + running[name][:MOST_JOBS_OF_A_RACK] + coming[name],
                 "more": len(running[name][MOST_JOBS_OF_A_RACK:]),
             }
             for name in names
@@ -62,7 +65,7 @@ def timeline_of(
 
 
 def _by_rack(spans: Iterable[tuple[str, Span]]) -> defaultdict[str, list[Span]]:
-    """Windows go by their start. Jobs, which all start now, go by their size and then by their end."""
+    """Spans go by their start. Running jobs, which all start now, go by their size and then by their end."""
     by_rack = defaultdict(list)
     for rack, span in sorted(spans, key=lambda pair: (pair[1].start, -pair[1].nodes, pair[1].end or math.inf)):
         by_rack[rack].append(span)
@@ -93,6 +96,15 @@ def _planned(rows: Iterable[Row]) -> Iterator[Span]:
     for row in filter(_is_waiting_gang, rows):
         if row.expected_start:
             yield Span(row.id, row.name, "planned", row.expected_start, row.expected_end, 0, row.gpus, [row.queue])
+
+
+def _in_their_racks(store: Store, planned: Iterable[Span]) -> Iterator[tuple[str, Span]]:
+    """The status does not say how a gang is divided among its racks, so these have no size."""
+    for span in planned:
+        kind, _, key = span.id.partition("/")
+        job = store.get(JOB, key) if kind == JOB.name else None
+        if (group := store.get(POD_GROUP, group_key(job) if job else key)) and group.status.waiting:
+            yield from ((rack, replace(span, gpus=0)) for rack in group.status.waiting.planned_hyper_nodes)
 
 
 def _is_waiting_gang(row: Row) -> bool:

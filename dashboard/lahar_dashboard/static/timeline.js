@@ -1,4 +1,4 @@
-// The days ahead: planned starts, and for each rack its bookings, maintenance and running jobs.
+// The days ahead: planned starts, and for each rack its bookings, maintenance, running jobs and plans.
 
 import { chosen, linkTo, linkToJob } from "./choice.js";
 import { card, classes, dotted, empty, faint, legend, notes, percent, queueFilter, sortButton, tabs } from "./parts.js";
@@ -58,7 +58,7 @@ export function timelineCard({ timeline, choice, link, now }) {
     groups.map((each, place) => group(each, lists[place].rows, axis)),
     notes([
       timeline.unplanned > 0 && `No start can be estimated for ${counted(timeline.unplanned, "waiting job")}.`,
-      "Starts and ends rest on the run times that jobs state. A job's rack is known once it starts.",
+      "Starts and ends rest on the run times that jobs state. A waiting job shows in a rack once nodes are planned for it.",
       ...timeline.notes,
     ]),
   );

@@ -8,6 +8,7 @@ from lahar_scheduler.planning.earliest import Start, earliest_start
 from lahar_scheduler.planning.kept import Plan
 from lahar_scheduler.planning.line import Line, Place, goes_before, waits_for_capacity
 from lahar_scheduler.planning.over_share import stretched
+from lahar_scheduler.planning.racks import PlannedRacks
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
 
@@ -23,6 +24,7 @@ class Planner:
         self._handle, self._cluster = handle, handle.cluster
         self._line = Line(handle)
         self._plans: dict[Gang, Plan] = {}  # Those in force.
+        self._racks = PlannedRacks(handle.cluster)
         self._first: Gang | None = None  # Its PodGroup says that it is first in line.
         self._planned_at = -math.inf
         self._stale = False
@@ -40,9 +42,10 @@ class Planner:
         line.begin_cycle()
         for gang in changed:
             line.note_change(gang)
+            self._racks.adopt(gang)
             if gang.waiting.first_in_line and gang is not self._first:  # An earlier scheduler put it there.
                 self._put_first(gang)
-        self._settled = self._handle.hooks.patience is None and not (self._plans or self._first)
+        self._settled = self._handle.hooks.patience is None and not (self._plans or self._first or self._racks.noted)
         self._confirmed, self._remaining, self._next, self._replans = [], None, None, False
         self._refresh()
         self._stale |= cluster.changes.capacity_freed or not all(each.sound for each in self._plans.values())
@@ -149,6 +152,7 @@ class Planner:
             self._drop(gang)
             cluster.changes.requeue_all()
         self._put_first(next((each.gang for each in self._confirmed if each.start.admissible), None))
+        self._racks.follow(self._plans)
         again = max(cluster.now, self._planned_at + _REPLAN_SECONDS)
         if self._stale and self._plans:
             cluster.changes.requeue_all_at(again)

@@ -52,6 +52,7 @@ class Waiting:
     since: float = 0.0
     displaced: bool = False  # It had nodes and lost them before it was bound, so it goes first for the next.
     first_in_line: bool = False  # Of all queues.
+    planned_racks: tuple[str, ...] = ()  # The lowest HyperNodes of the nodes in its plan.
     backoff: Backoff = field(default_factory=Backoff)
     next_attempt_at: float = 0.0  # After attempts that cost much and failed. See `state.effort`.
     next_plan_at: float = 0.0  # Likewise, after searches for a plan.
@@ -60,6 +61,7 @@ class Waiting:
     def restore(self, reason: Wait | None, *, first_in_line: bool) -> None:
         """Take over from an earlier scheduler."""
         self.reason, self.first_in_line = reason, first_in_line
+        self.planned_racks = reason.planned_hyper_nodes if reason else ()
 
     def note_reason(self, reason: Wait, now: float) -> None:
         if self.reason is None:
@@ -78,6 +80,9 @@ class Waiting:
 
     def note_place_in_line(self, *, first: bool) -> None:
         self.first_in_line = first
+
+    def note_planned_racks(self, racks: tuple[str, ...]) -> None:
+        self.planned_racks = racks
 
     def defer_attempt(self, until: float) -> None:
         self.next_attempt_at = until

@@ -1,5 +1,7 @@
 """A PodGroup's status, from its gang."""
 
+from msgspec.structs import replace
+
 from lahar_api.meta import timestamp
 from lahar_api.podgroup import (
     BELOW_MINIMUM,
@@ -63,7 +65,7 @@ def status_of(gang: Gang, before: PodGroupStatus, now: float) -> PodGroupStatus:
         running=states[RUNNING],
         succeeded=max(kept.succeeded, states[SUCCEEDED]),
         failed=max(kept.failed, states[FAILED] + states[SPENT] - gang.placeholders.stranded),
-        waiting=wait,
+        waiting=replace(wait, planned_hyper_nodes=gang.waiting.planned_racks) if wait else None,
     )
 
 

@@ -35,6 +35,14 @@ def test_a_job_is_planned_for_when_the_one_in_its_way_is_expected_to_end(afterno
     assert planned["end"] - planned["start"] == 16 * HOUR
 
 
+def test_a_job_with_a_plan_shows_in_its_rack(afternoon):
+    timeline = looking_at(*afternoon)(view="timeline")["timeline"]
+    racks = [(rack, name) for rack, found in spans(timeline).items() for name, sort, _ in found if sort == "planned"]
+    # The other one waits for its queue's limit, so no nodes are planned for it.
+    assert [span["name"] for span in timeline["planned"]["spans"]] == ["video-diffusion", "finetune-13b"]
+    assert racks == [("rack-1", "finetune-13b")]
+
+
 ENDS = {
     "no run time": ({}, None),
     "an estimate": ({"runningEstimate": "3h"}, NOW + 2 * HOUR),

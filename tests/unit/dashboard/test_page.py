@@ -66,6 +66,7 @@ def test_the_timeline_and_the_usage_follow_the_chosen_person(page, serve, aftern
     hours = {("2027-01-14", "vision", "bob"): {GPU: 30.0}, ("2027-01-15", "language", "alice"): {GPU: 90.0}}
     page.open(serve(*afternoon, usage=Usage((), (), hours)).address + "#view=timeline")
     page.expect("[aria-label=rack-3]", "maintenance · 8 nodes")
+    page.expect("[aria-label=rack-1]", "starts about")
     [track], [booking] = page.boxes(".axis .track"), page.boxes(".track .booking")
     assert abs(booking["width"] / track["width"] - 36 / 72) < 0.01
     page.pick("person", "bob")

@@ -14,7 +14,7 @@ from lahar_scheduler.configuration import RECOMMENDED, parse_configuration
 from lahar_scheduler.plugins.reservation import urgency
 from lahar_scheduler.profiles import GPU_CLUSTER
 from lahar_scheduler.state.gangs import Gang
-from tests.e2e.support.objects import job, node, priority_class, queue, reservation, scheduler_conf, task
+from tests.e2e.support.objects import hyper_node, job, node, priority_class, queue, reservation, scheduler_conf, task
 from tests.unit.scheduler.test_reservations import HOUR, MINUTE, four_nodes, sized
 from tests.unit.scheduler.world import World
 
@@ -340,3 +340,47 @@ def test_a_job_that_ended_while_no_scheduler_ran_has_not_overrun():
     world.now += DAY
     assert not world.restart().run().notices("EstimateOverrun")
     assert world.get("Queue", "default").status.penalties is None
+
+
+# Where a plan is
+
+
+def plan_in_racks():
+    """Each rack is full, and the second will be free first."""
+
+    def filling(rack, estimate):
+        return job(
+            f"in-{rack}", task("w", pod={"nodeSelector": {"kubernetes.io/hostname": rack}}), runningEstimate=estimate
+        )
+
+    network = hyper_node("rack-a", 1, "a"), hyper_node("rack-b", 1, "b"), hyper_node("spine", 2, "rack-a", "rack-b")
+    running = filling("a", "5h"), filling("b", "2h")
+    world = World(node("a", cpu=1), node("b", cpu=1), *network, *running, conf=RECOMMENDED).run()
+    return world.run(sized("next", 1, "9h")).wait(MINUTE).run(sized("behind", 1, "9h")).wait(11 * MINUTE)
+
+
+def planned(world):
+    return [world.waiting(name).planned_hyper_nodes for name in ("next", "behind")]
+
+
+def test_a_status_names_the_racks_of_its_plan_and_follows_it():
+    world = plan_in_racks()
+    assert planned(world) == [("rack-b",), ()]
+    world.patch("Job", "in-a", {"spec": {"runningEstimate": "1h"}})
+    assert planned(world.wait(5)) == [("rack-a",), ()]
+    world.delete("Job", "next").wait(5)
+    assert world.waiting("behind").planned_hyper_nodes == ("rack-a",)
+
+
+def test_a_restart_does_not_write_the_racks_again():
+    world = plan_in_racks()
+    before = len(world.made(plan.ReportGroup))
+    assert planned(world.restart().run()) == [("rack-b",), ()]
+    assert len(world.made(plan.ReportGroup)) == before
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_the_racks_go_with_the_plan(restarts):
+    world = plan_in_racks()
+    world.configure(scheduler_conf("enqueue, allocate", ["gang"], ["predicates"]))
+    assert planned((world.restart() if restarts else world).wait(5)) == [(), ()]
