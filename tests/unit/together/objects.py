@@ -61,6 +61,10 @@ class Objects:
         document["metadata"] |= given | ({"namespace": NAMESPACE} if kind.namespaced else {})
         return self._store(kind, None, document | ({"status": {"phase": "Pending"}} if kind is POD else {}))
 
+    def load(self, kind, document):
+        """Take it as it is, with its UID and status."""
+        return self._store(kind, None, document)
+
     def patch(self, kind, name, patch):
         guards = patch.get("metadata", {})
         old = self.get(kind, name, guards.get("uid"), guards.get("resourceVersion"))

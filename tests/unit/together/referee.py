@@ -143,7 +143,7 @@ class Referee:
         causes = [
             (event, pod)
             for event, pod in self._mishaps[uid]
-            if policy["event"] in (event, "*")
+            if {event, "*"} & {policy.get("event"), *policy.get("events", ())}
             and (policy["action"] != "RestartJob" or _stamp(pod, "retry-count") == retries_of(old))
         ]
         assert causes, f"{name} spent retry {retries_of(new)} with no new cause: {new['status']['state']['message']}"

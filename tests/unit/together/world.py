@@ -45,7 +45,8 @@ class _Errors(logging.Handler):
 
 
 class World:
-    def __init__(self, policy="shipped", seed=0, *, direct_start=False):
+    def __init__(self, policy="shipped", seed=0, *, direct_start=False, stored=()):
+        """`stored` has kinds and objects that an earlier process left, among them the queues."""
         random.seed(seed)  # For the jitter of back-offs.
         self.dice, self.policy, self.weather, self.clock = random.Random(seed), POLICIES[policy], Weather(), Clock()
         self.direct_start = direct_start
@@ -56,12 +57,18 @@ class World:
         logging.getLogger().addHandler(self._errors)
         for name, value in PRIORITIES.items():
             self.objects.create(PRIORITY_CLASS, priority_class(name, value))
+        if not stored:
+            self._create_queues()
+        self.restore_nodes()
+        for kind, document in stored:
+            self.objects.load(kind, document)
+        self.start()
+
+    def _create_queues(self):
         self.objects.create(QUEUE, queue("root"))
         self.objects.create(QUEUE, queue("team", parent="root", capability={"cpu": "8"}))
         for name, spec in QUEUES.items():
             self.objects.create(QUEUE, queue(name, parent="team" if spec else "root", reclaimable=True, **spec))
-        self.restore_nodes()
-        self.start()
 
     def close(self):
         logging.getLogger().removeHandler(self._errors)
