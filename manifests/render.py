@@ -23,10 +23,13 @@ metadata:
 """
 
 
-def helm(*arguments: str) -> str:
+def helm_program() -> str:
     # Always the same release, since another might lay the documents out differently.
-    program = install_programs("helm-4.2", ("kubernetes-helm 4.2.*",), ("helm",))["helm"]
-    result = subprocess.run([program, *arguments], capture_output=True, text=True)
+    return install_programs("helm-4.2", ("kubernetes-helm 4.2.*",), ("helm",))["helm"]
+
+
+def helm(*arguments: str) -> str:
+    result = subprocess.run([helm_program(), *arguments], capture_output=True, text=True)
     if result.returncode:
         raise RuntimeError(result.stderr + result.stdout)
     return result.stdout

@@ -112,6 +112,21 @@ def no_cluster(shared_site):
     shared_site.close()
 
 
+@pytest.fixture
+def empty(no_cluster, tmp_path, request):
+    """A control plane of the test's own, with no Lahar."""
+    site = OwnSandbox(tmp_path)
+    try:
+        site.sandbox.start_control_plane()
+        site.sandbox.start_kubelets()
+        site.api = site.sandbox.api
+        request.node.cluster_under_test = cluster = Cluster(site, "team")
+        cluster.add_namespace()
+        yield cluster
+    finally:
+        site.processes.stop_all()
+
+
 def _expect_no_traceback(cluster):
     _, found, rest = cluster.log().partition("Traceback (most recent call last)")
     if found and not cluster.tracebacks_expected:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import urllib3
 import yaml
 
+from tests.e2e.support.manual import example
 from tests.e2e.support.objects import hyper_node, job, node, simulated, task, template
 from tests.e2e.support.waiting import eventually
 
@@ -62,7 +63,8 @@ def test_the_dashboard_follows_the_cluster_with_the_rights_that_it_has(cluster, 
     reader = namespace_reader(cluster, tmp_path)
     cluster.create(node("a"), hyper_node("rack", 1, "a"))
     small = f"Job/{cluster.namespace}/small"
-    with dashboard(cluster.kubeconfig, "-A") as admin, dashboard(reader) as tenant:
+    flags = example("start/dashboard.md").removeprefix("lahar dashboard ").split()
+    with dashboard(cluster.kubeconfig, *flags) as admin, dashboard(reader) as tenant:
         cluster.create(job("small", task("w", 2)), job("large", task("w", cpu=9)))
         cluster.expect_phase("small", "Running")
         waiting = {"large": cluster.expect_waiting("large")["message"]}

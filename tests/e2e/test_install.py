@@ -3,64 +3,23 @@
 import base64
 import json
 import signal
-import socket
 from datetime import timedelta
 
 import pytest
-import yaml
 from cryptography import x509
 
 from lahar_sandbox.api import Refused
 from lahar_webhooks.certificates import issue_certificate
 from tests.e2e.support.balancer import Balancer
-from tests.e2e.support.cluster import Cluster
 from tests.e2e.support.commands import lahar
 from tests.e2e.support.endpoints import fetch, metric
-from tests.e2e.support.installation import FILE, NAMESPACE, secret_data, start_part
+from tests.e2e.support.installation import FILE, NAMESPACE, secret_data, service_listener, start_container, start_part
+from tests.e2e.support.manual import CHECKOUT, example
 from tests.e2e.support.objects import job, node, queue, reservation, task
-from tests.e2e.support.sites import OwnSandbox
 from tests.e2e.support.waiting import eventually
 
 REPLICAS = ("lahar-webhooks-a", "lahar-webhooks-b")
 SECRET = "lahar-webhooks-tls"
-
-
-@pytest.fixture
-def empty(no_cluster, tmp_path, request):
-    site = OwnSandbox(tmp_path)
-    try:
-        site.sandbox.start_control_plane()
-        site.sandbox.start_kubelets()
-        site.api = site.sandbox.api
-        request.node.cluster_under_test = cluster = Cluster(site, "team")
-        cluster.add_namespace()
-        yield cluster
-    finally:
-        site.processes.stop_all()
-
-
-def start_container(cluster, part, name, *flags):
-    folder = cluster.sandbox.folder
-    spec = cluster.get("Deployment", f"lahar-{part}", NAMESPACE)["spec"]["template"]["spec"]
-    for file, text in cluster.get("ConfigMap", "lahar", NAMESPACE)["data"].items():
-        (folder / file).write_text(text)
-    token = cluster.call("POST", cluster.path("ServiceAccount", f"{spec['serviceAccountName']}/token", NAMESPACE), {})
-    kubeconfig = yaml.safe_load(cluster.kubeconfig.read_text())
-    kubeconfig["users"][0]["user"] = {"token": token["status"]["token"]}
-    kubeconfig["contexts"][0]["context"]["namespace"] = NAMESPACE
-    path = folder / f"{name}.kubeconfig"
-    path.write_text(yaml.safe_dump(kubeconfig))
-    arguments = [each.replace("/etc/lahar", str(folder)) for each in spec["containers"][0]["args"]]
-    return start_part(cluster.sandbox, name, *arguments, *flags, kubeconfig=path)
-
-
-def service_listener(cluster):
-    """The sandbox's Services have loopback addresses. Who may not take port 443 there registers a URL instead."""
-    try:
-        return socket.create_server((cluster.get("Service", "lahar-webhooks", NAMESPACE)["spec"]["clusterIP"], 443)), []
-    except OSError:
-        listener = socket.create_server(("127.0.0.1", 0))
-        return listener, [f"--webhook-url=https://127.0.0.1:{listener.getsockname()[1]}"]
 
 
 def expect_renewal_to_fail_no_request(cluster, balancer):
@@ -116,7 +75,9 @@ def test_install_renew_and_uninstall(empty):
         expect_to_be_told_of_the_missing_crd(cluster)
 
         # Applying it again, as an upgrade does, keeps what the webhooks have filled in.
-        cluster.kubectl("apply", f"--namespace={NAMESPACE}", "-f", FILE)
+        cluster.shell(f"REGISTRY=registry.invalid; {example('operate/install.md', 'sed ')}", CHECKOUT, namespace="")
+        [container] = cluster.get("Deployment", "lahar-operator", NAMESPACE)["spec"]["template"]["spec"]["containers"]
+        assert container["image"].startswith("registry.invalid/lahar:")
         with pytest.raises(Refused, match="unable to find job queue"):
             cluster.create(job("lost", task("t"), queue="nowhere"))
         expect_renewal_to_fail_no_request(cluster, balancer)

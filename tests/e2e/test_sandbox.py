@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -15,10 +16,9 @@ import pytest
 from lahar_sandbox.cluster import api_of
 from lahar_sandbox.processes import Processes
 from lahar_sandbox.programs import PROGRAMS, find_programs
+from tests.e2e.support.manual import CHECKOUT, example, lay_out_clone, run_script
 from tests.e2e.support.objects import pod, simulated
 from tests.e2e.support.waiting import eventually, steadily
-
-CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +59,9 @@ class User:
         assert process.returncode == code, errors
         return out + errors
 
+    def shell(self, script):
+        return run_script(script, self.home, self.environment, [self._lahar, *self.programs.values()])
+
     def kubectl(self, *arguments):
         command = [self.programs["kubectl"], f"--kubeconfig={self.sandbox / 'kubeconfig'}", *arguments]
         return subprocess.check_output(command, env=self.environment, text=True)
@@ -70,8 +73,7 @@ class User:
 
 @pytest.fixture
 def user(no_cluster, installed, tmp_path):
-    (home := tmp_path / "a home").mkdir()
-    user = User(home, installed)
+    user = User(lay_out_clone(tmp_path / "a home"), installed)
     yield user
     Processes(user.sandbox).stop_all()
 
@@ -112,14 +114,12 @@ def check_node_outages(user):
 def test_a_sandbox_from_up_to_down(user):
     (user.home / "scheduler.yaml").write_text("actions: enqueue, allocate, preempt\n")
     up = "up", "--cpu-nodes=1", "--gpu-nodes=2", "--scheduler-conf=scheduler.yaml"
-    said = user.lahar(*up)
+    starting, down, _ = example("start/sandbox.md").partition("lahar down")
+    said = user.shell(starting.replace("lahar up", shlex.join(["lahar", *up])))
     assert f"export KUBECONFIG='{user.sandbox}/kubeconfig'" in said
     assert "execute nothing" in said
     assert user.kubectl("get", "nodes", "-o", "name").split() == ["node/cpu-0", "node/gpu-0", "node/gpu-1"]
-    hello = (CHECKOUT / "examples/hello.yaml").read_text().replace("run-time: 5s", "run-time: 0.1s")
-    (user.home / "hello.yaml").write_text(hello)
-    user.kubectl("apply", "-f", user.home / "hello.yaml")
-    user.kubectl("wait", "vcjob/hello", "--for=jsonpath={.status.state.phase}=Completed")
+    assert said.endswith("job/hello is Completed\n")
     there = f"--kubeconfig={user.sandbox}/kubeconfig"
     [line] = user.lahar("logs", "hello", there, code=1).splitlines()
     assert "the sandbox, its pods have no logs" in line
@@ -137,11 +137,16 @@ def test_a_sandbox_from_up_to_down(user):
     assert "with other options; run `lahar down` first" in user.lahar("up", code=1)
     assert user.processes() == processes
 
-    assert user.lahar("down") == "The sandbox is down.\n"
+    assert user.shell(down) == "The sandbox is down.\n"
     assert (user.processes(), user.sandbox.exists()) == (set(), False)
     assert user.lahar("down") == "No sandbox is up.\n"
     assert "no sandbox is up" in user.lahar("sandbox", "delete-node", "gpu-0", code=1)
     assert user.kubeconfig.read_text() == "theirs"
+
+
+def test_the_guide_to_direct_start(user):
+    assert "lahar.sh/direct-start: true" in user.shell(example("operate/direct-start.md"))
+    assert user.processes() == set()
 
 
 def test_the_remains_of_a_killed_start_are_replaced_and_an_interrupted_one_leaves_none(user):

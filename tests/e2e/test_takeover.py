@@ -1,8 +1,14 @@
 """Taking over a cluster from Volcano, and handing it back."""
 
-from tests.e2e.support.objects import job, node, pod, pod_group, queue, task
+import yaml
+
+from lahar_scheduler.configuration import SHIPPED
+from tests.e2e.support.manual import example, lay_out_clone
+from tests.e2e.support.objects import job, node, pod, pod_group, queue, task, template
 from tests.e2e.support.waiting import eventually, steadily
 
+VOLCANO = "volcano-system"
+WEBHOOKS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 THEN = "2024-05-01T10:00:00Z"
 WATCHED = ("Job", "PodGroup", "Pod", "Secret", "ConfigMap", "Service", "PersistentVolumeClaim")
 VOLCANOS_JOB_STATUS = {
@@ -108,11 +114,38 @@ def snapshot(cluster):
 
 def remove_lahar(cluster):
     cluster.stop_lahar()
-    for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+    for kind in WEBHOOKS:
         cluster.delete(kind, "lahar")
     eventually(
         lambda: not cluster.kubectl("create", "--dry-run=server", "-f", "-", stdin=[queue("q")], check=False).returncode
     )
+
+
+def leave_volcano(cluster):
+    """Store what the guide looks for of an installation, by the names that Volcano gives it. None of it runs."""
+    selector = {"app": "volcano-scheduler"}
+    pods = template(labels=selector, restartPolicy="Always")
+    deployment = core("Deployment", "volcano-scheduler", spec={"selector": {"matchLabels": selector}, "template": pods})
+    settings = core("ConfigMap", "volcano-scheduler-configmap", data={"volcano-scheduler.conf": SHIPPED})
+    cluster.create(core("Namespace", VOLCANO))
+    for each in deployment | {"apiVersion": "apps/v1"}, settings:
+        cluster.create(each | {"metadata": each["metadata"] | {"namespace": VOLCANO}})
+    for kind in WEBHOOKS:
+        cluster.create(core(kind, "volcano-admission-service-jobs") | {"apiVersion": "admissionregistration.k8s.io/v1"})
+
+
+def follow_the_guide(cluster, clone):
+    """Up to the installation, which test_helm.py has."""
+    for step in "kubectl get", "scale", "kubectl apply":
+        cluster.shell(example("operate/takeover.md", step), clone)
+    saved = yaml.load((clone / "volcano-objects.yaml").read_text(), yaml.CSafeLoader)["items"]
+    assert {("Job", "mpi"), ("PodGroup", "spark"), ("Queue", "retired")} <= {
+        (each["kind"], each["metadata"]["name"]) for each in saved
+    }
+    assert "name: jobs.batch.volcano.sh" in (clone / "volcano-crds.yaml").read_text()
+    assert (clone / "scheduler.yaml").read_text() == SHIPPED
+    assert cluster.get("Deployment", "volcano-scheduler", VOLCANO)["spec"]["replicas"] == 0
+    assert [each for kind in WEBHOOKS for each in cluster.items(kind)] == []
 
 
 def expect_adopted(cluster, before):
@@ -132,11 +165,13 @@ def expect_adopted(cluster, before):
     assert cluster.status("Job", "mpi")["conditions"][-1] == {"status": "Running", "lastTransitionTime": THEN}
 
 
-def test_there_and_back_again(cluster):
+def test_there_and_back_again(cluster, tmp_path):
     remove_lahar(cluster)
+    leave_volcano(cluster)
     leave_everything(cluster)
     before = snapshot(cluster)
-    cluster.restart_lahar()
+    follow_the_guide(cluster, lay_out_clone(tmp_path))
+    cluster.restart_lahar(conf=(tmp_path / "scheduler.yaml").read_text())
     expect_adopted(cluster, before)
 
     # Adopted jobs live on by their policies, and what Lahar makes for them is what Volcano would look for.

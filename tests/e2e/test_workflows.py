@@ -1,17 +1,18 @@
 """CronJobs and JobFlows, from admission to finished pods."""
 
+import re
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 
 from lahar_api import keys
 from lahar_sandbox.api import Refused
+from tests.e2e.support.manual import CHECKOUT, example
 from tests.e2e.support.objects import node, simulated, task
 from tests.e2e.support.waiting import eventually
 from tests.e2e.support.workflows import cron_job, job_flow, job_template, step, task_probe
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "workflows"
+EXAMPLES = CHECKOUT / "examples" / "workflows"
 CRON_JOB = "CronJob.batch.volcano.sh"
 QUICK = task("w", annotations=simulated(run_time="0.1s"))
 
@@ -26,7 +27,11 @@ def expect_flow(cluster, name, value, field="phase"):
 
 def test_the_examples_run_and_can_be_applied_again(cluster):
     cluster.create(node("n"))
-    assert cluster.kubectl("apply", "-f", str(EXAMPLES)).stderr == ""
+    said = cluster.shell("exec 2>&1\n" + example("run/workflows.md", "kubectl apply"), CHECKOUT)
+    assert "Warning" not in said
+    assert re.search(
+        r"^cronjob\S*/nightly .*^jobflow\S*/pipeline ", said.partition("NAME")[2], re.MULTILINE | re.DOTALL
+    )
     expect_flow(cluster, "pipeline", "Succeed")
     pods = cluster.pods("pipeline-train").values()
     assert [pod["spec"]["containers"][0]["env"][0] for pod in pods] == [{"name": "EPOCHS", "value": "20"}] * 4

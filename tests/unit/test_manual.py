@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import cache
 
 import pytest
 import typer.main
@@ -11,7 +12,7 @@ from lahar_api.annotations import KEYS
 from lahar_cli.main import app
 from lahar_operator.hypernodes.settings import read_settings
 from tests.e2e.support.commands import call
-from tests.e2e.support.manual import CHECKOUT, DOCS, FENCED, ON_A_CLUSTER, PAGES, blocks, files, steps
+from tests.e2e.support.manual import CHECKOUT, DOCS, FENCED, ON_A_CLUSTER, PAGES, blocks, example, files, steps
 from tests.unit.scheduler.installing import EXAMPLES, install_examples
 
 LAHAR = typer.main.get_command(app)
@@ -52,6 +53,23 @@ def test_every_link_resolves():
 def test_the_index_lists_every_page():
     listed = {path for path, _ in links(DOCS / "README.md")}
     assert {page for page in PAGES if page.name != "README.md"} - listed == set()
+
+
+@each([page for page in PAGES if page.parent.parent == DOCS and page.parent.name != "reference"])
+def test_a_guide_leads_with_an_example_that_a_test_runs(page):
+    """A console block is run without more ado. Any other needs a test that takes it from the page."""
+    lead = "".join(re.split(r"^## ", page.read_text(), flags=re.MULTILINE)[:2])
+    languages = [language for language, _ in FENCED.findall(lead)]
+    assert languages, "there is no example before the second heading"
+    assert "console" in languages or str(page.relative_to(DOCS)) in pages_that_tests_read()
+
+
+@cache
+def pages_that_tests_read():
+    sources = (
+        path.read_text() for folder in ("unit", "e2e") for path in (CHECKOUT / "tests" / folder).glob("test_*.py")
+    )
+    return {page for source in sources for page in re.findall(r'\bexample\("([^"]+)"', source)}
 
 
 @each([page for page in PAGES if page not in ON_A_CLUSTER and (files(page) or any(steps(page)))])
@@ -110,14 +128,12 @@ def test_the_annotations_that_are_named_are_those_that_exist():
 
 def test_the_charts_values_that_are_set_exist():
     values = yaml.safe_load((CHECKOUT / "manifests/chart/values.yaml").read_text())
-    monitoring = yaml.safe_load(blocks(DOCS / "operate/monitoring.md", "yaml")[0])["monitoring"]
-    assert monitoring.keys() <= values["monitoring"].keys()
     for path in re.findall(r"(?:--set(?:-file)? |chart's value `)([\w.]+)", MANUAL):
         section, _, key = path.rpartition(".")
         assert key in (values[section] if section else values), path
 
 
 def test_the_discovery_example_has_two_tiers():
-    settings = read_settings(blocks(DOCS / "operate/topology.md", "yaml")[0])
+    settings = read_settings(example("operate/topology.md"))
     assert (settings.enabled, settings.warnings) == (True, ())
     assert settings.tiers == {"fabric": ("example.com/rack", "example.com/spine")}

@@ -14,6 +14,7 @@ from lahar_api.pod import Pod
 from lahar_sandbox.api import Api
 from lahar_sandbox.cluster import API_SERVER, LAHAR
 from lahar_sandbox.pod_life import Step, status_after
+from tests.e2e.support.manual import run_script
 from tests.e2e.support.waiting import eventually, steadily
 
 
@@ -43,12 +44,19 @@ class Cluster(Api):
     def lahar(self, *arguments, stdin=None, check=True):
         return self._run([sys.executable, "-m", "lahar_cli", *arguments], stdin, check)
 
+    def shell(self, script, folder, *programs, namespace=None):
+        """Run commands from the manual. Their kubectl starts in the test's namespace, unless another is given."""
+        flag = f"--namespace={self.namespace if namespace is None else namespace}"
+        script = f'kubectl() {{ command kubectl {flag} "$@"; }}\n{script}'
+        return run_script(script, folder, self._environment(), [self._site.programs["kubectl"], *programs])
+
+    def _environment(self):
+        return os.environ | {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": str(self._site.folder / "cache")}
+
     def _run(self, command, stdin, check):
-        environment = os.environ | {
-            "KUBECONFIG": str(self.kubeconfig),
-            "KUBECACHEDIR": str(self._site.folder / "cache"),
-        }
-        result = subprocess.run(command, input=stdin, env=environment, capture_output=True, text=True, timeout=60)
+        result = subprocess.run(
+            command, input=stdin, env=self._environment(), capture_output=True, text=True, timeout=60
+        )
         assert not (check and result.returncode), result.stderr
         return result
 

@@ -1,6 +1,7 @@
 """What manifests/install.yaml holds, and its parts as processes."""
 
 import base64
+import socket
 import sys
 from pathlib import Path
 
@@ -26,6 +27,30 @@ def start_part(sandbox, name, *arguments, kubeconfig=None):
     command = [sys.executable, "-m", "lahar_cli", *(each.format(port=webhook_port) for each in arguments), *ports]
     sandbox.processes.start(name, command, {"KUBECONFIG": str(kubeconfig or sandbox.kubeconfig)})
     return webhook_port
+
+
+def start_container(cluster, part, name, *flags):
+    folder = cluster.sandbox.folder
+    spec = cluster.get("Deployment", f"lahar-{part}", NAMESPACE)["spec"]["template"]["spec"]
+    for file, text in cluster.get("ConfigMap", "lahar", NAMESPACE)["data"].items():
+        (folder / file).write_text(text)
+    token = cluster.call("POST", cluster.path("ServiceAccount", f"{spec['serviceAccountName']}/token", NAMESPACE), {})
+    kubeconfig = yaml.safe_load(cluster.kubeconfig.read_text())
+    kubeconfig["users"][0]["user"] = {"token": token["status"]["token"]}
+    kubeconfig["contexts"][0]["context"]["namespace"] = NAMESPACE
+    path = folder / f"{name}.kubeconfig"
+    path.write_text(yaml.safe_dump(kubeconfig))
+    arguments = [each.replace("/etc/lahar", str(folder)) for each in spec["containers"][0]["args"]]
+    return start_part(cluster.sandbox, name, *arguments, *flags, kubeconfig=path)
+
+
+def service_listener(cluster):
+    """The sandbox's Services have loopback addresses. Who may not take port 443 there registers a URL instead."""
+    try:
+        return socket.create_server((cluster.get("Service", "lahar-webhooks", NAMESPACE)["spec"]["clusterIP"], 443)), []
+    except OSError:
+        listener = socket.create_server(("127.0.0.1", 0))
+        return listener, [f"--webhook-url=https://127.0.0.1:{listener.getsockname()[1]}"]
 
 
 def secret_data(certificate):
