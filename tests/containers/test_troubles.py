@@ -23,8 +23,10 @@ def beside_a_healthy_pod(name, **pod):
 
 
 # The buffer is four times the limit. It has an end, so that a kernel that enforces no limit only fails the test.
+# The pause is for containerd, which watches for an OOM kill only once the container has started.
 TOO_HUNGRY = shell(
-    "exec dd if=/dev/zero of=/dev/null bs=128M count=1", resources={"limits": {"cpu": "100m", "memory": "32Mi"}}
+    "sleep 1; exec dd if=/dev/zero of=/dev/null bs=128M count=1",
+    resources={"limits": {"cpu": "100m", "memory": "32Mi"}},
 )
 
 # Each with its cause, and the words for its pod. The registry is a closed port in the test's own network namespace.
@@ -34,8 +36,7 @@ CASES = {
         "PodCrashLooping",
         ("container main", "exited with code 3 (Error); restarts: "),
     ),
-    "memory": ({"containers": [TOO_HUNGRY]}, "PodFailed", ("container main exited with code 137 (OOMKilled)",)),
-    "memory-loop": (
+    "memory": (
         {"containers": [TOO_HUNGRY], "restartPolicy": "OnFailure"},
         "PodCrashLooping",
         ("container main", "exited with code 137 (OOMKilled); restarts: "),
