@@ -41,7 +41,9 @@ def timeline_of(
     running = _by_rack(_running(store, chosen, rack_of, now))
     names = dict.fromkeys([*(rack.name for rack in racks), ""])
     planned = sorted(_planned(chosen.values()), key=lambda span: span.start)
-    coming = _by_rack(_in_their_racks(store, planned))
+    # A job has one line in a rack, also if some of its pods run there while the others wait.
+    there = {(rack, span.id) for rack, spans in running.items() for span in spans}
+    coming = _by_rack((rack, span) for rack, span in _in_their_racks(store, planned) if (rack, span.id) not in there)
     notes = (
         sight.gap(RESERVATION, "bookings and maintenance are missing"),
         sight.gap(POD_GROUP, "planned starts are missing"),
