@@ -181,8 +181,8 @@ def test_the_writes_for_the_schedulers_decisions(cluster):
 def test_a_dry_run_answers_although_the_quota_is_used_up_and_the_name_is_taken(control_plane):
     cluster = control_plane
     defaults = {"type": "Container", "defaultRequest": {"ephemeral-storage": "1Gi"}}
-    hard = {"requests.cpu": "1"}
-    cluster.create(foreign_pod(cluster, "j-w-0"))
+    hard = {"requests.cpu": "0"}  # So it is used up whether or not the quota controller has seen the pod.
+    cluster.create(foreign_pod(cluster, "j-w-0", cpu=0))
     cluster.create(
         {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "l"}, "spec": {"limits": [defaults]}}
     )
