@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from lahar_api.admission_rules import AdmissionPolicy, WebhookConfiguration
 from lahar_api.cluster import Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota
 from lahar_api.command import Command
 from lahar_api.cronjob import CronJob
@@ -131,6 +132,23 @@ DEVICE_TAINT_RULE = Kind(
     namespaced=False,
     if_absent="pods may get devices that such rules taint, until Lahar's role is as its newest chart has it",
     later_versions=("resource.k8s.io/v1beta2", _DRA),
+)
+
+_ADMISSION = "admissionregistration.k8s.io/v1"
+WEBHOOK_CONFIGURATIONS = tuple(
+    Kind(_ADMISSION, name, f"{name.lower()}s", WebhookConfiguration, namespaced=False)
+    for name in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+)
+VALIDATING_POLICY = Kind(
+    _ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", AdmissionPolicy, namespaced=False
+)
+MUTATING_POLICY = Kind(
+    f"{_ADMISSION}beta1",
+    "MutatingAdmissionPolicy",
+    "mutatingadmissionpolicies",
+    AdmissionPolicy,
+    namespaced=False,
+    later_versions=(_ADMISSION,),
 )
 
 # Kinds of which only the metadata is read.

@@ -243,13 +243,13 @@ class Writer:
         try:
             await self._send(request)
         except ApiError as error:
-            _writes(request.kind, type(request), error.status).inc()
+            _writes(request.kind, type(request).__name__, error.status).inc()
             return error
         except Exception as error:
             log.exception("A change to %s (%s) could not be sent", request.kind.resource, type(request).__name__)
             _ERRORS.inc()
             return ApiError(400, "InternalError", f"Lahar could not send the request: {error!r}")
-        _writes(request.kind, type(request), 200).inc()
+        _writes(request.kind, type(request).__name__, 200).inc()
         now = time.monotonic()
         if not write.overdue:
             self._prompt_reply_at = now
@@ -270,8 +270,8 @@ class Writer:
 
 
 @cache
-def _writes(kind: Kind[Object], change: type, code: int) -> Counter:
-    return WRITES.labels(kind.resource, change.__name__, code)
+def _writes(kind: Kind[Object], change: str, code: int) -> Counter:
+    return WRITES.labels(kind.resource, change, code)
 
 
 def _attempts_for(error: ApiError, *, overdue: bool) -> float:

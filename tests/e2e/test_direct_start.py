@@ -10,7 +10,7 @@ def binds_sent(c):
     return sum(float(each.split()[-1]) for each in binds)
 
 
-def test_pods_that_admission_completes_need_no_bind(cluster):
+def test_pods_that_admission_completes_need_no_bind_unless_a_policy_checks_binds(cluster):
     c = cluster
     c.restart_lahar("--direct-start")
     limits = {"limits": [{"type": "Container", "defaultRequest": {"memory": "64Mi"}}]}
@@ -32,3 +32,12 @@ def test_pods_that_admission_completes_need_no_bind(cluster):
     assert c.pods("j")["j-w-0"]["metadata"]["annotations"]["lahar.sh/direct-start"] == "true"
     eventually(lambda: c.events("j-w-0", "Scheduled"), "the pod has its event")
     assert "unlike its dry run" not in c.log()
+
+    binds = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+    spec = {"matchConstraints": {"resourceRules": [binds]}, "validations": [{"expression": "true"}]}
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy"}
+    c.create(kind | {"metadata": {"name": "binds"}, "spec": spec})
+    eventually(lambda: "ValidatingAdmissionPolicy binds applies" in c.log(), "Lahar has seen the policy")
+    start("checked")
+    c.delete("ValidatingAdmissionPolicy", "binds")
+    assert binds_sent(c) == before + 2

@@ -100,6 +100,14 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, csidrivers, csistoragecapacities]
     verbs: [list, watch]
+  # Direct start gives way to whatever checks binds.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingwebhookconfigurations
+    verbs: [list, watch]
   # Dynamic resource allocation. Newer versions of Kubernetes ask for `binding` as well as `status`.
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, devicetaintrules, resourceslices, resourceclaimtemplates]

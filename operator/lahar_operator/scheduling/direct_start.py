@@ -25,6 +25,7 @@ from lahar_operator.jobs import quotas
 from lahar_operator.jobs.attempt import release_mark
 from lahar_operator.jobs.supply import in_waves
 from lahar_operator.scheduling import writes
+from lahar_operator.scheduling.bind_admission import BindAdmission
 from lahar_operator.scheduling.dry_runs import DryRuns
 from lahar_operator.scheduling.rereading import read_afresh
 from lahar_operator.scheduling.sample_pods import Admission, for_any_job
@@ -60,11 +61,14 @@ class DirectStarter:
         self._dry_runs = dry_runs
         self._scheduler = scheduler
         self._wake_scheduler = wake_scheduler
+        self.bind_admission = BindAdmission()
         self._proposals: dict[str, _Proposal] = {}  # By the PodGroup's key.
 
     async def start(self, job: Job, group: PodGroup, pods: Sequence[Create]) -> set[str]:
         """Create these pods of the gang's minimum on their nodes, if they have any. Return the keys of those made."""
-        if group.status.waiting or _has_had_trouble(job, group) or self._may_pass_a_quota(job, group, pods):
+        if self.bind_admission.checks or group.status.waiting:
+            return set()
+        if _has_had_trouble(job, group) or self._may_pass_a_quota(job, group, pods):
             return set()
         patience = min(WAIT_SECONDS_PER_POD * len(pods), LONGEST_WAIT_SECONDS)
         tasks = {_task_of(each) for each in pods}

@@ -61,7 +61,9 @@ class SchedulerHost:
         self._direct = DirectStarter(
             runtime.store, runtime.writer, self._dry_runs, lambda: self._scheduler, self._changed.set
         )
-        runtime.start_directly = self._direct.start if direct_start else None
+        if direct_start:
+            runtime.start_directly = self._direct.start
+            self._direct.bind_admission.follow(runtime)
         self._applier = Applier(runtime.store, runtime.writer, OBSERVED_KINDS, self._refused, self._direct)
         runtime.watch_if_served(*(kind for kind in OBSERVED_KINDS if kind.if_absent))
         for kind in OBSERVED_KINDS:
