@@ -1,5 +1,7 @@
 """Dynamic resource allocation: device classes, the slices that drivers publish, and claims."""
 
+import collections
+
 from msgspec import field
 
 from lahar_api.meta import Json, Model, Object
@@ -226,3 +228,20 @@ class TemplateSpec(Model, frozen=True):
 
 class ResourceClaimTemplate(Object, frozen=True):
     spec: TemplateSpec = TemplateSpec()
+
+
+def devices_by_class(claim: DeviceClaim, allocation: AllocationResult | None) -> dict[str, int]:
+    """Count the devices that it was given, or else those of each request's first option, with "all" taken for one.
+
+    Admin access takes no device.
+    """
+    counts = collections.Counter[str]()
+    given = collections.Counter(each.request for each in allocation.devices.results) if allocation else None
+    for request in claim.requests:
+        named = {f"{request.name}/{each.name}": each for each in request.first_available}
+        for position, (name, option) in enumerate(
+            ({request.name: request.exactly} if request.exactly else named).items()
+        ):
+            if not option.admin_access:
+                counts[option.device_class_name] += option.count * (position == 0) if given is None else given[name]
+    return dict(+counts)

@@ -176,6 +176,12 @@ class Pod(Object, frozen=True):
         """The name of the claim for each entry of `resourceClaims` that names a template, once there is one."""
         return {each.name: each.resource_claim_name for each in self.status.resource_claim_statuses}
 
+    @property
+    def claim_names(self) -> list[str]:
+        """The ResourceClaims that it names, and those that were made for it."""
+        names = (each.resource_claim_name or self.made_claims.get(each.name) for each in self.spec.resource_claims)
+        return list(dict.fromkeys(filter(None, names)))
+
     def condition(self, kind: str) -> PodCondition | None:
         for condition in self.status.conditions:
             if condition.type == kind:

@@ -77,6 +77,16 @@ async def if_allowed(request: Awaitable[R]) -> R | None:
         return None
 
 
+async def if_available(request: Awaitable[R]) -> R | None:
+    """Like `if_allowed`, for a kind that a cluster may not serve."""
+    try:
+        return await if_allowed(request)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return None
+
+
 def in_words(error: ApiError) -> str:
     if error.status == NO_REPLY:
         return f"cannot reach the cluster: {error.message}"

@@ -13,6 +13,7 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.replicas import group_key
 from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, parse_run_time
+from lahar_client.views.claimed_gpus import NO_CLAIMS, ClaimedGpus
 from lahar_client.views.explanations import Explanation, explain_group, explain_job
 from lahar_client.views.troubles import RESTARTED, Trouble, in_brief
 from lahar_dashboard.rows import Row, Standing, id_of, owner_of
@@ -71,15 +72,15 @@ def standing_of(phase: str) -> Standing:
     return _STANDINGS.get(phase, "stopped")
 
 
-def explain(store: Store, gang: Gang, queues: Mapping[str, Queue]) -> Explanation:
+def explain(store: Store, gang: Gang, queues: Mapping[str, Queue], claimed: ClaimedGpus = NO_CLAIMS) -> Explanation:
     pods = pods_of(store, gang)
     if isinstance(gang, PodGroup):
-        return explain_group(gang, pods, queues)
-    return explain_job(gang, store.get(POD_GROUP, group_key(gang)), pods, queues)
+        return explain_group(gang, pods, queues, claimed)
+    return explain_job(gang, store.get(POD_GROUP, group_key(gang)), pods, queues, claimed)
 
 
-def gang_row(store: Store, gang: Gang, queues: Mapping[str, Queue], now: float) -> Row:
-    found = explain(store, gang, queues)
+def gang_row(store: Store, gang: Gang, queues: Mapping[str, Queue], claimed: ClaimedGpus, now: float) -> Row:
+    found = explain(store, gang, queues, claimed)
     row = Row(
         id=f"{found.kind}/{gang.key}",
         uid=found.uid,

@@ -7,6 +7,7 @@ from typing import get_args
 from lahar_api.kinds import CRON_JOB, JOB, JOB_FLOW, POD, POD_GROUP, QUEUE
 from lahar_api.meta import Json
 from lahar_client.jobs.listing import other_gangs
+from lahar_client.views.claimed_gpus import ClaimedGpus
 from lahar_client.views.ordering import natural_order
 from lahar_dashboard.choice import Choice, Scope
 from lahar_dashboard.events import jobs_with_pod_named
@@ -24,12 +25,12 @@ _PODS_BY_NAME = Index(POD, lambda pod: [pod.metadata.name])
 
 def all_rows(store: Store, now: float) -> dict[str, Row]:
     """Return them by ID: what is under way, then what is scheduled, then the rest, and of each the newest first."""
-    queues = {queue.key: queue for queue in store.all(QUEUE)}
-    rows = [gang_row(store, job, queues, now) for job in store.all(JOB)]
+    queues, claimed = {queue.key: queue for queue in store.all(QUEUE)}, ClaimedGpus.in_store(store)
+    rows = [gang_row(store, job, queues, claimed, now) for job in store.all(JOB)]
     made_by = defaultdict(list)
     for job, row in zip(store.all(JOB), rows, strict=True):
         made_by[job.metadata.controller_uid].append(row)
-    rows += (gang_row(store, group, queues, now) for group in other_gangs(store.all(POD_GROUP)))
+    rows += (gang_row(store, group, queues, claimed, now) for group in other_gangs(store.all(POD_GROUP)))
     rows += (flow_row(flow, made_by[flow.metadata.uid]) for flow in store.all(JOB_FLOW))
     rows += (cron_row(cron, made_by[cron.metadata.uid], now) for cron in store.all(CRON_JOB))
 

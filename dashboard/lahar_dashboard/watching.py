@@ -16,6 +16,7 @@ from lahar_api.kinds import (
     QUEUE,
     RESERVATION,
     RESOURCE_CLAIM,
+    RESOURCE_CLAIM_TEMPLATE,
     RESOURCE_SLICE,
 )
 from lahar_client.connection import Connection
@@ -29,7 +30,7 @@ from lahar_dashboard.usage import Accounts
 from lahar_kube.informer import Informer
 from lahar_kube.store import Store
 
-_OF_THE_NAMESPACE = (JOB, POD_GROUP, JOB_FLOW, CRON_JOB, BATCH_JOB, EVENT)
+_OF_THE_NAMESPACE = (JOB, POD_GROUP, JOB_FLOW, CRON_JOB, BATCH_JOB, EVENT, RESOURCE_CLAIM_TEMPLATE)
 _OF_THE_CLUSTER = (
     QUEUE,
     NODE,

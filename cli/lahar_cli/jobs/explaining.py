@@ -9,7 +9,7 @@ from lahar_cli.jobs.wording import explanation_rows, headline
 from lahar_cli.options import Format, WrongUsage
 from lahar_cli.printing import print_data, print_table, say
 from lahar_client.connection import Connection, if_allowed
-from lahar_client.jobs.finding import JOB_WORDS, explained, queues_of
+from lahar_client.jobs.finding import JOB_WORDS, claimed_gpus, explained, queues_of
 from lahar_client.views.explanations import Explanation, explain_group, explain_pod, owner_of
 
 _GROUP_WORDS = ("podgroup", "podgroups", "pg", "podgroup.scheduling.volcano.sh", POD_GROUP.resource)
@@ -52,12 +52,11 @@ def print_explanation(explanation: Explanation, output: Format | None) -> None:
 
 
 async def _of_group(connection: Connection, group: PodGroup) -> Explanation:
-    pods = await if_allowed(connection.all(POD)) or ()
-    return explain_group(
-        group, [pod for pod in pods if pod.group_name == group.metadata.name], await queues_of(connection)
-    )
+    pods = [pod for pod in await if_allowed(connection.all(POD)) or () if pod.group_name == group.metadata.name]
+    return explain_group(group, pods, await queues_of(connection), await claimed_gpus(connection, pods=pods))
 
 
 async def _of_pod(connection: Connection, pod: Pod) -> Explanation:
     name = pod.group_name
-    return explain_pod(pod, await if_allowed(connection.find(POD_GROUP, name)) if name else None)
+    group = await if_allowed(connection.find(POD_GROUP, name)) if name else None
+    return explain_pod(pod, group, await claimed_gpus(connection, pods=[pod]))

@@ -12,9 +12,11 @@ from lahar_api.meta import Object
 from lahar_cli.jobs.wording import HEADER, list_row
 from lahar_cli.options import Format
 from lahar_cli.printing import Row, note, print_change, print_data, print_table, widths_of
-from lahar_client.connection import Connection, if_allowed
+from lahar_client.connection import Connection, if_allowed, if_available
 from lahar_client.following import follow
+from lahar_client.jobs.finding import claimed_gpus
 from lahar_client.jobs.listing import PODS_OF_OTHERS, Choice, gang_views, job_views, other_gangs, read_jobs
+from lahar_client.views.claimed_gpus import CLAIM_KINDS, ClaimedGpus
 from lahar_client.views.explanations import Explanation
 
 # Room for the rows that a watch will add.
@@ -64,7 +66,8 @@ class Listing:
         if self.choice.labels and other_gangs(groups):
             groups = await connection.all(POD_GROUP, labels=self.choice.labels)
         if gangs := other_gangs(groups):
-            views += gang_views(gangs, await if_allowed(connection.all(POD, labels=PODS_OF_OTHERS)) or ())
+            pods = await if_allowed(connection.all(POD, labels=PODS_OF_OTHERS)) or ()
+            views += gang_views(gangs, pods, await claimed_gpus(connection, pods=pods))
         await self.choice.check(connection, views)
         return views
 
@@ -73,10 +76,12 @@ class Listing:
         with_gangs = not (self.output or self.choice.labels)
         extras: dict[Kind[Object], str] = {POD_GROUP: "", QUEUE: "", **({POD: PODS_OF_OTHERS} if with_gangs else {})}
         allowed = {kind: labels for kind, labels in extras.items() if await if_allowed(connection.check_listable(kind))}
+        allowed |= {kind: "" for kind in CLAIM_KINDS if await if_available(connection.check_listable(kind))}
         async with aclosing(follow(connection, {JOB: self.choice.labels, **allowed})) as stores:
             async for store in stores:
-                views = job_views(store.all(JOB), store.all(POD_GROUP), {each.key: each for each in store.all(QUEUE)})
-                gangs = gang_views(other_gangs(store.all(POD_GROUP)), store.all(POD)) if with_gangs else []
+                queues, claimed = {each.key: each for each in store.all(QUEUE)}, ClaimedGpus.in_store(store)
+                views = job_views(store.all(JOB), store.all(POD_GROUP), queues, claimed)
+                gangs = gang_views(other_gangs(store.all(POD_GROUP)), store.all(POD), claimed) if with_gangs else []
                 yield self.choice.among(views + gangs)
 
     def _as_printed(self, view: Explanation | None) -> object:

@@ -1,14 +1,15 @@
 """From the names that a user types to jobs, their groups and their pods."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lahar_api import keys
 from lahar_api.job import Job
-from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
+from lahar_api.kinds import DEVICE_CLASS, JOB, POD, POD_GROUP, QUEUE, RESOURCE_CLAIM, RESOURCE_CLAIM_TEMPLATE
 from lahar_api.pod import Pod
 from lahar_api.queue import Queue
 from lahar_api.replicas import group_name
-from lahar_client.connection import Connection, if_allowed
+from lahar_client.connection import Connection, if_allowed, if_available
+from lahar_client.views.claimed_gpus import NO_CLAIMS, ClaimedGpus, claims_in
 from lahar_client.views.explanations import Explanation, explain_job
 
 JOB_WORDS = ("job", "jobs", "vcjob", "vj", "job.batch.volcano.sh", JOB.resource)
@@ -43,6 +44,19 @@ async def queues_of(connection: Connection) -> dict[str, Queue]:
     return {queue.key: queue for queue in await if_allowed(connection.all(QUEUE)) or ()}
 
 
+async def claimed_gpus(connection: Connection, jobs: Iterable[Job] = (), pods: Iterable[Pod] = ()) -> ClaimedGpus:
+    """Nothing is read unless one of these has claims."""
+    templates = (task.template for job in jobs for task in job.spec.tasks)
+    if not (any(map(claims_in, templates)) or any(pod.spec.resource_claims for pod in pods)):
+        return NO_CLAIMS
+    return ClaimedGpus(
+        await if_available(connection.all(RESOURCE_CLAIM_TEMPLATE)) or (),
+        await if_available(connection.all(RESOURCE_CLAIM)) or (),
+        await if_available(connection.all(DEVICE_CLASS)) or (),
+    )
+
+
 async def explained(connection: Connection, job: Job) -> Explanation:
     group = await if_allowed(connection.find(POD_GROUP, group_name(job)))
-    return explain_job(job, group, await if_allowed(pods_of(connection, job)) or (), await queues_of(connection))
+    pods = await if_allowed(pods_of(connection, job)) or ()
+    return explain_job(job, group, pods, await queues_of(connection), await claimed_gpus(connection, [job]))

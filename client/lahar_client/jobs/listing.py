@@ -13,7 +13,8 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.replicas import group_key
 from lahar_client.connection import Connection, if_allowed
-from lahar_client.jobs.finding import queues_of
+from lahar_client.jobs.finding import claimed_gpus, queues_of
+from lahar_client.views.claimed_gpus import NO_CLAIMS, ClaimedGpus
 from lahar_client.views.explanations import Explanation, explain_group, explain_job
 
 PODS_OF_OTHERS = f"!{keys.JOB_NAME}"  # A label selector.
@@ -49,20 +50,22 @@ class Choice:
 async def read_jobs(connection: Connection, labels: str) -> tuple[list[Explanation], list[PodGroup]]:
     """Also return every PodGroup that was read for them."""
     jobs, groups = await connection.all(JOB, labels=labels), await if_allowed(connection.all(POD_GROUP)) or []
-    return job_views(jobs, groups, await queues_of(connection)), groups
+    return job_views(jobs, groups, await queues_of(connection), await claimed_gpus(connection, jobs)), groups
 
 
-def job_views(jobs: Iterable[Job], groups: Iterable[PodGroup], queues: Mapping[str, Queue]) -> list[Explanation]:
+def job_views(
+    jobs: Iterable[Job], groups: Iterable[PodGroup], queues: Mapping[str, Queue], claimed: ClaimedGpus = NO_CLAIMS
+) -> list[Explanation]:
     by_key = {group.key: group for group in groups}
-    return [explain_job(job, by_key.get(group_key(job)), queues=queues) for job in jobs]
+    return [explain_job(job, by_key.get(group_key(job)), (), queues, claimed) for job in jobs]
 
 
 def other_gangs(groups: Iterable[PodGroup]) -> list[PodGroup]:
     return [group for group in groups if not JOB.is_target_of(group.metadata.controller)]
 
 
-def gang_views(groups: Iterable[PodGroup], pods: Iterable[Pod]) -> list[Explanation]:
+def gang_views(groups: Iterable[PodGroup], pods: Iterable[Pod], claimed: ClaimedGpus = NO_CLAIMS) -> list[Explanation]:
     members = defaultdict(list)
     for pod in pods:
         members[key_of(pod.metadata.namespace, pod.group_name)].append(pod)
-    return [explain_group(group, members[group.key]) for group in groups]
+    return [explain_group(group, members[group.key], claimed=claimed) for group in groups]

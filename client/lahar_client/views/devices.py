@@ -10,6 +10,7 @@ from lahar_api.devices import DeviceClass, DeviceSpec, ResourceClaim, ResourceSl
 # Only the scheduler evaluates a class's selectors. Here a class has all devices of the drivers that they name.
 APPROXIMATION = "Nodes count every device of this class's driver, even one that the class does not select."
 _NAMED_DRIVER = re.compile(r"""device\.driver\s*==\s*["']([^"']+)["']""")
+_NAMES_MIG = re.compile(r"""==\s*["']mig["']""")
 
 
 class DeviceId(NamedTuple):
@@ -29,6 +30,16 @@ def is_device_class(resource: str) -> bool:
     return resource.startswith(class_resource(""))
 
 
+def is_gpu_driver(name: str) -> bool:
+    return name.startswith("gpu.")
+
+
+def is_gpu_class(device_class: DeviceClass) -> bool:
+    """The parts of a partitioned card are no GPUs."""
+    is_mig = any(each.cel and _NAMES_MIG.search(each.cel.expression) for each in device_class.spec.selectors)
+    return any(map(is_gpu_driver, _drivers_of(device_class) or {device_class.key})) and not is_mig
+
+
 def devices_by_node(slices: Collection[ResourceSlice], classes: Iterable[DeviceClass]) -> dict[str, list[NodeDevice]]:
     """Devices that several nodes reach are left out. Of a pool, only the newest generation counts."""
     drivers = {class_resource(each.key): _drivers_of(each) for each in classes}
@@ -41,7 +52,7 @@ def devices_by_node(slices: Collection[ResourceSlice], classes: Iterable[DeviceC
             if node := spec.node_name or device.node_name:
                 model = _attribute(device, "productName") or _attribute(device, "model")
                 # NVIDIA's driver lists the parts of a partitioned card as devices too.
-                is_gpu = spec.driver.startswith("gpu.") and _attribute(device, "type") != "mig"
+                is_gpu = is_gpu_driver(spec.driver) and _attribute(device, "type") != "mig"
                 identity = DeviceId(spec.driver, spec.pool.name, device.name)
                 by_node[node].append(NodeDevice(identity, model, is_gpu, resources))
     return dict(by_node)

@@ -16,6 +16,7 @@ from lahar_api.people import holder_of, person_of
 from lahar_api.pod import Pod
 from lahar_api.podgroup import EVICTED, PodGroup, Wait
 from lahar_api.queue import Queue, lineage
+from lahar_client.views.claimed_gpus import NO_CLAIMS, ClaimedGpus
 from lahar_client.views.holdings import gpus_of_group, gpus_of_job, gpus_of_pods, seconds_allowed
 from lahar_client.views.troubles import CRASH_LOOP, RESTARTED, Trouble, in_brief, troubles_of
 
@@ -103,7 +104,11 @@ def owner_of(owned: Object) -> str:
 
 
 def explain_job(
-    job: Job, group: PodGroup | None, pods: Sequence[Pod] = (), queues: Mapping[str, Queue] | None = None
+    job: Job,
+    group: PodGroup | None,
+    pods: Sequence[Pod] = (),
+    queues: Mapping[str, Queue] | None = None,
+    claimed: ClaimedGpus = NO_CLAIMS,
 ) -> Explanation:
     """The group is the one named `replicas.group_name(job)`. Without pods there are no troubles."""
     meta, status, state = job.metadata, job.status, job.status.state
@@ -140,7 +145,7 @@ def explain_job(
         trouble_count=len(troubles),
         uid=job.metadata.uid,
         user=person_of(job),
-        gpus=gpus_of_job(job),
+        gpus=gpus_of_job(job, claimed),
         seconds_allowed=seconds_allowed(job, queues or {}),
         below_minimum_since=status.below_minimum_since,
         eviction=_last_eviction(job, group),
@@ -148,17 +153,22 @@ def explain_job(
     )
 
 
-def explain_group(group: PodGroup, pods: Sequence[Pod] = (), queues: Mapping[str, Queue] | None = None) -> Explanation:
+def explain_group(
+    group: PodGroup,
+    pods: Sequence[Pod] = (),
+    queues: Mapping[str, Queue] | None = None,
+    claimed: ClaimedGpus = NO_CLAIMS,
+) -> Explanation:
     wait = group.status.waiting or (_wait_of_pods(pods) if group.status.phase or _any_placed(pods) else _UNSEEN)
-    found = _explain_pods(group, _phase_of(group, pods), group.spec.queue, group.spec.min_member, wait, pods)
+    found = _explain_pods(group, _phase_of(group, pods), group.spec.queue, group.spec.min_member, wait, pods, claimed)
     warnings = _warnings(group.spec.queue, queues or {}) if wait else ()
     return msgspec.structs.replace(found, eviction=_last_eviction(None, group), warnings=warnings)
 
 
-def explain_pod(pod: Pod, group: PodGroup | None) -> Explanation:
+def explain_pod(pod: Pod, group: PodGroup | None, claimed: ClaimedGpus = NO_CLAIMS) -> Explanation:
     unplaced = not (pod.spec.node_name or pod.finished)
     wait = (group.status.waiting if group and unplaced else None) or _wait_of_pods([pod])
-    found = _explain_pods(pod, pod.status.phase, group.spec.queue if group else "", 1, wait, [pod])
+    found = _explain_pods(pod, pod.status.phase, group.spec.queue if group else "", 1, wait, [pod], claimed)
     return msgspec.structs.replace(found, user=person_of(group or pod))
 
 
@@ -210,7 +220,13 @@ def _wait_of_pods(pods: Sequence[Pod]) -> Wait | None:
 
 
 def _explain_pods(
-    subject: PodGroup | Pod, phase: str, queue: str, minimum: int, wait: Wait | None, pods: Sequence[Pod]
+    subject: PodGroup | Pod,
+    phase: str,
+    queue: str,
+    minimum: int,
+    wait: Wait | None,
+    pods: Sequence[Pod],
+    claimed: ClaimedGpus,
 ) -> Explanation:
     counts = Counter(pod.status.phase for pod in pods if not (pod.finished and disruption_of(pod)))
     troubles = troubles_of(pods)
@@ -235,7 +251,7 @@ def _explain_pods(
         trouble_count=len(troubles),
         uid=subject.metadata.uid,
         user=person_of(subject),
-        gpus=gpus_of_group(subject, pods) if isinstance(subject, PodGroup) else gpus_of_pods(pods),
+        gpus=gpus_of_group(subject, pods, claimed) if isinstance(subject, PodGroup) else gpus_of_pods(pods, claimed),
         owner=owner_of(subject) if isinstance(subject, PodGroup) else "",
     )
 

@@ -10,6 +10,7 @@ from lahar_api.quantities import parse_amounts
 from lahar_api.queue import Queue, lineage
 from lahar_api.requests import pod_requests, requests_in, template_usage
 from lahar_api.run_times import max_run_time
+from lahar_client.views.claimed_gpus import ClaimedGpus
 
 
 def gpus_in(amounts: Mapping[str, int]) -> int:
@@ -17,22 +18,23 @@ def gpus_in(amounts: Mapping[str, int]) -> int:
     return sum(amount for resource, amount in amounts.items() if resource.endswith("/gpu"))
 
 
-def gpus_of_job(job: Job) -> int:
+def gpus_of_job(job: Job, claimed: ClaimedGpus) -> int:
     with suppress(ValueError):  # A malformed job gets no pods, and its status says so.
-        return sum(task.replicas * gpus_in(requests_in(dict(template_usage(task.template)))) for task in job.spec.tasks)
+        each = (task.replicas * gpus_in(requests_in(dict(template_usage(task.template)))) for task in job.spec.tasks)
+        return sum(each) + claimed.of_job(job)
     return 0
 
 
-def gpus_of_group(group: PodGroup, pods: Sequence[Pod]) -> int:
+def gpus_of_group(group: PodGroup, pods: Sequence[Pod], claimed: ClaimedGpus) -> int:
     """Some controllers make their pods only once the gang is admitted."""
     least = 0
     with suppress(ValueError):
         least = gpus_in(requests_in(parse_amounts(group.spec.min_resources)))
-    return max(least, gpus_of_pods([pod for pod in pods if not pod.finished]))
+    return max(least, gpus_of_pods([pod for pod in pods if not pod.finished], claimed))
 
 
-def gpus_of_pods(pods: Sequence[Pod]) -> int:
-    return sum(gpus_in(pod_requests(pod)) for pod in pods)
+def gpus_of_pods(pods: Sequence[Pod], claimed: ClaimedGpus) -> int:
+    return sum(gpus_in(pod_requests(pod)) for pod in pods) + claimed.of_pods(pods)
 
 
 def seconds_allowed(job: Job, queues: Mapping[str, Queue]) -> int | None:

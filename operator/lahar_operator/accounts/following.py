@@ -6,7 +6,10 @@ from lahar_api.accounts import Account
 from lahar_api.kinds import POD, POD_GROUP
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
+from lahar_api.quantities import Amounts
+from lahar_api.requests import pod_requests
 from lahar_kube.store import Store, version_of
+from lahar_operator.accounts.claims import Payers
 from lahar_operator.accounts.holding import account_of, account_of_group, end_of, group_key, is_placed, last_sign_of
 from lahar_operator.accounts.meter import Meter
 
@@ -17,6 +20,7 @@ class Follower:
     def __init__(self, store: Store, scheduler_names: frozenset[str]) -> None:
         self.meter = Meter()
         self._store, self._names = store, scheduler_names
+        self._payers = Payers(store)
         self._versions = {kind: max(map(version_of, store.all(kind)), default=0) for kind in (POD, POD_GROUP)}
         self._seen: set[str] | None = set()  # Until `catch_up`.
         self._finished: list[tuple[Pod, Account]] = []  # Likewise.
@@ -27,7 +31,7 @@ class Follower:
                 if pod.finished:
                     self._finished.append((pod, self._account_of(pod)))
                 else:
-                    self.meter.start(pod, self._account_of(pod))
+                    self.meter.start(pod, self._account_of(pod), self._amounts_of(pod))
 
     @property
     def resource_versions(self) -> Mapping[str, str]:
@@ -40,8 +44,8 @@ class Follower:
         self._counted = {pod.metadata.uid for pod in unseen}
         for pod, account in (*self._finished, *((pod, self._account_of(pod)) for pod in unseen)):
             if end_of(pod, last_sign_of(pod)) > since:
-                self.meter.start(pod, accounts.get(group_key(pod), account))
-                self.meter.end(pod, last_sign_of(pod), now)
+                self.meter.start(pod, accounts.get(group_key(pod), account), self._amounts_of(pod))
+                self._end(pod, last_sign_of(pod), now)
         self._seen, self._finished = None, []
 
     def on_pod(self, old: Pod | None, new: Pod | None, now: float) -> None:
@@ -51,21 +55,29 @@ class Follower:
         self._versions[POD] = max(self._versions[POD], version_of(pod))
         if self.meter.holds(pod):
             if new and not new.finished:
-                self.meter.resize(new, now)
+                self.meter.resize(new, self._amounts_of(new), now)
             else:
-                self.meter.end(pod, now, now)
+                self._end(pod, now, now)
         elif new and is_placed(new, self._names) and not (old and old.spec.node_name and old.finished):
             if self._seen is not None:
                 self._seen.add(new.metadata.uid)
-            self.meter.start(new, self._account_of(new))
+            self.meter.start(new, self._account_of(new), self._amounts_of(new))
             if new.finished:
-                self.meter.end(new, last_sign_of(new), now)
+                self._end(new, last_sign_of(new), now)
 
     def on_group(self, old: PodGroup | None, new: PodGroup | None, now: float) -> None:
         if new:
             self._versions[POD_GROUP] = max(self._versions[POD_GROUP], version_of(new))
             if not old or account_of_group(old) != account_of_group(new):
                 self.meter.move(new.key, account_of_group(new), now)
+
+    def _end(self, pod: Pod, otherwise: float, now: float) -> None:
+        self.meter.end(pod, otherwise, now)
+        for payer in self._payers.remove(pod) if pod.spec.resource_claims else ():
+            self.meter.resize(payer, self._amounts_of(payer), now)
+
+    def _amounts_of(self, pod: Pod) -> Amounts:
+        return pod_requests(pod) | self._payers.devices_of(pod) if pod.spec.resource_claims else pod_requests(pod)
 
     def _account_of(self, pod: Pod) -> Account:
         return account_of(pod, self._store.get(POD_GROUP, group_key(pod)), self._store)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from lahar_api.accounts import Account
 from lahar_api.pod import Pod
 from lahar_api.quantities import Amounts, add_to
-from lahar_api.requests import pod_requests
 from lahar_operator.accounts.holding import end_of, group_key, start_of
 
 
@@ -41,8 +40,8 @@ class Meter:
     def holds(self, pod: Pod) -> bool:
         return pod.metadata.uid in self._group_of
 
-    def start(self, pod: Pod, account: Account) -> None:
-        hold = _Hold(account, pod_requests(pod), start_of(pod))
+    def start(self, pod: Pod, account: Account, amounts: Amounts) -> None:
+        hold = _Hold(account, amounts, start_of(pod))
         group = self._group_of[pod.metadata.uid] = group_key(pod)
         self._holds.setdefault(group, {})[pod.metadata.uid] = hold
         add_to(self._changes[account, hold.since], hold.amounts)
@@ -56,10 +55,10 @@ class Meter:
         add_to(self._changes[hold.account, end], hold.amounts, -1)
         self.has_ends = True
 
-    def resize(self, pod: Pod, now: float) -> None:
+    def resize(self, pod: Pod, amounts: Amounts, now: float) -> None:
         uid = pod.metadata.uid
         holds = self._holds[self._group_of[uid]]
-        if (amounts := pod_requests(pod)) != holds[uid].amounts:
+        if amounts != holds[uid].amounts:
             holds[uid] = self._replace(holds[uid], holds[uid].account, amounts, now)
 
     def move(self, group: str, account: Account, now: float) -> None:

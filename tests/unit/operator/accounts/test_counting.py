@@ -8,8 +8,9 @@ import pytest
 
 from lahar_api import keys
 from lahar_api.accounts import Account, StoredPage, document_of, page_in
-from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.kinds import JOB, POD, POD_GROUP, RESOURCE_CLAIM
 from lahar_api.people import SUBMITTED_BY
+from lahar_api.pod import MadeClaim, PodResourceClaim
 from lahar_client.accounts import sum_up
 from lahar_kube.decoding import convert
 from lahar_kube.store import Store
@@ -18,6 +19,7 @@ from lahar_operator.accounts.ledger import PAGE_BYTES, Ledger, first_day_kept, m
 from lahar_operator.accounts.meter import Use
 from lahar_operator.accounts.metrics import USAGE, UsageCounter
 from lahar_sandbox.pod_life import api_time
+from tests.e2e.support import devices
 
 HOUR = 3600
 MIDNIGHT = midnight_before(date(2026, 3, 2))
@@ -271,3 +273,57 @@ def test_the_counter_never_goes_down_and_goes_with_its_queue():
         seen += values()
     counter.forget("q")
     assert (seen, values()) == ([5, 5, 5, 7], [])
+
+
+def allocate(site, count):
+    """The claim `c` gets its second option."""
+    either = devices.first_available(
+        devices.exactly(8, name="a", of="h100"), devices.exactly("All", name="b", of="a100")
+    )
+    results = [{"request": "gpu/b", "driver": "d", "pool": "n", "device": f"gpu-{number}"} for number in range(count)]
+    status = {"allocation": {"devices": {"results": results}}} if count else {}
+    metadata = {"name": "c", "namespace": "ns", "uid": "c"}
+    site.store.put(
+        RESOURCE_CLAIM, convert(RESOURCE_CLAIM, devices.claim("c", either) | {"metadata": metadata, "status": status})
+    )
+
+
+def claiming(plain, *, shared=False):
+    entry = PodResourceClaim("e", **{"resource_claim_name" if shared else "resource_claim_template_name": "c"})
+    made = () if shared else (MadeClaim("e", "c"),)
+    replace = msgspec.structs.replace
+    return replace(
+        plain,
+        spec=replace(plain.spec, resource_claims=(entry,)),
+        status=replace(plain.status, resource_claim_statuses=made),
+    )
+
+
+def used_by(site, column):
+    return {key: hours for (key,), hours in sum_up(map(page_in, site.stored.values()), [column], {}).hours.items()}
+
+
+def test_claimed_devices_count_by_their_class_until_the_pod_ends_even_if_the_release_is_seen_first(site):
+    allocate(site, 4)
+    site.put(claiming(pod()))
+    site.at(1).write()
+    site.lead()
+    allocate(site.at(3), 0)
+    site.put(claiming(pod(message="changed")))
+    site.put(claiming(pod(ended=2)))
+    site.at(4).write()
+    assert used_by(site, "queue") == {"q": {"cpu": 2, "deviceclass/a100": 8}}
+
+
+def test_a_shared_claim_counts_once_and_passes_to_the_next_pod(site):
+    allocate(site, 2)
+    site.group("h", user="user-b")
+    site.put(claiming(pod("first"), shared=True))
+    site.put(claiming(pod("second", group="h"), shared=True))
+    site.at(1).put(claiming(pod("first", ended=1), shared=True))
+    site.at(4).put(claiming(pod("second", group="h", ended=4), shared=True))
+    site.at(5).write()
+    assert {user: hours["deviceclass/a100"] for user, hours in used_by(site, "user").items()} == {
+        "user-a": 2,
+        "user-b": 6,
+    }
