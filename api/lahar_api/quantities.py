@@ -1,4 +1,4 @@
-"""Kubernetes quantities, and resource lists as integers: millicores for CPU, whole units for the rest."""
+"""Kubernetes quantities, and resource lists as integers: whole units, or for CPU and a few others thousandths."""
 
 import math
 import re
@@ -26,6 +26,8 @@ _BINARY = {f"{prefix}i": 1024 ** (power + 1) for power, prefix in enumerate("KMG
 _DECIMAL = {suffix: Fraction(1000) ** (power - 3) for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"])}
 _SUFFIXES: dict[str, Fraction | int] = {**_BINARY, **_DECIMAL}
 _IN_THOUSANDTHS = frozenset({CPU, "requests.cpu", "limits.cpu"})
+# Capacities of devices that are counted in bytes or bits. Thousandths of them would overflow the scheduler's integers.
+_LARGE_CAPACITY = re.compile("memory|vram|storage|disk|size|bytes|bandwidth", re.IGNORECASE)
 
 
 def parse_quantity(quantity: Quantity) -> Fraction:
@@ -38,9 +40,16 @@ def parse_quantity(quantity: Quantity) -> Fraction:
 
 
 @lru_cache(maxsize=4096)
+def counts_thousandths(resource: str) -> bool:
+    """Whether it is CPU, or a capacity of a class's devices that pods may take fractions of."""
+    capacity, is_of_devices, _ = resource.partition(".deviceclass/")
+    return resource in _IN_THOUSANDTHS or bool(is_of_devices and not _LARGE_CAPACITY.search(capacity))
+
+
+@lru_cache(maxsize=4096)
 def parse_amount(resource: str, quantity: Quantity) -> int:
     """Return the quantity in the resource's unit, rounded up as the kubelet rounds it."""
-    return math.ceil(parse_quantity(quantity) * (1000 if resource in _IN_THOUSANDTHS else 1))
+    return math.ceil(parse_quantity(quantity) * (1000 if counts_thousandths(resource) else 1))
 
 
 def parse_amounts(resources: Mapping[str, Quantity]) -> Amounts:
@@ -48,7 +57,7 @@ def parse_amounts(resources: Mapping[str, Quantity]) -> Amounts:
 
 
 def format_amount(resource: str, amount: int) -> str:
-    if resource in _IN_THOUSANDTHS:
+    if counts_thousandths(resource):
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     if amount and counts_bytes(resource):
         for suffix, unit in reversed(_BINARY.items()):

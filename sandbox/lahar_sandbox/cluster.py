@@ -121,10 +121,10 @@ class Sandbox:
         self.processes.start(API_SERVER, [*command, *flags])
         self._wait_until(self._api_server_is_ready, API_SERVER, ETCD)
 
-    def start_controller_manager(self, controllers: str = CONTROLLERS) -> None:
+    def start_controller_manager(self, controllers: str = CONTROLLERS, *flags: str) -> None:
         """Start it after Lahar: its garbage collector looks for new CRDs only every 30 s."""
         command = [self.programs[CONTROLLER_MANAGER], f"--kubeconfig={self.kubeconfig}", *_AS_CLIENT]
-        self.processes.start(CONTROLLER_MANAGER, [*command, *_NO_HEARTBEATS, f"--controllers={controllers}"])
+        self.processes.start(CONTROLLER_MANAGER, [*command, *_NO_HEARTBEATS, f"--controllers={controllers}", *flags])
 
     def start_kube_scheduler(self, *flags: str) -> None:
         command = [self.programs[KUBE_SCHEDULER], f"--kubeconfig={self.kubeconfig}", *_AS_CLIENT]

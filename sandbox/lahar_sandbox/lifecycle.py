@@ -29,7 +29,7 @@ from lahar_sandbox.cluster import (
 )
 from lahar_sandbox.nodes import data_centre
 from lahar_sandbox.processes import Processes
-from lahar_sandbox.slices import published
+from lahar_sandbox.slices import FEATURE_GATES, SERVES_TAINT_RULES, TAINT_CONTROLLER, published
 
 _PARTS = (ETCD, API_SERVER, LAHAR, CONTROLLER_MANAGER, KUBELETS)
 DEFAULT_RUN_TIME = "30s"
@@ -139,12 +139,15 @@ def _config_map(scheduler_conf: Path) -> Json:
 
 def _start(sandbox: Sandbox, options: Options, progress: Progress) -> None:
     progress("Starting etcd and the API server")
-    sandbox.start_control_plane()
+    sandbox.start_control_plane(*([FEATURE_GATES, SERVES_TAINT_RULES] if options.dra_nodes else []))
     progress("Starting Lahar")
     sandbox.start_kubelets(f"--run-time={DEFAULT_RUN_TIME}")
     conf = _conf_of(options, sandbox.folder)
     sandbox.start_lahar(f"--scheduler-conf={conf}", *["--direct-start"] * options.direct_start)
-    sandbox.start_controller_manager(f"{CONTROLLERS},{NODE_CONTROLLERS}")
+    if options.dra_nodes:
+        sandbox.start_controller_manager(f"{CONTROLLERS},{NODE_CONTROLLERS},{TAINT_CONTROLLER}", FEATURE_GATES)
+    else:
+        sandbox.start_controller_manager(f"{CONTROLLERS},{NODE_CONTROLLERS}")
     sandbox.api.create(_config_map(conf))
     progress("Adding the nodes")
     sandbox.api.create(*_nodes_of(options), *published(options.dra_nodes))

@@ -1,4 +1,4 @@
-"""What a DRA driver would publish for the nodes `dra-N`."""
+"""What a DRA driver would publish for the nodes `dra-N`, and what the control plane needs for all of DRA."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,11 @@ from lahar_api.kinds import DEVICE_CLASS, RESOURCE_SLICE, Kind
 from lahar_api.meta import Json, Object
 
 DRIVER = "gpu.example.com"
+# What Kubernetes 1.34 has in alpha.
+FEATURE_GATES = "--feature-gates=DRADeviceTaints=true,DRAPartitionableDevices=true,DRAConsumableCapacity=true"
+SERVES_TAINT_RULES = "--runtime-config=resource.k8s.io/v1alpha3=true"
+TAINT_CONTROLLER = "device-taint-eviction-controller"
+
 _MODELS = (("h100", "80Gi"), ("a100", "40Gi"))
 _DEVICES = 8
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from lahar_api.podgroup import Wait
-from lahar_api.quantities import CPU, PODS, Amounts, counts_bytes, format_amount, format_cores
+from lahar_api.quantities import CPU, PODS, Amounts, counts_bytes, counts_thousandths, format_amount, format_cores
 from lahar_api.wording import plural
 from lahar_scheduler.state.gangs import Member
 
@@ -75,7 +75,7 @@ def waiting_for(wait: Wait) -> Failure:
 
 def number(resource: str, amount: float) -> str:
     amount = max(0, int(amount))
-    if resource == CPU:
+    if counts_thousandths(resource):
         return format_cores(amount)
     if counts_bytes(resource) and amount >= 2**20 and amount % 2**20:
         return f"{amount / 2**30:.2f}Gi" if amount >= 2**30 else f"{amount / 2**20:.1f}Mi"

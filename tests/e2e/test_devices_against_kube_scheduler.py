@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from lahar_api.meta import to_json
 from lahar_sandbox.cluster import Sandbox
 from lahar_sandbox.programs import PROGRAMS, find_programs
+from lahar_sandbox.slices import FEATURE_GATES, SERVES_TAINT_RULES
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
 from lahar_scheduler.plan import ReserveDevices
 from tests.e2e.differential.devices import RandomDevices
 from tests.e2e.differential.verdicts import LaharsView, ask_kube_scheduler, stored_objects
-from tests.e2e.support.devices import FEATURE_GATES, SERVES_TAINT_RULES
 
 CLUSTERS = 12 * int(os.environ.get("LAHAR_DIFFERENTIAL_ROUNDS", "1"))
 PROBES = 15

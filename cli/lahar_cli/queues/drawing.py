@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from lahar_api.quantities import CPU, counts_bytes, format_cores
+from lahar_api.quantities import counts_bytes, counts_thousandths, format_cores
 from lahar_cli.printing import Row, Styled
 from lahar_client.views.queue_tree import QueueView, resources_in
 
@@ -63,7 +63,7 @@ def _branches(views: Sequence[QueueView]) -> Iterator[tuple[QueueView, str, str]
 def _number(resource: str, amount: int | None) -> str:
     if amount is None:
         return "-"
-    if resource == CPU:
+    if counts_thousandths(resource):
         return format_cores(amount)
     size, unit = next((each for each in _BINARY if counts_bytes(resource) and amount >= each[0]), (1, ""))
     return f"{amount / size:.1f}".removesuffix(".0") + unit

@@ -12,7 +12,7 @@ import prometheus_client
 from prometheus_client import Gauge, Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, UnknownMetricFamily
 
-from lahar_api.quantities import CPU, MEMORY, PODS
+from lahar_api.quantities import CPU, MEMORY, PODS, counts_thousandths
 from lahar_scheduler import plan
 from lahar_scheduler.framework.handle import Stopwatch
 from lahar_scheduler.shares.sizing import dominant_share, share
@@ -105,7 +105,8 @@ def _queue_amounts(cluster: Cluster) -> Iterator[Metric]:
             memory.add_metric([queue.name], amounts.get(MEMORY, 0))
             for resource in sorted(amounts.keys() - {CPU, MEMORY}):
                 # Volcano counts these in thousandths, and dashboards divide accordingly.
-                others.add_metric([queue.name, resource], amounts[resource] * (1 if resource == PODS else 1000))
+                scale = 1 if resource == PODS or counts_thousandths(resource) else 1000
+                others.add_metric([queue.name, resource], amounts[resource] * scale)
         yield from (cpu, memory, others)
 
 

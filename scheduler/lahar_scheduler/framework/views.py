@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from lahar_api.meta import timestamp
 from lahar_api.node import Node
-from lahar_api.quantities import CPU, PODS, Amounts, parse_amounts
+from lahar_api.quantities import PODS, Amounts, counts_thousandths, parse_amounts
 from lahar_scheduler.framework import public
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.state.signatures import MetadataKeys, Signature
@@ -61,4 +61,6 @@ def gang_view(gang: Gang) -> public.Gang:
 
 
 def _in_units(amounts: Amounts) -> Mapping[str, float]:
-    return MappingProxyType({name: amount / 1000 if name == CPU else amount for name, amount in amounts.items()})
+    return MappingProxyType(
+        {name: amount / 1000 if counts_thousandths(name) else amount for name, amount in amounts.items()}
+    )

@@ -2,9 +2,6 @@
 
 API = "resource.k8s.io/v1"
 DRIVER = "gpu.example.com"
-# What Kubernetes 1.34 has in alpha.
-FEATURE_GATES = "--feature-gates=DRADeviceTaints=true,DRAPartitionableDevices=true,DRAConsumableCapacity=true"
-SERVES_TAINT_RULES = "--runtime-config=resource.k8s.io/v1alpha3=true"
 
 _TYPES = {str: "string", int: "int", bool: "bool"}
 

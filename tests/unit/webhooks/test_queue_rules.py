@@ -56,6 +56,7 @@ ALONE = {
     "a Closing queue may be edited": (q("a", status={"state": "Closing"}),),
     "a negative amount": (q("a", capability=cpu(-1)), ("spec.capability[cpu]", "must be greater than or equal to 0")),
     "part of a GPU": (q("a", deserved={GPU: "0.5"}), (f"spec.deserved[{GPU}]", "must be an integer")),
+    "part of a device's capacity": (q("a", capability={"cores.deviceclass/gpu": "1500m"}),),
     "not a quantity": (q("a", deserved=cpu("1e1.5")), ("spec.deserved[cpu]", "not a quantity")),
     "more guaranteed than deserved": (q("a", **promised(3, 2)), ("spec.deserved[cpu]", "must be >= guarantee")),
     "guaranteed but not deserved": (

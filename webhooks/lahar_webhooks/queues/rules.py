@@ -6,7 +6,16 @@ from contextlib import suppress
 
 from lahar_api.findings import Finding
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, ROOT_QUEUE
-from lahar_api.quantities import PODS, Amounts, ResourceList, format_amount, is_extended, parse_amount, parse_quantity
+from lahar_api.quantities import (
+    PODS,
+    Amounts,
+    ResourceList,
+    counts_thousandths,
+    format_amount,
+    is_extended,
+    parse_amount,
+    parse_quantity,
+)
 from lahar_api.queue import Queue
 from lahar_api.run_times import DEFAULT_MAX_RUN_TIME
 from lahar_webhooks.annotations import key_findings
@@ -64,7 +73,7 @@ def _quantities(resources: ResourceList, path: str) -> Iterator[Finding]:
             continue
         if value < 0:
             yield Finding(here, f'Invalid value: "{quantity}": must be greater than or equal to 0')
-        if value.denominator != 1 and (resource == PODS or is_extended(resource)):
+        if value.denominator != 1 and (resource == PODS or is_extended(resource)) and not counts_thousandths(resource):
             yield Finding(here, f'Invalid value: "{quantity}": must be an integer')
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from lahar_api.devices import MOST_CONSUMERS, DeviceClass, DeviceTaintRule, ResourceSlice, class_resource
 from lahar_api.quantities import Amounts, add_to, sum_of
 from lahar_scheduler.plugins.dynamic_resources.devices import Device, DeviceId, Pool, PoolId, Reach
-from lahar_scheduler.plugins.dynamic_resources.needs import expressions
+from lahar_scheduler.plugins.dynamic_resources.needs import capacity_amounts, expressions
 from lahar_scheduler.plugins.dynamic_resources.selectors import SelectorError, selector
 from lahar_scheduler.plugins.dynamic_resources.taint_rules import apply_rule, concerns
 from lahar_scheduler.state.cluster import Cluster
@@ -159,8 +159,8 @@ class Inventory:
             for device in devices:
                 # A shareable device has no count of its own, so it gets one that leaves its capacity to decide.
                 amounts = {class_resource(name): MOST_CONSUMERS if device.shareable else 1}
-                for dimension, amount in device.capacity.items():
-                    amounts[class_resource(name, dimension)] = min(-(-amount // 1000), LARGEST_AMOUNT)
+                for resource, amount in capacity_amounts(name, device.capacity).items():
+                    amounts[resource] = min(amount, LARGEST_AMOUNT)
                 add_to(group.amounts, amounts)
         return group
 

@@ -16,7 +16,7 @@ from lahar_api.devices import (
     ExactRequest,
     class_resource,
 )
-from lahar_api.quantities import Amounts, add_to
+from lahar_api.quantities import Amounts, add_to, counts_thousandths
 from lahar_scheduler.plugins.dynamic_resources.devices import Name, qualified, thousandths
 
 ALL = 0  # As a count.
@@ -130,10 +130,15 @@ def actual_charges(need: Need, allocation: AllocationResult) -> Amounts:
     return total
 
 
+def capacity_amounts(class_name: str, capacity: dict[str, int]) -> Amounts:
+    """Return a device's capacities as queues count them. Only a fraction of a byte or a bit is lost."""
+    named = ((class_resource(class_name, name), amount) for name, amount in capacity.items())
+    amounts = ((name, amount if counts_thousandths(name) else amount // 1000) for name, amount in named)
+    return {name: amount for name, amount in amounts if amount}
+
+
 def _charge(total: Amounts, class_name: str, capacity: dict[str, int], devices: int) -> None:
-    # Rounded down, or fractions that fill a device would add up to more than it has.
-    whole = {class_resource(class_name, name): n // 1000 for name, n in capacity.items() if n >= 1000}
-    add_to(total, {class_resource(class_name): 1} | whole, devices)
+    add_to(total, {class_resource(class_name): 1} | capacity_amounts(class_name, capacity), devices)
 
 
 def _option(name: str, request: ExactRequest, claim: DeviceClaim) -> Option:

@@ -194,3 +194,21 @@ def test_a_job_is_told_if_its_claims_have_no_options_to_keep_the_same():
     assert not world.notices("InvalidAnnotation")
     [(_, text)] = world.run(wanting("any", annotations={SAME_DEVICES: "true"})).notices("InvalidAnnotation")
     assert text.startswith(f"{SAME_DEVICES} is ignored")
+
+
+@pytest.mark.parametrize(
+    ("capacity", "has", "asked", "limit", "pods", "allocated"),
+    [
+        ("cores", "4", "500m", "1500m", 3, "1500m"),
+        ("example.com/cores", "4", "1500m", "4", 2, "3"),
+        ("cores", "1", "250m", "9", 4, "1"),
+        ("ingressBandwidth", "8T", "2T", "6T", 3, str(6 * 10**12)),
+    ],
+)
+def test_a_capacity_counts_exactly_however_small_or_large(capacity, has, asked, limit, pods, allocated):
+    key = f"{capacity.rpartition('/')[2]}.deviceclass/gpu"
+    shared = device("gpu-0", allowMultipleAllocations=True, capacity={capacity: {"value": has}})
+    template = claim_template("t", exactly(capacity={"requests": {capacity: asked}}))
+    world = DeviceWorld(*machine("n", shared), template, queue("team", capability={key: limit}))
+    assert world.run(wanting("t", replicas=6, minimum=1, queue="team")).counts == {"j": pods}
+    assert world.get("Queue", "team").status.allocated[key] == allocated
