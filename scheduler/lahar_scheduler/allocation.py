@@ -1,7 +1,7 @@
 """Finding nodes for a gang's minimum, or for its elastic pods: free now, about to be, or by eviction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -41,23 +41,32 @@ def allocate(
     bias: Floats | None = None,
 ) -> Allocation | Failure | None:
     """Place a choice of the candidates on free capacity. Return None if there is no choice to make."""
+    limited: list[Failure] = []
+    fallback: list[Wait] = []  # Why an alternative failed that the limits allow. It can be put in words only within it.
 
     def place(limits: list[Limit], members: list[Member]) -> Allocation | Failure:
         mark, asked = transaction.mark(), _asked_with_devices(members)
-        failure = over_limit(gang, limits, members)
-        if failure is None and (failure := Placer(handle, transaction, gang, View.NOW, bias=bias).place(members)):
+        if failure := over_limit(gang, limits, members):
+            limited.append(failure)
+        elif failure := Placer(handle, transaction, gang, View.NOW, bias=bias).place(members):
             failure = (
                 Placer(handle, transaction, gang, View.FUTURE, bias=bias).place(members)
                 if handle.cluster.pods.leaving
                 else failure
             )
+            if failure and limited and not fallback and any(hook(gang) for hook in handle.hooks.alternatives):
+                fallback.append(failure.explain())
         if failure is None and asked:
-            failure = outgrown(gang, limits, members, asked) or _overdrawn(handle, members)
-            if failure:
+            if failure := outgrown(gang, limits, members, asked):
+                limited.append(failure)
+            if failure := failure or _overdrawn(handle, members):
                 transaction.undo(mark)
         return failure or Allocation(members)
 
-    return _in_any_form(handle, gang, limits, lambda own: _first_that_works(candidates, choose, partial(place, own)))
+    outcome = _in_any_form(handle, gang, limits, lambda own: _first_that_works(candidates, choose, partial(place, own)))
+    if fallback and isinstance(outcome, Failure) and outcome in limited:
+        return replace(outcome, explain=partial(_with_fallback, outcome, fallback[0]))
+    return outcome
 
 
 def allocate_by_evicting(
@@ -85,6 +94,11 @@ def allocate_by_evicting(
         return None
 
     return _in_any_form(handle, gang, limits, attempt)
+
+
+def _with_fallback(failure: Failure, fallback: Wait) -> Wait:
+    wait = failure.explain()
+    return Wait(wait.cause, f"{wait.message}; with a later option of firstAvailable, {fallback.message}", wait.remedy)
 
 
 def _asked_with_devices(members: list[Member]) -> Amounts | None:

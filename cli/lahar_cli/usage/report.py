@@ -44,7 +44,7 @@ def show(usage: Usage, form: str) -> None:
     elif rows:
         cells = ([*key, *(f"{each:,.2f}" for each in hours.values())] for key, hours in rows)
         print_table([[name.upper() for name in header], *cells])
-        note("In hours: of a core for CPU, of a GiB for memory, and of one device for the others.")
+        note("In hours: of a core for CPU, of a GiB for memory, and of one device or unit for the others.")
     else:
         note("No use is on record for that.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from lahar_api import shared_gpus
 from lahar_api.job import Job
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
@@ -18,9 +19,14 @@ def gpus_in(amounts: Mapping[str, int]) -> int:
     return sum(amount for resource, amount in amounts.items() if resource.endswith("/gpu"))
 
 
+def _asked(requests: Mapping[str, int]) -> int:
+    """A part of a shared card counts as one."""
+    return gpus_in(requests) + requests.get(shared_gpus.NUMBER, 0)
+
+
 def gpus_of_job(job: Job, claimed: ClaimedGpus) -> int:
     with suppress(ValueError):  # A malformed job gets no pods, and its status says so.
-        each = (task.replicas * gpus_in(requests_in(dict(template_usage(task.template)))) for task in job.spec.tasks)
+        each = (task.replicas * _asked(requests_in(dict(template_usage(task.template)))) for task in job.spec.tasks)
         return sum(each) + claimed.of_job(job)
     return 0
 
@@ -29,12 +35,12 @@ def gpus_of_group(group: PodGroup, pods: Sequence[Pod], claimed: ClaimedGpus) ->
     """Some controllers make their pods only once the gang is admitted."""
     least = 0
     with suppress(ValueError):
-        least = gpus_in(requests_in(parse_amounts(group.spec.min_resources)))
+        least = _asked(requests_in(parse_amounts(group.spec.min_resources)))
     return max(least, gpus_of_pods([pod for pod in pods if not pod.finished], claimed))
 
 
 def gpus_of_pods(pods: Sequence[Pod], claimed: ClaimedGpus) -> int:
-    return sum(gpus_in(pod_requests(pod)) for pod in pods) + claimed.of_pods(pods)
+    return sum(_asked(pod_requests(pod)) for pod in pods) + claimed.of_pods(pods)
 
 
 def seconds_allowed(job: Job, queues: Mapping[str, Queue]) -> int | None:

@@ -74,3 +74,8 @@ def test_a_shared_claim_counts_once():
 def test_without_the_right_to_read_classes_their_names_decide():
     counted = claimed(exactly(2, of="gpu.nvidia.com"), exactly(name="part", of="mig.nvidia.com"), classes=())
     assert gpus(counted, task("w", pod=from_templates("t"))) == 2
+
+
+def test_a_part_of_a_shared_card_counts_as_one():
+    limits = {"volcano.sh/vgpu-number": 1, "volcano.sh/vgpu-memory": 8000}
+    assert gpus(claimed(), task("w", 3, pod={"containers": [{"name": "c", "resources": {"limits": limits}}]})) == 3

@@ -53,13 +53,11 @@ class Allocator:
             return [_refuse_all(problem, _FIX, nodes.size)]
         if not unallocated:
             return []
-        fit, rows = self._fits.of(tuple(self._claims.asked(claim, member) for claim in unallocated)), nodes.rows
-        verdicts, passes = fit.verdicts(rows, None), np.zeros(nodes.size, np.bool_)
-        failing = rows[verdicts == Verdict.ERROR]
+        fit = self._fits.of(tuple(self._claims.asked(claim, member) for claim in unallocated))
+        passes, failing = fit.if_all_were_free(nodes.rows)
         if len(failing) and len(failing := failing[selected(nodes, member.signature)[failing]]):
             problem = f"for {names_of(unallocated)}, {selector_error(fit, int(failing[0]))}"
             return [_refuse_all(problem, "Correct the selector; has() tests for an attribute.", nodes.size)]
-        passes[rows] = (verdicts == Verdict.FITS) | (verdicts == Verdict.GAVE_UP)
         refusal = f"had no devices for {names_of(unallocated)}"
         return [Check(Cause.DEVICES, refusal, _ASK_FOR_OTHERS, passes, detail=partial(what_lacks, fit))]
 
@@ -75,10 +73,10 @@ class Allocator:
                 )
         if unallocated := [claim for claim in claims if not claim.held]:
             verdicts, names = self._fit(member, unallocated).verdicts(rows, use), names_of(unallocated)
-            gave_up = verdicts == Verdict.GAVE_UP
+            gave_up = verdicts == Verdict.GAVE_UP.value  # numpy is slow to take in an enum.
             yield Check(Cause.DEVICES, f"took too long to search for devices for {names}", _SIMPLIFY, ~gave_up)
             refusal = f"had too few free devices for {names} (cannot allocate all claims)"
-            yield Check(Cause.DEVICES, refusal, _WAIT, gave_up | (verdicts == Verdict.FITS))
+            yield Check(Cause.DEVICES, refusal, _WAIT, gave_up | (verdicts == Verdict.FITS.value))
 
     def choose(self, member: Member, claims: list[Claim], row: int, use: Use, like: set[str]) -> list[Choice] | None:
         """Pick devices for claims that hold none, by the options in `like` where they have those."""

@@ -13,7 +13,7 @@ from lahar_scheduler.plugins.dynamic_resources.needs import ALL, Demand, Suitabi
 from lahar_scheduler.plugins.dynamic_resources.search import MOST_STEPS, Candidate, Pick, Request, Search, TooManySteps
 from lahar_scheduler.plugins.dynamic_resources.selectors import SelectorError, selector
 from lahar_scheduler.plugins.dynamic_resources.use import Use
-from lahar_scheduler.state.nodes import Integers, Rows
+from lahar_scheduler.state.nodes import Integers, Mask, Rows
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -81,6 +81,7 @@ class Fit:
         self._matchers = list(dict.fromkeys(each for _, options in self._requests for _, each in options))
         self._takes_all = any(option.devices == ALL for _, options in self._requests for option, _ in options)
         self._known: dict[Use | None, _Known] = {}
+        self._empty: tuple[int, int, Rows, tuple[Mask, Rows]] | None = None
 
     def verdicts(self, rows: Rows, use: Use | None) -> Integers:
         """Without `use`, all devices are taken to be free."""
@@ -105,6 +106,16 @@ class Fit:
             known.verdicts[row] = alike[groups]
         known.found_at[stale] = inventory.clock
         return known.verdicts[rows]
+
+    def if_all_were_free(self, rows: Rows) -> tuple[Mask, Rows]:
+        """Return which of all the nodes could serve the demand, and the rows on which a selector fails."""
+        inventory = self._inventory
+        version, size = inventory.version, len(inventory.stamps(with_use=False))
+        if not (self._empty and self._empty[:2] == (version, size) and self._empty[2] is rows):
+            verdicts, passes = self.verdicts(rows, None), np.zeros(size, np.bool_)
+            passes[rows] = (verdicts == Verdict.FITS) | (verdicts == Verdict.GAVE_UP)
+            self._empty = version, size, rows, (passes, rows[verdicts == Verdict.ERROR])
+        return self._empty[3]
 
     def choose(self, row: int, use: Use) -> list[Pick] | None:
         return self._search(self._groups(row), use, MOST_STEPS)[1]

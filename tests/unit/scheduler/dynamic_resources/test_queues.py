@@ -19,6 +19,7 @@ from tests.e2e.support.devices import (
     from_templates,
     model_is,
     sharing,
+    taint_rule,
 )
 from tests.e2e.support.objects import GPU, job, node, queue, task
 from tests.unit.scheduler.dynamic_resources.world import DeviceWorld, machine, wanting
@@ -127,6 +128,15 @@ def test_a_team_at_its_limit_of_one_model_gets_the_other(text):
         world.run(either(name, 2, queue="team"))
     assert [models(world, name) for name in ("first", "second", "third")] == [["new"] * 2, ["old"] * 2, []]
     assert world.waiting("third").cause == "QueueLimit"
+
+
+@any_configuration
+def test_a_gang_past_the_limit_of_one_model_is_told_why_it_cannot_have_the_other(text):
+    team, rule = queue("team", capability={"deviceclass/h100": "1"}), taint_rule("r", {"pool": "old"})
+    wait = two_models(2, 2, team, rule, either("j", 2, queue="team"), conf=text).run().waiting("j")
+    assert wait.cause == "QueueLimit"
+    assert "limit of 1 of deviceclass/h100; with a later option of firstAvailable, " in wait.message
+    assert "of DeviceTaintRule r" in wait.message
 
 
 def test_a_gang_that_waits_for_pods_to_stop_does_not_move_to_a_model_past_its_limit():
