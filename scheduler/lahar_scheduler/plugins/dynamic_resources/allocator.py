@@ -24,7 +24,7 @@ from lahar_scheduler.plugins.dynamic_resources.needs import (
 )
 from lahar_scheduler.plugins.dynamic_resources.results import assumed_result
 from lahar_scheduler.plugins.dynamic_resources.use import Use
-from lahar_scheduler.plugins.dynamic_resources.wording import names_of, selector_error, what_lacks
+from lahar_scheduler.plugins.dynamic_resources.wording import names_of, selector_error, what_is_tainted, what_lacks
 from lahar_scheduler.shares.limits import capabilities
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Gang, Member
@@ -72,11 +72,13 @@ class Allocator:
                     Cause.DEVICES, f"did not reach the devices of {claim.name}", _WAIT, self._reach(wanted, rows)
                 )
         if unallocated := [claim for claim in claims if not claim.held]:
-            verdicts, names = self._fit(member, unallocated).verdicts(rows, use), names_of(unallocated)
+            fit, names = self._fit(member, unallocated), names_of(unallocated)
+            verdicts = fit.verdicts(rows, use)
             gave_up = verdicts == Verdict.GAVE_UP.value  # numpy is slow to take in an enum.
             yield Check(Cause.DEVICES, f"took too long to search for devices for {names}", _SIMPLIFY, ~gave_up)
             refusal = f"had too few free devices for {names} (cannot allocate all claims)"
-            yield Check(Cause.DEVICES, refusal, _WAIT, gave_up | (verdicts == Verdict.FITS.value))
+            passes = gave_up | (verdicts == Verdict.FITS.value)
+            yield Check(Cause.DEVICES, refusal, _WAIT, passes, detail=partial(what_is_tainted, fit))
 
     def choose(self, member: Member, claims: list[Claim], row: int, use: Use, like: set[str]) -> list[Choice] | None:
         """Pick devices for claims that hold none, by the options in `like` where they have those."""

@@ -8,6 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from lahar_api.node import Taint
+from lahar_scheduler.plugins.dynamic_resources.devices import Device
 from lahar_scheduler.plugins.dynamic_resources.inventory import Group, Inventory
 from lahar_scheduler.plugins.dynamic_resources.needs import ALL, Demand, Suitability
 from lahar_scheduler.plugins.dynamic_resources.search import MOST_STEPS, Candidate, Pick, Request, Search, TooManySteps
@@ -37,6 +39,7 @@ class Matcher:
     def __init__(self, suitability: Suitability) -> None:
         self._wanted = suitability
         self._found: WeakKeyDictionary[Group, list[Candidate] | str] = WeakKeyDictionary()
+        self.tainted: WeakKeyDictionary[Group, list[tuple[Device, Taint]]] = WeakKeyDictionary()
 
     def candidates(self, group: Group) -> list[Candidate]:
         if (found := self._found.get(group)) is None:
@@ -56,8 +59,9 @@ class Matcher:
             except SelectorError as error:
                 return f"a selector fails on device {device.spec.name} of pool {device.pool.name}: {error}"
             if selected and (consumes := device.consumption(capacity)) is not None:
-                barred = device.spec.binding_conditions or (device.taints and device.untolerated(wanted.tolerations))
-                found.append(Candidate(device, consumes, not barred))
+                if taint := device.untolerated(wanted.tolerations) if device.taints else None:
+                    self.tainted.setdefault(group, []).append((device, taint))
+                found.append(Candidate(device, consumes, not (taint or device.spec.binding_conditions)))
         return found
 
 
@@ -123,6 +127,12 @@ class Fit:
     def requests_on(self, row: int) -> list[Request]:
         """Raise SelectorError if a selector fails on one of the node's devices."""
         return self._with_candidates(self._groups(row))
+
+    def tainted(self) -> dict[Device, Taint]:
+        """Return the devices, on any node, that would suit a request but for a taint."""
+        found = (each for matcher in self._matchers for each in matcher.tainted.items())
+        current = (some for group, some in found if group.rows and self._inventory.has(group))
+        return dict(each for some in current for each in some)
 
     def awaits_slices(self, row: int) -> bool:
         return self._is_incomplete(self._groups(row))

@@ -75,6 +75,9 @@ class Inventory:
         groups = self._groups.get(device[:2])
         return groups[0].pool.devices.get(device) if groups else None
 
+    def has(self, group: Group) -> bool:
+        return group in self._groups.get((group.pool.driver, group.pool.name), ())
+
     def stamps(self, *, with_use: bool) -> Integers:
         """Return for each row when its devices last changed, or with `with_use` also the use of its own."""
         if (lacking := self._cluster.nodes.size - len(self._used_at)) > 0:

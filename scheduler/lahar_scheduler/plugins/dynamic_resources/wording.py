@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from lahar_api.node import Taint
 from lahar_api.wording import plural, some_of
 from lahar_scheduler.plugins.dynamic_resources.claims import Claim
+from lahar_scheduler.plugins.dynamic_resources.devices import Device
 from lahar_scheduler.plugins.dynamic_resources.fits import Fit
 from lahar_scheduler.plugins.dynamic_resources.needs import Option
 from lahar_scheduler.plugins.dynamic_resources.search import MOST_DEVICES_OF_A_POD, Candidate, Request
@@ -41,6 +43,15 @@ def what_lacks(fit: Fit, rows: Rows) -> str:
     return " (its requests, constraints and the devices' counters cannot all be met together)" if by_request else ""
 
 
+def what_is_tainted(fit: Fit, _: Rows) -> str:
+    """Say, where too few devices are free, that there would be more without taints."""
+    if not (tainted := fit.tainted()):
+        return ""
+    first = min(tainted, key=lambda each: each.id)
+    where = f"{first.spec.name} of pool {first.pool.name} has {_taint_of(first, tainted[first])}"
+    return f" (taints bar {plural(len(tainted), 'suitable device')}: {where})"
+
+
 def _worth(candidates: list[Candidate]) -> tuple[int, int]:
     return sum(each.usable for each in candidates), len(candidates)
 
@@ -62,6 +73,10 @@ def _shortfall(option: Option, candidates: list[Candidate]) -> str:
         text += f"; {conditional} more with bindingConditions, which Lahar does not support"
     tainted = [each for each in barred if not each.spec.binding_conditions]
     if tainted and (taint := tainted[0].untolerated(wanted.tolerations)):
-        rule = tainted[0].taints[taint]
-        text += f"; {len(tainted)} more with the taint {taint.key}" + (f" of DeviceTaintRule {rule}" if rule else "")
+        text += f"; {len(tainted)} more with {_taint_of(tainted[0], taint)}"
     return text
+
+
+def _taint_of(device: Device, taint: Taint) -> str:
+    rule = device.taints[taint]
+    return f"the taint {taint.key}" + (f" of DeviceTaintRule {rule}" if rule else "")

@@ -47,6 +47,15 @@ def test_a_request_must_tolerate_each_taint_and_is_told_which_it_does_not():
     assert "1 more with the taint hot of DeviceTaintRule cooling" in world.waiting("j").message
 
 
+def test_a_job_that_waits_for_devices_in_use_is_told_of_the_tainted_ones_while_they_are():
+    world = DeviceWorld(*machine("a", "h100", "h100"), ONE, taint_rule("r", {"device": "gpu-1"}))
+    world.run(wanting("t", "first")).run(wanting("t"))
+    told = "taints bar 1 suitable device: gpu-1 of pool a has the taint worn of DeviceTaintRule r"
+    assert told in world.waiting("j").message
+    world.delete("DeviceTaintRule", "r").run().run(wanting("t", "third"))
+    assert "taint" not in world.waiting("third").message
+
+
 def test_a_job_starts_when_the_rule_moves_on_or_is_deleted():
     world = DeviceWorld(*machine("a", "h100"), *machine("b", "h100"), ONE).run()
     assert not world.run(taint_rule("r", {})).run(wanting("t", replicas=2, minimum=1)).devices()
