@@ -119,10 +119,10 @@ class RandomDevices:
         return devices.device(name, self._one(*_MODELS), attributes, capacity={"memory": memory}, **fields)
 
     def _taint_rule(self):
-        """Its driver or its class keeps it to this cluster."""
-        wanted = self._one(
-            {"driver": self._driver}, {"deviceClassName": f"{self._name}-{self._one('any', 'h100', 'no')}"}
-        )
+        """Without a driver, kube-scheduler would try it on the slices of all clusters, which takes minutes."""
+        wanted = {"driver": self._driver}
+        if self._chance(0.5):
+            wanted["deviceClassName"] = f"{self._name}-{self._one('any', 'h100', 'h100', 'absent')}"
         wanted |= {"pool": self._one(*self._nodes, "rack")} if self._chance(0.5) else {}
         wanted |= {"device": self._one("gpu-0", "gpu-1")} if self._chance(0.5) else {}
         failing = f'device.attributes["{self._driver}"].numa == 0'  # Some devices lack the attribute.

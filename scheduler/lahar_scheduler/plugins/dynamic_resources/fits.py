@@ -105,7 +105,7 @@ class Fit:
             groups = self._groups(row)
             if groups not in alike:
                 steps = MOST_STEPS if long_searches < LONG_SEARCHES else _FEWER_STEPS
-                alike[groups], _ = self._search(groups, use or Use(), steps)
+                alike[groups], _ = self._search(groups, use, steps)
                 long_searches += alike[groups] is Verdict.GAVE_UP
             known.verdicts[row] = alike[groups]
         known.found_at[stale] = inventory.clock
@@ -137,9 +137,14 @@ class Fit:
     def awaits_slices(self, row: int) -> bool:
         return self._is_incomplete(self._groups(row))
 
-    def _search(self, groups: tuple[Group, ...], use: Use, steps: int) -> tuple[Verdict, list[Pick] | None]:
+    def _search(self, groups: tuple[Group, ...], use: Use | None, steps: int) -> tuple[Verdict, list[Pick] | None]:
         try:
-            picks = None if self._is_incomplete(groups) else Search(self._with_candidates(groups), use, steps).run()
+            if self._is_incomplete(groups):
+                return Verdict.TOO_FEW, None
+            requests = self._with_candidates(groups)
+            if use is None and self._takes_all:
+                requests = [_at_its_least(each) for each in requests]
+            picks = Search(requests, use or Use(), steps).run()
         except SelectorError:
             return Verdict.ERROR, None
         except TooManySteps:
@@ -180,6 +185,15 @@ class Fits:
 
     def _matcher(self, suitability: Suitability) -> Matcher:
         return _recent(self._matchers, suitability, Matcher)
+
+
+def _at_its_least(request: Request) -> Request:
+    """Shareable devices that are full are not among "all", so a node may serve it only once some of them are."""
+    options = [
+        (option._replace(devices=option.devices or 1) if any(each.device.shareable for each in some) else option, some)
+        for option, some in request.options
+    ]
+    return Request(request.claim, options)
 
 
 def _recent(kept: dict[K, V], key: K, make: Callable[[K], V]) -> V:

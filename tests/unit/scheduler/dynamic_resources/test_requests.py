@@ -186,6 +186,13 @@ def test_only_the_newest_generation_of_a_pool_counts():
     assert world.run().devices() == ["n/new"]
 
 
+def test_all_leaves_out_a_shareable_device_that_is_full_even_if_it_is_tainted():
+    tainted = sized("gpu-1", "80Gi", allowMultipleAllocations=True, taints=BROKEN)
+    world = DeviceWorld(*machine("n", shareable(), tainted), claim_template("t", exactly("All")), claim("c", exactly()))
+    world.allocate_for_another("c", "n", "gpu-1", share_id="s", consumed_capacity={"memory": "80Gi"})
+    assert world.run(wanting("t")).devices("j") == ["n/gpu-0"]
+
+
 def test_all_waits_until_the_pool_is_whole():
     world = DeviceWorld(*machine("n", "h100", slices=2), claim_template("t", exactly("All")), wanting("t")).run()
     assert "lacks some of its slices" in world.waiting("j").message
