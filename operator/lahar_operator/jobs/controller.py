@@ -107,7 +107,7 @@ class JobController:
     def _on_queue(self, old: Queue | None, new: Queue | None) -> None:
         if old and new and _run_time_rules(old) != _run_time_rules(new):
             for job in self._store.all(JOB):
-                if job.status.state.phase == "Running":
+                if job.status.state.phase == "Running" or job.status.below_minimum_since:
                     self._enqueue_soon(job.key, Lag.JOB_COUNTERS)
 
     def _on_claim(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:

@@ -83,3 +83,10 @@ def test_it_stops_counting_with_the_last_pod():
     b.start("j-w-1")
     assert b.settle().settle(30).phase == "Running"
     assert b.settle(15).phase == "Terminated"
+
+
+def test_a_new_ceiling_holds_below_the_minimum_too():
+    b = below_its_minimum()
+    b.add(QUEUE, queue("default"))
+    b.edit(QUEUE, "default", {"metadata": {"annotations": {MAX_RUN_TIME_CEILING: "30s"}}})
+    assert b.settle(1).phase == "Terminated"
