@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 
 from lahar_api import keys
+from lahar_api.devices import SAME_DEVICES
 from lahar_api.job import HOST_DNS_POLICY, Job, Task
 from lahar_api.kinds import JOB
 from lahar_api.meta import Json, to_json, without_nulls
@@ -21,7 +22,7 @@ _TEMPLATE_UID = "volcano.sh/template-uid"
 _NUMA_POLICY = "volcano.sh/numa-topology-policy"
 # kubectl's copy of the whole job says nothing about its PodGroup; the others are the scheduler's own notes.
 _NOT_FOR_THE_GROUP = ("kubectl.kubernetes.io/last-applied-configuration", keys.RELEASED_PODS, keys.ANCHOR)
-_READ_FROM_THE_JOB = (HELD_BY, TOP)  # A copy would go out of date.
+_READ_FROM_THE_JOB = (HELD_BY, TOP, SAME_DEVICES)  # A copy would go out of date.
 
 
 def group_spec(job: Job, gang: dict[str, int]) -> PodGroupSpec:

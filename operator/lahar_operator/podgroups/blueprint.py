@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lahar_api import keys
+from lahar_api.devices import SAME_DEVICES
 from lahar_api.meta import INT32_MAX, Object
 from lahar_api.moves import MOVABLE
 from lahar_api.pod import Pod
@@ -27,7 +28,7 @@ class Blueprint:
 
 
 def is_copied_annotation(key: str) -> bool:
-    return key in (RUNNING_ESTIMATE, MOVABLE) or (key.startswith("volcano.sh/") and key != keys.ANCHOR)
+    return key in (RUNNING_ESTIMATE, MOVABLE, SAME_DEVICES) or (key.startswith("volcano.sh/") and key != keys.ANCHOR)
 
 
 def blueprint(pod: Pod, owner: Object | None, default_queue: str, lower: Callable[[int], int] = int) -> Blueprint:

@@ -1,7 +1,9 @@
 import msgspec
 import pytest
 
+from lahar_api.annotations import KEYS
 from lahar_api.kinds import BATCH_JOB, POD, POD_GROUP, REPLICA_SET
+from lahar_api.people import SUBMITTED_BY
 from lahar_api.podgroup import NetworkTopology
 from lahar_kube.changes import After, ConfirmAlive, ConfirmGone, Create, Delete, Event, Patch
 from lahar_kube.store import Store
@@ -162,3 +164,8 @@ ROLLOUTS = {
 def test_the_versions_of_a_deployment_make_up_its_minimum_together(own, other, minimum):
     _, made = group(*version("o", *own), *version("x", *other))
     assert (made.spec.min_member, made.spec.min_resources["cpu"]) == (minimum, str(minimum))
+
+
+@pytest.mark.parametrize("key", [name for name, key in KEYS.items() if "PodGroup" in key.on and name != SUBMITTED_BY])
+def test_what_a_user_can_say_on_a_group_can_be_said_on_its_owner(key):
+    assert blueprint(pod()[1], workload({key: "value"})[1], "default").annotations == {key: "value"}

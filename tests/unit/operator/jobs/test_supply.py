@@ -2,6 +2,7 @@
 
 import pytest
 
+from lahar_api.devices import SAME_DEVICES
 from lahar_api.kinds import CLAIM, CONFIG_MAP, JOB, NETWORK_POLICY, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, SERVICE
 from lahar_kube.changes import Create, Patch
 from tests.e2e.support.objects import container, job, priority_class, queue, task
@@ -231,3 +232,10 @@ def test_nonsense_is_set_aside_with_one_event(document, message):
     assert message in b.settle().state["message"]
     assert (b.events, list(b.documents)) == ([("InvalidJob", b.state["message"])], [(JOB, "j")])
     assert b.is_at_rest()
+
+
+def test_a_group_has_no_copy_of_same_devices_that_would_outlast_the_jobs():
+    b = Bench(task("w"))
+    b.edit(JOB, "j", {"metadata": {"annotations": {SAME_DEVICES: "true", "note": "copied"}}})
+    b.settle().command("RestartJob").settle()
+    assert b.group["metadata"]["annotations"] == {"note": "copied"}
