@@ -16,7 +16,7 @@ from lahar_api.keys import JOB_NAME
 from lahar_api.kinds import JOB, POD
 from lahar_api.people import HELD_BY, TOP, holder_of, person_of
 from lahar_api.queue import Queue, lineage
-from lahar_api.run_times import MAX_RUN_TIME, max_run_time
+from lahar_api.run_times import MAX_RUN_TIME, ceiling_of, max_run_time
 from lahar_api.wording import plural, some_of
 from lahar_cli.printing import note, say
 from lahar_client.connection import Connection, if_allowed, in_words
@@ -29,8 +29,8 @@ from lahar_kube.errors import ApiError
 _SUSPENDED = ("Aborting", "Aborted")
 
 
-class _TooLate(UserError):
-    pass
+class _CannotBeDone(UserError):
+    """It fails one job, and the command goes on to the next."""
 
 
 class Action:
@@ -74,7 +74,7 @@ async def steer(connection: Connection, action: Action, names: Sequence[str], ch
             why = action.needless(job)
             outcome = f"unchanged: {why}" if why else await action.apply(connection, job) or action.done
             say(f"job/{job.metadata.name}{f' in {job.metadata.namespace}' * (not connection.namespace)} {outcome}")
-        except (ApiError, _TooLate) as error:
+        except (ApiError, _CannotBeDone) as error:
             if len(jobs) == 1 or (isinstance(error, ApiError) and error.transient):
                 raise
             failures += 1
@@ -217,13 +217,21 @@ class Extend(Action):
         return f"it may already run for {format_duration(limit)}" * (self.is_total and self.seconds < limit)
 
     async def apply(self, connection: Connection, job: Job) -> str:
-        total = format_duration(self.seconds + (0 if self.is_total else self._limit(job) or 0))
+        seconds = self.seconds + (0 if self.is_total else self._limit(job) or 0)
+        total = format_duration(seconds)
+        # Admission would let it through if the job's own maximum is higher still, from before the ceiling.
+        if (ceiling := ceiling_of(self._lineage(job))) and seconds > ceiling[0]:
+            why = f"{total} is above the ceiling of queue {ceiling[1]}, {format_duration(ceiling[0])}"
+            raise _CannotBeDone(f"job {job.metadata.name} cannot be {self.done}: {why}")
         await amend(connection, job, annotations={MAX_RUN_TIME: total})
         return f"extended to {total} in all"
 
     def _limit(self, job: Job) -> float | None:
-        limit = max_run_time(job, list(lineage(job.spec.queue, self._queues.get).values()))
+        limit = max_run_time(job, self._lineage(job))
         return limit[0] if limit else None
+
+    def _lineage(self, job: Job) -> list[Queue]:
+        return list(lineage(job.spec.queue, self._queues.get).values())
 
 
 async def _command(connection: Connection, job: Job, action: str, done: str, goals: Sequence[str]) -> None:
@@ -231,7 +239,7 @@ async def _command(connection: Connection, job: Job, action: str, done: str, goa
     await until_handled(connection, await send_command(connection, JOB, job, action))
     after = await connection.client.get(JOB, job.key)
     if after and after.status.state.phase not in goals:  # It has ended before the Command arrived.
-        raise _TooLate(f"job {job.metadata.name} cannot be {done}: {_its_phase(after)}")
+        raise _CannotBeDone(f"job {job.metadata.name} cannot be {done}: {_its_phase(after)}")
 
 
 def _its_phase(job: Job) -> str:
