@@ -1,7 +1,7 @@
 """Keeps a command's view of the cluster up to date, through restarts of the API server."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
@@ -25,12 +25,23 @@ async def follow(connection: Connection, labels: Mapping[Kind[Object], str]) -> 
     tasks = [asyncio.create_task(informer.run()) for informer in informers]
     try:
         for informer in informers:
-            await informer.listed.wait()
+            await _wait_for(informer.listed, tasks)
         while True:
             changed.clear()
             yield store
             await asyncio.sleep(_SECONDS_BETWEEN_VIEWS)
-            await changed.wait()
+            await _wait_for(changed, tasks)
     finally:
         for task in tasks:
             task.cancel()
+
+
+async def _wait_for(event: asyncio.Event, informers: Sequence[asyncio.Task[None]]) -> None:
+    """Raise what an informer has ended with, such as a kubeconfig that can no longer be read."""
+    waiting = asyncio.create_task(event.wait())
+    try:
+        done, _ = await asyncio.wait([waiting, *informers], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        waiting.cancel()
+    for task in done:
+        task.result()
