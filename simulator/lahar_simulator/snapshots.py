@@ -112,10 +112,19 @@ def redacted(obj: Object) -> Object:
         return replace(obj, status=pod_status)
     if isinstance(obj, Job):
         tasks = tuple(replace(task, template=_template(task.template)) for task in obj.spec.tasks)
-        state = JobState(obj.status.state.phase, obj.status.state.reason)
-        status = JobStatus(state, task_records=obj.status.task_records)
+        status = _as_the_scheduler_reads_it(obj.status)
         return replace(obj, spec=replace(obj.spec, tasks=tasks, plugins={}, volumes=()), status=status)
     return _without_driver_settings(obj)
+
+
+def _as_the_scheduler_reads_it(status: JobStatus) -> JobStatus:
+    return JobStatus(
+        JobState(status.state.phase, status.state.reason),
+        task_records=status.task_records,
+        conditions=status.conditions,
+        pending_actions=tuple(replace(each, cause="") for each in status.pending_actions),
+        failed_nodes=status.failed_nodes,
+    )
 
 
 def _without_message(status: ContainerStatus) -> ContainerStatus:

@@ -4,10 +4,12 @@ import gzip
 import json
 from xml.etree import ElementTree
 
+import msgspec
 import pytest
 import yaml
 
 from lahar_api import keys
+from lahar_api.job import Job
 from lahar_api.meta import timestamp
 from lahar_api.run_times import MAX_RUN_TIME, MAX_RUN_TIME_CEILING
 from lahar_api.shared_gpus import USE_MODELS
@@ -187,6 +189,21 @@ def test_a_snapshot_holds_no_secret():
     saved = snapshot_of(world)
     assert b"hunter2" not in saved
     assert len(snapshots.decode(saved.decode(), "s").objects) == 6
+
+
+def test_a_snapshot_keeps_what_the_scheduler_reads_of_a_jobs_status():
+    action = {"action": "RestartJob", "event": "PodFailed", "due": "2030-01-01T00:00:00Z", "cause": "hunter2"}
+    status = {
+        "state": {"phase": "Pending", "message": "hunter2"},
+        "conditions": [{"status": "Running"}, {"status": "Pending"}],
+        "failedNodes": ["n"],
+        "pendingActions": [action],
+    }
+    live = msgspec.convert(job("j", task("w")) | {"status": status}, Job)
+    saved = snapshots.encode(snapshots.Snapshot(timestamp(0), None, [live]))
+    (kept,) = snapshots.decode(saved.decode(), "s").objects
+    assert (kept.is_under_way, kept.status.failed_nodes, len(kept.status.pending_actions)) == (True, ("n",), 1)
+    assert b"hunter2" not in saved
 
 
 def test_a_snapshot_holds_no_password_of_the_configuration():
