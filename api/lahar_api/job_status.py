@@ -92,3 +92,8 @@ class JobStatus(Model, frozen=True):
         tuple[str, ...], doc("Nodes where its pods lately failed or were refused, latest last. Others are preferred.")
     ] = ()
     evictions: Annotated[Evictions | None, doc("Its pods that ended for a cause not their own.")] = None
+
+    @property
+    def running_since(self) -> datetime | None:
+        """The start of the current stretch of run time. Pods that run on below the minimum still hold their nodes."""
+        return self.state.last_transition_time if self.state.phase == "Running" else self.below_minimum_since

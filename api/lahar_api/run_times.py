@@ -1,9 +1,12 @@
 """How long a job expects to run, and how long it may."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from lahar_api.durations import parse_duration
+from lahar_api.job import Job
 from lahar_api.meta import Object
+from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 
 RUNNING_ESTIMATE = "lahar.sh/running-estimate"  # On a PodGroup.
@@ -25,6 +28,15 @@ def annotated_seconds(obj: Object, key: str) -> float | None:
         return parse_run_time(obj.metadata.annotations[key])
     except (KeyError, ValueError):
         return None
+
+
+def running_estimate(job: Job | None, group: PodGroup | None) -> float | None:
+    """Return a Job's `runningEstimate`, or else the annotation, which its PodGroup has a copy of."""
+    if job and job.spec.running_estimate:
+        with suppress(ValueError):
+            return parse_run_time(job.spec.running_estimate)
+    annotated = group or job
+    return annotated_seconds(annotated, RUNNING_ESTIMATE) if annotated else None
 
 
 def ceiling_of(lineage: Iterable[Queue]) -> tuple[float, str] | None:

@@ -1,7 +1,6 @@
 """How a Job stands, or the gang of another workload."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -12,7 +11,7 @@ from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_api.queue import Queue
 from lahar_api.replicas import group_key
-from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, parse_run_time
+from lahar_api.run_times import running_estimate
 from lahar_client.views.claimed_gpus import NO_CLAIMS, ClaimedGpus
 from lahar_client.views.explanations import Explanation, explain_group, explain_job
 from lahar_client.views.troubles import RESTARTED, Trouble, in_brief
@@ -127,7 +126,8 @@ def _with_trouble(row: Row, found: Explanation, now: float) -> Row:
 
 def _with_times(row: Row, found: Explanation, gang: Gang, store: Store, now: float) -> Row:
     """As the scheduler expects: a gang ends with its estimate or with its maximum run time, whichever comes first."""
-    estimate, left = _stated_estimate(gang), found.seconds_left(now)
+    estimate = running_estimate(gang, None) if isinstance(gang, Job) else running_estimate(None, gang)
+    left = found.seconds_left(now)
     if found.phase == "Running":
         started, counted_from = found.since.timestamp() if found.since else _first_start(pods_of(store, gang)), now
     elif row.expected_start:
@@ -137,13 +137,6 @@ def _with_times(row: Row, found: Explanation, gang: Gang, store: Store, now: flo
     ends = [started + estimate] if started and estimate else []
     ends += [] if left is None else [counted_from + left]
     return replace(row, expected_end=min(ends, default=None))
-
-
-def _stated_estimate(gang: Gang) -> float | None:
-    if isinstance(gang, Job):
-        with suppress(ValueError):
-            return parse_run_time(gang.spec.running_estimate)
-    return annotated_seconds(gang, RUNNING_ESTIMATE)
 
 
 def _first_start(pods: Sequence[Pod]) -> float | None:

@@ -16,7 +16,7 @@ from lahar_api.pod import Pod, PodSpec
 from lahar_api.podgroup import PodGroup
 from lahar_api.priorities import priority_class_of
 from lahar_api.replicas import gang_replicas, group_name
-from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, parse_run_time
+from lahar_api.run_times import annotated_seconds, running_estimate
 from lahar_operator.jobs import documents
 from lahar_operator.jobs.intake import validation_error
 from lahar_sandbox.pod_life import RUN_TIME
@@ -108,10 +108,7 @@ def run_time_of(group: PodGroup, job: Job | None, pods: list[Pod]) -> float | No
     """The longest simulated run time of its pods, or else its estimate."""
     if simulated := [seconds for pod in pods if (seconds := annotated_seconds(pod, RUN_TIME))]:
         return max(simulated)
-    try:
-        return parse_run_time(job.spec.running_estimate if job else "")
-    except ValueError:
-        return annotated_seconds(group, RUNNING_ESTIMATE)
+    return running_estimate(job, group)
 
 
 def _pods_of(job: Job, group: PodGroup, classes: Classes) -> Iterator[Pod]:

@@ -19,7 +19,7 @@ from lahar_api.priorities import priority_class_of
 from lahar_api.quantities import format_amounts
 from lahar_api.queue import lineage
 from lahar_api.requests import pod_requests, requests_in, template_usage
-from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, max_run_time, parse_run_time
+from lahar_api.run_times import max_run_time, running_estimate
 from lahar_kube.store import Store
 from lahar_operator.accounts.holding import end_of, group_key, is_placed, start_of
 from lahar_operator.reconciling import Host
@@ -53,15 +53,12 @@ def install(host: Host) -> None:
 
 def record_of_job(job: Job, store: Store, now: float) -> FinishedJob:
     status, spec = job.status, job.spec
-    phase, since = status.state.phase, status.state.last_transition_time
-    seconds = status.seconds_run + (max(0, int(now - since.timestamp())) if phase == "Running" and since else 0)
+    phase, since = status.state.phase, status.running_since
+    seconds = status.seconds_run + (max(0, int(now - since.timestamp())) if since else 0)
     started = next((each.last_transition_time for each in status.conditions if each.status == "Running"), None)
     has_run = started or status.succeeded or status.failed  # A brief job is never seen Running.
-    try:
-        estimate: float | None = parse_run_time(spec.running_estimate)
-    except ValueError:
-        queues = list(lineage(spec.queue, lambda name: store.get(QUEUE, name)).values())
-        estimate = annotated_seconds(job, RUNNING_ESTIMATE) or (max_run_time(job, queues) or (None,))[0]
+    limit = max_run_time(job, list(lineage(spec.queue, lambda name: store.get(QUEUE, name)).values()))
+    estimate = running_estimate(job, None) or (limit[0] if limit else None)
     try:
         pods = [Pods(t.replicas, format_amounts(requests_in({**template_usage(t.template)}))) for t in spec.tasks]
     except ValueError:
@@ -87,7 +84,7 @@ def record_of_job(job: Job, store: Store, now: float) -> FinishedJob:
 
 
 def record_of_gang(group: PodGroup, gang: Gang, store: Store, now: float) -> FinishedJob:
-    ended, estimate = now if gang.running else gang.ended, annotated_seconds(group, RUNNING_ESTIMATE)
+    ended, estimate = now if gang.running else gang.ended, running_estimate(None, group)
     sizes = Counter(tuple(sorted(pod_requests(pod).items())) for pod in gang.most)
     class_name, priority = _priority(group.spec.priority_class_name, store)
     return FinishedJob(

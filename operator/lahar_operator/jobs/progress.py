@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -82,14 +81,9 @@ class Progress:
         return not self.direct_start or self.group.status.condition(SCHEDULED) is not None
 
     @property
-    def _running_since(self) -> datetime | None:
-        """The start of the current stretch of run time. Pods that run on below the minimum still hold their nodes."""
-        return self.status.state.last_transition_time if self._phase == "Running" else self.status.below_minimum_since
-
-    @property
     def _out_of_time_at(self) -> float | None:
         """All attempts count. The start of a stretch is stored rounded down, hence the extra second."""
-        if not (self.limit and (since := self._running_since)):
+        if not (self.limit and (since := self.status.running_since)):
             return None
         return since.timestamp() + 1 + self.limit[0] - self.status.seconds_run
 
@@ -177,7 +171,7 @@ class Progress:
         self._set(version=self.job.status.version + 1, torn_down=True, group_unknown=False)
 
     def _enter(self, phase: str, reason: str, message: str) -> None:
-        moment, has_run_on = timestamp(self.now), self._running_since is not None
+        moment, has_run_on = timestamp(self.now), self.status.running_since is not None
         self._end_stretch()
         if has_run_on and phase in ("Pending", "Restarting"):
             self._set(below_minimum_since=moment)  # `advance` takes this back if no pod runs.
@@ -186,7 +180,7 @@ class Progress:
         self._set(running_duration=format_duration(self.status.seconds_run) if is_stopped(self.status) else "")
 
     def _end_stretch(self) -> None:
-        if since := self._running_since:
+        if since := self.status.running_since:
             stretch = max(0, int(self.now - since.timestamp()))
             self._set(seconds_run=self.status.seconds_run + stretch, below_minimum_since=None)
 

@@ -1,10 +1,9 @@
 """When running gangs are expected to end."""
 
 import math
-from contextlib import suppress
 from typing import NamedTuple
 
-from lahar_api.run_times import RUNNING_ESTIMATE, annotated_seconds, max_run_time, parse_run_time
+from lahar_api.run_times import max_run_time, running_estimate
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.state.gangs import Gang
 
@@ -20,10 +19,7 @@ class Ending(NamedTuple):
 
 
 def stated_estimate(gang: Gang) -> float | None:
-    if gang.job and gang.job.spec.running_estimate:
-        with suppress(ValueError):
-            return parse_run_time(gang.job.spec.running_estimate)
-    return annotated_seconds(gang.group, RUNNING_ESTIMATE) if gang.group else None
+    return running_estimate(gang.job, gang.group)
 
 
 def enforced_run_time(gang: Gang) -> float | None:

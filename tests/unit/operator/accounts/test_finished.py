@@ -83,3 +83,10 @@ def test_another_gang_is_told_with_the_most_pods_that_it_had_at_once(store, capl
     assert [(line.user, line.run_seconds, line.pods) for line in told(caplog)] == [
         ("ns", 3 * HOUR, [Pods(2, {"cpu": "1"})])
     ]
+
+
+def test_a_job_that_is_deleted_below_its_minimum_is_told_with_that_time_too(store, caplog, monkeypatch):
+    monkeypatch.setattr(finished.time, "time", lambda: 100.0)
+    store.put(JOB, job_in("Pending", secondsRun=7, belowMinimumSince="1970-01-01T00:01:00Z"))
+    store.remove(JOB, job_in("Pending"))
+    assert [line.run_seconds for line in told(caplog)] == [47]
