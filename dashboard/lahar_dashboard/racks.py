@@ -10,6 +10,8 @@ from lahar_client.views.ordering import natural_order
 from lahar_client.views.racks import NodeView, Rack
 from lahar_dashboard.nodes import Nodes
 
+_BARRED = {"cordoned": "cordoned", "maintenance": "reserved", "booked": "reserved"}
+
 
 def map_of(racks: Sequence[Rack], nodes: Nodes, resource: str) -> Json:
     sight = nodes.sight
@@ -39,13 +41,14 @@ def _rack(rack: Rack, nodes: Nodes, resource: str) -> Json:
         "free": counts["free"] if nodes.is_known(resource) else None,
         "cordoned": counts["cordoned"],
         "unready": counts["unready"],
+        "reserved": counts["reserved"],
     }
 
 
 def _cell(node: NodeView, nodes: Nodes, resource: str) -> Json:
     used, capacity = (amounts.get(resource, 0) for amounts in nodes.amounts(node))
-    if node.barred:
-        state = "cordoned" if node.barred == "cordoned" else "unready"
+    if node.barred and not (node.barred == "booked" and used):  # A booked node is there to be used.
+        state = _BARRED.get(node.barred, "unready")
     elif not capacity:
         state = "lacking"
     elif used >= capacity:

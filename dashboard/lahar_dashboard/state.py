@@ -5,7 +5,17 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
-from lahar_api.kinds import DEVICE_CLASS, HYPER_NODE, NODE, POD, QUEUE, RESOURCE_CLAIM, RESOURCE_SLICE, Kind
+from lahar_api.kinds import (
+    DEVICE_CLASS,
+    HYPER_NODE,
+    NODE,
+    POD,
+    QUEUE,
+    RESERVATION,
+    RESOURCE_CLAIM,
+    RESOURCE_SLICE,
+    Kind,
+)
 from lahar_api.meta import Json, Object
 from lahar_api.quantities import CPU, MEMORY
 from lahar_client.views.claimed_gpus import CLAIM_KINDS
@@ -39,7 +49,12 @@ class State:
         self._store, self._look, self._accounts, self._clock = store, look, accounts, clock
         self._use = NodeUse(store)
         self._rows = self._kept(lambda: all_rows(store, clock()), *LISTED_KINDS, *CLAIM_KINDS, BATCH_JOB, POD, QUEUE)
-        self._racks = self._kept(lambda: racks_of(store.all(NODE), store.all(HYPER_NODE)), NODE, HYPER_NODE)
+        self._racks = self._kept(
+            lambda: racks_of(store.all(NODE), store.all(HYPER_NODE), store.all(RESERVATION)),
+            NODE,
+            HYPER_NODE,
+            RESERVATION,
+        )
         self._devices = self._kept(
             lambda: devices_by_node(store.all(RESOURCE_SLICE), store.all(DEVICE_CLASS)), RESOURCE_SLICE, DEVICE_CLASS
         )

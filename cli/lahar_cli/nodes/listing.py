@@ -7,14 +7,14 @@ import msgspec
 
 from lahar_api.devices import ResourceClaim, ResourceSlice
 from lahar_api.errors import UserError
-from lahar_api.kinds import HYPER_NODE, NODE, POD, RESOURCE_CLAIM, RESOURCE_SLICE
+from lahar_api.kinds import HYPER_NODE, NODE, POD, RESERVATION, RESOURCE_CLAIM, RESOURCE_SLICE
 from lahar_api.meta import Json
 from lahar_api.quantities import CPU, MEMORY, Amounts, format_amounts, format_cores
 from lahar_api.wording import did_you_mean, some_of
 from lahar_cli.nodes.views import NodeView, node_views
 from lahar_cli.options import Format
 from lahar_cli.printing import Row, Styled, note, print_data, print_table, say
-from lahar_client.connection import Connection, if_allowed
+from lahar_client.connection import Connection, if_allowed, if_available
 from lahar_kube.errors import ApiError
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -27,7 +27,9 @@ async def show(connection: Connection, names: Sequence[str], output: Format | No
         note("warning: racks are not shown, because you may not list hypernodes")
     if pods is None:
         note("warning: use and jobs are not shown, because you may not list the pods of all namespaces")
-    views = chosen(node_views(nodes, hyper_nodes or (), pods, *await _devices(connection)), names)
+    slices, claims = await _devices(connection)
+    reservations = await if_available(connection.all(RESERVATION)) or ()
+    views = chosen(node_views(nodes, hyper_nodes or (), pods, slices, claims, reservations), names)
     if output:
         print_data({"items": [_as_data(view) for view in views]}, output)
     elif not views:

@@ -13,6 +13,7 @@ from lahar_api.node import Node
 from lahar_api.pod import Pod
 from lahar_api.quantities import CPU, MEMORY, PODS, Amounts, sum_of
 from lahar_api.requests import pod_requests
+from lahar_api.reservation import Reservation
 from lahar_client.views.devices import claims_by_device, devices_by_node
 from lahar_client.views.explanations import owner_of
 from lahar_client.views.gpus import Gpus, gpus_of_node, shares_by_card
@@ -46,6 +47,7 @@ def node_views(
     pods: Iterable[Pod] | None,
     slices: Sequence[ResourceSlice] = (),
     claims: Iterable[ResourceClaim] | None = (),
+    reservations: Iterable[Reservation] = (),
 ) -> list[NodeView]:
     """In the order of their racks, and within a rack by GPU model. None stands for what the user may not list."""
     hosted = defaultdict(list)
@@ -54,7 +56,7 @@ def node_views(
             hosted[pod.spec.node_name].append(pod)
     devices, claimed = devices_by_node(slices, ()), claims_by_device(claims or ())
     views = []
-    for rack in racks_of(nodes, hyper_nodes):
+    for rack in racks_of(nodes, hyper_nodes, reservations):
         in_rack = []
         for node in rack.nodes:
             here = hosted[node.name]

@@ -8,6 +8,7 @@ import msgspec
 from lahar_api.hypernode import HyperNode
 from lahar_api.node import Node
 from lahar_api.quantities import Amounts, parse_amounts
+from lahar_api.reservation import Reservation
 from lahar_api.shared_gpus import Card, cards_of
 from lahar_client.views.ordering import natural_order
 from lahar_scheduler.state.network import Network
@@ -37,29 +38,37 @@ class Rack(msgspec.Struct, frozen=True):
     nodes: list[NodeView]
 
 
-def racks_of(nodes: Iterable[Node], hyper_nodes: Iterable[HyperNode]) -> list[Rack]:
+def racks_of(
+    nodes: Iterable[Node], hyper_nodes: Iterable[HyperNode], reservations: Iterable[Reservation] = ()
+) -> list[Rack]:
     """A node's rack is the lowest HyperNode that holds it, as the scheduler reads them."""
     table = NodeTable()
     rows = {table.row(node.key): node for node in sorted(nodes, key=lambda node: natural_order(node.key))}
     for row, node in rows.items():
         table.put(row, node)
     network = Network({each.key: each for each in hyper_nodes}, table)
+    reserved = {
+        node: "booked" if each.spec.queues else "maintenance"
+        for each in reservations
+        if each.status.phase == "Active"
+        for node in each.status.nodes
+    }
     members = defaultdict(list)
     for row, node in rows.items():
         name, within, *_ = *(domain.name for domain in network.holding(row)), "", ""
-        members[name, within].append(_view(node))
+        members[name, within].append(_view(node, reserved.get(node.key, "")))
     racks = (Rack(name, within, views) for (name, within), views in members.items())
     return sorted(racks, key=lambda rack: (not rack.name, natural_order(rack.within), natural_order(rack.name)))
 
 
-def _view(node: Node) -> NodeView:
+def _view(node: Node, reserved: str) -> NodeView:
     labels = node.metadata.labels
     model = next((labels[label] for label in _MODEL_LABELS if label in labels), "")
     try:
         cards = cards_of(node)
     except ValueError:  # The scheduler gives out none of them either.
         cards = ()
-    return NodeView(node.key, parse_amounts(node.status.allocatable), _barred(node), model, cards)
+    return NodeView(node.key, parse_amounts(node.status.allocatable), _barred(node) or reserved, model, cards)
 
 
 def _barred(node: Node) -> str:

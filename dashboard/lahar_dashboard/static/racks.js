@@ -14,6 +14,7 @@ const STATES = {
   full: "full",
   cordoned: "cordoned",
   unready: "not ready",
+  reserved: "reserved",
   lacking: "has none",
   unknown: "use unknown",
 };
@@ -74,6 +75,7 @@ function rackBox(rack, nodes, map, resource, podsOn) {
     rack.free !== null && `${number(rack.free)} free`,
     `${number(rack.cordoned)} cordoned`,
     rack.unready > 0 && `${number(rack.unready)} not ready`,
+    rack.reserved > 0 && `${number(rack.reserved)} reserved`,
   );
   return h(
     "div",

@@ -6,11 +6,12 @@ from lahar_api.errors import UserError
 from lahar_api.hypernode import HyperNode
 from lahar_api.node import Node
 from lahar_api.pod import Pod
+from lahar_api.reservation import Reservation
 from lahar_api.shared_gpus import ASSIGNED, REGISTER
 from lahar_cli.nodes.listing import chosen, node_rows, total_rows
 from lahar_cli.nodes.views import node_views
 from lahar_cli.printing import print_table
-from tests.e2e.support.objects import hyper_node, node, pod
+from tests.e2e.support.objects import hyper_node, node, pod, reservation
 
 
 def gpu_node(name, model, **spec):
@@ -62,6 +63,16 @@ def test_the_table(capsys):
         ("r1", "H100", "2", "16", "6"),
         ("r2", "H100", "2", "16", "0"),
     ]
+
+
+def test_the_nodes_of_a_reservation_in_progress_are_not_free():
+    def has(phase, *nodes, **spec):
+        return reservation("r", 0, "1h", **spec) | {"status": {"phase": phase, "nodes": nodes}}
+
+    windows = [has("Active", "g3", "g4"), has("Active", "g10", queues=["q"]), has("Pending", "g2")]
+    views = node_views(NODES, RACKS, PODS, reservations=msgspec.convert(windows, list[Reservation]))
+    assert [view.state for view in views[:4]] == ["Maintenance", "Full", "Booked", "Cordoned"]
+    assert [row[-1] for row in total_rows(views)] == ["0", "0", "0"]
 
 
 def test_use_that_cannot_be_seen_is_not_shown_as_none():

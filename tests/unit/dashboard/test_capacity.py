@@ -6,7 +6,7 @@ from lahar_api.kinds import DAEMON_SET, DEVICE_CLASS, POD, RESOURCE_CLAIM, RESOU
 from lahar_api.shared_gpus import ASSIGNED
 from lahar_dashboard.sight import Feed
 from lahar_sandbox.nodes import shared_gpu_node
-from tests.e2e.support.objects import amounts, hyper_node, node, pod, queue
+from tests.e2e.support.objects import amounts, hyper_node, node, pod, queue, reservation
 from tests.unit.dashboard.scene import document, fill, looking_at, owned, store_of
 
 
@@ -40,6 +40,18 @@ def test_each_node_is_in_its_lowest_hyper_node_or_in_none():
     fill(store, hyper_node("r10", 1, "n1"), hyper_node("r2", 1, "n10-a", "n2-a"), hyper_node("s", 2, "r2", "r10"))
     racks = [(r["name"], r["within"], [each["name"] for each in r["nodes"]]) for r in look()["map"]["racks"]]
     assert racks == [("r2", "s", ["n2-a", "n10-a"]), ("r10", "s", ["n1"]), ("", "", ["spare"])]
+
+
+def test_a_node_is_reserved_from_the_start_of_its_reservation_to_the_end():
+    store = store_of(*(node(name, gpu=2) for name in ("down", "idle", "busy")), pod("p", gpu=1, nodeName="busy"))
+    look, seen = looking_at(store), []
+    for phase in "Pending", "Active", "Completed":
+        for name, nodes, queues in ("m", ["down"], []), ("b", ["idle", "busy"], ["q"]):
+            fill(store, reservation(name, 0, "1h", queues=queues) | {"status": {"phase": phase, "nodes": nodes}})
+        view = look()
+        seen.append((*states(view).values(), view["map"]["racks"][0]["reserved"], view["map"]["models"][0]["free"]))
+    assert seen[1] == ("partial", "reserved", "reserved", 2, 0)
+    assert seen[0] == seen[2] == ("partial", "free", "free", 0, 5)
 
 
 H100 = {"nvidia.com/gpu.product": "H100"}
