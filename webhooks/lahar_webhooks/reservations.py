@@ -1,10 +1,12 @@
 """Rules for Reservations: each by itself, and beside the queues, nodes and other Reservations of its cluster."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from lahar_api.findings import Finding, judge
 from lahar_api.meta import Json
 from lahar_api.node import Node
+from lahar_api.quantities import is_extended, parse_amounts
 from lahar_api.reservation import Allotment, Reservation, allot, in_utc
 from lahar_api.selectors import LabelSelector
 from lahar_api.wording import did_you_mean, plural, some_of
@@ -59,6 +61,16 @@ def findings_in_cluster(
         yield Finding(path, f"it would take nodes from {rivals}; choose another time or other nodes, or change that")
     if not own.wanted:
         yield Finding(path, "no node matches, so it has no effect until one does", warning=True)
+    if spec.queues and not spec.node_selector and own.wanted < len(nodes) and (device := _on_only_some(nodes)):
+        message = f"only some nodes have {device}, and it may get those that do not; choose among them with a selector"
+        yield Finding(path, message, warning=True)
+
+
+def _on_only_some(nodes: Sequence[Node]) -> str:
+    """Name a device that some nodes have and others lack."""
+    counts = Counter(name for node in nodes for name, has in parse_amounts(node.status.allocatable).items() if has)
+    uneven = (name for name, count in counts.items() if is_extended(name) and count < len(nodes))
+    return min(uneven, key=lambda name: (not name.endswith("/gpu"), name), default="")
 
 
 def _loses(before: Allotment, after: Allotment, now: float) -> bool:

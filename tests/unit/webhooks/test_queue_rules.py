@@ -73,6 +73,8 @@ ALONE = {
     "a weight of 0": (q("a", annotations=paths("root/a", "1/0")), (WEIGHTS, "must be larger than 0")),
     "its own parent": (q("a", "a"), ("spec.parent", "cannot use itself as parent")),
     "a parent for root": (q("root", "a"), ("spec.parent", "has no parent")),
+    "gpu without its domain": (q("a", capability={"gpu": "8"}), ("spec.capability[gpu]", "nvidia.com/gpu", "warning")),
+    "names that need no domain": (q("a", capability={"pods": "8", "hugepages-2Mi": "1Gi", "ephemeral-storage": "1"}),),
     "fifo": (q("a", dequeueStrategy="fifo"), ("spec.dequeueStrategy", "no effect", "warning")),
 }
 

@@ -6,6 +6,7 @@ from lahar_api.node import Node
 from lahar_api.reservation import Reservation
 from lahar_webhooks.reservations import findings_in_cluster, reservation_findings
 from tests.e2e.support.objects import node, reservation
+from tests.unit.webhooks.expecting import expect
 from tests.unit.webhooks.mangling import SAMPLES, mangled
 
 NOW, HOUR = 1_800_000_000, 3600
@@ -91,6 +92,17 @@ def test_one_without_effect_gets_a_warning(new):
     (finding,) = findings(new)
     assert finding.warning
     assert "no effect" in finding.message
+
+
+def test_a_booking_of_any_nodes_is_warned_if_only_some_have_gpus():
+    def said(new, *others):
+        nodes = msgspec.convert([node("g1", gpu=8, labels=A), node("g2", gpu=8, labels=A), *others], list[Node])
+        return findings_in_cluster(msgspec.convert(new, Reservation), [], {"nlp"}, nodes, NOW)
+
+    expect(said(booking("r", nodeCount=1), node("c")), ("spec.nodeCount", "some nodes have nvidia.com/gpu", "warning"))
+    expect(said(booking("r", nodeCount=1)))
+    expect(said(booking("r", nodeCount=3), node("c")))
+    expect(said(booking("r", nodeCount=1, labels=A), node("c")))
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)

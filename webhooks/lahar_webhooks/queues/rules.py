@@ -7,6 +7,8 @@ from contextlib import suppress
 from lahar_api.findings import Finding
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, ROOT_QUEUE
 from lahar_api.quantities import (
+    CPU,
+    MEMORY,
     PODS,
     Amounts,
     ResourceList,
@@ -22,6 +24,7 @@ from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.run_times import ceiling_findings
 
 CAPABILITY, DESERVED, GUARANTEE = "spec.capability", "spec.deserved", "spec.guarantee.resource"
+_WITHOUT_A_DOMAIN = (CPU, MEMORY, PODS, "ephemeral-storage")  # And huge pages.
 
 
 def queue_findings(queue: Queue) -> Iterator[Finding]:
@@ -71,6 +74,9 @@ def _quantities(resources: ResourceList, path: str) -> Iterator[Finding]:
         except ValueError as error:
             yield Finding(here, str(error))
             continue
+        if not ("/" in resource or resource in _WITHOUT_A_DOMAIN or resource.startswith("hugepages-")):
+            message = f"no pod can ask for {resource}, so this has no effect; write cpu, memory, or a name in full"
+            yield Finding(here, f"{message}, such as nvidia.com/gpu", warning=True)
         if value < 0:
             yield Finding(here, f'Invalid value: "{quantity}": must be greater than or equal to 0')
         if value.denominator != 1 and (resource == PODS or is_extended(resource)) and not counts_thousandths(resource):
