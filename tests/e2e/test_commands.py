@@ -87,6 +87,15 @@ def test_a_refused_object_does_not_stop_the_rest_but_a_malformed_file_does(clust
     assert "minAvailabel" in err
 
 
+def test_a_newcomers_mistakes_get_a_next_step(cluster, tmp_path):
+    endless = task("trainer")
+    del endless["template"]["spec"]["restartPolicy"]
+    tasks = endless, task("once"), task("server", pod={"restartPolicy": "Always"})
+    code, _, err = lahar(cluster, "submit", saved(tmp_path, job("j", *tasks)))
+    assert (code, "warning: job j sets no restartPolicy for trainer, so" in err) == (0, True)
+    assert "for the queue, write queue/default" in lahar(cluster, "explain", "default").err
+
+
 def test_watching(cluster, tmp_path):
     cluster.create(node("n"), job("train", task("w")))
     namespace = f"--namespace={cluster.namespace}"

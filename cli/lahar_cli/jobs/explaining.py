@@ -2,13 +2,13 @@
 
 import time
 
-from lahar_api.kinds import JOB, POD, POD_GROUP
+from lahar_api.kinds import JOB, POD, POD_GROUP, QUEUE
 from lahar_api.pod import Pod
 from lahar_api.podgroup import PodGroup
 from lahar_cli.jobs.wording import explanation_rows, headline
 from lahar_cli.options import Format, WrongUsage
 from lahar_cli.printing import print_data, print_table, say
-from lahar_client.connection import Connection, if_allowed
+from lahar_client.connection import Connection, NotFound, if_allowed
 from lahar_client.jobs.finding import JOB_WORDS, claimed_gpus, explained, queues_of
 from lahar_client.views.explanations import Explanation, explain_group, explain_pod, owner_of
 
@@ -32,7 +32,7 @@ async def explanation_of(connection: Connection, typed: str) -> Explanation:
             return await _of_group(connection, max(owned, key=lambda group: group.metadata.created))
         raise WrongUsage(
             f"cannot explain {typed}: "
-            "write job/NAME, podgroup/NAME, pod/NAME or a name from `lahar jobs`, and a namespace after -n"
+            "write job/NAME, podgroup/NAME, pod/NAME, queue/NAME or a name from `lahar jobs`, and a namespace after -n"
         )
     if job := await connection.find(JOB, name):
         return await explained(connection, job)
@@ -40,7 +40,10 @@ async def explanation_of(connection: Connection, typed: str) -> Explanation:
         return await _of_group(connection, group)
     if pod := await if_allowed(connection.find(POD, name)):
         return await _of_pod(connection, pod)
-    raise await connection.not_found(JOB, name)
+    missing = await connection.not_found(JOB, name)
+    if await if_allowed(connection.find(QUEUE, name)):
+        raise NotFound(f"{missing}; for the queue, write queue/{name}")
+    raise missing
 
 
 def print_explanation(explanation: Explanation, output: Format | None) -> None:

@@ -12,6 +12,24 @@ from lahar_cli.options import Context, Format, Kubeconfig, Namespace, WrongUsage
 from lahar_cli.target import Target
 
 _AFTER_DASHES = "lahar.after-dashes"
+# What to say of the options of sbatch.
+_SLURM = {
+    **dict.fromkeys(("-N", "--ntasks"), "write --nodes, which counts pods"),
+    **dict.fromkeys(("-G", "--gres", "--gpus-per-node", "--gpus-per-task"), "write --gpus N, which is for each pod"),
+    **dict.fromkeys(("-c", "--cpus-per-task"), "write --cpus"),
+    **dict.fromkeys(("--mem", "--mem-per-cpu", "--mem-per-gpu"), "write --memory, which is for each pod"),
+    **dict.fromkeys(("-p", "--partition"), "--queue chooses a share of the cluster, and --node-selector its nodes"),
+    **dict.fromkeys(("-A", "--account"), "write --queue"),
+    **dict.fromkeys(("-C", "--constraint", "-w", "--nodelist"), "write --node-selector KEY=VALUE"),
+    **dict.fromkeys(("-J", "--job-name"), "write --name"),
+    **dict.fromkeys(("-D", "--chdir"), "write --workdir"),
+    **dict.fromkeys(("-d", "--dependency"), "a JobFlow runs one job after another"),
+    "--ntasks-per-node": "the command runs once in each pod, and torchrun starts a process for each GPU",
+    "--export": "write --env for each variable",
+    "--wrap": "the command goes after --",
+    "-a": "write --array",
+    "-t": "write --time",
+}
 
 
 class SubmitCommand(TyperCommand):
@@ -19,7 +37,12 @@ class SubmitCommand(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         ctx.meta[_AFTER_DASHES] = args[args.index("--") + 1 :] if "--" in args else []
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except typer.TyperException as error:
+            if (unknown := getattr(error, "option_name", "")) in _SLURM:
+                raise WrongUsage(f"{unknown} is an option of Slurm; here, {_SLURM[unknown]}") from error
+            raise
 
 
 def _option(*names: str, metavar: str, help: str, **settings: Any) -> Any:
@@ -105,6 +128,8 @@ def submit(
         raise WrongUsage("-o prints the Job that --image and a command would make; it needs both --image and --dry-run")
     if not options:
         return submitting.submit_files(given, target, dry_run=dry_run, follow=follow)
+    if not image and (command or not given):
+        raise WrongUsage("a command runs in a container, so name its image with --image")
     if not image:
         raise WrongUsage("these options make a job of a command, which needs --image; they do not change a file")
     if given != command:

@@ -1,5 +1,6 @@
 """The work of `lahar submit`."""
 
+import shlex
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,15 +19,25 @@ from lahar_cli.printing import note, print_data, say
 from lahar_cli.target import Target
 from lahar_client.connection import Connection
 from lahar_client.creating import check_namespaces, create_all
-from lahar_client.jobs.advice import warn_of_oversized_pods, with_remedy
+from lahar_client.jobs.advice import endless_pods, warn_of_oversized_pods, with_remedy
 from lahar_client.jobs.submission import Submission, manifest_of
 from lahar_client.manifests import ManifestError, read_manifests
+
+_SCRIPTS = (".sh", ".bash", ".sbatch", ".slurm", ".py")
 
 
 def submit_files(files: Sequence[str], target: Target, *, dry_run: bool, follow: bool) -> None:
     if not files:
         raise WrongUsage("name a file, or - for standard input; or give --image, and a command after --")
-    documents = read_manifests(files)
+    try:
+        documents = read_manifests(files)
+    except ManifestError as error:
+        if not error.file.endswith(_SCRIPTS):
+            raise
+        raise UserError(
+            f"{error.file} is no manifest, and Lahar neither copies scripts nor reads #SBATCH lines;"
+            " put it into an image or on a volume, and then: lahar submit --image IMAGE -- COMMAND"
+        ) from error
     if target.namespace:
         check_namespaces(documents, target.namespace)
     if follow and (count := sum(document.is_a(JOB) for document in documents)) != 1:
@@ -40,6 +51,8 @@ def submit_files(files: Sequence[str], target: Target, *, dry_run: bool, follow:
 
     async def create(connection: Connection) -> list[ManifestError]:
         refusals = await create_all(connection, documents, announce, dry_run=dry_run, wording=with_remedy)
+        for warning in filter(None, map(endless_pods, jobs)):
+            connection.warn(warning)
         if jobs:
             await warn_of_oversized_pods(connection, jobs)
         return refusals
@@ -56,6 +69,11 @@ def submit_files(files: Sequence[str], target: Target, *, dry_run: bool, follow:
 def manifest_from(command: Sequence[str], options: Mapping[str, Any]) -> Json:
     if empty := [name for name, value in options.items() if value == ""]:  # As from a variable that is not set.
         raise WrongUsage(f"--{empty[0].replace('_', '-')} is empty; give it a value, or leave it out")
+    if len(command) == 1 and " " in command[0]:  # It would fail only once the job has waited for its nodes.
+        note(
+            f"warning: no shell splits {shlex.quote(command[0])}, so all of it is taken for a program's name;"
+            " leave out the quotes, or put sh -c before it"
+        )
     try:
         return manifest_of(Submission(command=command, **options))
     except UserError as error:

@@ -8,6 +8,7 @@ from lahar_api.kinds import JOB, NODE
 from lahar_api.node import Node
 from lahar_api.quantities import CPU, MEMORY, Amounts, parse_amounts, raise_to
 from lahar_api.requests import requests_in, template_usage
+from lahar_api.wording import some_of
 from lahar_client.connection import Connection, in_words
 from lahar_client.jobs.submission import GPU
 from lahar_kube.errors import ApiError
@@ -28,6 +29,17 @@ def with_remedy(error: ApiError, namespace: str) -> str:
     return (
         f"job {name} already exists, and keeps its name even after it ends;"
         f" choose another name, or first: lahar delete {name} -n {namespace}"
+    )
+
+
+def endless_pods(job: Job) -> str:
+    """Under Kubernetes' default restartPolicy, a training that has finished starts again, and keeps its GPUs."""
+    tasks = [task.name for task in job.spec.tasks if not (task.template.get("spec") or {}).get("restartPolicy")]
+    if not tasks:
+        return ""
+    return (
+        f"job {job.metadata.name} sets no restartPolicy for {some_of(tasks)}, so those pods restart even after they"
+        " succeed, and never finish; set it to Never, or to Always if you mean that"
     )
 
 

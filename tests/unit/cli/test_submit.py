@@ -31,6 +31,10 @@ def test_a_bare_variable_has_the_users_value(monkeypatch):
 
 MISTAKES = {
     "options for a file": (["job.yaml", "--queue=q"], "do not change a file"),
+    "a command without an image": (["--gpus=1", "--", "train"], "name its image with --image"),
+    "an option of sbatch": (["--image=i", "--gres=gpu:8"], "--gres is an option of Slurm; here, write --gpus"),
+    "a short option of sbatch": (["--image=i", "-N2"], "write --nodes"),
+    "any other unknown option": (["--image=i", "--gpu=1"], "--gpus"),
     "a command without dashes": (["--image=i", "python", "my train.py"], "--image i -- python 'my train.py'"),
     "a file beside a command": (["--image=i", "-f", "job.yaml", "--", "train"], "as in: --image i -- train"),
     "output of a real submission": (["--image=i", "-o", "yaml"], "--dry-run"),
@@ -47,6 +51,18 @@ def test_wrong_usage(arguments, words, tmp_path):
     code, out, err = call("lahar", "--kubeconfig", tmp_path / "none", "submit", *arguments)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert words in err
+
+
+@pytest.mark.parametrize("text", ["#!/bin/sh\n#SBATCH -N 2\nsrun train\n", "if a:\n  b: c: d\n"])
+def test_a_script_is_told_from_a_manifest(text, tmp_path):
+    (tmp_path / "job.sh").write_text(text)
+    code, _, err = call("lahar", "--kubeconfig", tmp_path / "none", "submit", tmp_path / "job.sh")
+    assert (code, "lahar submit --image IMAGE -- COMMAND" in err) == (1, True)
+
+
+def test_a_command_in_one_pair_of_quotes_gets_a_warning():
+    assert "no shell splits 'python train.py'" in call("lahar", *PRINT, "json", "--", "python train.py").err
+    assert call("lahar", *PRINT, "json", "--", "sh", "-c", "python train.py").err == ""
 
 
 def test_a_job_that_admission_would_refuse_is_not_printed():
