@@ -19,6 +19,7 @@ def test_a_booking_evicts_at_no_cost_in_retries_and_gives_the_node_back(cluster)
     assert "reservation paper has 1 node for queue nlp until" in lahar(cluster, "explain", "other").out
     row = lahar(cluster, "reservations", "--time-zone=Asia/Tokyo").out
     assert all(text in row for text in ("paper", "JST", "queue nlp", "1: n"))
+    eventually(lambda: lahar(cluster, "nodes", "-o", "json").json["items"][0]["state"], equals="Booked")
     cluster.delete("Reservation", "paper")
     cluster.expect_placed("other", 1)
     assert not cluster.status("Job", "other").get("retryCount")

@@ -73,7 +73,7 @@ function rackBox(rack, nodes, map, resource, podsOn) {
   const title = rack.name || (map.racks.length > 1 ? "In no rack" : "All nodes");
   const counts = dotted(
     rack.free !== null && `${number(rack.free)} free`,
-    `${number(rack.cordoned)} cordoned`,
+    (rack.cordoned > 0 || !rack.reserved) && `${number(rack.cordoned)} cordoned`, // The line has room for two counts.
     rack.unready > 0 && `${number(rack.unready)} not ready`,
     rack.reserved > 0 && `${number(rack.reserved)} reserved`,
   );
