@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Sequence
 
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object, timestamp
@@ -11,11 +12,12 @@ from lahar_scheduler.scheduler import OBSERVED_KINDS
 from lahar_simulator.snapshots import Snapshot
 
 
-class _ConfigMap(Object, frozen=True):
+class ConfigMap(Object, frozen=True):
     data: dict[str, str] = {}
 
 
-_CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", _ConfigMap)
+_CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", ConfigMap)
+_KEY = "scheduler.yaml"
 
 
 async def capture(connection: Connection) -> Snapshot:
@@ -24,8 +26,18 @@ async def capture(connection: Connection) -> Snapshot:
     found = await if_allowed(
         client.list(_CONFIG_MAP, labels="app.kubernetes.io/name=lahar", fields="metadata.name=lahar")
     )
-    configuration = found[0].data.get("scheduler.yaml") if found and len(found) == 1 else None
+    configuration = configuration_among(found or (), connection.warn)
     return Snapshot(timestamp(time.time()), configuration, [obj for objects in lists for obj in objects])
+
+
+def configuration_among(found: Sequence[ConfigMap], warn: Callable[[str], None]) -> str | None:
+    """Anybody can make a namesake of the chart's ConfigMap, so none of several that differ is believed."""
+    texts = {each.metadata.namespace: each.data[_KEY] for each in found if _KEY in each.data}
+    if len(set(texts.values())) > 1:
+        namespaces = ", ".join(sorted(texts))
+        warn(f"the scheduler's configuration is left out, as the ConfigMaps named lahar differ in: {namespaces}")
+        return None
+    return next(iter(texts.values()), None)
 
 
 async def _all_of(connection: Connection, kind: Kind[Object]) -> list[Object]:
