@@ -66,6 +66,7 @@ def test_a_job_from_submit_to_delete(cluster, tmp_path):
     assert lahar(cluster, "suspend", "train") == (0, "job/train suspended\n", "")
     assert "job train is Aborted" in lahar(cluster, "wait", "train").err
     assert lahar(cluster, "suspend", "train").out == "job/train unchanged: it is Aborted\n"
+    assert "resume it instead" in lahar(cluster, "requeue", "train").err
     assert lahar(cluster, "resume", "train") == (0, "job/train resumed\n", "")
     assert lahar(cluster, "wait", "train", "--for=running").code == 0
 
@@ -94,6 +95,7 @@ def test_a_newcomers_mistakes_get_a_next_step(cluster, tmp_path):
     code, _, err = lahar(cluster, "submit", saved(tmp_path, job("j", *tasks)))
     assert (code, "warning: job j sets no restartPolicy for trainer, so" in err) == (0, True)
     assert "for the queue, write queue/default" in lahar(cluster, "explain", "default").err
+    assert "other kinds than jobs need kubectl" in lahar(cluster, "delete", "reservation/r").err
 
 
 def test_watching(cluster, tmp_path):
@@ -116,6 +118,7 @@ def test_watching(cluster, tmp_path):
         eventually(used, "the queue empties", equals=["0"])
         eventually(lambda: "Completed" in jobs(), "the change is printed")
         assert "cannot be suspended: it is Completed" in lahar(cluster, "suspend", "train").err
+        assert all("delete it and submit it" in lahar(cluster, verb, "train").err for verb in ("resume", "requeue"))
         cluster.delete("Job", "train")
         eventually(lambda: "Deleted" in jobs(), "the deletion is printed")
 

@@ -27,6 +27,7 @@ from lahar_client.steering import amend, send_command, until_handled
 from lahar_kube.errors import ApiError
 
 _SUSPENDED = ("Aborting", "Aborted")
+_RUN_AGAIN = "to run it again, delete it and submit it anew"
 
 
 class _CannotBeDone(UserError):
@@ -96,6 +97,9 @@ class Suspend(Action):
 class Resume(Action):
     verb, done = "resume", "resumed"
 
+    def objection(self, job: Job) -> str:
+        return (why := super().objection(job)) and f"{why}; {_RUN_AGAIN}"
+
     def needless(self, job: Job) -> str:
         return f"it is {job.status.state.phase or 'Pending'}" * (job.status.state.phase in UNDER_WAY)
 
@@ -154,7 +158,9 @@ class Requeue(_KnowsWhoRuns):
     verb, done = "requeue", "requeued"
 
     def objection(self, job: Job) -> str:
-        return "" if job.status.state.phase in UNDER_WAY else _its_phase(job)
+        if (phase := job.status.state.phase) in UNDER_WAY:
+            return ""
+        return f"{_its_phase(job)}; {'resume it instead' if phase in _SUSPENDED else _RUN_AGAIN}"
 
     def needless(self, job: Job) -> str:
         phase = job.status.state.phase

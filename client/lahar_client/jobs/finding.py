@@ -8,7 +8,7 @@ from lahar_api.kinds import DEVICE_CLASS, JOB, POD, POD_GROUP, QUEUE, RESOURCE_C
 from lahar_api.pod import Pod
 from lahar_api.queue import Queue
 from lahar_api.replicas import group_name
-from lahar_client.connection import Connection, if_allowed, if_available
+from lahar_client.connection import Connection, NotFound, if_allowed, if_available
 from lahar_client.views.claimed_gpus import NO_CLAIMS, ClaimedGpus, claims_in
 from lahar_client.views.explanations import Explanation, explain_job
 
@@ -23,7 +23,10 @@ def bare_name(typed: str) -> str:
 
 async def jobs_named(connection: Connection, names: Sequence[str]) -> list[Job]:
     """All are found before any is acted on, so that a mistyped name changes nothing."""
-    return [await connection.require(JOB, name) for name in dict.fromkeys(map(bare_name, names))]
+    bare = dict.fromkeys(map(bare_name, names))
+    if other := next((name for name in bare if "/" in name), None):
+        raise NotFound(f'job "{other}" not found: a namespace goes after -n, and other kinds than jobs need kubectl')
+    return [await connection.require(JOB, name) for name in bare]
 
 
 def pod_selector(job: Job) -> str:
