@@ -7,7 +7,7 @@ import asyncio
 import gc
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from dataclasses import replace
 
 import uvloop
@@ -20,9 +20,13 @@ from lahar_api import keys, kinds
 from lahar_api.errors import UserError
 from lahar_api.meta import Json, Object
 from lahar_api.pod import Pod
+from lahar_kube.store import Store
+from lahar_kube.writer import Writer
+from lahar_operator.scheduling.applying import Applier
 from lahar_operator.scheduling.time_slices import TimeSlices
 from lahar_sandbox.nodes import RACK_LABEL
 from lahar_scheduler.configuration import SHIPPED, parse_configuration
+from lahar_scheduler.plan import Evict
 from lahar_scheduler.profiles import GPU_CLUSTER
 from lahar_scheduler.scheduler import Scheduler
 from lahar_server.process import collect_garbage_rarely
@@ -33,6 +37,16 @@ _ENDINGS = 21
 _PATIENCE_SECONDS = 60
 
 
+async def _holds_during(work: Coroutine[None, None, None]) -> list[float]:
+    task, holds = asyncio.create_task(work), []
+    while not task.done():
+        start = time.process_time()
+        await asyncio.sleep(0)
+        holds.append(time.process_time() - start)
+    await task
+    return holds
+
+
 class _Core:
     """A scheduler that runs in time slices, as in the operator."""
 
@@ -41,6 +55,7 @@ class _Core:
         self._slices = TimeSlices()
         self.scheduler = Scheduler(policy, checkpoint=self._slices.checkpoint)
         self.holds: list[float] = []  # Of the last `run`: the times between the turns of another task.
+        self.evictions: list[Evict] = []
         self._now = NOW
         self._expected: list[str] = []
         self.run(objects)
@@ -49,16 +64,8 @@ class _Core:
         """Show it the objects, and run cycles until it has nothing more to do. Return the seconds."""
         for obj in objects:
             self.scheduler.observe(obj)
-        uvloop.run(self._watch())
+        self.holds = uvloop.run(_holds_during(self._slices.run(self._cycles)))
         return sum(self.holds)
-
-    async def _watch(self) -> None:
-        cycles, self.holds = asyncio.create_task(self._slices.run(self._cycles)), []
-        while not cycles.done():
-            start = time.process_time()
-            await asyncio.sleep(0)
-            self.holds.append(time.process_time() - start)
-        await cycles
 
     def _cycles(self) -> None:
         """Time passes only while pods that are expected lack nodes: the scheduler spaces out costly attempts."""
@@ -66,7 +73,8 @@ class _Core:
             if deadline > self._now and not self._unplaced():
                 return
             self._now = max(self._now, deadline)
-            for _ in self.scheduler.decide(self._now):
+            for step in self.scheduler.decide(self._now):
+                self.evictions += (each for each in step if isinstance(each, Evict))
                 self._slices.pause()
 
     def _unplaced(self) -> int:
@@ -179,12 +187,22 @@ def _succeeded(pod: Pod) -> Pod:
 
 
 def _victims(subject: str, size: Size) -> _Core:
-    """One urgent gang takes whole nodes, and so evicts 20,000 pods at the full size."""
+    """One urgent gang takes whole nodes, and so evicts 20,000 pods at the full size. The writes count too."""
     core, count = _Core(subject, PREEMPTING, [*cluster(size.nodes), *running_gangs(size)]), max(1, size.nodes // 8)
     containers = workloads.pod_spec(NODE_CPUS)["containers"]
     group = URGENT_GROUP | {"minResources": {"cpu": str(count * NODE_CPUS)}}
     core.place(gang("job", [URGENT_POD | {"containers": containers}] * count, group))
+    core.holds += uvloop.run(_holds_during(_write(core.evictions)))
     return core
+
+
+async def _write(evictions: list[Evict]) -> None:
+    """The operator's part, on the same event loop, with an API server that takes no time."""
+    writer = Writer(lambda _: asyncio.sleep(0))
+    writing = asyncio.create_task(writer.run())
+    async with asyncio.TaskGroup() as tasks:
+        Applier(Store(), writer, [kinds.POD], lambda *_: None).apply(evictions, tasks)
+    writing.cancel()
 
 
 def _restart(subject: str, size: Size) -> _Core:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import assert_never
 from weakref import WeakValueDictionary
@@ -29,6 +29,7 @@ from lahar_scheduler.direct_start import PROPOSED
 log = logging.getLogger(__name__)
 
 PLUGIN_LOG_SECONDS = 10
+EVICTIONS_AT_ONCE = 256  # For one gang. Beginning 20,000 together would hold the event loop for over a second.
 
 
 @dataclass(slots=True)
@@ -208,7 +209,12 @@ class Applier:
                         pod, f"failed to record whom it makes room for: {failures[0].error}", of_an_eviction=True
                     )
             return
-        await asyncio.gather(*map(self._evict_one, moves.evictions))
+        left = iter(moves.evictions)
+        await asyncio.gather(*(self._evict_in_turn(left) for _ in moves.evictions[:EVICTIONS_AT_ONCE]))
+
+    async def _evict_in_turn(self, evictions: Iterator[plan.Evict]) -> None:
+        for eviction in evictions:
+            await self._evict_one(eviction)
 
     async def _victim(self, eviction: plan.Evict) -> Pod | None:
         if self._direct and eviction.pod.metadata.uid == PROPOSED:

@@ -1,6 +1,7 @@
 """The order in which the scheduler's decisions are sent, and what it hears back."""
 
 import asyncio
+from unittest import mock
 
 import pytest
 
@@ -16,7 +17,7 @@ from lahar_kube.errors import ApiError
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.scheduling import writes
-from lahar_operator.scheduling.applying import Applier
+from lahar_operator.scheduling.applying import EVICTIONS_AT_ONCE, Applier
 from lahar_scheduler.plan import Bind, BindClaim, Evict, Nominate, Release, ReportGroup, ReserveDevices
 
 A, B = (Pod(ObjectMeta(name, "ns", f"uid-{name}", "1")) for name in "ab")
@@ -132,3 +133,23 @@ def test_released_pods_are_named_before_they_are_deleted():
         {keys.RELEASED_PODS: "a:uid-a,b:uid-b"}
     ]
     assert change.then[:2] == [Delete(POD, A), Delete(POD, B)]
+
+
+def test_very_many_evictions_are_not_all_begun_at_once():
+    victims = [Pod(ObjectMeta(f"p{n}", "ns", f"uid-{n}", "1")) for n in range(EVICTIONS_AT_ONCE + 50)]
+    begun_at_each_delete = []
+
+    async def send(change):
+        if isinstance(change, Delete):
+            begun_at_each_delete.append(begun.call_count)
+
+    async def main():
+        writer = Writer(send)
+        running = asyncio.create_task(writer.run())
+        async with asyncio.TaskGroup() as tasks:
+            Applier(Store(), writer, [POD], print).apply([Evict(pod, GROUP, "preempt", "") for pod in victims], tasks)
+        running.cancel()
+
+    with mock.patch.object(writes, "evict", side_effect=writes.evict) as begun:
+        asyncio.run(main())
+    assert (begun_at_each_delete[0], len(begun_at_each_delete)) == (EVICTIONS_AT_ONCE, len(victims))
