@@ -1,5 +1,7 @@
 """Jobs that each hold a part of a ResourceQuota would wait for each other for ever, so all but one give way."""
 
+from collections.abc import Iterator
+
 from lahar_api.job import Job
 from lahar_api.kinds import JOB, POD_GROUP, RESOURCE_QUOTA
 from lahar_api.podgroup import PodGroup
@@ -25,9 +27,10 @@ def cause_to_give_way(job: Job, attempt: Attempt, store: Store) -> Why | None:
         add_to(rest, quota_usage(pod), -1)
     if not (shortage := _shortage(job, rest, store, counting_use=True)):
         return None
-    rivals = [each for each in store.find(OVER_QUOTA, job.metadata.namespace) if each.key != job.key and _waits(each)]
-    older = (each for each in rivals if (each.metadata.created, each.key) < (job.metadata.created, job.key))
-    if not rivals or (_could_fit(job, store) and not any(_could_fit(each, store) for each in older)):
+    age = job.metadata.created, job.key
+    older = (each for each in _rivals(job, store) if (each.metadata.created, each.key) < age)
+    is_alone = next(_rivals(job, store), None) is None
+    if is_alone or (_could_fit(job, store) and not any(_could_fit(each, store) for each in older)):
         return None
     return Why(QUOTA_EXCEEDED, f"{shortage}; it makes no pods until there is room for its whole minAvailable")
 
@@ -37,6 +40,11 @@ def has_room_for(job: Job, group: PodGroup, store: Store) -> bool:
     if not store.find(_UNSCOPED, job.metadata.namespace):
         return True
     return not _shortage(job, parse_amounts(group.spec.min_resources), store, counting_use=True)
+
+
+def _rivals(job: Job, store: Store) -> Iterator[Job]:
+    """Thousands of jobs can wait for one quota, and each of them asks every few seconds. The first mostly decides."""
+    return (each for each in store.find(OVER_QUOTA, job.metadata.namespace) if each.key != job.key and _waits(each))
 
 
 def _waits(job: Job) -> bool:

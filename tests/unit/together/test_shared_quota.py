@@ -1,11 +1,13 @@
 """Jobs that each get a part of a ResourceQuota must not wait for each other for ever."""
 
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
 from lahar_api.kinds import JOB, POD, RESOURCE_QUOTA
 from lahar_kube.errors import ApiError
+from lahar_operator.jobs import quotas
 from tests.e2e.support.objects import job, task
 from tests.unit.operator.jobs.bench import policy
 from tests.unit.together.objects import is_finished
@@ -66,3 +68,17 @@ def test_a_job_that_is_larger_than_the_quota_keeps_no_other_out(world):
     assert standing(world) == [("Pending", "QuotaExceeded")]
     submit(world, "small", 2)
     assert standing(world) == [("Pending", "QuotaExceeded"), ("Running", None)]
+
+
+def test_a_job_that_waits_for_the_quota_does_not_look_at_all_the_others(world):
+    submit(world, "first", MOST_PODS)
+    for number in range(20):
+        world.clock.advance(1)
+        submit(world, f"j{number}", 2)
+    world.clock.advance(10)
+    with (
+        mock.patch.object(quotas, "_waits", side_effect=quotas._waits) as looks,
+        mock.patch.object(quotas, "cause_to_give_way", side_effect=quotas.cause_to_give_way) as runs,
+    ):
+        world.clock.advance(5)
+    assert 19 <= runs.call_count <= looks.call_count < 8 * runs.call_count
