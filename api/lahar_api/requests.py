@@ -15,7 +15,8 @@ def pod_requests(pod: Pod) -> Amounts:
 
     Requests default to limits, as the API server defaults them, so a template counts like its pods.
     """
-    total = _over_containers(pod.spec, lambda container: _container_requests(pod, container))
+    statuses = {status.name: status for status in pod.status.all_containers}
+    total = _over_containers(pod.spec, lambda each: _container_requests(pod, each, statuses.get(each.name)))
     if whole := pod.spec.resources:
         for resource, amount in parse_amounts(whole.limits).items():
             if resource not in total or resource.startswith("hugepages-"):
@@ -79,12 +80,9 @@ def _over_containers(spec: PodSpec, amounts_of: Callable[[Container], Amounts]) 
     return running
 
 
-def _container_requests(pod: Pod, container: Container) -> Amounts:
+def _container_requests(pod: Pod, container: Container, status: ContainerStatus | None) -> Amounts:
     wanted = parse_amounts(container.resources.limits | container.resources.requests)
-    for status in pod.status.all_containers:
-        if status.name == container.name:
-            return _held(pod, wanted, status)
-    return wanted
+    return _held(pod, wanted, status) if status else wanted
 
 
 def _held(pod: Pod, wanted: Amounts, status: ContainerStatus | PodStatus) -> Amounts:

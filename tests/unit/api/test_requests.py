@@ -1,7 +1,9 @@
+from unittest import mock
+
 import msgspec
 import pytest
 
-from lahar_api.pod import Pod
+from lahar_api.pod import Pod, PodStatus
 from lahar_api.requests import pod_requests, quota_usage, requests_in
 
 GPU = "nvidia.com/gpu"
@@ -72,3 +74,11 @@ def test_a_pod_with_only_limits_counts_as_a_quota_counts_it():
 def test_only_what_nodes_offer_is_a_request():
     usage = {f"requests.{GPU}": 1, "requests.storage": 5, "fast.storageclass.storage.k8s.io/requests.storage": 5}
     assert requests_in(usage) == {GPU: 1}
+
+
+def test_the_statuses_are_gone_through_once_however_many_containers_there_are():
+    containers = [cpus("1", name=f"c{number}") for number in range(50)]
+    many = pod(*containers, status={"containerStatuses": [*containers[:-1], cpus("3", name="c49")]})
+    statuses = mock.PropertyMock(return_value=many.status.all_containers)
+    with mock.patch.object(PodStatus, "all_containers", statuses):
+        assert (pod_requests(many), statuses.call_count) == ({"cpu": 52_000}, 1)
