@@ -24,7 +24,7 @@ from lahar_scheduler.shares.gates import lift_gates
 from lahar_scheduler.shares.idle import idle_limits, is_contended
 from lahar_scheduler.shares.limits import Limit
 from lahar_scheduler.shares.promises import make_promise, promised_limits, review_promise
-from lahar_scheduler.state.effort import STEPS_PER_SIGNATURE
+from lahar_scheduler.state.effort import PENDING_PODS_PER_STEP, STEPS_PER_SIGNATURE
 from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.lifecycle import Event, Fit
 from lahar_scheduler.state.pod_states import GATED
@@ -112,6 +112,7 @@ class Attempt:
         if failure:
             signatures = len({member.signature for member in gang.members.pending})
             steps = cluster.pods.steps - before + STEPS_PER_SIGNATURE * signatures + len(gang.members.subgroups)
+            steps += len(gang.members.pending) // PENDING_PODS_PER_STEP
             gang.waiting.defer_attempt(cluster.effort.charge(gang.namespace, steps, cluster.now))
         return failure
 

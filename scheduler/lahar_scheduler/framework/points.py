@@ -296,7 +296,7 @@ class PreemptionRule(Protocol):
     def allows(self, victim: Member, theirs: Gang) -> bool: ...
 
     def outranks(self, mate: Member) -> bool:
-        """Whether the pods to be placed may take the node of another pod of their own gang."""
+        """Whether the pods to be placed may take the node of another pod of their own gang, of lower priority."""
 
     def reason(self, theirs: Gang) -> str:
         """Say why that gang loses pods, or nothing if this rule is not why."""

@@ -12,11 +12,13 @@ from lahar_scheduler.state.nodes import Floats
 from lahar_scheduler.state.transaction import Transaction
 
 
-def could_evict_enough(handle: Handle, gang: Gang, lacking: Floats, freed: Callable[[Gang], Floats]) -> bool:
+def could_evict_enough(
+    handle: Handle, gang: Gang, lacking: Floats, freed: Callable[[Gang], Floats], at_most: Callable[[Gang], Floats]
+) -> bool:
     """Whether the gang may evict pods that make up for all that lacks. Nothing is changed.
 
-    `freed` is asked about a gang that has just lost pods in a trial. Each gang is first tried alone, because small
-    victims could use up a queue's excess and so shield a large one.
+    `freed` is asked about a gang that has just lost pods in a trial. A gang that might do by itself, going by
+    `at_most`, is first tried alone, because small victims could use up a queue's excess and so shield a large one.
     """
     if not (handle.policy.evictions and may_evict(handle.cluster, gang, members := list(gang.members.pending))):
         return False
@@ -29,6 +31,9 @@ def could_evict_enough(handle: Handle, gang: Gang, lacking: Floats, freed: Calla
             possible: list[Gang] = []
             for alone in (True, False):
                 for theirs in entitlement.victim_gangs(with_elastic=False) if alone else possible:
+                    if alone and (total + at_most(theirs) - counted.get(theirs, 0) < lacking).any():
+                        possible.append(theirs)
+                        continue
                     mark = transaction.mark()
                     if not sum(map(victims.take, theirs.members)):
                         continue

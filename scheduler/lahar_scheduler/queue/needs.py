@@ -23,7 +23,7 @@ def need_of(handle: Handle, gang: Gang) -> Need | None:
     members, evicts = gang.members, bool(handle.policy.evictions)
     if gang.assumed or not (members.pending and gang.queue) or is_special(handle, gang):
         return None
-    if (evicts and gang.usage.allocated.get(PODS)) or any(hook(gang) for hook in handle.hooks.alternatives):
+    if (evicts and _may_outrank_its_own(gang)) or any(hook(gang) for hook in handle.hooks.alternatives):
         return None  # It could evict pods of its own, or ask for something else.
     requests = [signature.requests for signature in {member.signature for member in members.pending}]
     count, names = max(1, members.minimum.pods - members.counted), {name for each in requests for name in each}
@@ -35,6 +35,13 @@ def need_of(handle: Handle, gang: Gang) -> Need | None:
         return None  # What it may reclaim depends on the resources of the pods that are chosen.
     smallest = {name: min(each.get(name, 0) for each in requests) for name in names}
     return Need({name: count * amount for name, amount in smallest.items()}, smallest, unadmitted)
+
+
+def _may_outrank_its_own(gang: Gang) -> bool:
+    if not gang.usage.allocated.get(PODS):
+        return False
+    highest = max(member.priority for member in gang.members.pending)
+    return any(member.state.stays and member.priority < highest for member in gang.members)
 
 
 class Offer:

@@ -31,6 +31,7 @@ class _Entry:
     band: Hashable
     explained_at: int  # The value of `Changes.count` when its reason was worded.
     infeasible_at: object  # What the nodes were like when it could not fit even the empty cluster.
+    absent: list[str]  # The resources that it needs, and of which the cluster had none.
     on_sums: bool = True  # How it was judged when it was activated, and so is again before its attempt.
 
 
@@ -76,11 +77,14 @@ class Unschedulable:
         """Return the next of the gang's former equivalence class, if it has left that."""
         handle, old, need = self._handle, self._entries.get(gang), need_of(self._handle, gang)
         key, order = equivalence_class(handle, gang), own_order(handle, gang)
-        resources, lifecycle = need and tuple(map(frozenset, need)), gang.lifecycle
-        claim = gang.priority, gang.ready, lifecycle.eviction is None  # These decide whom it may evict.
-        band = gang.pools, claim, lifecycle.left_out_of_shares, resources
+        lifecycle, total = gang.lifecycle, handle.nodes.total
         infeasible_at = self._nodes_now() if lifecycle.fit is Fit.INFEASIBLE else None
-        entry = _Entry(key, order, need, band, handle.cluster.changes.count if explained else -1, infeasible_at)
+        absent = [name for name, n in need.total.items() if n and not total.get(name)] if need and infeasible_at else []
+        need = None if absent else need  # Users can name any number of such resources, and each would make a band.
+        resources = need and tuple(map(frozenset, need))
+        claim = gang.priority, gang.ready, lifecycle.eviction is None  # These decide whom it may evict.
+        band = gang.pools, claim, lifecycle.left_out_of_shares, resources, bool(absent)
+        entry = _Entry(key, order, need, band, handle.cluster.changes.count if explained else -1, infeasible_at, absent)
         if not (old and (old.equivalence_class, old.order) == (key, order)):
             successor = self.remove(gang)
             self._entries[gang] = entry
@@ -130,6 +134,8 @@ class Unschedulable:
             if (entry := self._entries.get(gang)) is None:
                 continue
             on_sums = found < _TRIED_ON_SUMS
+            if entry.absent and not (on_sums or all(map(self._handle.nodes.total.get, entry.absent))):
+                continue
             if entry.need and judged_at != (changes.count, on_sums):
                 judged_at, least = (changes.count, on_sums), band.least()
                 offer = Offer(self._handle, gang, least.total)

@@ -171,7 +171,17 @@ def _could_evict(handle: Handle, gang: Gang, short: list[_Account]) -> bool:
     if any(each.needed > each.budget.amount for each in short):
         return False
     lacking = np.array([each.taken + each.needed - each.budget.amount for each in short])
-    return could_evict_enough(handle, gang, lacking, lambda one: np.array([_freed(one, each.budget) for each in short]))
+    return could_evict_enough(
+        handle,
+        gang,
+        lacking,
+        freed=lambda one: np.array([_freed(one, each.budget) for each in short]),
+        at_most=lambda one: np.array([_held_or_promised(one, each.budget.resource) for each in short]),
+    )
+
+
+def _held_or_promised(theirs: Gang, resource: str) -> int:
+    return theirs.entry.held.get(resource, 0) + theirs.entry.unmet.get(resource, 0) if theirs.entry else 0
 
 
 def _freed(theirs: Gang, budget: Budget) -> float:

@@ -60,7 +60,7 @@ class Neighbours:
     def add_signature(self, signature: Signature) -> None:
         for rule in signature.rules:
             if (selection := self.selections.get(rule.key)) is None:
-                selection = self.selections[rule.key] = Selection(rule.tests)
+                selection = self.selections[rule.key] = Selection(rule.tests, self._filed_under)
                 for namespace, label in product(selection.namespaces, selection.labels):
                     self._indexes[namespace].selections[label].add(selection)
                 self._populate(selection)
@@ -120,6 +120,10 @@ class Neighbours:
             _tally(addresses, port.address, member, sign)
             if not addresses:
                 del self.ports[port.protocol, port.number]
+
+    def _filed_under(self, namespace: str | None, label: Label) -> int:
+        index = self._indexes.get(namespace)
+        return len(index.selections.get(label, ())) if index else 0
 
     def _populate(self, selection: Selection) -> None:
         for namespace, label in product(selection.namespaces, selection.labels):

@@ -1,7 +1,10 @@
 """Counts, by node, of the pods that some rule is about."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from lahar_api.selectors import LabelSelector
 from lahar_scheduler.state.nodes import Floats, Integers, Rows
 from lahar_scheduler.state.signatures import PodTest
 
@@ -70,11 +73,12 @@ class Tally:
 class Selection:
     """The pods that pass some tests, and the placed pods that have a rule about them."""
 
-    def __init__(self, tests: tuple[PodTest, ...]) -> None:
+    def __init__(self, tests: tuple[PodTest, ...], filed_under: Callable[[str | None, Label], int]) -> None:
+        """`filed_under` counts the selections that a namespace's index has for a label."""
         self.tests = tests
-        self.labels = _index_labels(tests)
         # Each passing pod is in exactly one of these; None stands for every namespace.
         self.namespaces = (None,) if tests[0].namespace_labels else tuple(dict.fromkeys(tests[0].namespaces))
+        self.labels = index_labels(tests[0].labels, lambda label: filed_under(self.namespaces[0], label))
         if len(self.namespaces) * len(self.labels) > _MOST_ENTRIES:
             self.labels = [None]
         self.users = 0
@@ -82,14 +86,14 @@ class Selection:
         self.owners: dict[tuple[str, str, int], Tally] = {}  # By the rule's kind, node label and weight.
 
 
-def _index_labels(tests: tuple[PodTest, ...]) -> list[Label | None]:
-    """Return labels of which each passing pod has exactly one; None stands for every pod."""
-    selector = tests[0].labels
+def index_labels(selector: LabelSelector | None, filed_under: Callable[[Label], int]) -> list[Label | None]:
+    """Return labels of which each passing pod has exactly one; None stands for every pod.
+
+    It takes the least used, so that selectors which share one label and differ in another are told apart.
+    """
     if selector is None:
         return []
-    if selector.match_labels:
-        return [min(selector.match_labels.items())]
-    for requirement in selector.match_expressions:
-        if requirement.operator == "In":
-            return [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
-    return [None]
+    choices = [[label] for label in sorted(selector.match_labels.items())]
+    lists = (each for each in selector.match_expressions if each.operator == "In")
+    choices += ([(each.key, value) for value in dict.fromkeys(each.values)] for each in lists)
+    return [*min(choices, key=lambda labels: len(labels) + sum(map(filed_under, labels)))] if choices else [None]

@@ -2,14 +2,20 @@
 
 from unittest.mock import patch
 
+import pytest
+
 from lahar_api.limits import MAX_POD_RULES
+from lahar_api.selectors import LabelSelector
 from lahar_scheduler import attempt
 from lahar_scheduler.planning import planner
+from lahar_scheduler.preemption.victims import Victims
 from lahar_scheduler.profiles import GPU_CLUSTER
+from lahar_scheduler.state import effort
 from lahar_scheduler.state.neighbours import Neighbours
 from lahar_scheduler.state.nodes import NodeTable
 from lahar_scheduler.state.signatures import Signature
-from tests.e2e.support.objects import job, node, pod, pod_group, task
+from tests.e2e.support.objects import job, node, pod, pod_group, priority_class, task
+from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, gang, world_of
 from tests.unit.scheduler.world import World
 from tests.unit.webhooks.test_size_limits import claims, terms
 
@@ -162,3 +168,66 @@ def test_a_costly_search_for_a_plan_is_deferred_too():
         assert searches.call_count == 1
         world.wait(60)
         assert searches.call_count > 1
+
+
+def attempts_when_a_pod_ends(world):
+    world.run(job("neighbour", task("w"))).wait(30)
+    with counting(attempt.Attempt, "run") as attempts:
+        world.finish("neighbour").cycle()
+    return attempts.call_count
+
+
+def test_gangs_that_ask_for_resources_which_no_node_has_are_not_all_tried_again():
+    def asking(number):
+        containers = [{"name": "c", "resources": {"limits": {f"example.com/r{number}": "1"}}}]
+        return job(f"j{number}", task("w", pod={"containers": containers}))
+
+    world = World(*nodes(1), *map(asking, range(60)), conf=GPU_CLUSTER)
+    assert attempts_when_a_pod_ends(world) < 35
+    world.patch("Node", "n0", {"status": {"allocatable": {"example.com/r59": "1"}}})
+    assert world.settle().counts.get("j59") == 1
+
+
+def test_running_gangs_whose_spare_pods_cannot_start_are_not_all_tried_again():
+    jobs = (elastic(f"j{number}", 2, queue="full") for number in range(60))
+    world = world_of(conf("capacity", actions="preempt"), node("n", cpu=100), cpu_queue("full", capability=60), *jobs)
+    assert attempts_when_a_pod_ends(world) < 25
+    world.patch("Queue", "full", {"spec": {"capability": {"cpu": "90"}}})
+    assert sum(world.settle().counts[f"j{number}"] for number in range(60)) == 90
+
+
+def test_very_many_waiting_pods_make_an_attempt_costly():
+    with patch.object(effort, "_LEAST_STEPS", 100):
+        world = World(*nodes(1), elastic("wide", 400), priority_class("low", 1)).run()
+    assert world.scheduler.cluster.effort.charge("ns", 1000, world.now) > effort.Effort().charge("ns", 1000, world.now)
+
+
+def test_terms_that_share_a_label_are_filed_under_the_one_in_which_they_differ():
+    spec = one_on_each_node("j")
+    spec["affinity"]["podAntiAffinity"][REQUIRED][0]["matchLabelKeys"] = ["volcano.sh/task-index"]
+    with counting(Neighbours, "_offer") as offers:
+        assert World(node("n", cpu=100), job("j", task("w", 100, pod=spec))).run().counts == {"j": 100}
+    assert offers.call_count < 100 * 10
+
+
+@pytest.mark.parametrize("budgets", ["one for all", "one for each"])
+def test_a_victim_is_compared_neither_with_every_budget_nor_with_every_earlier_victim(budgets):
+    def budget(name, **labels):
+        parts = {"spec": {"selector": {"matchLabels": labels}}, "status": {"disruptionsAllowed": 60}}
+        return {"kind": "PodDisruptionBudget", "metadata": {"name": name}} | parts
+
+    names = [f"j{number}" for number in range(60)]
+    each = [budget(name, app="x", own=name) for name in names] if budgets == "one for each" else [budget("b", app="x")]
+    jobs = (gang(name, labels={"app": "x", "own": name}) for name in names)
+    world = world_of(conf("capacity", actions="gangpreempt"), node("n", cpu=60), *jobs, *each)
+    with counting(LabelSelector, "matches") as tests, counting(Victims, "take") as takes:
+        assert len(world.run(gang("high", cpu=60, priority="high")).evicted) == 60
+    assert tests.call_count < 10 * takes.call_count
+
+
+def test_admission_does_not_try_to_evict_every_gang_of_a_full_cluster():
+    jobs = (gang(f"j{number}") for number in range(60))
+    world = world_of(conf("overcommit", "capacity", actions="gangpreempt"), node("n", cpu=60), *jobs)
+    with counting(Victims, "take") as takes:
+        assert len(world.run(gang("high", cpu=2, priority="high")).evicted) == 2
+    assert takes.call_count < 40
