@@ -19,6 +19,7 @@ MAX_HOST_PORTS = 256
 MAX_LABELS = 256
 MAX_RESOURCE_NAMES = 64  # In a pod, and in a whole gang.
 MAX_GANG_RULES = 25_000  # Each pod's rules and host ports are checked against all nodes as it is placed.
+MAX_TERM_TESTS = 250_000  # Distinct terms times pods, in a gang with more distinct terms than one pod may have.
 MAX_PARTITIONS = 5_000
 MAX_SUBGROUP_POLICIES = 100  # A Job has one for each task with partitions.
 MAX_POLICIES = 300  # In one list. There are 255 exit codes.

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from lahar_api import keys, limits
+from lahar_api.affinity import PodAffinityTerm, SpreadConstraint
 from lahar_api.findings import Finding
 from lahar_api.job import JobSpec
 from lahar_api.meta import Json
@@ -56,6 +58,9 @@ def gang_excess(pods: Sequence[tuple[PodSpec, int]], minimum: int) -> Iterator[F
     most = min(sum(each * count for each, count in rules), minimum * max((each for each, _ in rules), default=0))
     what = "pod affinity terms, spread constraints and host ports in the pods that start together"
     yield from _past("spec.tasks", most, what, limits.MAX_GANG_RULES)
+    if (terms := _distinct_terms(pods)) > limits.MAX_POD_RULES:
+        what = f"tests of {terms:,} distinct affinity terms and spread constraints on each of the pods"
+        yield from _past("spec.tasks", terms * sum(count for _, count in pods), what, limits.MAX_TERM_TESTS)
     names = {name for spec, _ in pods for name in _resource_names(spec)}
     yield from _past("spec.tasks", len(names), "kinds of resource in all pods", limits.MAX_RESOURCE_NAMES)
 
@@ -140,6 +145,28 @@ def _tests(selector: LabelSelector | None, label_keys: Sequence[str]) -> Iterato
 
 def _values(requirements: Iterable[Requirement]) -> list[Sequence[str]]:
     return [each.values for each in requirements]
+
+
+def _distinct_terms(pods: Sequence[tuple[PodSpec, int]]) -> int:
+    """Each may be about all the gang's pods. One that means "all replicas but this" differs for every replica."""
+    alike: set[bytes] = set()
+    per_replica = 0
+    for spec, count in pods:
+        alike.update(_as_written(each, each.match_label_keys) for each in spec.topology_spread_constraints)
+        for affinity in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity):
+            for term in (*affinity.required, *(each.pod_affinity_term for each in affinity.preferred)):
+                if keys.TASK_INDEX in term.mismatch_label_keys:
+                    per_replica += count
+                else:
+                    alike.add(_as_written(term, (*term.match_label_keys, *term.mismatch_label_keys)))
+    return len(alike) + per_replica
+
+
+def _as_written(term: PodAffinityTerm | SpreadConstraint, label_keys: Sequence[str]) -> bytes:
+    """Leave out the pod's own values of these keys, which the API server adds, so that pods count like a template."""
+    selector, added = term.label_selector or LabelSelector(), set(label_keys)
+    written = tuple(each for each in selector.match_expressions if each.key not in added)
+    return msgspec.json.encode(replace(term, label_selector=LabelSelector(selector.match_labels, written)))
 
 
 def _rules(spec: PodSpec) -> int:

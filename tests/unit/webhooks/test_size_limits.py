@@ -6,7 +6,8 @@ import pytest
 from lahar_api import limits
 from lahar_api.job_defaults import with_defaults
 from lahar_api.jobflow import JobFlow, JobTemplate
-from lahar_api.oversize import group_excess
+from lahar_api.oversize import gang_excess, group_excess
+from lahar_api.pod import PodSpec
 from lahar_api.podgroup import PodGroupSpec
 from lahar_webhooks.jobs.rules import job_findings
 from lahar_webhooks.jobs.updates import update_findings
@@ -147,3 +148,30 @@ def test_the_templates_of_a_flow_are_limited_together():
 
     assert size_findings(flow(20), templates) == []
     assert "past the limit of 4 MiB" in size_findings(flow(21), templates)[0].message
+
+
+def test_a_job_of_many_distinct_terms_is_refused_even_if_few_of_its_pods_start_together():
+    def distinct(tasks):
+        each = (task(f"t{n}", minAvailable=0, pod=terms(25, namespaces=[f"n{n}"])) for n in range(tasks))
+        return errors(job_findings(defaulted(job("j", *each, minAvailable=1))))
+
+    assert distinct(100) == []
+    assert "255,025 tests of 2,525 distinct affinity terms" in distinct(101)[0]
+    assert errors(job_findings(defaulted(job("j", *(task(f"t{n}", pod=terms(25)) for n in range(101)))))) == []
+
+
+def test_a_term_about_all_the_other_replicas_is_distinct_for_each():
+    def replicas(count):
+        spec = terms(1, mismatchLabelKeys=["volcano.sh/task-index"])
+        return errors(job_findings(defaulted(job("j", task("w", count, pod=spec)))))
+
+    assert replicas(500) == []
+    assert "501 distinct affinity terms" in replicas(501)[0]
+
+
+def test_the_values_that_the_api_server_adds_for_match_label_keys_make_no_distinct_terms():
+    def partition(number):
+        own = {"matchExpressions": [{"key": "partition", "operator": "In", "values": [str(number)]}]}
+        return msgspec.convert(terms(1, labelSelector=own, matchLabelKeys=["partition"]), PodSpec), 8
+
+    assert not list(gang_excess([partition(number) for number in range(200)], 1600))
