@@ -41,6 +41,7 @@ def test_a_gang_with_devices_from_its_wait_to_its_end(cluster, tmp_path):
     assert [each["metadata"]["finalizers"] for each in cluster.items("ResourceClaim")] == [[DELETE_PROTECTION]] * 2
     eventually(lambda: cluster.status("Queue", "team").get("allocated", {}).get("deviceclass/gpu"), equals="4")
     assert "deviceclass/gpu" in commands.lahar(cluster, "queues").out
+    assert [each["gpus"] for each in commands.lahar(cluster, "jobs", "-o", "json").json["items"]] == [4]
 
     (asked := tmp_path / "jobs.yaml").write_text(yaml.safe_dump_all([wanting("two", "fits"), wanting("two", "waits")]))
     saved = tmp_path / "cluster.json"
