@@ -131,7 +131,7 @@ class Unschedulable:
         changes, offer, judged_at, found = self._handle.cluster.changes, None, None, 0
         for _, gang in list(band.gangs):
             self._handle.cluster.checkpoint()
-            if (entry := self._entries.get(gang)) is None:
+            if (entry := self._entries.get(gang)) is None or _waits_only_for_its_pods(gang):
                 continue
             on_sums = found < _TRIED_ON_SUMS
             if entry.absent and not (on_sums or all(map(self._handle.nodes.total.get, entry.absent))):
@@ -174,6 +174,11 @@ class Unschedulable:
         band.change(gang, entry, sign)
         if not band.gangs:
             del self._bands[entry.band]
+
+
+def _waits_only_for_its_pods(gang: Gang) -> bool:
+    """Capacity is of no use to it, and each pod that comes requeues it."""
+    return gang.lifecycle.admitted and not (gang.members or gang.job)
 
 
 def _is_enough(offer: Offer, gang: Gang, need: Need, *, on_sums: bool) -> bool:

@@ -231,3 +231,9 @@ def test_admission_does_not_try_to_evict_every_gang_of_a_full_cluster():
     with counting(Victims, "take") as takes:
         assert len(world.run(gang("high", cpu=2, priority="high")).evicted) == 2
     assert takes.call_count < 40
+
+
+def test_admitted_groups_without_pods_are_not_tried_again_until_their_pods_come():
+    world = World(*nodes(1), *(pod_group(f"g{size}", minMember=size) for size in range(1, 61)))
+    assert attempts_when_a_pod_ends(world) < 15
+    assert world.run(pod("p", group="g1")).counts["g1"] == 1
