@@ -25,7 +25,7 @@ _LONGEST_BACKOFF_SECONDS = 60
 class VolumeBinder:
     def __init__(self, cluster: Cluster, volumes: Volumes) -> None:
         self._cluster, self._volumes, self._storage = cluster, volumes, volumes.storage
-        self._asked_at: WeakKeyDictionary[AssumedPods, float] = WeakKeyDictionary()
+        self._asked_at: WeakKeyDictionary[AssumedPods, dict[str, float]] = WeakKeyDictionary()  # By claim.
         cluster.assumed.on_leave.append(self._release)
 
     def observe(self, obj: StorageObject, *, exists: bool) -> None:
@@ -48,17 +48,19 @@ class VolumeBinder:
         unbound = {claim.key: (member, claim) for member in mounting for claim in self._volumes.unbound_claims(member)}
         if not unbound:
             return None
-        if assumed not in self._asked_at:
-            self._asked_at[assumed] = cluster.now
-            for key, (member, claim) in unbound.items():
+        # The pods of a later task join the same assumed pods, one by one, and bring claims of their own.
+        asked_at = self._asked_at.setdefault(assumed, {})
+        for key, (member, claim) in unbound.items():
+            if key not in asked_at:
+                asked_at[key] = cluster.now
                 if choice := storage.assumed.get(key):
                     decisions.append(BindClaim(member.pod, claim, storage.volumes.get(choice.volume), choice.node))
-        if cluster.now >= (deadline := self._asked_at[assumed] + timeout):
-            for key in unbound:
+        if overdue := [key for key in unbound if cluster.now >= asked_at[key] + timeout]:
+            for key in overdue:
                 self._set_back(key, f"was not bound within {timeout:g} s")
             cluster.assumed.drop(gang, assumed)
         else:
-            cluster.changes.requeue_at(gang, deadline)
+            cluster.changes.requeue_at(gang, min(asked_at[key] for key in unbound) + timeout)
         names = ", ".join(sorted(claim.metadata.name for _, claim in unbound.values())[:5])
         message = f"has its room, and waits for {plural(len(unbound), 'claim')} to be bound: {names}"
         return Wait(Cause.VOLUME, message, "See the events of the claims.")

@@ -3,7 +3,7 @@
 import pytest
 
 from lahar_scheduler.plan import BindClaim
-from tests.e2e.support.objects import node, pod, pod_group
+from tests.e2e.support.objects import job, node, pod, pod_group, task
 from tests.unit.scheduler.placement.builders import (
     bound,
     busy,
@@ -55,6 +55,18 @@ def test_no_pod_binds_until_every_claim_has():
     assert world.waiting("j").cause == "Volume"
     assert complete(world, "b", "v1").placed() == {"p0": "n0", "p1": "n1"}
     assert len(asked(world)) == 2
+
+
+@pytest.mark.parametrize("later", [0, 3600], ids=["at once", "past the time allowed for the first"])
+def test_the_claims_of_a_later_task_are_asked_for_when_its_pods_come(later):
+    tasks = task("first", pod=mounts("a")), task("second", pod=mounts("b"), dependsOn={"name": ["first"]})
+    world = start(
+        claim("a", "cloud"), claim("b", "cloud"), volume("v", "cloud", "n0", "n1", size="1Mi"), job("j", *tasks)
+    )
+    world.patch("PersistentVolumeClaim", "a", bound(claim("a", "cloud"), "v")).cycle()
+    world.now += later
+    assert [name for name, _, _ in asked(world.run())] == ["a", "b"]
+    assert "waits for 1 claim to be bound: b" in world.waiting("j").message
 
 
 CHOICES = {
