@@ -64,6 +64,7 @@ class NodeTable:
         self._set_aside: list[int] = []
         self.images: dict[str, dict[int, int]] = {}
         self.version = 0
+        self.capacity_version = 0  # Unlike `version`, it also rises when a plugin provides other capacity.
         self._columns: dict[str, Column] = {}
         self._changed_at = np.zeros(self.size, np.int64)
         self._unused_rows: list[int] = []
@@ -268,6 +269,7 @@ class NodeTable:
         )
 
     def _resize(self, row: int, before: Amounts, after: Amounts) -> None:
+        self.capacity_version += before != after
         for resource in before.keys() | after.keys():
             column, growth = self.column(resource), after.get(resource, 0) - before.get(resource, 0)
             column.capacity[row] += growth

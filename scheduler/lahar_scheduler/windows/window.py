@@ -28,6 +28,7 @@ class Window(Withholding):
     rows: tuple[int, ...]
     draining: bool
     active: bool
+    _capacity: dict[int, CapacityByRow] = field(default_factory=dict, init=False, compare=False)  # By its version.
 
     firm = True
 
@@ -70,11 +71,17 @@ class Window(Withholding):
         own = "gives no run time" if gang.estimate is None else "would not be done by the start"
         return f"{what} from {in_utc(self.start)} to {in_utc(self.end)}, and the job {own}"
 
-    @cached_property
+    @property
     def capacity(self) -> CapacityByRow:
+        """A node's capacity can change while the window stays the same, as when its device plugin registers."""
         nodes = self.cluster.nodes
-        columns = {name: nodes.column(name).capacity for name in nodes.total}
-        return {row: {name: int(each[row]) for name, each in columns.items() if each[row]} for row in self.rows}
+        if nodes.capacity_version not in self._capacity:
+            columns = {name: nodes.column(name).capacity for name in nodes.total}
+            self._capacity.clear()
+            self._capacity[nodes.capacity_version] = {
+                row: {name: int(each[row]) for name, each in columns.items() if each[row]} for row in self.rows
+            }
+        return self._capacity[nodes.capacity_version]
 
 
 def stated_end(gang: Gang, now: float) -> float | None:

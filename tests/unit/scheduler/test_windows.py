@@ -371,3 +371,11 @@ def test_a_gang_that_a_window_has_broken_has_not_overrun_and_its_run_time_begins
     assert (world.restart() if restarts else world).wait(HOUR + 5).counts == {"broken": 2}
     assert starts_in(world.run(whole("next", 2, "1h")).wait(5), "next") == 2
     assert not world.notices("EstimateOverrun")
+
+
+def test_an_estimated_start_follows_a_booked_node_that_gets_its_gpus_later():
+    world = reserve(rack_and_one(), 0, "9h", labels=RACK, queues=["nlp"])
+    world.run(whole("old", 2, "1h", queue="nlp")).run(whole("next", 1, "1h", queue="nlp"))
+    world.patch("Node", "a", {"status": {"allocatable": {"nvidia.com/gpu": "8"}}})
+    world.run(job("gpus", task("w", cpu=4, gpu=8), queue="nlp")).wait(5)
+    assert starts_in(world, "gpus") == 2
