@@ -58,7 +58,13 @@ def _refuse(quota: ResourceQuota, resource: str, **amounts: int) -> Failure:
 
 
 def _creates_pods(gang: Gang) -> bool:
-    return gang.lifecycle.admitted and not (gang.lifecycle.reached_minimum or gang.placeholders.given_up)
+    """As in its queue, nothing is kept for a PodGroup whose pods have not come in time. See `shares.promises`."""
+    lifecycle = gang.lifecycle
+    if not lifecycle.admitted or lifecycle.reached_minimum or lifecycle.completed:
+        return False
+    if gang.job:
+        return not gang.placeholders.given_up
+    return bool(gang.members or lifecycle.promised_until) and not lifecycle.left_out_of_shares
 
 
 def _still_to_create(gang: Gang) -> Amounts:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.support.objects import amounts, job, node, pod_group, scheduler_conf, task
+from tests.e2e.support.objects import amounts, job, node, pod, pod_group, scheduler_conf, task
 from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, gang, world_of
 
 
@@ -86,6 +86,20 @@ def test_a_resource_quota_counts_jobs_that_were_just_admitted():
     assert admitted(world.run()) == {"a"}
     assert "requested: requests.cpu=2, used: requests.cpu=3, limited: requests.cpu=4" in world.waiting("b").message
     assert world.finish("a").run().counts == {"b": 2}
+
+
+def test_a_group_whose_pods_never_come_holds_no_resource_quota():
+    unused = pod_group("unused", minMember=2, minResources={"cpu": "4", "requests.cpu": "4"})
+    world = world_of(conf("resourcequota"), node("n", 16), quota(), unused).run(gang("j", 2))
+    assert world.waiting("j").cause == "ResourceQuota"
+    assert world.wait(15).counts == {"j": 2}
+
+
+def test_a_group_that_ended_before_it_had_its_minimum_holds_no_resource_quota():
+    ended = pod_group("ended", minMember=1, minResources={"cpu": "4", "requests.cpu": "4"})
+    world = world_of(conf("resourcequota"), quota(), ended, pod("p", 4, group="ended"))
+    world.patch("Pod", "p", {"status": {"phase": "Failed"}}).run()
+    assert world.run(node("n", 16), gang("j", 2)).wait(15).counts == {"j": 2}
 
 
 def test_a_scoped_quota_is_left_to_the_api_server():
