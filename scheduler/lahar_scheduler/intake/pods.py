@@ -69,8 +69,6 @@ class Pods:
             member.gang.waiting.backoff.note_refusal(
                 cluster.now, f"pod {member.name}: {message}", of_a_bind=not state.bound
             )
-            if state.bound:
-                cluster.assumed.suspect_all()  # Pods on any node may have counted on its part of a queue's capability.
 
     def check_stuck(self, key: str) -> None:
         if member := self._cluster.pods.by_key.get(key):

@@ -14,7 +14,7 @@ from lahar_scheduler.state.gang_table import GangTable
 from lahar_scheduler.state.gangs import NO_ROW, Gang, Member
 from lahar_scheduler.state.network import Topology
 from lahar_scheduler.state.nodes import NodeTable
-from lahar_scheduler.state.pod_states import ABSENT, State
+from lahar_scheduler.state.pod_states import ABSENT, LEAVING, State
 from lahar_scheduler.state.pods import Pods
 from lahar_scheduler.state.queue_tree import QueueTree
 from lahar_scheduler.state.withheld import Withheld
@@ -98,7 +98,8 @@ class Cluster:
         if state.stays:
             # The scheduler did not place this pod. It may be in the way of assumed pods, on its node or by its rules.
             self.assumed.suspect_row(row)
-            if member.selections or member.signature.rules:
+            # If it was taken to be leaving, pods on any node may have counted on its part of a queue's capability.
+            if member.selections or member.signature.rules or old is LEAVING:
                 self.assumed.suspect_all()
         if gang and old is not ABSENT and not state.counts:
             self.gangs.reconsider(gang)

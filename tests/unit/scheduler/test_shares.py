@@ -1,8 +1,10 @@
 """What each queue may hold, and which goes first."""
 
 import pytest
+from msgspec.structs import replace
 
 from lahar_api import keys
+from lahar_api.meta import timestamp
 from lahar_scheduler.plan import Bind
 from lahar_scheduler.shares.sizing import share
 from tests.e2e.support.objects import amounts, node, pod, pod_group, queue
@@ -137,6 +139,16 @@ def test_terminating_pods_count_against_a_capability():
     world = world_of(conf("capacity"), node("n", 8), cpu_queue("q", capability=2), gang("old", 2, 1, "q"))
     world.stop_delay = 30
     assert world.delete("Job", "old").add(gang("new", 2, 1, "q")).settle().counts == {}
+    assert world.run().counts == {"new": 2}
+
+
+def test_a_pod_that_never_ends_terminating_goes_on_counting_against_a_capability():
+    world = world_of(conf("capacity"), node("n", 2), cpu_queue("q", capability=2), gang("old", 2, 1, "q"))
+    world.stop_delay = 600
+    world.add(node("m", 2)).delete("Job", "old").add(gang("new", 2, 1, "q"))
+    for each in world.pods("old").values():  # Their grace period ends now, but the scheduler is not told that they go.
+        world.scheduler.observe(replace(each, metadata=replace(each.metadata, deletion_timestamp=timestamp(world.now))))
+    assert world.wait(100).counts == {}
     assert world.run().counts == {"new": 2}
 
 
