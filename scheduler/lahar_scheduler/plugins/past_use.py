@@ -33,6 +33,15 @@ class PastUsage(Plugin[Settings], Orders):
         half_life = max(1, entry.arguments.seconds("past-use.half-life", 7 * 24 * 3600))
         return Settings(half_life, due_is_deserved="capacity" in entry.file.plugins)
 
+    def read_queue(self, queue: QueueNode) -> None:
+        """A record is written only when a queue's use changes, so one that is busy already needs a first."""
+        if not self.is_on("enableQueueOrder"):
+            self._records.clear()  # They would miss what changes meanwhile.
+        elif queue.queue.metadata.uid not in self._records:
+            record, held = _stored(queue)
+            if record is None and any(held.values()):
+                self.cluster.changes.queues_to_report.add(queue.name)
+
     def queue_handicap(self, queue: QueueNode) -> float:
         """Return past use in the unit of a queue's share: 1 if it has used just its due."""
         if len(queue.path) < 2:

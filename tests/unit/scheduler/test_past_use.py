@@ -38,3 +38,16 @@ def test_steady_use_causes_no_writes():
     world = used_by_a(REMEMBERING)
     world.decisions.clear()
     assert world.wait(5 * HOUR).decisions == []
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_job_that_already_runs_counts_from_when_the_plugin_is_listed(restart):
+    world = used_by_a(FORGETTING).configure(REMEMBERING)
+    (world.restart() if restart else world).wait(HOUR).finish("first").run()
+    assert world.get("Queue", "a").status.past_use.share == pytest.approx(0.5, abs=0.001)
+
+
+def test_a_job_that_ended_while_the_plugin_was_not_listed_does_not_count_on():
+    world = used_by_a(REMEMBERING).configure(FORGETTING).run().finish("first").wait(9 * HOUR)
+    world.configure(REMEMBERING).run(job("again", task("w"), queue="a"))
+    assert world.get("Queue", "a").status.past_use.share == 0
