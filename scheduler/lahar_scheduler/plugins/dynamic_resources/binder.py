@@ -4,7 +4,7 @@ Nothing in the API stops two schedulers from giving one device to two claims. So
 shows its own allocation, and with that every earlier one, and Lahar is always the one that yields.
 """
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from lahar_api.devices import ResourceClaim
@@ -30,16 +30,17 @@ _IT_IS_KEPT = "Wait: the devices are kept for this gang."
 _LOST = Wait(Cause.DEVICES, "has lost the devices that were chosen for it", "Wait: others are being looked for.")
 
 
-@dataclass
-class _Asked:
+class _Asked(NamedTuple):
+    """The last write to a claim. The pods of a task that depends on another come later, and need one of their own."""
+
     at: float
-    claims: set[Claim] = field(default_factory=set)
+    uids: frozenset[str]
 
 
 class Binder:
     def __init__(self, cluster: Cluster, inventory: Inventory, claims: Claims, allocator: Allocator) -> None:
         self._cluster, self._inventory, self._claims, self._allocator = cluster, inventory, claims, allocator
-        self._asked: WeakKeyDictionary[AssumedPods, _Asked] = WeakKeyDictionary()
+        self._asked: WeakKeyDictionary[AssumedPods, dict[Claim, _Asked]] = WeakKeyDictionary()
         self._foreign: dict[Claim, None] = {}  # Those that another scheduler has allocated since the last cycle.
 
     def note(self, obj: ResourceClaim) -> None:
@@ -134,18 +135,19 @@ class Binder:
     def _write(
         self, gang: Gang, assumed: AssumedPods, users: dict[Claim, list[Member]], decisions: list[Decision]
     ) -> Wait | None:
-        now, unwritten = self._cluster.now, []
+        now, unwritten, asked = self._cluster.now, [], self._asked.setdefault(assumed, {})
         for claim, members in users.items():
             reserved = claim.reserved_for
             if not (pods := tuple(each.pod for each in members if each.pod.metadata.uid not in reserved)):
                 continue
             unwritten.append(claim)
-            if claim not in (asked := self._asked.setdefault(assumed, _Asked(now))).claims:
-                asked.claims.add(claim)
+            uids = frozenset(pod.metadata.uid for pod in pods)
+            if claim not in asked or uids.isdisjoint(asked[claim].uids):
+                asked[claim] = _Asked(now, uids)
                 decisions.append(self._reservation(claim, pods))
         if not unwritten:
             return None
-        if now >= (deadline := self._asked[assumed].at + WRITE_SHOWN_WITHIN):
+        if now >= (deadline := min(asked[claim].at for claim in unwritten) + WRITE_SHOWN_WITHIN):
             return _LOST
         self._cluster.changes.requeue_at(gang, deadline)
         return Wait(Cause.DEVICES, f"has its devices, which are being written to {names_of(unwritten)}", _IT_IS_KEPT)

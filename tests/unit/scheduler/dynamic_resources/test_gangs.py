@@ -43,6 +43,24 @@ def test_a_task_that_waits_for_another_keeps_its_devices():
     assert world.run().counts == {"j": 2}
 
 
+def test_a_later_task_is_added_to_the_claim_that_it_shares_with_an_earlier_one():
+    later = task("late", pod=sharing("own"), dependsOn={"name": ["early"]})
+    world = DeviceWorld(*machine("n", "h100"), claim("own", exactly()))
+    assert world.run(job("j", task("early", pod=sharing("own")), later)).counts == {"j": 2}
+
+
+def test_a_task_that_starts_much_later_has_its_own_time_for_its_writes():
+    later = task("late", pod=from_templates("one"), dependsOn={"name": ["early"]})
+    world = DeviceWorld(*machine("n", "h100", "h100"), ONE, job("j", task("early", pod=from_templates("one")), later))
+    while not world.placed():
+        world._play_the_others()
+        world.cycle()
+    world.now += 600
+    assert world.run().counts == {"j": 2}
+    assert len(world.made(plan.ReserveDevices)) == 2
+    assert not world.made(plan.ReleaseDevices)
+
+
 def test_a_job_whose_later_task_finds_no_device_does_not_start():
     later = task("late", pod=from_templates("h100"), dependsOn={"name": ["early"]})
     world = DeviceWorld(*machine("n", "a100"), H100, job("j", task("early"), later)).run()
