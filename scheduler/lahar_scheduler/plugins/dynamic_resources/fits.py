@@ -36,8 +36,8 @@ class Verdict(IntEnum):
 class Matcher:
     """The devices that suit a request."""
 
-    def __init__(self, suitability: Suitability) -> None:
-        self._wanted = suitability
+    def __init__(self, suitability: Suitability, checkpoint: Callable[[], None]) -> None:
+        self._wanted, self._checkpoint = suitability, checkpoint
         self._found: WeakKeyDictionary[Group, list[Candidate] | str] = WeakKeyDictionary()
         self.tainted: WeakKeyDictionary[Group, list[tuple[Device, Taint]]] = WeakKeyDictionary()
 
@@ -54,6 +54,7 @@ class Matcher:
             return f"a selector of DeviceClass {wanted.class_name} fails in pool {group.pool.name}: {error}"
         selectors, capacity = [selector(each) for each in wanted.selectors], dict(wanted.capacity)
         for device in group.by_class.get(wanted.class_name, ()):
+            self._checkpoint()
             try:
                 selected = all(each.matches(device) for each in selectors)
             except SelectorError as error:
@@ -104,6 +105,7 @@ class Fit:
         for row in stale.tolist():
             groups = self._groups(row)
             if groups not in alike:
+                inventory.checkpoint()
                 steps = MOST_STEPS if long_searches < LONG_SEARCHES else _FEWER_STEPS
                 alike[groups], _ = self._search(groups, use, steps)
                 long_searches += alike[groups] is Verdict.GAVE_UP
@@ -184,7 +186,7 @@ class Fits:
         return _recent(self._fits, demand, lambda key: Fit(key, self._inventory, self._matcher))
 
     def _matcher(self, suitability: Suitability) -> Matcher:
-        return _recent(self._matchers, suitability, Matcher)
+        return _recent(self._matchers, suitability, lambda key: Matcher(key, self._inventory.checkpoint))
 
 
 def _at_its_least(request: Request) -> Request:

@@ -1,6 +1,7 @@
 """Which devices there are, in which classes, and which nodes reach them."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,6 +35,7 @@ class Inventory:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self.checkpoint = cluster.checkpoint  # Selectors and searches are bounded for one device or node, not for all.
         self._slices: dict[str, ResourceSlice] = {}
         self._by_pool: dict[PoolId, dict[str, ResourceSlice]] = defaultdict(dict)
         self._groups: dict[PoolId, list[Group]] = {}
@@ -146,7 +148,7 @@ class Inventory:
     def _apply_rules(self, rebuilt: list[PoolId]) -> None:
         for _, rule in sorted(self._rules.items()) if rebuilt else ():
             pools = (self._groups[name] for name in rebuilt if concerns(rule, name))
-            devices = (device for groups in pools for group in groups for device in group.devices)
+            devices = self._pausing(device for groups in pools for group in groups for device in group.devices)
             if failure := apply_rule(rule, devices, self.classes):
                 self._cluster.changes.notify(rule, "SelectorFailed", failure)
 
@@ -154,7 +156,7 @@ class Inventory:
         for name, device_class in self.classes.items():
             try:
                 selectors = [selector(each) for each in expressions(device_class.spec.selectors)]
-                devices = [device for device in group.devices if all(each.matches(device) for each in selectors)]
+                devices = [one for one in self._pausing(group.devices) if all(each.matches(one) for each in selectors)]
             except (SelectorError, ValueError) as error:
                 group.errors[name] = str(error)
                 continue
@@ -166,6 +168,11 @@ class Inventory:
                     amounts[resource] = min(amount, LARGEST_AMOUNT)
                 add_to(group.amounts, amounts)
         return group
+
+    def _pausing(self, devices: Iterable[Device]) -> Iterator[Device]:
+        for device in devices:
+            self.checkpoint()
+            yield device
 
 
 def _pool_of(of: ResourceSlice) -> PoolId:

@@ -1,12 +1,24 @@
 """CEL as Kubernetes has it for devices."""
 
+from itertools import pairwise
+
 import msgspec
 import pytest
 
 from lahar_api.devices import ResourceSlice
 from lahar_scheduler.plugins.dynamic_resources.devices import Pool
 from lahar_scheduler.plugins.dynamic_resources.selectors import Selector, SelectorError
-from tests.e2e.support.devices import DRIVER, device, resource_slice
+from tests.e2e.support.devices import (
+    DRIVER,
+    cel,
+    claim_template,
+    device,
+    device_class,
+    exactly,
+    resource_slice,
+    taint_rule,
+)
+from tests.unit.scheduler.dynamic_resources.world import DeviceWorld, machine, wanting
 
 OWN, MEMORY = f'device.attributes["{DRIVER}"]', f'device.capacity["{DRIVER}"].memory'
 TEN = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
@@ -96,3 +108,21 @@ def test_what_fails(expression, error):
 )
 def test_a_remembered_result_is_not_taken_for_another_devices(expression):
     assert list(map(Selector(expression).matches, devices("h100", "a100", "h100"))) == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [device_class("other", "true")],
+        [taint_rule("r", {"selectors": cel("false")})],
+        [claim_template("t", exactly(1, "false")), wanting("t")],
+    ],
+    ids=["of a class", "of a taint rule", "of a claim"],
+)
+def test_the_host_can_renew_its_lease_between_the_devices_that_a_selector_is_tried_on(objects, monkeypatch):
+    steps = []
+    world = DeviceWorld(*machine("n", "h100", "a100", "l4"), checkpoint=lambda: steps.append("pause")).run()
+    monkeypatch.setattr(Selector, "matches", lambda self, device: steps.append("match"))
+    world.run(*objects)
+    assert "match" in steps
+    assert ("match", "match") not in pairwise(steps)

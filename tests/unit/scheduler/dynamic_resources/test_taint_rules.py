@@ -77,6 +77,16 @@ def test_devices_that_were_chosen_and_then_tainted_are_chosen_again():
     assert world.run().devices() == ["n/gpu-1"]
 
 
+@pytest.mark.parametrize(
+    "selector", ["device.((", "[0, 1, 2, 3, 4].all(a, [0, 1, 2, 3, 4].all(b, device.all(c, true)))"]
+)
+def test_a_bad_or_costly_rule_holds_up_neither_pods_nor_other_rules(selector):
+    assert given(taint_rule("a", {"selectors": cel(selector)}), taint_rule("b", {"pool": "b"})) == {
+        "a/gpu-0",
+        "a/gpu-1",
+    }
+
+
 def test_a_device_on_which_a_selector_fails_is_not_tainted_and_the_rule_is_told():
     rule = taint_rule("r", {"selectors": cel(f'device.attributes["{DRIVER}"].numa == 0')})
     world = DeviceWorld(*machine("n", "h100", device("gpu-1", attributes={"numa": 0})), ONE, rule)
