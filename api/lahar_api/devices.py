@@ -16,6 +16,8 @@ SAME_DEVICES = "lahar.sh/same-devices"
 MOST_DEVICES = 32
 MOST_CONSUMERS = 256
 
+BARRING_EFFECTS = ("NoSchedule", "NoExecute")  # Of a device's taint.
+
 _CLASS_PREFIX = "deviceclass/"
 
 
@@ -139,6 +141,11 @@ class TaintRuleSpec(Model, frozen=True):
 
 class DeviceTaintRule(Object, frozen=True):
     spec: TaintRuleSpec
+
+    def concerns(self, driver: str, pool: str) -> bool:
+        """An empty selector matches all devices, and an absent one none."""
+        wanted = self.spec.device_selector
+        return wanted is not None and wanted.driver in (None, driver) and wanted.pool in (None, pool)
 
 
 class DeviceToleration(Toleration, frozen=True, omit_defaults=False):

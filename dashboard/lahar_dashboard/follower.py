@@ -77,7 +77,8 @@ class Follower(Informer):
 
     async def _recover(self, error: ApiError) -> None:
         is_forbidden = error.status == 403 and not error.anonymous
-        if error.status == 410 or "Too large resource version" in error.message:
+        has_moved = error.status == 404 and self.kind.later_versions and self._version  # To another API version.
+        if error.status == 410 or has_moved or "Too large resource version" in error.message:
             self._version = ""
             await self._retry_after(self.problem)
         elif is_forbidden and self._version:  # It was the watch.

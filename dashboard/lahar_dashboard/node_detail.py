@@ -42,7 +42,8 @@ def node_detail(name: str, racks: Sequence[Rack], nodes: Nodes, rows: Mapping[st
             for card in node.cards
         ],
         "devices": [
-            device.id._asdict() | {"model": device.model, "claims": nodes.claims.get(device.id, 0)}
+            device.id._asdict()
+            | {"model": device.model, "tainted": device.tainted, "claims": nodes.claims.get(device.id, 0)}
             for device in sorted(nodes.devices.get(name, ()), key=lambda device: natural_order(device.id.name))
         ],
         "seesAllClaims": nodes.sees_all_claims,

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from lahar_api.kinds import (
     DEVICE_CLASS,
+    DEVICE_TAINT_RULE,
     HYPER_NODE,
     NODE,
     POD,
@@ -56,7 +57,10 @@ class State:
             RESERVATION,
         )
         self._devices = self._kept(
-            lambda: devices_by_node(store.all(RESOURCE_SLICE), store.all(DEVICE_CLASS)), RESOURCE_SLICE, DEVICE_CLASS
+            lambda: devices_by_node(store.all(RESOURCE_SLICE), store.all(DEVICE_CLASS), store.all(DEVICE_TAINT_RULE)),
+            RESOURCE_SLICE,
+            DEVICE_CLASS,
+            DEVICE_TAINT_RULE,
         )
         self._claims = self._kept(lambda: claims_by_device(store.all(RESOURCE_CLAIM)), RESOURCE_CLAIM)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from lahar_api.kinds import (
     CRON_JOB,
     DEVICE_CLASS,
+    DEVICE_TAINT_RULE,
     HYPER_NODE,
     JOB,
     JOB_FLOW,
@@ -38,6 +39,7 @@ _OF_THE_CLUSTER = (
     RESERVATION,
     RESOURCE_SLICE,
     DEVICE_CLASS,
+    DEVICE_TAINT_RULE,
 )
 _OF_ALL_NAMESPACES = (POD, RESOURCE_CLAIM)  # Those of every namespace take up nodes.
 

@@ -7,7 +7,7 @@ import msgspec
 
 from lahar_api.devices import ResourceClaim, ResourceSlice
 from lahar_api.errors import UserError
-from lahar_api.kinds import HYPER_NODE, NODE, POD, RESERVATION, RESOURCE_CLAIM, RESOURCE_SLICE
+from lahar_api.kinds import DEVICE_TAINT_RULE, HYPER_NODE, NODE, POD, RESERVATION, RESOURCE_CLAIM, RESOURCE_SLICE
 from lahar_api.meta import Json
 from lahar_api.quantities import CPU, MEMORY, Amounts, format_amounts, format_cores
 from lahar_api.wording import did_you_mean, some_of
@@ -29,7 +29,8 @@ async def show(connection: Connection, names: Sequence[str], output: Format | No
         note("warning: use and jobs are not shown, because you may not list the pods of all namespaces")
     slices, claims = await _devices(connection)
     reservations = await if_available(connection.all(RESERVATION)) or ()
-    views = chosen(node_views(nodes, hyper_nodes or (), pods, slices, claims, reservations), names)
+    rules = await if_available(connection.all(DEVICE_TAINT_RULE)) if slices else None
+    views = chosen(node_views(nodes, hyper_nodes or (), pods, slices, claims, reservations, rules or ()), names)
     if output:
         print_data({"items": [_as_data(view) for view in views]}, output)
     elif not views:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from lahar_api import keys
-from lahar_api.devices import ResourceClaim, ResourceSlice
+from lahar_api.devices import DeviceTaintRule, ResourceClaim, ResourceSlice
 from lahar_api.hypernode import HyperNode
 from lahar_api.meta import key_of
 from lahar_api.node import Node
@@ -48,13 +48,14 @@ def node_views(
     slices: Sequence[ResourceSlice] = (),
     claims: Iterable[ResourceClaim] | None = (),
     reservations: Iterable[Reservation] = (),
+    taint_rules: Sequence[DeviceTaintRule] = (),
 ) -> list[NodeView]:
     """In the order of their racks, and within a rack by GPU model. None stands for what the user may not list."""
     hosted = defaultdict(list)
     for pod in pods or ():
         if not pod.finished:
             hosted[pod.spec.node_name].append(pod)
-    devices, claimed = devices_by_node(slices, ()), claims_by_device(claims or ())
+    devices, claimed = devices_by_node(slices, (), taint_rules), claims_by_device(claims or ())
     views = []
     for rack in racks_of(nodes, hyper_nodes, reservations):
         in_rack = []

@@ -54,7 +54,7 @@ def gpus_of_node(
         for card in node.cards
     )
     found += (
-        of(device.model, "claimed", 1, int(device.id in claimed), is_known=sees_all_claims)
+        of(device.model, "claimed", 1, int(device.id in claimed), is_known=sees_all_claims, is_sound=not device.tainted)
         for device in devices
         if device.is_gpu
     )

@@ -61,13 +61,13 @@ function cards(list) {
 }
 
 function devices(node) {
-  const row = ({ driver, pool, name, model, claims }) =>
+  const row = ({ driver, pool, name, model, tainted, claims }) =>
     h(
       "tr",
       { key: `${driver}/${pool}/${name}` },
       cell("", name),
       cell("", model || driver),
-      cell("", claims ? counted(claims, "claim") : node.seesAllClaims ? "free" : "unknown"),
+      cell("", claims ? counted(claims, "claim") : tainted ? "tainted" : node.seesAllClaims ? "free" : "unknown"),
     );
   return h(
     "div",

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from lahar_api.devices import ResourceClaim, ResourceSlice
+from lahar_api.devices import DeviceTaintRule, ResourceClaim, ResourceSlice
 from lahar_api.errors import UserError
 from lahar_api.hypernode import HyperNode
 from lahar_api.node import Node
@@ -11,6 +11,7 @@ from lahar_api.shared_gpus import ASSIGNED, REGISTER
 from lahar_cli.nodes.listing import chosen, node_rows, total_rows
 from lahar_cli.nodes.views import node_views
 from lahar_cli.printing import print_table
+from tests.e2e.support.devices import cel, device, resource_slice, taint_rule
 from tests.e2e.support.objects import hyper_node, node, pod, reservation
 
 
@@ -106,6 +107,26 @@ def test_devices_count_as_gpus(claimed, state, use, free):
     views = node_views(NODES[:1], [], [placed("p", "plain")], slices, claims)
     assert (views[0].state, node_rows(views, "team")[1][4]) == (state, use)
     assert total_rows(views) == [("-", "H200", "1", "2", free)]
+
+
+@pytest.mark.parametrize(
+    ("selector", "effect", "free"),
+    [
+        (None, "NoSchedule", 2),
+        ({}, "NoExecute", 0),
+        ({}, "None", 2),
+        ({"pool": "plain", "device": "gpu-0"}, "NoSchedule", 1),
+        ({"device": "worn"}, "NoSchedule", 2),
+        ({"pool": "other"}, "NoSchedule", 2),
+        ({"selectors": cel("false")}, "NoSchedule", 2),
+    ],
+)
+def test_a_tainted_device_is_not_free(selector, effect, free):
+    worn = device("worn", taints=[{"key": "k", "effect": "NoSchedule"}])
+    slices = [msgspec.convert(resource_slice("plain", "h100", "h100", worn), ResourceSlice)]
+    rules = [msgspec.convert(taint_rule("r", selector, effect), DeviceTaintRule)]
+    [view] = node_views(NODES[:1], [], [], slices, taint_rules=rules)
+    assert (view.gpus.total, view.gpus.used, view.gpus.free) == (3, 0, free)
 
 
 def test_choosing_by_node_rack_or_model():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lahar_api.kinds import DAEMON_SET, DEVICE_CLASS, POD, RESOURCE_CLAIM, RESOURCE_SLICE
+from lahar_api.kinds import DAEMON_SET, DEVICE_CLASS, DEVICE_TAINT_RULE, POD, RESOURCE_CLAIM, RESOURCE_SLICE
 from lahar_api.shared_gpus import ASSIGNED
 from lahar_dashboard.sight import Feed
 from lahar_sandbox.nodes import shared_gpu_node
@@ -113,6 +113,17 @@ def test_the_devices_of_dra_drivers():
     assert (view["resource"], models(view)) == ("deviceclass/gpu", [("B200", "claimed", 4, 1, 3)])
     assert view["map"]["racks"][0]["nodes"] == [{"name": "a", "state": "partial", "used": 1, "capacity": 4}]
     assert (len(view["node"]["devices"]), sum(each["claims"] for each in view["node"]["devices"])) == (6, 1)
+
+
+def test_a_device_is_not_free_once_a_rule_taints_it():
+    store = store_of(node("a"), resource_slice("s", "gpu.nvidia.com", 1, 2))
+    look = looking_at(store)
+    assert models(look()) == [("B200", "claimed", 2, 0, 2)]
+    spec = {"deviceSelector": {"device": "d1"}, "taint": {"key": "worn", "effect": "NoSchedule"}}
+    fill(store, document(DEVICE_TAINT_RULE, "r", spec=spec))
+    view = look(node="a")
+    assert models(view) == [("B200", "claimed", 2, 0, 1)]
+    assert [each["tainted"] for each in view["node"]["devices"]] == [False, True]
 
 
 QUEUES = {

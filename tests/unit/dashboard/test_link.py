@@ -135,6 +135,23 @@ def test_someone_who_may_list_but_not_watch_is_kept_up_to_date(api):
     asyncio.run(scenario())
 
 
+def test_a_kind_is_followed_into_the_version_that_an_upgrade_moves_it_to(api):
+    asked = []
+
+    def without_the_alpha_api(verb, path):
+        asked.append((verb, path))
+        return "v1alpha3" in path and 404
+
+    async def scenario():
+        async with dashboard(api) as expect:
+            await expect("link", "Live")
+            api.refusal = without_the_alpha_api
+            moved = "watch", "/apis/resource.k8s.io/v1beta2/devicetaintrules"
+            await expect(lambda state: (state["link"], moved in asked), ("Live", True))
+
+    asyncio.run(scenario())
+
+
 def test_credentials_that_expire_show_and_a_new_login_is_taken_up(api):
     async def scenario():
         async with dashboard(api) as expect:

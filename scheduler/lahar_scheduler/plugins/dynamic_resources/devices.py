@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from lahar_api.devices import Attribute, Capacity, DeviceSpec, ResourceSlice
+from lahar_api.devices import BARRING_EFFECTS, Attribute, Capacity, DeviceSpec, ResourceSlice
 from lahar_api.node import Taint, Toleration
 from lahar_api.quantities import Quantity, parse_quantity
 from lahar_api.selectors import NodeSelector
@@ -18,8 +18,6 @@ Value = tuple[str, object]  # With its type, as Python takes True for 1.
 PoolId = tuple[str, str]  # The driver, and the name.
 DeviceId = tuple[str, str, str]  # The driver, the pool, and the name.
 CounterId = tuple[str, str, str]  # The slice that declares it, its set, and its name.
-
-_BARRING = ("NoSchedule", "NoExecute")
 
 
 class Reach(NamedTuple):
@@ -65,7 +63,7 @@ class Device:
         self.capacity_values = {qualified(name, driver): quantity(each.value) for name, each in spec.capacity.items()}
 
     def untolerated(self, tolerations: tuple[Toleration, ...]) -> Taint | None:
-        barring = (taint for taint in self.taints if taint.effect in _BARRING)
+        barring = (taint for taint in self.taints if taint.effect in BARRING_EFFECTS)
         return next((taint for taint in barring if not any(each.tolerates(taint) for each in tolerations)), None)
 
     def consumption(self, requested: dict[str, int]) -> dict[str, int] | None:

@@ -11,7 +11,7 @@ from lahar_api.quantities import Amounts, add_to, sum_of
 from lahar_scheduler.plugins.dynamic_resources.devices import Device, DeviceId, Pool, PoolId, Reach
 from lahar_scheduler.plugins.dynamic_resources.needs import capacity_amounts, expressions
 from lahar_scheduler.plugins.dynamic_resources.selectors import SelectorError, selector
-from lahar_scheduler.plugins.dynamic_resources.taint_rules import apply_rule, concerns
+from lahar_scheduler.plugins.dynamic_resources.taint_rules import apply_rule
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.nodes import LARGEST_AMOUNT, Integers, Provided
 
@@ -71,7 +71,7 @@ class Inventory:
         if exists:
             self._rules[new.key] = new
         if not (old and exists and old.spec == new.spec):
-            self._stale.update(pool for each in (old, new) if each for pool in self._by_pool if concerns(each, pool))
+            self._stale.update(pool for each in (old, new) if each for pool in self._by_pool if each.concerns(*pool))
 
     def device(self, device: DeviceId) -> Device | None:
         groups = self._groups.get(device[:2])
@@ -147,7 +147,7 @@ class Inventory:
 
     def _apply_rules(self, rebuilt: list[PoolId]) -> None:
         for _, rule in sorted(self._rules.items()) if rebuilt else ():
-            pools = (self._groups[name] for name in rebuilt if concerns(rule, name))
+            pools = (self._groups[name] for name in rebuilt if rule.concerns(*name))
             devices = self._pausing(device for groups in pools for group in groups for device in group.devices)
             if failure := apply_rule(rule, devices, self.classes):
                 self._cluster.changes.notify(rule, "SelectorFailed", failure)

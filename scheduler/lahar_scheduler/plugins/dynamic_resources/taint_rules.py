@@ -3,15 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from lahar_api.devices import DeviceClass, DeviceTaintRule
-from lahar_scheduler.plugins.dynamic_resources.devices import Device, PoolId
+from lahar_scheduler.plugins.dynamic_resources.devices import Device
 from lahar_scheduler.plugins.dynamic_resources.needs import expressions
 from lahar_scheduler.plugins.dynamic_resources.selectors import SelectorError, selector
-
-
-def concerns(rule: DeviceTaintRule, pool: PoolId) -> bool:
-    """An empty selector matches all devices, and an absent one none."""
-    wanted = rule.spec.device_selector
-    return wanted is not None and wanted.driver in (None, pool[0]) and wanted.pool in (None, pool[1])
 
 
 def apply_rule(rule: DeviceTaintRule, devices: Iterable[Device], classes: Mapping[str, DeviceClass]) -> str:
