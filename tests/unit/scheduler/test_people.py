@@ -203,3 +203,14 @@ def test_a_moved_gang_must_be_admitted_again(conf):
     assert world.run().phase("g") == "Inqueue"
     world.patch("PodGroup", "g", {"spec": {"queue": "closed"}}).run(node("n"))
     assert (world.counts, world.phase("g"), world.waiting("g").cause) == ({}, "Pending", "QueueClosed")
+
+
+@pytest.mark.parametrize(("refusal", "runs"), [(None, "a-high"), ("a webhook says no", "a-low")])
+def test_a_person_stays_within_the_limit_until_their_own_victims_have_gone(refusal, runs):
+    conf = scheduler_conf("enqueue, allocate, preempt", ["priority", "gang"], ["users"])
+    world = World(
+        node("n", 8), priority_class("high", 9), limited(cpu=2), by("a-low", 2, queue="team"), conf=conf
+    ).run()
+    world.refuse = lambda decision: refusal if isinstance(decision, plan.Evict) else None
+    assert "a-high" not in world.add(by("a-high", 2, queue="team", priorityClassName="high")).settle().counts
+    assert world.wait(100).counts == {runs: 2}
