@@ -81,11 +81,14 @@ class Informer(BaseInformer):
         namespace: str = "",
         labels: str = "",
         optional: bool = False,
+        warned: set[str] | None = None,
     ) -> None:
+        """Informers that share `warned` log one line for all absent kinds whose lack has the same consequence."""
         super().__init__(store, kind)
         self._client = client
         self._namespace, self._labels = namespace, labels
         self._optional = optional
+        self._warned = set() if warned is None else warned
 
     async def list(self) -> str:
         """Make the store agree with a fresh list, and return the list's version."""
@@ -104,7 +107,8 @@ class Informer(BaseInformer):
     async def _wait_after(self, error: ApiError, failures: int) -> None:
         if self._optional and (error.status == 404 or (error.status == 403 and self.kind.if_absent)):
             is_usual = error.status == 404 and self.kind.later_versions
-            if self.kind.if_absent and not (is_usual or self.listed.is_set()):
+            if self.kind.if_absent and not (is_usual or self.listed.is_set() or self.kind.if_absent in self._warned):
+                self._warned.add(self.kind.if_absent)
                 log.warning("Running without %s: %s", self.kind.resource, self.kind.if_absent)
             # The store is left as it is: an API server that is starting says the same of a kind that it has.
             self.note()

@@ -50,8 +50,9 @@ class Runtime:
                 self._add(Informer(self._client, self.store, kind))
 
     def watch_if_served(self, *kinds: Kind[Object]) -> None:
+        warned: set[str] = set()
         for kind in kinds:
-            self._add(Informer(self._client, self.store, kind, optional=True))
+            self._add(Informer(self._client, self.store, kind, optional=True, warned=warned))
 
     def watch_with_kopf(self, *kinds: Kind[Object]) -> None:
         for kind in kinds:

@@ -94,6 +94,7 @@ def test_lahar_starts_on_a_cluster_without_the_api(no_cluster, tmp_path):
         sandbox.start_lahar()
         sandbox.api.create(node("a"), job("j", task("w")))
         eventually(lambda: sandbox.api.get("Pod", "j-w-0").get("spec", {}).get("nodeName"), equals="a")
-        assert "Running without resourceclaims" in (tmp_path / f"{LAHAR}.log").read_text()
+        [warning] = (line for line in (tmp_path / f"{LAHAR}.log").read_text().splitlines() if "resource.k8s.io" in line)
+        assert "pods with resourceClaims wait" in warning
     finally:
         sandbox.processes.stop_all()
