@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import CPU, PODS, Amounts, counts_bytes, counts_thousandths, format_amount, format_cores
-from lahar_api.wording import plural
+from lahar_api.wording import did_you_mean, plural
 from lahar_scheduler.state.gangs import Member
 
 
@@ -71,6 +71,13 @@ def inadmissible(cause: Cause, message: str, remedy: str) -> Failure:
 
 def waiting_for(wait: Wait) -> Failure:
     return Failure(lambda: wait)
+
+
+def on_no_node(resource: str, total: Amounts, message: str) -> Wait:
+    """Asking for less cannot help with a resource that no node has. Its name may be misspelt."""
+    hint = did_you_mean(resource, (name for name, amount in total.items() if amount > 0))
+    remedy = f"{'Correct the name, or add' if hint else 'Add'} a node that has {resource}."
+    return Wait(Cause.TOO_LARGE, message + hint, remedy)
 
 
 def number(resource: str, amount: float) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import PODS
 from lahar_api.wording import plural
-from lahar_scheduler.causes import Cause, devices_first, number, quantity, subject
+from lahar_scheduler.causes import Cause, devices_first, number, on_no_node, quantity, subject
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.batches import RuledOut, Shortfall
 from lahar_scheduler.placement.feasible_nodes import allowed_rows, node_checks, usable_rows
@@ -119,7 +119,10 @@ def _too_large(handle: Handle, member: Member, allowed: Rows) -> Wait | None:
             sizes = (
                 f"it asks for {quantity(resource, requests[resource])} and the largest has {number(resource, largest)}"
             )
-            return Wait(Cause.TOO_LARGE, f"{never}: {sizes} (Insufficient {resource})", remedy)
+            message, total = f"{never}: {sizes} (Insufficient {resource})", handle.nodes.total
+            if not (largest or total.get(resource)):
+                return on_no_node(resource, total, message)
+            return Wait(Cause.TOO_LARGE, message, remedy)
     asked = " and ".join(quantity(each, requests[each]) for each in devices_first(requests) if each != PODS)
     return Wait(Cause.TOO_LARGE, f"{never}: none has {asked} together", remedy)
 

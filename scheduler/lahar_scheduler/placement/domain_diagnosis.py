@@ -15,6 +15,9 @@ from lahar_scheduler.state.network import Domain
 from lahar_scheduler.state.nodes import Rows
 
 _WAIT_OR_WIDEN = "Wait for room in one domain, raise the tier limit, or use mode soft."
+_CORRECT_THE_NAME = "Correct highestTierName, or give HyperNodes that tierName."
+_MEND_THE_TREE = "Create or mend HyperNodes, raise the tier limit, or use mode soft."
+_SHRINK_OR_WIDEN = "Ask for less, raise the tier limit, or use mode soft."
 _LACK_OF_CAPACITY = (Cause.RESOURCES, Cause.FRAGMENTATION, Cause.TOO_LARGE)
 
 
@@ -26,6 +29,11 @@ def explain_domains(search: DomainSearch, nearest: tuple[Domain, Failure] | None
         return wait
     remedy = f"{wait.remedy} The status of a broken HyperNode says what is wrong with it."
     return Wait(wait.cause, f"{wait.message} (left out as broken: {some_of(broken)})", remedy)
+
+
+def fits_no_empty_domain(wait: Wait) -> bool:
+    """Whether the gang would wait even if all other pods were gone. The cause is the same as when domains are full."""
+    return wait.remedy.startswith((_CORRECT_THE_NAME, _MEND_THE_TREE, _SHRINK_OR_WIDEN))
 
 
 def explain_subgroup(subgroup: Subgroup, fitted: int, wanted: int, explain: Callable[[], Wait]) -> Wait:
@@ -47,12 +55,10 @@ def _explain(search: DomainSearch, nearest: tuple[Domain, Failure] | None) -> Wa
     if search.limit is None:
         known = ", ".join(sorted(filter(None, search.handle.cluster.topology.network.tiers_by_name)))
         message = f"no HyperNode has the tier name {search.topology.highest_tier_name}"
-        remedy = "Correct highestTierName, or give HyperNodes that tierName."
-        return Wait(Cause.TOPOLOGY, f"{message}; the names are: {known}" if known else message, remedy)
+        return Wait(Cause.TOPOLOGY, f"{message}; the names are: {known}" if known else message, _CORRECT_THE_NAME)
     if not len(numbers):
         holding = "holds all the pods that are already placed" if search.occupied else "has any nodes"
-        remedy = "Create or mend HyperNodes, raise the tier limit, or use mode soft."
-        return Wait(Cause.TOPOLOGY, f"no {_within_limit(search)} {holding}", remedy)
+        return Wait(Cause.TOPOLOGY, f"no {_within_limit(search)} {holding}", _MEND_THE_TREE)
     widest = search.handle.cluster.topology.network.domains[numbers[-1]]
     place = _tier_name(search, widest) or _within_limit(search)
     beside = " beside the pods that are already placed" if search.occupied else ""
@@ -79,7 +85,7 @@ def _too_little(search: DomainSearch, numbers: Rows, where: str) -> Wait:
         name = f"{'largest' if view is View.EMPTY else 'best'}{f' {noun}' if noun else ''}, {domain.name},"
         amount = f"{number(resource, capacity[resource][best])} {'in all' if view is View.EMPTY else 'free'}"
         on = "" if np.isin(domain.rows, search.usable).all() else " on the nodes that it may use"
-        remedy = "Ask for less, raise the tier limit, or use mode soft." if view is View.EMPTY else _WAIT_OR_WIDEN
+        remedy = _SHRINK_OR_WIDEN if view is View.EMPTY else _WAIT_OR_WIDEN
         wanted = f"needs {quantity(resource, needed[resource])} {where}"
         return Wait(Cause.TOPOLOGY, f"{wanted}; the {name} has {amount}{on}", remedy)
     resource = devices_first(needed)[0]

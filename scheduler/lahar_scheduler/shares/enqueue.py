@@ -10,7 +10,7 @@ import numpy as np
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import PODS, Amounts
-from lahar_scheduler.causes import Cause, Failure, devices_first, inadmissible, number, quantity
+from lahar_scheduler.causes import Cause, Failure, devices_first, inadmissible, number, on_no_node, quantity
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.framework.points import Budget
 from lahar_scheduler.preemption.prospects import could_evict_enough
@@ -209,6 +209,8 @@ def _explain(nodes: NodeTable, gang: Gang, account: _Account) -> Wait:
     wanted = f"needs {quantity(resource, needed)}; the cluster has"
     if needed > total:
         message = f"{wanted} {number(resource, total)} in all (Insufficient {resource})"
+        if not total:
+            return on_no_node(resource, nodes.total, message)
         return Wait(Cause.TOO_LARGE, message, "Lower minResources, or add nodes.")
     promised = ", which admitted jobs are about to take" if free >= needed else ""
     found = f"{number(resource, free)} free of {number(resource, total)}{promised}"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.e2e.support.objects import GPU, container, job, node, pod, pod_group, task
+from lahar_scheduler.profiles import GPU_CLUSTER
+from tests.e2e.support.objects import GPU, container, job, node, pod, pod_group, queue, reservation, task
 from tests.unit.scheduler.placement.builders import (
     HOST,
     ZONE,
@@ -220,6 +221,41 @@ def test_the_reason(objects, expected):
     wait = world.waiting("j")
     assert (f"{wait.cause}: {wait.message}", world.placed("j")) == (expected, {})
     assert wait.remedy
+
+
+def asking(resource):
+    return gang(1, pod={"containers": [container(resources={"limits": {resource: 1}})]})
+
+
+@pytest.mark.parametrize(
+    "asker", [asking(f"{GPU}s"), pod_group("j", minMember=1, minResources={f"{GPU}s": 1})], ids=["Job", "PodGroup"]
+)
+def test_a_misspelt_resource_is_told_the_name_that_nodes_have(asker):
+    wait = World(node("n0", gpu=8), asker, conf=GPU_CLUSTER).run().waiting("j")
+    assert wait.message.endswith(f"(Insufficient {GPU}s); did you mean {GPU}?")
+    assert wait.remedy == f"Correct the name, or add a node that has {GPU}s."
+
+
+def test_a_resource_that_no_node_has_is_not_a_matter_of_size():
+    wait = World(node("n0", gpu=8), asking("example.com/fpga"), conf=GPU_CLUSTER).run().waiting("j")
+    assert wait.message.endswith("(Insufficient example.com/fpga)")
+    assert wait.remedy == "Add a node that has example.com/fpga."
+
+
+@pytest.mark.parametrize(
+    ("asker", "ending"),
+    [
+        (gang(1, hard("rak")), "the names are: example.com/rack, spine"),
+        (gang(2, **partitions(1, 2, 1, hard("rak"))), "the names are: example.com/rack, spine"),
+        (gang(3, hard(1)), "the largest rack, r0, has 8 in all"),
+    ],
+    ids=["a tier's name", "a partition's", "too large for a rack"],
+)
+def test_shares_and_reservations_are_not_blamed_where_no_room_would_help(asker, ending):
+    due = queue("default", guarantee={"resource": {"cpu": 16}})
+    world = World(*fabric(), due, conf=GPU_CLUSTER)
+    wait = world.run(reservation("repair", 0, "2h", now=world.now, labels={HOST: "n7"}), asker).waiting("j")
+    assert wait.message.endswith(ending)
 
 
 def test_capacity_that_is_kept_for_devices_is_named():
