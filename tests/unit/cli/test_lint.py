@@ -50,6 +50,8 @@ MISTAKES = {
     "text for a number": ("replicas: 2", "replicas: two", 11, "spec.tasks[0].replicas", 'number, not "two"'),
     "a number for text": ('"1"', "1", 17, f"{MAIN}.env[0].value", "quote it"),
     "a wrong unit": ("1Gi", "1GB", 19, f"{MAIN}.resources.limits.memory", "not a quantity"),
+    "a GPU of no vendor": ("cpu: 0.5", "gpu: 8", 19, f"{MAIN}.resources.limits.gpu", "such as nvidia.com/gpu"),
+    "a misspelt resource": ("memory", "mem", 19, f"{MAIN}.resources.limits.mem", "did you mean memory?"),
     "a wrong name": ("train", "Train_1", 4, "metadata.name", "not a name"),
     "no name": ("name: train", "labels: {}", 3, "metadata.name", "missing"),
     "a webhook's rule": ("minAvailable: 2", "minAvailable: 3", 6, "spec.minAvailable", "3 > 2"),
@@ -67,6 +69,14 @@ def test_one_mistake_is_one_finding(lint, old, new, line, field, phrase):
     [finding] = lint(JOB.replace(old, new))
     assert (finding.severity, finding.line, finding.field) == ("error", line, field)
     assert phrase in finding.message
+
+
+def test_containers_and_claims_each_have_their_own_resources(lint):
+    asked = "nvidia.com/gpu: 8, hugepages-2Mi: 1Gi, ephemeral-storage: 1Gi"
+    claim = "  volumes: [{mountPath: /d, volumeClaim: {resources: {requests: {storage: 1Gi}}}}]\n"
+    text = JOB.replace("cpu: 0.5", asked) + claim
+    assert lint(text) == []
+    assert [each.field for each in lint(text.replace("ephemeral-", ""))] == [f"{MAIN}.resources.limits.storage"]
 
 
 def test_every_finding_is_listed(lint):
