@@ -27,7 +27,7 @@ def explanation_rows(job: Explanation, now: float) -> list[Row]:
         ("Why", job.message),
         ("Remedy", job.remedy),
         ("Start", f"{_start(job.estimated_start, now)} (an estimate, from run times)" if job.estimated_start else ""),
-        ("Evicted", _eviction(job.eviction, now) if job.eviction else ""),
+        ("Evicted", _eviction(job.eviction, job.message, now) if job.eviction else ""),
         *(("Warning", warning) for warning in job.warnings),
         *(("Pod", trouble_in_words(trouble)) for trouble in job.troubles),
         ("", f"and {untold} more" if untold > 0 else ""),
@@ -57,8 +57,9 @@ def _counts(job: Explanation) -> str:
     return ", ".join(parts) + needs
 
 
-def _eviction(eviction: Eviction, now: float) -> str:
-    return f"{age(now - eviction.time.timestamp())} ago, at {eviction.time:%Y-%m-%dT%H:%M:%SZ}: {eviction.message}"
+def _eviction(eviction: Eviction, already_said: str, now: float) -> str:
+    when = f"{age(now - eviction.time.timestamp())} ago, at {eviction.time:%Y-%m-%dT%H:%M:%SZ}"
+    return when if eviction.message in already_said else f"{when}: {eviction.message}"
 
 
 def _start(moment: datetime, now: float) -> str:

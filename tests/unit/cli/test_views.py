@@ -102,6 +102,13 @@ def test_the_latest_eviction_is_told_without_any_pod():
     assert explain_job(evicted, group).eviction.message == explain_group(group).eviction.message == "released"
 
 
+def test_an_eviction_that_is_also_the_reason_is_told_once():
+    record = {"lastTime": timestamp(60), "message": "Pod p was evicted"}
+    state = {"phase": "Restarting", "message": "Pod p was evicted; this costs no retry"}
+    rows = explanation_rows(explain_job(make(Job, status={"state": state, "evictions": record}), None), now=600)
+    assert rows[-2:] == [("  Why", state["message"]), ("  Evicted", "9m ago, at 1970-01-01T00:01:00Z")]
+
+
 def test_a_queue_says_what_it_lacks_and_what_is_in_the_way():
     due = {"guarantee": {"resource": {"cpu": 2}}, "deserved": {"cpu": 8}}
     lab = queue("lab", status={"allocated": {"cpu": 4}, "warnings": ["spec.weight has no effect"]}, **due)
