@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lahar_cli.options import Context, Kubeconfig, Namespace, Output
+from lahar_cli.options import Context, Kubeconfig, Namespace, Output, WrongUsage
 from lahar_cli.printing import note
 from lahar_cli.profile import Profile, refuse_both
 from lahar_cli.target import Target
@@ -18,7 +18,8 @@ SchedulerConf = Annotated[
 
 
 def plan(
-    file: Annotated[str, typer.Option("--filename", "-f", metavar="FILE", help="The jobs, or - for standard input.")],
+    files: Annotated[list[str] | None, typer.Argument(metavar="FILE...", help="Files, folders, or -.")] = None,
+    more_files: Annotated[list[str] | None, typer.Option("--filename", "-f", hidden=True)] = None,
     scheduler_conf: SchedulerConf = None,
     profile: Profile = None,
     snapshot: Annotated[
@@ -36,7 +37,9 @@ def plan(
     from lahar_cli.simulation import planning
 
     refuse_both(profile, scheduler_conf)
-    planning.plan(file, scheduler_conf or profile, snapshot, Target(kubeconfig, context, namespace), output)
+    if not (given := [*(more_files or ()), *(files or ())]):
+        raise WrongUsage("name a file of jobs, or - for standard input")
+    planning.plan(given, scheduler_conf or profile, snapshot, Target(kubeconfig, context, namespace), output)
 
 
 def snapshot(

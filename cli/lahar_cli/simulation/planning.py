@@ -18,8 +18,10 @@ from lahar_simulator.what_if import Forecast, forecasts_for
 from lahar_simulator.work import Scenario
 
 
-def plan(file: str, conf: Path | str | None, snapshot: Path | None, target: Target, output: Format | None) -> None:
-    documents = read_manifests([file])
+def plan(
+    files: list[str], conf: Path | str | None, snapshot: Path | None, target: Target, output: Format | None
+) -> None:
+    documents = read_manifests(files)
     if target.namespace:
         check_namespaces(documents, target.namespace)
     if snapshot:
@@ -29,7 +31,7 @@ def plan(file: str, conf: Path | str | None, snapshot: Path | None, target: Targ
         scenario, namespace = target.run(_read_cluster, documents)
     forecasts = forecasts_for(scenario, documents, namespace, *policy_of(conf, scenario, note), note)
     if not forecasts:
-        raise UserError(f"{file} holds no Job")
+        raise UserError(f"{', '.join(files)} {'holds' if len(files) == 1 else 'hold'} no Job")
     if output:
         print_data(forecasts, output)
     for forecast in () if output else forecasts:

@@ -274,6 +274,17 @@ def test_plan_promises_nothing_for_a_job_that_would_not_reach_the_scheduler(laha
     assert cause in lahar("plan -f j.yaml --snapshot s.json", s_json=snapshot_of(busy), j_yaml=given)
 
 
+@pytest.mark.parametrize("files", ["a.yaml b.yaml", "-f a.yaml b.yaml", "-f a.yaml --filename b.yaml"])
+def test_plan_takes_files_as_submit_does(lahar, busy, files):
+    given = {f"{name}_yaml": [job(name, task("w"))] for name in "ab"}
+    forecasts = lahar(f"plan {files} --snapshot s.json -n ns -o json", s_json=snapshot_of(busy), **given)
+    assert [each["job"] for each in forecasts] == ["ns/a", "ns/b"]
+
+
+def test_plan_asks_for_a_file(lahar):
+    assert "name a file" in lahar("plan")
+
+
 def test_the_time_before_the_first_job_of_a_log_is_not_counted_as_idle(lahar):
     figures = lahar("simulate a.swf --nodes 1 -o json", a_swf=line(99 * HOUR, HOUR, 1, HOUR))
     assert (figures["span_hours"], figures["use"]) == (1, {"cpu": 1})
