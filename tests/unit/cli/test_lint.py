@@ -30,6 +30,7 @@ spec:
                 limits: {cpu: 0.5, memory: 1Gi}
 """
 MAIN = "spec.tasks[0].template.spec.containers[0]"
+LIMITS = "limits: {cpu: 0.5"
 
 
 @pytest.fixture
@@ -52,6 +53,23 @@ MISTAKES = {
     "a wrong unit": ("1Gi", "1GB", 19, f"{MAIN}.resources.limits.memory", "not a quantity"),
     "a GPU of no vendor": ("cpu: 0.5", "gpu: 8", 19, f"{MAIN}.resources.limits.gpu", "such as nvidia.com/gpu"),
     "a misspelt resource": ("memory", "mem", 19, f"{MAIN}.resources.limits.mem", "did you mean memory?"),
+    "a part of a GPU": ("cpu:", "x.io/gpu:", 19, f"{MAIN}.resources.limits[x.io/gpu]", "whole number"),
+    "a negative amount": ("0.5", "-1", 19, f"{MAIN}.resources.limits.cpu", "negative"),
+    "a GPU with no limit": (LIMITS, "requests: {x.io/gpu: 1", 19, f"{MAIN}.resources.requests[x.io/gpu]", "a limit"),
+    "fewer GPUs than the limit": (
+        LIMITS,
+        f"requests: {{x.io/gpu: 1}}\n{' ' * 16}limits: {{x.io/gpu: 2",
+        19,
+        f"{MAIN}.resources.requests[x.io/gpu]",
+        "must equal its limit, 2",
+    ),
+    "more than the limit": (
+        LIMITS,
+        f"requests: {{cpu: 1}}\n{' ' * 16}{LIMITS}",
+        19,
+        f"{MAIN}.resources.requests.cpu",
+        "must not be above its limit, 0.5",
+    ),
     "a wrong name": ("train", "Train_1", 4, "metadata.name", "not a name"),
     "no name": ("name: train", "labels: {}", 3, "metadata.name", "missing"),
     "a webhook's rule": ("minAvailable: 2", "minAvailable: 3", 6, "spec.minAvailable", "3 > 2"),

@@ -1,8 +1,7 @@
 """An object against its CRD, closed to unknown fields, and its pod templates against Kubernetes' own models."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -15,6 +14,7 @@ from lahar_api.kinds import Kind
 from lahar_api.meta import DNS_LABEL, DNS_SUBDOMAIN, INT32_MAX, Json, Object
 from lahar_api.quantities import QUANTITY_PATTERN
 from lahar_api.wording import did_you_mean
+from lahar_webhooks.offline.resources import resource_findings
 
 _LABEL_VALUE = r"^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$"
 _PATTERNS = {
@@ -37,22 +37,14 @@ _SCALARS = {"str": "string", "datetime": "string", "int": "integer", "float": "n
 # What Kubernetes' models leave unsaid.
 _QUANTITY = {"type": ["string", "number"], "pattern": QUANTITY_PATTERN}
 _AMOUNTS = {"type": "object", "additionalProperties": _QUANTITY}
-_OTHER_RESOURCES = "^hugepages-|/"
-_CONTAINER_AMOUNTS = {
-    "type": "object",
-    "properties": dict.fromkeys(("cpu", "memory", "ephemeral-storage"), _QUANTITY),
-    "patternProperties": {_OTHER_RESOURCES: _QUANTITY},
-    "additionalProperties": False,
-}
 _LABELS = {"type": "object", "additionalProperties": {"type": "string", "maxLength": 63, "pattern": _LABEL_VALUE}}
 _BY_FIELD: dict[str, Json] = {
-    **dict.fromkeys(("requests", "limits", "overhead"), _CONTAINER_AMOUNTS),
+    **dict.fromkeys(("requests", "limits", "overhead"), _AMOUNTS),
     **dict.fromkeys(("sizeLimit", "divisor"), _QUANTITY),
     "labels": _LABELS,
     "imagePullPolicy": {"enum": ["Always", "IfNotPresent", "Never", ""]},
     "restartPolicy": {"enum": ["Always", "OnFailure", "Never", ""]},
 }
-_BY_MODEL = {"V1VolumeResourceRequirements": dict.fromkeys(("requests", "limits"), _AMOUNTS)}
 _ALSO_REQUIRED = {"V1Container": ["image"], "V1PodTemplateSpec": ["spec"]}
 
 
@@ -61,7 +53,17 @@ def missing(path: str) -> Finding:
 
 
 def schema_findings(kind: Kind[Object], body: Json) -> list[Finding]:
-    return [finding for error in _validator(kind).iter_errors(body) for finding in _in_words(error)]
+    findings = [finding for error in _validator(kind).iter_errors(body) for finding in _in_words(error)]
+    return findings + [each for steps, part in _resources(body, []) for each in resource_findings(_path(steps), part)]
+
+
+def _resources(part: object, steps: list[str | int]) -> Iterator[tuple[list[str | int], Json]]:
+    """Yield the `resources` of each container."""
+    if isinstance(part, dict) and steps[-1:] == ["resources"] and steps[-3:-2] in (["containers"], ["initContainers"]):
+        yield steps, part
+    elif isinstance(part, dict | list):
+        for step, inner in part.items() if isinstance(part, dict) else enumerate(part):
+            yield from _resources(inner, [*steps, step])
 
 
 @cache
@@ -98,8 +100,10 @@ def _of_model(name: str) -> Json:
     if name == "object":
         return {}
     model = getattr(client, name)
-    fields, known = model.attribute_map, _BY_FIELD | _BY_MODEL.get(name, {})
-    properties = {fields[key]: known.get(fields[key]) or _of_model(each) for key, each in model.openapi_types.items()}
+    fields = model.attribute_map
+    properties = {
+        fields[key]: _BY_FIELD.get(fields[key]) or _of_model(each) for key, each in model.openapi_types.items()
+    }
     required = [fields[key] for key, field in model.model_fields.items() if field.is_required()]
     required += _ALSO_REQUIRED.get(name, [])
     return {"type": "object", "properties": properties, "additionalProperties": False, "required": required}
@@ -113,10 +117,6 @@ def _in_words(error: ValidationError) -> Iterator[Finding]:
     shown = shown if len(shown) <= 60 else f"{shown[:57]}..."
     unknown = [key for key in value if key not in schema.get("properties", ())] if isinstance(value, dict) else []
     match error.validator:
-        case "additionalProperties" if schema == _CONTAINER_AMOUNTS:
-            for key in (key for key in unknown if not re.search(_OTHER_RESOURCES, key)):
-                hint = _resource_hint(key, schema["properties"])
-                yield Finding(_path([*steps, key]), f"no container can ask for {key}{hint}")
         case "additionalProperties":
             for key in unknown:
                 hint = did_you_mean(key, schema["properties"]) or _home_of(key, schema)
@@ -140,11 +140,6 @@ def _in_words(error: ValidationError) -> Iterator[Finding]:
             yield Finding(_path(steps), f"has {len(value)} characters, and may have {rule}")
         case _:
             yield Finding(_path(steps), error.message)
-
-
-def _resource_hint(name: str, standard: Iterable[str]) -> str:
-    near = "" if "gpu" in name.lower() else did_you_mean(name, standard, likeness=0.6)  # "gpu" is much like "cpu".
-    return near or "; write cpu, memory, or a name in full, such as nvidia.com/gpu"
 
 
 def _home_of(key: str, schema: Json) -> str:
