@@ -148,7 +148,11 @@ class Allocator:
     def _lasting_problem(self, claim: Claim) -> str:
         classes = (option.suitability.class_name for option in options_in((claim.need,)))
         missing = next((name for name in classes if name not in self._inventory.classes), None)
-        return claim.problem if missing is None else f"DeviceClass {missing}, which {claim.name} names, does not exist"
+        if missing is not None:
+            return f"DeviceClass {missing}, which {claim.name} names, does not exist"
+        if claim.problem and not self._inventory.classes:
+            return f"{claim.problem}; the cluster has no DeviceClass either, so it may lack the DRA API or a driver"
+        return claim.problem
 
     def _passing_problem(self, claim: Claim, member: Member) -> str:
         if not claim.held and (problem := self._lasting_problem(claim)):

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from lahar_api.node import Taint
+from lahar_scheduler.plugins.dynamic_resources.budget import BUDGET, OverBudgetError
 from lahar_scheduler.plugins.dynamic_resources.devices import Device
 from lahar_scheduler.plugins.dynamic_resources.inventory import Group, Inventory
 from lahar_scheduler.plugins.dynamic_resources.needs import ALL, Demand, Suitability
@@ -86,16 +87,27 @@ class Fit:
         self._matchers = list(dict.fromkeys(each for _, options in self._requests for _, each in options))
         self._takes_all = any(option.devices == ALL for _, options in self._requests for option, _ in options)
         self._known: dict[Use | None, _Known] = {}
+        self._too_costly = False
         self._empty: tuple[int, int, Rows, tuple[Mask, Rows]] | None = None
 
     def verdicts(self, rows: Rows, use: Use | None) -> Integers:
         """Without `use`, all devices are taken to be free."""
+        if not self._too_costly:
+            try:
+                with BUDGET.enforced():
+                    return self._verdicts(rows, use)
+            except OverBudgetError:
+                self._too_costly = True
+        return np.full(len(rows), Verdict.ERROR.value)
+
+    def _verdicts(self, rows: Rows, use: Use | None) -> Integers:
         inventory = self._inventory
         known = self._known.get(use) or self._known.setdefault(use, _Known())
         stamps = inventory.stamps(with_use=use is not None)
         if lacking := len(stamps) - len(known.verdicts):
             known.verdicts = np.pad(known.verdicts, (0, lacking))
             known.found_at = np.pad(known.found_at, (0, lacking), constant_values=-1)
+        BUDGET.add_devices(sum(len(group.devices) for group in inventory.networked))
         for group in inventory.networked if use else ():
             if group.used_at > known.asked_at and self._matters(group):
                 known.found_at[group.rows] = -1
@@ -103,6 +115,7 @@ class Fit:
         stale = rows[stamps[rows] > known.found_at[rows]]
         alike: dict[tuple[Group, ...], Verdict] = {}  # Nodes that reach the same devices share one search.
         for row in stale.tolist():
+            BUDGET.add_devices(sum(len(each.devices) for each in inventory.on_row.get(row, ()) if each.reach.node))
             groups = self._groups(row)
             if groups not in alike:
                 inventory.checkpoint()
@@ -128,6 +141,8 @@ class Fit:
 
     def requests_on(self, row: int) -> list[Request]:
         """Raise SelectorError if a selector fails on one of the node's devices."""
+        if self._too_costly:
+            raise SelectorError("CEL cost limit exceeded: the selectors take too long on all devices together")
         return self._with_candidates(self._groups(row))
 
     def tainted(self) -> dict[Device, Taint]:

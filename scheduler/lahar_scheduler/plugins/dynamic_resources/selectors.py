@@ -7,6 +7,8 @@ from collections.abc import Callable, Sized
 from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
+from lahar_scheduler.plugins.dynamic_resources import budget
+from lahar_scheduler.plugins.dynamic_resources.budget import BUDGET
 from lahar_scheduler.plugins.dynamic_resources.devices import Device
 from lahar_scheduler.plugins.dynamic_resources.values import FUNCTIONS, TooCostly
 
@@ -55,10 +57,12 @@ class _Meter:
 
     def loop(self, items: T) -> T:
         self._spend(len(items))
+        BUDGET.spend(len(items))
         return items
 
     def call(self, function: Callable[..., object], *arguments: object) -> object:
         self._spend(1)
+        BUDGET.spend(budget.CALL)
         try:
             return function(*arguments)
         except TooCostly as error:
@@ -79,6 +83,8 @@ _METER = _Meter()
 class Selector:
     def __init__(self, expression: str) -> None:
         self._steps = min(STEP_LIMIT, COST_LIMIT // max(1, len(expression)))
+        self._cost = budget.EVALUATION + len(expression) // budget.CHARACTERS_PER_UNIT
+        BUDGET.spend(budget.COMPILATION + len(expression))
         self._reads = _names_read(expression)
         self._results: dict[object, bool | str] = {}
         self._program, self._invalid = None, ""
@@ -94,6 +100,8 @@ class Selector:
 
     def matches(self, device: Device) -> bool:
         """Devices that agree in all that the expression reads share one evaluation."""
+        BUDGET.check()
+        BUDGET.spend(budget.REMEMBERED + len(self._reads or ()))
         if self._reads is None:
             result = self._evaluate(device)
         else:
@@ -112,6 +120,7 @@ class Selector:
         """Return the verdict, or else the error."""
         if self._program is None:
             return self._invalid
+        BUDGET.spend(self._cost)
         _METER.start(self._steps)
         try:
             result = self._program.eval(data={"device": _variable(device)})

@@ -14,6 +14,7 @@ from typing import Any
 import re2
 
 from lahar_api.quantities import Quantity, parse_quantity
+from lahar_scheduler.plugins.dynamic_resources.budget import BUDGET, CHARACTERS_PER_UNIT
 
 LONGEST_TEXT = 10_240  # As long as Kubernetes lets an expression be.
 _PATTERNS = re2.Options()
@@ -108,12 +109,14 @@ def _join(parts: list[str], separator: str = "") -> str:
 
 def _compiled(pattern: str) -> Any:
     try:
-        return re2.compile(_short(pattern), _PATTERNS)
+        compiled = re2.compile(_short(pattern), _PATTERNS)
     except re2.error as error:
         problem = error.args[0].decode(errors="replace")
         if "too large" in problem:
             raise TooCostly("a regular expression is too large") from error
         raise ValueError(f"invalid regular expression: {problem}") from error
+    BUDGET.spend(compiled.programsize // CHARACTERS_PER_UNIT)
+    return compiled
 
 
 def _matches(text: str, pattern: str) -> bool:

@@ -126,3 +126,16 @@ def test_the_host_can_renew_its_lease_between_the_devices_that_a_selector_is_tri
     world.run(*objects)
     assert "match" in steps
     assert ("match", "match") not in pairwise(steps)
+
+
+def test_a_selector_that_is_costly_on_every_device_is_given_up_early_and_holds_up_only_its_pod(monkeypatch):
+    evaluated, evaluate = [], Selector._evaluate
+    monkeypatch.setattr(Selector, "_evaluate", lambda self, one: evaluated.append(self) or evaluate(self, one))
+    costly = " && ".join([f'{OWN}.model.matches("^m")'] * 30)
+    machines = (each for n in range(100) for each in machine(f"n{n}", *(f"m{n}-{at}" for at in range(8))))
+    world = DeviceWorld(*machines).run()
+    world.run(claim_template("costly", exactly(1, costly)), wanting("costly", "greedy"))
+    assert "too long on all devices together" in world.waiting("greedy").message
+    assert len(evaluated) < 400
+    world.run(claim_template("one", exactly(1, f'{OWN}.model.matches("^m59-7$")')), wanting("one", "choosy"))
+    assert [each.partition("/")[0] for each in world.devices()] == ["n59"]
