@@ -21,8 +21,10 @@ class Need(NamedTuple):
 def need_of(handle: Handle, gang: Gang) -> Need | None:
     """Return what the gang needs to place anything, or None if an attempt can be of use even without it."""
     members, evicts = gang.members, bool(handle.policy.evictions)
-    if gang.assumed or not (members.pending and gang.queue) or is_special(handle, gang):
+    if gang.assumed or not gang.queue or is_special(handle, gang):
         return None
+    if not members.pending:  # A group whose owner makes pods once it is admitted needs only that.
+        return None if members or gang.job or gang.lifecycle.admitted else Need({}, {}, gang.min_resources)
     if (evicts and _may_outrank_its_own(gang)) or any(hook(gang) for hook in handle.hooks.alternatives):
         return None  # It could evict pods of its own, or ask for something else.
     requests = [signature.requests for signature in {member.signature for member in members.pending}]
@@ -47,9 +49,9 @@ def _may_outrank_its_own(gang: Gang) -> bool:
 class Offer:
     """What is within reach of a gang, and of others of its pools and priority that need `least` or more."""
 
-    def __init__(self, handle: Handle, gang: Gang, least: Amounts) -> None:
-        self._handle, self._gang, self._least = handle, gang, least
-        self._free = {name: handle.nodes.free(name) for name in least}
+    def __init__(self, handle: Handle, gang: Gang, least: Need) -> None:
+        self._handle, self._gang, self._least = handle, gang, least.total or least.for_admission
+        self._free = {name: handle.nodes.free(name) for name in self._least}
 
     def has_sums(self, total: Amounts) -> bool:
         return _within(total, self._free)

@@ -125,7 +125,7 @@ class Unschedulable:
         if not (entry and entry.need):
             return False
         on_sums, entry.on_sums = entry.on_sums, True
-        return not self._may_get_on(gang, entry, Offer(self._handle, gang, entry.need.total), on_sums=on_sums)
+        return not self._may_get_on(gang, entry, Offer(self._handle, gang, entry.need), on_sums=on_sums)
 
     def _worth_trying_in(self, band: _Band) -> Iterator[Gang]:
         changes, offer, judged_at, found = self._handle.cluster.changes, None, None, 0
@@ -138,7 +138,7 @@ class Unschedulable:
                 continue
             if entry.need and judged_at != (changes.count, on_sums):
                 judged_at, least = (changes.count, on_sums), band.least()
-                offer = Offer(self._handle, gang, least.total)
+                offer = Offer(self._handle, gang, least)
                 if not (_is_enough(offer, gang, least, on_sums=on_sums) or offer.has_victims):
                     return
             if offer is None or self._may_get_on(gang, entry, offer, on_sums=on_sums):
