@@ -232,7 +232,8 @@ class Scheduler:
             reporter.record_success(gang)
         elif not may_borrow:
             queue.add_unschedulable(gang, explained=reporter.record_failure(gang, attempt.failure, renews=renews))
-            attempt.decisions += reporter.mark_pods(gang)
+            if not attempt.failure.deferred:  # Going through all its pods may be the very cost that is put off.
+                attempt.decisions += reporter.mark_pods(gang)
         if attempt.placed:
             queue.note_placement()
         self._planner.note_attempt(gang, placed=attempt.placed)

@@ -75,7 +75,10 @@ class PodConditions:
         asking = set(pending if minimum is None else minimum)
         if not take(list(asking)):
             return set()
-        asking.update([member for member in pending if member not in asking and take([member])])
+        too_large = set()  # What is left only shrinks, and there may be tens of thousands of pods alike.
+        for member in pending:
+            if member not in asking and (size := (member.signature, member.count)) not in too_large:
+                asking.add(member) if take([member]) else too_large.add(size)
         demand = _Demand(tuple(level.name for level in limited), requests_of(asking))
         self._demands[gang] = demand
         for name in demand.queues:
