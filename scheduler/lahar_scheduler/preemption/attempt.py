@@ -147,6 +147,7 @@ class _Search:
         gangs = self.entitlement.victim_gangs(with_elastic=False)
         if not self._could_free_enough(each for each in gangs if self.breakable(each) or _has_elastic(each)):
             return None
+        lacking = self._lacking()
         if (victims := self._search(None)) is None:
             return None
         taken, lowest = victims.since(mark), victims.cost(mark)
@@ -154,6 +155,8 @@ class _Search:
             return taken
         if lowest.gangs_broken == 1 and not any(self.entitlement.victim_gangs(with_elastic=True)):
             return taken  # With no elastic pods anywhere, one gang is the least that can be broken.
+        if lowest.gangs_broken > _MOST_GANGS_RETRIED and self._has_no_alternative(taken, lacking):
+            return taken
         transaction.undo(mark)
         best = None
         for written_off in self._alternatives(taken):
@@ -162,6 +165,21 @@ class _Search:
             transaction.undo(mark)
         victims = self._search(best)
         return victims.since(mark) if victims else None
+
+    def _has_no_alternative(self, taken: list[Victim], lacking: Amounts) -> bool:
+        """Whether a few gangs plainly hold too little, so that a search for thousands of victims is not undone in vain.
+
+        The gangs' entries still show what they held before the search.
+        """
+        if any(victim.damage in (Damage.ELASTIC, Damage.SUBGROUP) for victim in taken):
+            return False
+        entries = [gang.entry for gang in self.entitlement.victim_gangs(with_elastic=False) if gang.entry]
+
+        def most(name: str) -> int:
+            largest = heapq.nlargest(_MOST_GANGS_RETRIED, (each.held.get(name, 0) for each in entries))
+            return sum(largest) + sum(each.held.get(name, 0) for each in entries if each.has_elastic)
+
+        return any(gap > most(name) for name, gap in lacking.items())
 
     def _alternatives(self, taken: list[Victim]) -> Iterator[frozenset[Gang]]:
         """Yield the sets of gangs whose breaking might do less damage than these victims do."""
@@ -186,15 +204,17 @@ class _Search:
 
     def _could_free_enough(self, gangs: Iterable[Gang]) -> bool:
         """A quick test by sums, so that a gang which outranks nobody does not cost a look at every node."""
-        nodes = self.handle.nodes
         lacking: Amounts | None = None
         for gang in gangs:
             if lacking is None:
-                lacking = {name: amount - nodes.free(name) for name, amount in self._needed.items()}
+                lacking = self._lacking()
             lacking = {name: gap - gang.usage.allocated.get(name, 0) for name, gap in lacking.items()}
             if max(lacking.values()) <= 0:
                 return True
         return False
+
+    def _lacking(self) -> Amounts:
+        return {name: amount - self.handle.nodes.free(name) for name, amount in self._needed.items()}
 
     def _search(self, written_off: frozenset[Gang] | None) -> Victims | None:
         """Place the members and return the victims, or leave the transaction as it was."""
