@@ -81,7 +81,7 @@ class Member:
         self.gang: Gang | None = None
         self.subgroup: Subgroup | None = None
         self.assumed: AssumedPods | None = None
-        self.selections: tuple[Selection, ...] = ()
+        self.selections: dict[Selection, None] = {}
         self.nominated = pod.status.nominated_node_name
 
     @property

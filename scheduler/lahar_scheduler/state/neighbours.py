@@ -1,7 +1,7 @@
 """Where the pods are that other pods care about: by label, by their own rules, and by host port."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import TypeVar
 
@@ -49,7 +49,8 @@ class _Index:
 
 
 class Neighbours:
-    def __init__(self) -> None:
+    def __init__(self, checkpoint: Callable[[], None]) -> None:
+        self._checkpoint = checkpoint
         self.selections: dict[bytes, Selection] = {}
         self.ports: dict[tuple[str, int], dict[str, Tally]] = {}
         self._namespaces: dict[str, Mapping[str, str]] = {}
@@ -128,17 +129,19 @@ class Neighbours:
     def _populate(self, selection: Selection) -> None:
         for namespace, label in product(selection.namespaces, selection.labels):
             for member in self._indexes[namespace].having(label):
+                self._checkpoint()
                 self._offer(selection, member)
 
     def _empty(self, selection: Selection) -> None:
         for member in self._selected.pop(selection, ()):
-            member.selections = tuple(other for other in member.selections if other is not selection)
+            self._checkpoint()
+            del member.selections[selection]
         selection.tally = Tally()
 
     def _offer(self, selection: Selection, member: Member) -> None:
         if all(test.matches(member.pod, self._namespaces) for test in selection.tests):
             self._selected[selection].add(member)
-            member.selections += (selection,)
+            member.selections[selection] = None
             if member.state.stays or member.state.occupies:
                 selection.tally.add(member.row, 1, stays=member.state.stays)
 

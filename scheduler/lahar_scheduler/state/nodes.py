@@ -21,6 +21,7 @@ CapacityByRow = dict[int, Amounts]
 
 LARGEST_AMOUNT = 2**50  # Leaves 64-bit sums over thousands of nodes exact.
 _DOWN = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "node.kubernetes.io/out-of-service")
+_SPARE_COLUMNS = 256
 _DERIVED_KEPT = 4096
 _REMEMBERED_KEPT = 65536
 
@@ -66,6 +67,7 @@ class NodeTable:
         self.version = 0
         self.capacity_version = 0  # Unlike `version`, it also rises when a plugin provides other capacity.
         self._columns: dict[str, Column] = {}
+        self._most_columns = _SPARE_COLUMNS
         self._changed_at = np.zeros(self.size, np.int64)
         self._unused_rows: list[int] = []
         self._derived: dict[Hashable, _Derived] = {}
@@ -78,6 +80,8 @@ class NodeTable:
 
     def column(self, resource: str) -> Column:
         if (column := self._columns.get(resource)) is None:
+            if len(self._columns) >= self._most_columns:
+                self._drop_empty_columns()
             column = self._columns[resource] = Column(self.size)
         return column
 
@@ -267,6 +271,12 @@ class NodeTable:
         return self.having(
             key, [each for each in self._domain_numbers.get(key, ()) if requirement.matches({key: each})]
         )
+
+    def _drop_empty_columns(self) -> None:
+        """Users can name any number of resources that no node has."""
+        columns = self._columns.items()
+        self._columns = {name: each for name, each in columns if np.any((each.capacity, each.now, each.future))}
+        self._most_columns = 2 * len(self._columns) + _SPARE_COLUMNS
 
     def _resize(self, row: int, before: Amounts, after: Amounts) -> None:
         self.capacity_version += before != after

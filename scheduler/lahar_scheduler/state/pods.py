@@ -25,7 +25,7 @@ class Pods:
         self.on_row: dict[int, dict[Member, None]] = defaultdict(dict)
         self.leaving = 0
         self.steps = 0  # The work of all trials so far. A rule, port or claim costs about as much as the move itself.
-        self.neighbours = Neighbours()
+        self.neighbours = Neighbours(checkpoint)
         # These are told when a member with claims comes to its row (1) or is about to leave it (-1).
         self.claim_trackers: list[Callable[[Member, int], None]] = []
         self.device_trackers: list[DeviceTracker] = []

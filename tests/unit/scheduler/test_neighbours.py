@@ -1,6 +1,6 @@
 """One tenant's objects must not cost the others. The work is counted, not timed."""
 
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import pytest
 
@@ -8,12 +8,14 @@ from lahar_api.limits import MAX_POD_RULES
 from lahar_api.selectors import LabelSelector
 from lahar_scheduler import attempt
 from lahar_scheduler.planning import planner
+from lahar_scheduler.preemption import attempt as preemption
 from lahar_scheduler.preemption.victims import Victims
 from lahar_scheduler.profiles import GPU_CLUSTER
 from lahar_scheduler.state import effort
 from lahar_scheduler.state.neighbours import Neighbours
 from lahar_scheduler.state.nodes import NodeTable
 from lahar_scheduler.state.signatures import Signature
+from lahar_scheduler.status.pod_conditions import PodConditions
 from tests.e2e.support.objects import job, node, pod, pod_group, priority_class, task
 from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, gang, world_of
 from tests.unit.scheduler.world import World
@@ -237,3 +239,58 @@ def test_admitted_groups_without_pods_are_not_tried_again_until_their_pods_come(
     world = World(*nodes(1), *(pod_group(f"g{size}", minMember=size) for size in range(1, 61)))
     assert attempts_when_a_pod_ends(world) < 15
     assert world.run(pod("p", group="g1")).counts["g1"] == 1
+
+
+def test_groups_without_pods_that_wait_for_admission_are_tried_only_if_they_may_get_it():
+    def asking(name, cpu, memory):
+        return pod_group(name, minMember=1, queue="full", minResources={"cpu": str(cpu), "memory": f"{memory}Mi"})
+
+    world = world_of(conf("capacity"), node("n", cpu=100), cpu_queue("full", capability=3))
+    world.run(gang("one", queue="full"), gang("two", cpu=2, queue="full"))
+    world.run(*(asking(f"g{number}", 3, number + 1) for number in range(60)), asking("small", 1, 1))
+    assert attempts_when_a_pod_ends(world) < 25
+    assert world.finish("one").settle().phase("small") == "Inqueue"
+
+
+def test_the_waiting_pods_of_a_deferred_gang_are_marked_at_its_next_attempt_and_not_before():
+    with patch.object(attempt, "PENDING_PODS_PER_STEP", 1), patch.object(effort, "_LEAST_STEPS", 10):
+        world = World(*nodes(1))
+        world.scheduler.cluster.effort.charge("other", 200_000, world.now)  # As its other gangs would.
+        world.run(job("wide", task("w", 30), minAvailable=1, namespace="other"))
+        with counting(PodConditions, "mark") as marks:
+            world.run(job("neighbour", task("w", cpu="0"))).finish("neighbour").wait(5)
+        assert marks.call_count == 0
+        waiting = [each for each in world.wait(60).pods("wide").values() if not each.spec.node_name]
+    assert {each.condition("PodScheduled").reason for each in waiting} == {"Unschedulable"}
+
+
+def test_a_search_that_must_break_many_gangs_is_made_once():
+    jobs = (gang(f"j{number}") for number in range(20))
+    world = world_of(conf("capacity", actions="gangpreempt"), *(node(name, cpu=10) for name in "ab"), *jobs)
+    with counting(preemption._Search, "_search") as searches:
+        assert len(world.run(job("high", task("w", 2, cpu=10), priorityClassName="high")).evicted) == 20
+    assert searches.call_count == 1
+
+
+def test_a_pod_with_many_terms_lets_the_host_pause_while_they_are_tried_on_other_pods():
+    pauses = Mock()
+    world = World(node("n", cpu=100), job("j", task("w", 100)), checkpoint=pauses).run()
+    selectors = ({"matchExpressions": [{"key": f"k{n}", "operator": "DoesNotExist"}]} for n in range(50))
+    apart = {REQUIRED: [{"labelSelector": each, "topologyKey": "zone"} for each in selectors]}
+    for change in (
+        lambda: world.add(pod("p", schedulerName="other", nodeName="n", affinity={"podAntiAffinity": apart})),
+        lambda: world.finish("p"),
+    ):
+        pauses.reset_mock()
+        change().cycle()
+        assert pauses.call_count >= 50 * 100
+    assert not any(each.selections for each in world.scheduler.cluster.pods.by_key.values())
+
+
+def test_nothing_stays_of_resources_that_no_node_has_and_no_pod_holds():
+    table = NodeTable()
+    table.take(row := table.row("n"), {"example.com/held": 1}, future=1)
+    for number in range(2000):
+        table.column(f"example.com/r{number}")
+    assert len(table._columns) < 300
+    assert table.column("example.com/held").future[row] == -1
