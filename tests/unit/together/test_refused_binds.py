@@ -3,6 +3,8 @@
 from contextlib import closing, suppress
 
 from lahar_api.kinds import JOB, NODE, POD
+from lahar_client.views.explanations import explain_job
+from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError
 from tests.e2e.support.objects import job, task
 from tests.unit.operator.jobs.bench import policy
@@ -65,3 +67,24 @@ def test_nor_does_one_that_has_placed_a_part_of_it():
         objects.delete(NODE, "a")
         world.clock.advance(10)
         assert world.process.scheduler.cluster.assumed.gangs == {}
+
+
+def test_a_gang_whose_later_task_is_refused_keeps_its_room_says_why_and_goes_on():
+    def admit(kind, document):
+        if kind is POD and document["metadata"]["name"] == "j-x-0":
+            raise ApiError(403, "Forbidden", "a policy forbids it")
+        return create(kind, document)
+
+    with closing(World()) as world:
+        objects, create = world.objects, world.objects.create
+        objects.create = admit
+        create(JOB, job("j", task("w", cpu=4), task("x", cpu=4, dependsOn={"name": ["w"]}), minAvailable=2))
+        world.clock.advance(2)
+        create(JOB, job("other", task("w", cpu=4), minAvailable=1))
+        world.clock.advance(600)
+        assert [pod["metadata"]["name"] for pod in world.running()] == ["j-w-0"]
+        found = explain_job(convert(JOB, objects.get(JOB, "j")), None)
+        assert (found.cause, "a policy forbids it" in found.message) == ("CreateRefused", True)
+        objects.create = create
+        world.calm_down()
+        assert sorted(pod["metadata"]["name"] for pod in world.running()) == ["j-w-0", "j-x-0"]
