@@ -1,82 +1,23 @@
-"""When reasons are worded and statuses are written. What they say is decided in `status`."""
+"""When statuses are written. What they say is decided in `status`, and no gang, queue or node is changed here."""
 
-from msgspec.structs import replace
-
-from lahar_scheduler.causes import Failure
-from lahar_scheduler.consolidation.action import Consolidation
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.placement.domain_diagnosis import fits_no_empty_domain
-from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision
-from lahar_scheduler.planning.forecast import estimated_start
-from lahar_scheduler.shares.shortfall import with_shortfall
 from lahar_scheduler.state.clock import Timer
 from lahar_scheduler.state.gangs import Gang
 from lahar_scheduler.status.group_reports import GroupReports
-from lahar_scheduler.status.pod_conditions import MARK_AFTER_SECONDS, PodConditions
 from lahar_scheduler.status.summaries import HyperNodeReports, QueueReports
-from lahar_scheduler.windows.remarks import with_windows
 
 
 class Reporter:
-    def __init__(self, handle: Handle, consolidation: Consolidation, *, explains: bool) -> None:
-        self._consolidation = consolidation
+    def __init__(self, handle: Handle) -> None:
         self._handle, self._cluster = handle, handle.cluster
-        self._explains = explains
         self._groups = GroupReports(handle.cluster.topology)
-        self._conditions = PodConditions()
         self._queues = QueueReports()
         self._hyper_nodes = HyperNodeReports(handle.cluster.topology)
 
-    def record_failure(self, gang: Gang, failure: Failure, *, renews: bool) -> bool:
-        """Return whether the gang's reason is now up to date.
-
-        A new cause is reported at once. New numbers wait for their renewal, or each change would be a write.
-        """
-        if failure.deferred:
-            return True
-        handle, waiting = self._handle, gang.waiting
-        old, wait = waiting.reason, failure.explain()
-        if self._explains and not fits_no_empty_domain(wait):
-            wait = with_windows(handle, gang, with_shortfall(handle, gang, wait))
-        if remarks := [remark for hook in handle.hooks.remark if (remark := hook(gang))]:
-            wait = replace(wait, message="; ".join((wait.message, *remarks)))
-        if old and old.cause == wait.cause and not renews:
-            if old.message != wait.message:
-                self._cluster.changes.outdate_reasons()
-            return False
-        cluster, steps = self._cluster, self._cluster.pods.steps
-        wait = self._consolidation.with_advice(gang, wait) if self._explains else wait
-        waiting.note_reason(wait, cluster.now)
-        due = cluster.effort.charge(gang.namespace, cluster.pods.steps - steps, cluster.now)
-        waiting.defer_attempt(max(waiting.next_attempt_at, due))
-        if self._explains and (start := estimated_start(handle, gang, old.estimated_start if old else None)):
-            waiting.note_reason(replace(wait, estimated_start=start), cluster.now)
-        return True
-
-    def record_success(self, gang: Gang) -> None:
-        gang.waiting.end()
-        if self._conditions.forget(gang):
-            self._cluster.changes.outdate_reasons()
-
-    def mark_pods(self, gang: Gang) -> list[Decision]:
-        """Pods that are placed within a second cost no such write."""
-        changes, due = self._cluster.changes, gang.waiting.since + MARK_AFTER_SECONDS
-        if not self._explains:
-            return []
-        if self._cluster.now < due:
-            if gang.assumed or any(member.real for member in gang.members.pending):
-                changes.requeue_at(gang, due)
-            return []
-        marks, asks_less = self._conditions.mark(gang, in_order(self._handle, gang, gang.members.pending))
-        if asks_less:
-            changes.outdate_reasons()
-        return [*marks]
-
-    def report_gang(self, gang: Gang) -> list[Decision]:
+    def report_gang(self, gang: Gang, *, just_started: bool) -> list[Decision]:
         cluster = self._cluster
         cluster.changes.to_report.pop(gang, None)
-        just_started = gang.group is not None and cluster.gangs.note_progress(gang)
         decisions = self._groups.report(gang, cluster.now, just_started=just_started)
         if (overdue_at := self._groups.overdue_at(gang)) is not None:
             cluster.clock.set(Timer.REPORT, overdue_at, gang.key)
@@ -85,7 +26,7 @@ class Reporter:
         return decisions
 
     def report_the_rest(self) -> list[Decision]:
-        """Report on all that has changed in this cycle, apart from the gangs that were tried."""
+        """Report on all that has changed in this cycle, apart from the gangs."""
         cluster = self._cluster
         decisions: list[Decision] = [*cluster.changes.notices]
         cluster.changes.notices.clear()
@@ -96,7 +37,4 @@ class Reporter:
                 report = amend(queue, report)
             decisions += [report, *notices]
         decisions += self._hyper_nodes.report(cluster.now)
-        for gang in list(cluster.changes.to_report):
-            cluster.checkpoint()
-            decisions += self.report_gang(gang)
         return decisions

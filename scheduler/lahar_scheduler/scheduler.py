@@ -19,6 +19,7 @@ from lahar_scheduler.policy import Policy
 from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.queue.order import QueueOrder
 from lahar_scheduler.queue.scheduling_queue import SchedulingQueue
+from lahar_scheduler.reasons import Reasons
 from lahar_scheduler.reporting import Reporter
 from lahar_scheduler.shares.idle import fits_by_sums
 from lahar_scheduler.state.clock import Timer
@@ -67,7 +68,8 @@ class Scheduler:
         self._queue = SchedulingQueue(self.handle)
         self._planner = Planner(self.handle)
         self._consolidation = Consolidation(self.handle, self._intake.jobs)
-        self._reporter = Reporter(self.handle, self._consolidation, explains=explains)
+        self._reasons = Reasons(self.handle, self._consolidation, explains=explains)
+        self._reporter = Reporter(self.handle)
 
     def observe(self, obj: Object) -> None:
         self._intake.inbox.note(obj, exists=True)
@@ -194,6 +196,9 @@ class Scheduler:
         self.cluster.queues.end_cycle()
         decisions = [each for hook in self.handle.hooks.end_cycle for each in hook()]
         decisions += self._reporter.report_the_rest()
+        for gang in list(self.cluster.changes.to_report):
+            self.cluster.checkpoint()
+            decisions += self._conclude(gang)
         if self._explains and next(self._queue.outdated(), None):
             self.cluster.clock.set(Timer.REASONS, self.cluster.now + 1)
         return decisions
@@ -217,7 +222,7 @@ class Scheduler:
                 return
 
     def _attempt(self, gang: Gang, *, renews: bool, may_borrow: bool) -> Attempt:
-        cluster, queue, reporter = self.cluster, self._queue, self._reporter
+        cluster, queue, reasons = self.cluster, self._queue, self._reasons
         alone, in_line = not (queue or may_borrow), self._planner.is_in_line(gang)
         attempt = Attempt(self.handle, self._consolidation, gang, alone, may_borrow, self._queue_gates, in_line)
         exists = cluster.gangs.by_key.get(gang.key) is gang
@@ -229,11 +234,11 @@ class Scheduler:
 
         if attempt.failure is None or (gang.group is None and not gang.members.pending):
             queue.remove(gang)
-            reporter.record_success(gang)
+            reasons.record_success(gang)
         elif not may_borrow:
-            queue.add_unschedulable(gang, explained=reporter.record_failure(gang, attempt.failure, renews=renews))
+            queue.add_unschedulable(gang, explained=reasons.record_failure(gang, attempt.failure, renews=renews))
             if not attempt.failure.deferred:  # Going through all its pods may be the very cost that is put off.
-                attempt.decisions += reporter.mark_pods(gang)
+                attempt.decisions += reasons.mark_pods(gang)
         if attempt.placed:
             queue.note_placement()
         self._planner.note_attempt(gang, placed=attempt.placed)
@@ -241,5 +246,10 @@ class Scheduler:
             hook(gang)
         if attempt.placed and gang.members.pending and not gang.starting:
             queue.activate(gang)
-        attempt.decisions += reporter.report_gang(gang)
+        attempt.decisions += self._conclude(gang)
         return attempt
+
+    def _conclude(self, gang: Gang) -> list[Decision]:
+        """Bring the gang's phase up to date with its pods, and report on it."""
+        just_started = gang.group is not None and self.cluster.gangs.note_progress(gang)
+        return self._reporter.report_gang(gang, just_started=just_started)

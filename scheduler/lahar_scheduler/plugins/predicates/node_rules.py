@@ -27,7 +27,8 @@ def selector_check(nodes: NodeTable, labels: NodeLabels, signature: Signature) -
 
 
 def taint_check(nodes: NodeTable, signature: Signature) -> Check:
-    remedy, detail = "Add a toleration, or remove the taint.", partial(_commonest_taints, nodes, signature)
+    remedy = "Have the taint removed or, if those nodes are meant for such pods, add a toleration."
+    detail = partial(_commonest_taints, nodes, signature)
     return Check(Cause.TAINT, "had untolerated taint", remedy, tolerated(nodes, signature), detail=detail)
 
 
