@@ -20,7 +20,7 @@ Floats = NDArray[np.float64]
 CapacityByRow = dict[int, Amounts]
 
 LARGEST_AMOUNT = 2**50  # Leaves 64-bit sums over thousands of nodes exact.
-_DOWN = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "node.kubernetes.io/out-of-service")
+DOWN_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "node.kubernetes.io/out-of-service")
 _SPARE_COLUMNS = 256
 _DERIVED_KEPT = 4096
 _REMEMBERED_KEPT = 65536
@@ -320,7 +320,9 @@ class NodeTable:
 
 
 def _is_usable(node: Node | None) -> bool:
-    return node is not None and not (node.spec.unschedulable or any(each.key in _DOWN for each in node.spec.taints))
+    return node is not None and not (
+        node.spec.unschedulable or any(each.key in DOWN_TAINTS for each in node.spec.taints)
+    )
 
 
 def _placement_view(node: Node | None) -> object:

@@ -9,13 +9,11 @@ from lahar_api.reservation import Allotment
 from lahar_scheduler.state.cluster import Cluster
 from lahar_scheduler.state.gangs import Member, requests_of
 from lahar_scheduler.state.network import Domain
+from lahar_scheduler.state.nodes import DOWN_TAINTS
 from lahar_scheduler.windows.clearing import was_placed_by_lahar
 from lahar_scheduler.windows.window import stated_end
 
-_UNUSABLE_TAINTS = {
-    *("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "node.kubernetes.io/out-of-service"),
-    "node-role.kubernetes.io/control-plane",
-}
+_UNUSABLE_TAINTS = {*DOWN_TAINTS, "node-role.kubernetes.io/control-plane"}
 _PARTS_OF_A_NODE = 5  # Coarse enough that the daemons on every node make no difference.
 _WORSE_THAN_EVICTIONS = 10**6
 _OUTSIDE_THE_NETWORK = (0, 0, "")  # Sorts after every domain.

@@ -126,7 +126,8 @@ SITUATIONS = {
     ),
     "a ResourceClaim": (
         [*TWO, gang(1, pod={"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]})],
-        "Devices: task w cannot start: ResourceClaim gpu does not exist",
+        "Devices: task w cannot start: ResourceClaim gpu does not exist;"
+        " the cluster has no DeviceClass either, so it may lack the DRA API or a driver",
     ),
     "a port": (
         [*TWO, gang(3, pod=PORT)],
