@@ -7,7 +7,7 @@ import msgspec
 
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
-from lahar_api.quantities import Amounts, ResourceList, parse_amounts
+from lahar_api.quantities import PODS, Amounts, ResourceList, can_be_requested, parse_amounts
 
 # Admission writes these, whatever the request says.
 SUBMITTED_BY = "lahar.sh/submitted-by"
@@ -17,8 +17,6 @@ HELD_BY = "lahar.sh/held-by"  # On a Job.
 TOP = "lahar.sh/top"  # On a Job: when it was put first among its submitter's.
 USER_CAPABILITY = "lahar.sh/user-capability"  # On a Queue.
 USER_MAX_JOBS = "lahar.sh/user-max-jobs"  # On a Queue.
-
-_OF_KUBERNETES = ("cpu", "memory", "ephemeral-storage", "pods")
 
 
 def person_of(work: Object) -> str:
@@ -64,7 +62,7 @@ def parse_user_capability(text: str) -> Amounts:
     for resource, amount in amounts.items():
         if amount < 0:
             raise ValueError(f"{resource} must not be negative")
-        if "/" not in resource and not resource.startswith("hugepages-") and resource not in _OF_KUBERNETES:
+        if not (can_be_requested(resource) or resource == PODS):
             raise ValueError(f"{resource!r} is no resource that a pod can ask for; name one like cpu or nvidia.com/gpu")
     return amounts
 

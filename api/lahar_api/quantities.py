@@ -19,6 +19,7 @@ ResourceList = dict[str, Quantity]
 Amounts = dict[str, int]
 
 CPU, MEMORY, PODS = "cpu", "memory", "pods"
+STANDARD_RESOURCES = (CPU, MEMORY, "ephemeral-storage")
 
 _LARGEST = 2**63 - 1
 _SYNTAX = re.compile(r"([+-]?(?:[0-9]{1,64}(?:\.[0-9]{0,64})?|\.[0-9]{1,64}))(?:[eE]([+-]?[0-9]{1,3})|([A-Za-z]{0,2}))")
@@ -78,6 +79,11 @@ def format_amounts(amounts: Mapping[str, int]) -> ResourceList:
 def counts_bytes(resource: str) -> bool:
     name = resource.removeprefix("requests.").removeprefix("limits.")
     return name in (MEMORY, "storage", "ephemeral-storage") or name.startswith(("hugepages-", "memory.deviceclass/"))
+
+
+def can_be_requested(resource: str) -> bool:
+    """Whether Kubernetes lets a container ask for a resource of that name."""
+    return "/" in resource or resource in STANDARD_RESOURCES or resource.startswith("hugepages-")
 
 
 def is_extended(resource: str) -> bool:

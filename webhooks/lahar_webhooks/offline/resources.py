@@ -6,11 +6,8 @@ from fractions import Fraction
 
 from lahar_api.findings import Finding, FindingType
 from lahar_api.meta import Json
-from lahar_api.quantities import is_extended, parse_quantity
+from lahar_api.quantities import STANDARD_RESOURCES, can_be_requested, is_extended, parse_quantity
 from lahar_api.wording import did_you_mean
-
-_STANDARD = ("cpu", "memory", "ephemeral-storage")
-_HUGE_PAGES = "hugepages-"
 
 
 def resource_findings(path: str, resources: Json) -> Iterator[Finding]:
@@ -21,7 +18,7 @@ def resource_findings(path: str, resources: Json) -> Iterator[Finding]:
                 yield Finding(_path(path, field, name), problem)
     for name, request in requests.items():
         here, limit = _path(path, "requests", name), limits.get(name)
-        is_exact = is_extended(name) or name.startswith(_HUGE_PAGES)  # Such resources cannot be overcommitted.
+        is_exact = is_extended(name) or name.startswith("hugepages-")  # Such resources cannot be overcommitted.
         if is_exact and name not in limits:
             yield Finding(here, "needs a limit of the same amount; move it under limits", type=FindingType.REQUIRED)
         elif request is not None and limit is not None and (request != limit if is_exact else request > limit):
@@ -30,8 +27,9 @@ def resource_findings(path: str, resources: Json) -> Iterator[Finding]:
 
 
 def _problem(name: str, amount: Fraction | None) -> str:
-    if not ("/" in name or name in _STANDARD or name.startswith(_HUGE_PAGES)):
-        near = "" if "gpu" in name.lower() else did_you_mean(name, _STANDARD, likeness=0.6)  # "gpu" is much like "cpu".
+    if not can_be_requested(name):
+        # "gpu" is much like "cpu", but is no misspelling of it.
+        near = "" if "gpu" in name.lower() else did_you_mean(name, STANDARD_RESOURCES, likeness=0.6)
         hint = near or "; write cpu, memory, or a name in full, such as nvidia.com/gpu"
         return f"no container can ask for {name}{hint}"
     if amount and amount < 0:

@@ -7,11 +7,10 @@ from contextlib import suppress
 from lahar_api.findings import Finding
 from lahar_api.keys import HIERARCHY, HIERARCHY_WEIGHTS, ROOT_QUEUE
 from lahar_api.quantities import (
-    CPU,
-    MEMORY,
     PODS,
     Amounts,
     ResourceList,
+    can_be_requested,
     counts_thousandths,
     format_amount,
     is_extended,
@@ -24,7 +23,6 @@ from lahar_webhooks.annotations import key_findings
 from lahar_webhooks.run_times import ceiling_findings
 
 CAPABILITY, DESERVED, GUARANTEE = "spec.capability", "spec.deserved", "spec.guarantee.resource"
-_WITHOUT_A_DOMAIN = (CPU, MEMORY, PODS, "ephemeral-storage")  # And huge pages.
 
 
 def queue_findings(queue: Queue) -> Iterator[Finding]:
@@ -74,7 +72,7 @@ def _quantities(resources: ResourceList, path: str) -> Iterator[Finding]:
         except ValueError as error:
             yield Finding(here, str(error))
             continue
-        if not ("/" in resource or resource in _WITHOUT_A_DOMAIN or resource.startswith("hugepages-")):
+        if not (can_be_requested(resource) or resource == PODS):
             message = f"no pod can ask for {resource}, so this has no effect; write cpu, memory, or a name in full"
             yield Finding(here, f"{message}, such as nvidia.com/gpu", warning=True)
         if value < 0:
