@@ -41,8 +41,10 @@ def allocate(
     bias: Floats | None = None,
 ) -> Allocation | Failure | None:
     """Place a choice of the candidates on free capacity. Return None if there is no choice to make."""
-    limited: list[Failure] = []
-    fallback: list[Wait] = []  # Why an alternative failed that the limits allow. It can be put in words only within it.
+    limited: list[Failure] = []  # The failures that were due to a limit.
+    # If a limit stops one option of `firstAvailable` and a later one finds no nodes, the gang is told both. The second
+    # reason is worded at once, because the members ask for that option only while it is being tried.
+    fallback: list[Wait] = []
 
     def place(limits: list[Limit], members: list[Member]) -> Allocation | Failure:
         mark, asked = transaction.mark(), _asked_with_devices(members)

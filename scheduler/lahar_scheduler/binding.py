@@ -10,7 +10,6 @@ from lahar_scheduler.placement.domains import within_limits
 from lahar_scheduler.placement.fit import View, still_fits
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.plan import Bind, Decision
-from lahar_scheduler.shares.limits import Limit, capabilities
 from lahar_scheduler.state.gangs import AssumedPods, Gang, Member, requests_of
 from lahar_scheduler.state.pod_states import ASSUMED, NOMINATED, PENDING
 from lahar_scheduler.state.queues import QueueNode
@@ -80,7 +79,8 @@ def _in_the_way(handle: Handle, gang: Gang, assumed: AssumedPods, decisions: lis
         pods = plural(leaving, "pod") if leaving else "pods"
         message = f"has its room on {plural(len(rows), 'node')} once {pods} that are terminating have gone"
         return Wait(Cause.VICTIMS_LEAVING, message, _IT_IS_KEPT)
-    for limit in _stated_limits(handle, gang) if handle.cluster.pods.leaving else ():
+    # Unlike a share, a stated limit holds against terminating pods too.
+    for limit in handle.stated_limits_of(gang) if handle.cluster.pods.leaving else ():
         leaving = limit.pool.usage.leaving.get(limit.resource, 0)
         if leaving > max(0, limit.left) and limit.resource in requests_of(assumed.members):
             where = f"in queue {limit.pool.name}" if isinstance(limit.pool, QueueNode) else "under its limit"
@@ -88,16 +88,8 @@ def _in_the_way(handle: Handle, gang: Gang, assumed: AssumedPods, decisions: lis
     return next(filter(None, (hook(gang, assumed, decisions) for hook in handle.hooks.pre_bind)), None)
 
 
-def _stated_limits(handle: Handle, gang: Gang) -> list[Limit]:
-    """Return the limits that somebody has set. Unlike a share, they hold against terminating pods too."""
-    if gang.queue is None:
-        return []
-    of_plugins = (limit for hook in handle.hooks.limits for limit in hook(gang, gang.queue))
-    return [*capabilities(gang.queue), *(limit for limit in of_plugins if not limit.is_a_share)]
-
-
 def _still_sound(handle: Handle, gang: Gang, assumed: AssumedPods) -> bool:
-    passed = {limit.resource for limit in _stated_limits(handle, gang) if limit.left < 0}
+    passed = {limit.resource for limit in handle.stated_limits_of(gang) if limit.left < 0}
     if passed and not passed.isdisjoint(requests_of(assumed.members)):
         return False
     if not all(_fits_its_row(handle, member, View.FUTURE) for member in assumed.members):

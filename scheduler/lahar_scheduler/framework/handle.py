@@ -217,6 +217,13 @@ class Handle:
         kept = self.guarantees.limits(gang) if self.guarantees else ()
         return [*capabilities(gang.queue), *(limit for limit in found if with_soft or not limit.soft), *kept]
 
+    def stated_limits_of(self, gang: Gang) -> list[Limit]:
+        """Return only the limits that somebody has set, such as a capability, and no shares."""
+        if gang.queue is None:
+            return []
+        found = (limit for hook in self.hooks.limits for limit in hook(gang, gang.queue))
+        return [*capabilities(gang.queue), *(limit for limit in found if not limit.is_a_share)]
+
     def fullness_weights(self, signature: Signature) -> FullnessWeights:
         if (total := self._fullness.get(signature)) is None:
             parts = [hook(signature) for hook in self.hooks.fullness]

@@ -83,8 +83,8 @@ class Offer:
     @cached_property
     def _quota(self) -> Amounts:
         left = dict(self._free)
-        for limit in self._handle.limits_of(self._gang, with_soft=False) if self._gang.queue else ():
-            if limit.resource in left and not limit.is_a_share:
+        for limit in self._handle.stated_limits_of(self._gang):
+            if limit.resource in left:
                 left[limit.resource] = int(min(left[limit.resource], limit.left))
         return left
 
