@@ -149,9 +149,9 @@ class Client:
         return [cast(T, obj) async for page in pages for obj in page.objects if not isinstance(obj, Malformed)]
 
     async def pages(
-        self, kind: Kind[Object], *, namespace: str = "", labels: str = "", fields: str = ""
+        self, kind: Kind[Object], *, namespace: str = "", labels: str = "", fields: str = "", size: int = 0
     ) -> AsyncGenerator[Page, None]:
-        params = {"limit": str(PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
+        params = {"limit": str(size or PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
         untried, served = list(kind.later_versions), kind
         while True:
             try:

@@ -16,6 +16,7 @@ from lahar_scheduler.causes import quantity
 
 # Other resources, such as those of shared cards, need not show in a node's `allocatable`.
 _COMPARED = (GPU, CPU, MEMORY)
+_NODES_AT_ONCE, _MOST_NODES = 50, 1000
 
 
 def with_remedy(error: ApiError, namespace: str) -> str:
@@ -44,11 +45,14 @@ def endless_pods(job: Job) -> str:
 
 
 async def warn_of_oversized_pods(connection: Connection, jobs: Sequence[Job]) -> None:
-    """It costs one request, and says nothing if that fails or does not show every node."""
+    """Read nodes only until the pods are seen to fit. Say nothing if they cannot all be read, or are too many."""
+    nodes: list[Node] = []
     with suppress(ApiError):
-        async with aclosing(connection.client.pages(NODE)) as pages:
-            page = await anext(pages)
-        nodes = [] if page.next_page else [each for each in page.objects if isinstance(each, Node)]
+        async with aclosing(connection.client.pages(NODE, size=_NODES_AT_ONCE)) as pages:
+            async for page in pages:
+                nodes += (each for each in page.objects if isinstance(each, Node))
+                if not any(oversized_pods(jobs, nodes)) or (page.next_page and len(nodes) >= _MOST_NODES):
+                    return
         for warning in oversized_pods(jobs, nodes):
             connection.warn(warning)
 

@@ -16,11 +16,15 @@ from tests.e2e.support.objects import job, node, task
 NODES = node("gpus", cpu=8, gpu=8), node("cpus", cpu=32)
 
 
-def warnings(*tasks, nodes=NODES, next_page="", error=None):
-    async def pages(kind):
+def warnings(*tasks, nodes=NODES, error=None, read=None):
+    async def pages(kind, size):
         if error:
             raise error
-        yield Page(tuple(convert(NODE, each) for each in nodes), "1", next_page)
+        for first in range(0, len(nodes), size):
+            if read is not None:
+                read.append(first)
+            page = tuple(convert(NODE, each) for each in nodes[first : first + size])
+            yield Page(page, "1", "more" * (first + size < len(nodes)))
 
     heard = []
     connection = Connection(SimpleNamespace(pages=pages), "ns", heard.append)
@@ -43,11 +47,11 @@ def test_pods_that_each_fit_a_node_or_are_never_made_are_not():
     "sight",
     [
         {"nodes": ()},
-        {"next_page": "2"},
+        {"nodes": NODES * 501},
         {"error": ApiError(403, "Forbidden", "")},
         {"error": ApiError(NO_REPLY, "", "")},
     ],
-    ids=["scaled to zero", "more nodes than a page", "no right", "no reply"],
+    ids=["scaled to zero", "too many nodes", "no right", "no reply"],
 )
 def test_nothing_is_said_without_a_sight_of_all_nodes(sight):
     assert warnings(task("w", gpu=16), **sight) == []
@@ -64,3 +68,9 @@ def test_nothing_is_said_without_a_sight_of_all_nodes(sight):
 def test_a_name_that_is_taken(group, message, ending):
     error = ApiError(409, "AlreadyExists", message, details={"group": group, "kind": "jobs", "name": "j"})
     assert with_remedy(error, "ns").endswith(ending)
+
+
+def test_nodes_are_read_only_until_the_pod_fits():
+    nodes, read = NODES[1:] * 60 + NODES * 200, []
+    assert (warnings(task("w", gpu=8), nodes=nodes, read=read), read) == ([], [0, 50])
+    assert warnings(task("w", gpu=9), nodes=nodes) == ["9 GPUs, and no node has more than 8 GPUs"]
