@@ -77,8 +77,7 @@ class Follower(Informer):
 
     async def _recover(self, error: ApiError) -> None:
         is_forbidden = error.status == 403 and not error.anonymous
-        has_moved = error.status == 404 and self.kind.later_versions and self._version  # To another API version.
-        if error.status == 410 or has_moved or "Too large resource version" in error.message:
+        if self._must_list_again(error):
             self._version = ""
             await self._retry_after(self.problem)
         elif is_forbidden and self._version:  # It was the watch.

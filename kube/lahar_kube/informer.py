@@ -134,14 +134,19 @@ class Informer(BaseInformer):
                 await asyncio.sleep(opened + 0.1 - time.monotonic())
             except ApiError as error:
                 failures += 1
-                has_moved = error.status == 404 and self.kind.later_versions  # As in an upgrade of Kubernetes.
-                if error.status == 410 or has_moved or "Too large resource version" in error.message:
+                if self._must_list_again(error):
                     await asyncio.sleep(backoff(failures, first=0.01, longest=2))
                     self._version = await self.list()
                 elif error.status == NO_REPLY and time.monotonic() - opened > QUIET_WATCH_SECONDS:
                     failures = 0  # Idle connections get cut. Only failing to open another is a problem.
                 else:
                     await self._wait_after(error, failures)
+
+    def _must_list_again(self, error: ApiError) -> bool:
+        """Whether no watch can go on from the version that was reached."""
+        # To another API version, as in an upgrade of Kubernetes. A list has tried them all.
+        has_moved = error.status == 404 and bool(self.kind.later_versions and self._version)
+        return error.status == 410 or has_moved or "Too large resource version" in error.message
 
     def _take(self, event: WatchEvent) -> None:
         if event.type in ("ADDED", "MODIFIED"):
