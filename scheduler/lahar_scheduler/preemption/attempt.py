@@ -55,7 +55,8 @@ def place_by_evicting(
         if victims is not None:
             for loser in {each.gang for each in victims}:
                 entitlement.note_victim(loser)
-            return [Evicted(each.member, eviction.action, entitlement.reason(each.member)) for each in victims]
+            evicted = (each.member for each in cluster.with_checkpoints(victims))
+            return [Evicted(member, eviction.action, entitlement.reason(member)) for member in evicted]
     return None
 
 
@@ -140,7 +141,8 @@ class _Search:
         return replace(self, breakable=breakable) if any(map(breakable, others)) else None
 
     def _size(self, victims: list[Victim]) -> float:
-        return size_of(requests_of(victim.member for victim in victims), self.handle.nodes.total)
+        members = (victim.member for victim in self.handle.cluster.with_checkpoints(victims))
+        return size_of(requests_of(members), self.handle.nodes.total)
 
     def _breaking_fewest(self) -> list[Victim] | None:
         transaction, mark = self.transaction, self.transaction.mark()
@@ -173,9 +175,11 @@ class _Search:
         """
         if any(victim.damage in (Damage.ELASTIC, Damage.SUBGROUP) for victim in taken):
             return False
-        entries = [gang.entry for gang in self.entitlement.victim_gangs(with_elastic=False) if gang.entry]
+        cluster, gangs = self.handle.cluster, self.entitlement.victim_gangs(with_elastic=False)
+        entries = [gang.entry for gang in cluster.with_checkpoints(gangs) if gang.entry]
 
         def most(name: str) -> int:
+            cluster.checkpoint()
             largest = heapq.nlargest(_MOST_GANGS_RETRIED, (each.held.get(name, 0) for each in entries))
             return sum(largest) + sum(each.held.get(name, 0) for each in entries if each.has_elastic)
 
@@ -190,9 +194,8 @@ class _Search:
         if len(broken) <= _MOST_GANGS_RETRIED:
             choices += [broken - {gang} for gang in broken_by(taken)]
         if len(broken) > 1:
-            whole = (
-                gang for gang in self.entitlement.victim_gangs(with_elastic=False) if gang.ready and gang.members.placed
-            )
+            gangs = self.handle.cluster.with_checkpoints(self.entitlement.victim_gangs(with_elastic=False))
+            whole = (gang for gang in gangs if gang.ready and gang.members.placed)
             largest = heapq.nlargest(_MOST_GANGS_RETRIED, whole, key=self._part_offered)
             choices += [frozenset({gang}) for gang in largest]
             choices += [frozenset(largest[:count]) for count in range(2, min(len(broken), len(largest) + 1))]

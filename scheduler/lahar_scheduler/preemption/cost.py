@@ -74,6 +74,10 @@ def cost_of(
 ) -> Cost:
     damaged = [victim for victim in victims if victim.damage is not Damage.NONE]
     broken = broken_by(damaged)
+    # Victims share their gangs and signatures, so what depends on those alone is worked out once.
+    members = [victim.move.member for victim in victims]
+    sizes = {each: size_of(each.requests, total) for each in {member.signature for member in members}}
+    ages = {gang: -gang.created for gang in {victim.gang for victim in victims}}
     return Cost(
         gangs_broken=len(broken),
         gangs_still_to_break=max((_how_many_like(gang, still_needed) for gang in broken), default=0),
@@ -81,8 +85,8 @@ def cost_of(
         highest_rank=max((rank(victim.member, victim.gang, victim_order) for victim in damaged), default=()),
         pods_stopped=(len(damaged) + sum(gang.usage.bound.get(PODS, 1) - 1 for gang in broken)) / served,
         pods_evicted=sum(victim.move.state.bound for victim in victims),
-        size=sum(size_of(victim.member.signature.requests, total) for victim in victims),
-        seniority=max(((-victim.gang.created, -victim.member.index) for victim in victims), default=()),
+        size=sum(sizes[member.signature] for member in members),
+        seniority=max(((ages[victim.gang], -victim.move.member.index) for victim in victims), default=()),
     )
 
 

@@ -17,7 +17,7 @@ class Evicted:
 def evict(handle: Handle, preemptor: Gang, victims: list[Evicted]) -> list[Evict]:
     """A victim that was not bound yet has only lost its node, and nothing is written for it."""
     evictions = []
-    for victim in victims:
+    for victim in handle.cluster.with_checkpoints(victims):
         member, loser = victim.member, victim.member.gang
         if member.state.bound and loser and loser.group:
             for tell in handle.hooks.evicted:

@@ -14,12 +14,11 @@ def free_node(victims: Victims, member: Member, row: int, to_come: int) -> bool:
     Among equals, the pod goes that frees the most for the `to_come` members of this signature.
     """
     handle, mark = victims.handle, victims.transaction.mark()
-    requests = member.signature.requests
+    requests, column = member.signature.requests, handle.nodes.column
     conflicts = not passes_pod_checks(handle, member, row, View.FUTURE)
 
     def lacking(count: int = 1) -> Amounts:
-        gaps = ((name, n * count - int(handle.nodes.column(name).future[row])) for name, n in requests.items())
-        return {name: gap for name, gap in gaps if gap > 0}
+        return {name: gap for name, n in requests.items() if (gap := n * count - int(column(name).future[row])) > 0}
 
     def fits() -> bool:
         return fits_on(handle, member.signature, row, View.FUTURE) and passes_pod_checks(
@@ -32,7 +31,7 @@ def free_node(victims: Victims, member: Member, row: int, to_come: int) -> bool:
         return (conflicts and may_conflict(other)) or not wanted.keys().isdisjoint(other.signature.requests)
 
     def needed(victim: Victim) -> bool:
-        theirs, column = victim.member.signature.requests, handle.nodes.column
+        theirs = victim.member.signature.requests
         return any(column(name).future[row] - theirs.get(name, 0) < amount for name, amount in requests.items())
 
     if fits():

@@ -1,6 +1,6 @@
 """The victims of one search: who may be taken, who has been, and who can be given their nodes back."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from lahar_api.quantities import Amounts
@@ -27,7 +27,7 @@ class Victims:
     _damage: dict[Member, Damage] = field(default_factory=dict)  # As found when it was last taken.
 
     def since(self, mark: int = 0) -> list[Victim]:
-        moves = self.transaction.victims(mark)
+        moves = self.handle.cluster.with_checkpoints(self.transaction.victims(mark))
         return [Victim(move, gang, self._damage[move.member]) for move in moves if (gang := move.member.gang)]
 
     def cost(self, mark: int, still_needed: Amounts | None = None, served: int = 1) -> Cost:
@@ -93,14 +93,18 @@ class Victims:
 
         `needed` is a quick test by sums, which saves the trial.
         """
-        victims = self.since(mark)
+        victims, cluster = self.since(mark), self.handle.cluster
         broken = broken_by(victims)
         doomed = {*broken, *(self.written_off or ())}
 
         def worth(victim: Victim) -> tuple[object, ...]:
+            cluster.checkpoint()
             return victim.gang not in doomed, rank(victim.member, victim.gang, self.entitlement.queues)
 
-        for victim in sorted(victims, key=worth)[::-1]:  # Among equals, the last taken.
+        if all(map(needed, cluster.with_checkpoints(victims))):
+            self._reassess(victims, broken)
+            return
+        for victim in cluster.with_checkpoints(sorted(victims, key=worth)[::-1]):  # Among equals, the last taken.
             if needed(victim):
                 continue
             before = self.transaction.mark()
@@ -109,13 +113,17 @@ class Victims:
                 self.transaction.undo(before)
         self.reassess(mark, broken)
 
-    def reassess(self, mark: int, gangs: Iterable[Gang]) -> None:
+    def reassess(self, mark: int, gangs: Collection[Gang]) -> None:
         """Charge each of these gangs for what has become of it: one break, or its elastic pods."""
+        if gangs:
+            self._reassess(self.since(mark), gangs)
+
+    def _reassess(self, victims: list[Victim], gangs: Iterable[Gang]) -> None:
         losses: dict[Gang, list[Member]] = {gang: [] for gang in gangs}
-        for victim in self.since(mark) if losses else ():
+        for victim in victims:
             if victim.gang in losses:
                 losses[victim.gang].append(victim.member)
-        for gang, members in losses.items():
+        for gang, members in self.handle.cluster.with_checkpoints(losses.items()):
             is_broken = was_whole(gang) and not gang.ready
             self._damage |= dict.fromkeys(members, Damage.NONE if is_broken else Damage.ELASTIC)
             if is_broken and members:

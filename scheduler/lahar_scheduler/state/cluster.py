@@ -1,6 +1,7 @@
 """The parts of the state, and the changes that span several of them. Each requeues the gangs that it may help."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from lahar_api.cluster import Namespace, PriorityClass
 from lahar_api.hypernode import HyperNode
@@ -18,6 +19,8 @@ from lahar_scheduler.state.pod_states import ABSENT, LEAVING, State
 from lahar_scheduler.state.pods import Pods
 from lahar_scheduler.state.queue_tree import QueueTree
 from lahar_scheduler.state.withheld import Withheld
+
+T = TypeVar("T")
 
 
 class Cluster:
@@ -39,6 +42,11 @@ class Cluster:
     @property
     def now(self) -> float:
         return self.clock.now
+
+    def with_checkpoints(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            self.checkpoint()
+            yield item
 
     def priority_of(self, class_name: str) -> int:
         priority_class = priority_class_of(class_name, self.priority_classes)

@@ -67,8 +67,10 @@ class Transaction:
         moved = [(member, was) for member, was, row in moves if was is not member.state or row != member.row]
         if any(was.stays or member.selections for member, was in moved):
             cluster.changes.requeue_all()
+        losers = set()
         for member in [member for member, was in moved if was.stays and not member.state.stays]:
-            if gang := member.gang:
+            if (gang := member.gang) and (member.assumed or gang not in losers):
+                losers.add(gang)
                 if member.assumed:
                     cluster.assumed.drop(gang, member.assumed)
                     gang.waiting.end_precedence()  # It lost to a stronger claim, so it must not go first.
@@ -77,7 +79,7 @@ class Transaction:
 
     def victims(self, mark: int = 0) -> list[Move]:
         """Return the members that had a node at the mark and have none now, with where they were."""
-        moves = self._first_moves(mark)
+        moves = self._cluster.with_checkpoints(self._first_moves(mark))
         return [Move(member, was, row) for member, was, row in moves if was.stays and not member.state.stays]
 
     @contextmanager
