@@ -19,6 +19,7 @@ from lahar_scheduler.policy import Policy
 from lahar_scheduler.quarantine import Quarantine
 from lahar_scheduler.queue.order import QueueOrder
 from lahar_scheduler.queue.scheduling_queue import SchedulingQueue
+from lahar_scheduler.queue.turns import Turns
 from lahar_scheduler.reasons import Reasons
 from lahar_scheduler.reporting import Reporter
 from lahar_scheduler.shares.idle import fits_by_sums
@@ -66,6 +67,7 @@ class Scheduler:
         self._intake = Intake(self.handle, self._quarantine, self._calendar)
         self._direct = DirectStarts(self.handle, self._intake.pods)
         self._queue = SchedulingQueue(self.handle)
+        self._turns = Turns()
         self._planner = Planner(self.handle)
         self._consolidation = Consolidation(self.handle, self._intake.jobs)
         self._reasons = Reasons(self.handle, self._consolidation, explains=explains)
@@ -115,6 +117,8 @@ class Scheduler:
         if over_their_share:
             yield from self._lend_idle_capacity(over_their_share)
         self._quarantine.working_on = None
+        for gang in self._turns.end_cycle():
+            self.cluster.changes.requeue(gang)
         yield from self._direct.answer()
         yield self._report()
 
@@ -160,9 +164,12 @@ class Scheduler:
     def _attempt_active_gangs(
         self, requeued: dict[Gang, None], renewing: set[Gang], over_their_share: _ByQueue
     ) -> Iterator[list[Decision]]:
+        neighbours = self.cluster.pods.neighbours
         for gang in self._in_order():
-            if gang in requeued or not self._queue.is_futile(gang):
+            if (gang in requeued or not self._queue.is_futile(gang)) and self._turns.take(gang):
+                work = neighbours.work
                 attempt = self._attempt(gang, renews=gang in renewing, may_borrow=False)
+                self._turns.charge(gang, neighbours.work - work)
                 reason = gang.waiting.reason
                 if attempt.failure and gang.queue and reason and reason.cause == Cause.FAIR_SHARE:
                     over_their_share.setdefault(gang.queue, {})[gang] = None

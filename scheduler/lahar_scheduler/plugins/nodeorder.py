@@ -102,14 +102,9 @@ def _images_present(nodes: NodeTable, signature: Signature) -> Floats:
 
 
 def _attraction(cluster: Cluster, member: Member, rows: Rows) -> Floats | None:
-    own = (
-        (rule, cluster.pods.neighbours.selections[rule.key])
-        for rule in member.signature.rules
-        if rule.kind == "prefers"
-    )
-    pulls = [(rule.label, rule.weight, selection.tally) for rule, selection in own]
-    for selection in member.selections:
-        pulls += [(label, weight, owners) for (_, label, weight), owners in selection.owners.items() if weight]
+    neighbours, own = cluster.pods.neighbours, member.signature.rules
+    pulls = [(rule.label, rule.weight, neighbours.tally(rule)) for rule in own if rule.kind == "prefers"]
+    pulls += [(rule.label, rule.weight, rule.owners) for rule in neighbours.rules_about(member) if rule.weight]
     if not pulls:
         return None
     attraction = np.zeros(len(rows))
@@ -127,7 +122,7 @@ def _spread(cluster: Cluster, signature: Signature, rows: Rows, feasible: Mask) 
     crowding = np.zeros(len(rows))
     for rule in rules:
         assert rule.spread
-        tally = cluster.pods.neighbours.selections[rule.key].tally
+        tally = cluster.pods.neighbours.tally(rule)
         domains, counts = counts_by_domain(nodes, rule.label, tally, counted_nodes(nodes, signature, rule, rules).all)
         choices = int(np.count_nonzero(np.bincount(domains[rows[labelled]])))
         crowding += counts[domains[rows]] * math.log(choices + 2) + rule.spread.max_skew - 1

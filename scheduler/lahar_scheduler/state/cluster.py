@@ -100,14 +100,14 @@ class Cluster:
                 changes.report(gang)  # It has only come a step nearer to running.
             return
         changes.outdate_reasons()
-        if old_row != NO_ROW or member.selections:
+        if old_row != NO_ROW or member.may_be_selected:
             changes.requeue_all()
         self.pods.recycle(old_row)
         if state.stays:
             # The scheduler did not place this pod. It may be in the way of assumed pods, on its node or by its rules.
             self.assumed.suspect_row(row)
             # If it was taken to be leaving, pods on any node may have counted on its part of a queue's capability.
-            if member.selections or member.signature.rules or old is LEAVING:
+            if member.may_be_selected or member.signature.rules or old is LEAVING:
                 self.assumed.suspect_all()
         if gang and old is not ABSENT and not state.counts:
             self.gangs.reconsider(gang)

@@ -31,7 +31,7 @@ from lahar_scheduler.state.pod_states import (
     State,
 )
 from lahar_scheduler.state.queues import Entry, Pool, QueueNode, Usage
-from lahar_scheduler.state.selections import Selection
+from lahar_scheduler.state.selections import Selection, SelectionIndex
 from lahar_scheduler.state.signatures import Signature
 from lahar_scheduler.state.waiting import Waiting
 
@@ -58,7 +58,7 @@ class Member:
         "real",
         "role",
         "row",
-        "selections",
+        "selection_index",
         "signature",
         "state",
         "subgroup",
@@ -81,7 +81,7 @@ class Member:
         self.gang: Gang | None = None
         self.subgroup: Subgroup | None = None
         self.assumed: AssumedPods | None = None
-        self.selections: dict[Selection, None] = {}
+        self.selection_index: SelectionIndex | None = None  # Once it is taken in.
         self.nominated = pod.status.nominated_node_name
 
     @property
@@ -94,6 +94,16 @@ class Member:
         return not self.real and not self.held_back
 
     @property
+    def selections(self) -> tuple[Selection, ...]:
+        """Those that it is in: some pod has a rule about it."""
+        return self.selection_index.selecting(self.pod) if self.selection_index else ()
+
+    @property
+    def may_be_selected(self) -> bool:
+        """True if it has `selections`, and seldom otherwise. It is cheap however many rules there are."""
+        return self.selection_index is not None and self.selection_index.may_select(self.pod)
+
+    @property
     def plain(self) -> bool:
         """Whether its own requests and the node are all that decide where it may run."""
         return not self.signature.has_devices and self.independent
@@ -104,7 +114,8 @@ class Member:
         signature = self.signature
         if signature.rules or signature.ports or self.claims:
             return False
-        return not (self.selections and any(each.owners for each in self.selections))
+        selections = self.selections
+        return not (selections and any(each.owners for each in selections))
 
 
 def pods_in(members: Iterable[Member]) -> int:

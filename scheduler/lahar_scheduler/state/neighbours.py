@@ -1,70 +1,61 @@
-"""Where the pods are that other pods care about: by label, by their own rules, and by host port."""
+"""Where the pods are that other pods care about: by label, by their own rules, and by host port.
+
+A rule may be about every pod of the cluster, so nothing is kept for each pair of a rule and a pod. A rule's pods are
+counted when a pod with that rule is tried, and only the counts that were read last are kept up to date.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from itertools import product
-from typing import TypeVar
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
 
+from lahar_api.limits import MAX_POD_RULES
 from lahar_scheduler.state.gangs import Member
-from lahar_scheduler.state.selections import Label, Selection, Tally
+from lahar_scheduler.state.nodes import NodeTable
+from lahar_scheduler.state.pod_table import PodTable
+from lahar_scheduler.state.selections import Selection, SelectionIndex, Tally
 from lahar_scheduler.state.signatures import PodRule, Signature
 
 K = TypeVar("K")
-V = TypeVar("V")
+
+_TALLIES_KEPT = 2 * MAX_POD_RULES
+_MOST_ROWS_SUMMED = 32  # A rule whose pods are on more nodes is quicker to check by itself, as an array.
+_WORK_PER_TALLY, _PODS_PER_STEP = 50, 200
 
 
-class _Index:
-    """The members and selections of one namespace, or of all.
+class PlacedRule(NamedTuple):
+    """A rule, and where the pods are that have it."""
 
-    Both are indexed by label, so that neither a new pod nor a new rule is compared with all the others.
-    """
-
-    def __init__(self) -> None:
-        self.members: set[Member] = set()
-        self.selections: dict[Label | None, set[Selection]] = defaultdict(set)
-        self._by_label: dict[str, dict[str, set[Member]]] = {}  # For the keys that some selection has asked for.
-
-    def add(self, member: Member) -> None:
-        self.members.add(member)
-        labels = member.pod.metadata.labels
-        for key in self._by_label.keys() & labels.keys() if self._by_label else ():
-            self._by_label[key].setdefault(labels[key], set()).add(member)
-
-    def remove(self, member: Member) -> None:
-        self.members.remove(member)
-        labels = member.pod.metadata.labels
-        for key in self._by_label.keys() & labels.keys() if self._by_label else ():
-            _discard(self._by_label[key], labels[key], member)
-
-    def having(self, label: Label | None) -> Iterable[Member]:
-        if label is None:
-            return self.members
-        key, value = label
-        if (index := self._by_label.get(key)) is None:
-            index = self._by_label[key] = {}
-            for member in self.members:
-                if (own := member.pod.metadata.labels.get(key)) is not None:
-                    index.setdefault(own, set()).add(member)
-        return index.get(value, ())
+    kind: str
+    label: str
+    weight: int
+    owners: Tally
 
 
 class Neighbours:
-    def __init__(self, checkpoint: Callable[[], None]) -> None:
+    def __init__(self, nodes: NodeTable, checkpoint: Callable[[], None]) -> None:
+        self._nodes = nodes
         self._checkpoint = checkpoint
         self.selections: dict[bytes, Selection] = {}
         self.ports: dict[tuple[str, int], dict[str, Tally]] = {}
         self._namespaces: dict[str, Mapping[str, str]] = {}
-        self._selected: dict[Selection, set[Member]] = defaultdict(set)
-        # A rule about some namespaces costs the pods of the others nothing.
-        self._indexes: dict[str | None, _Index] = defaultdict(_Index)
+        self._members: dict[Member, None] = {}
+        self._table: PodTable | None = None  # From the first tally on: a cluster without rules does not pay for it.
+        self._index = SelectionIndex(self._namespaces, checkpoint)
+        self._tallies: dict[Selection, Tally] = {}  # The one that was read last is last.
+        self._tallied = SelectionIndex(self._namespaces, checkpoint)  # The keys of `_tallies`.
+        self._summed: tuple[object, list[PlacedRule]] = None, []  # The last sums of `rules_about`, and what of.
+        self._work = 0
+
+    @property
+    def work(self) -> int:
+        """What matching rules with pods has cost so far, in steps that each take about as long as one test of a pod."""
+        return self._work + self._index.tests
 
     def add_signature(self, signature: Signature) -> None:
         for rule in signature.rules:
             if (selection := self.selections.get(rule.key)) is None:
-                selection = self.selections[rule.key] = Selection(rule.tests, self._filed_under)
-                for namespace, label in product(selection.namespaces, selection.labels):
-                    self._indexes[namespace].selections[label].add(selection)
-                self._populate(selection)
+                selection = self.selections[rule.key] = Selection(rule.tests, self._index.filed_under)
+                self._index.add(selection)
             selection.users += 1
 
     def remove_signature(self, signature: Signature) -> None:
@@ -73,27 +64,21 @@ class Neighbours:
             selection.users -= 1
             if not selection.users:
                 del self.selections[rule.key]
-                self._empty(selection)
-                for namespace, label in product(selection.namespaces, selection.labels):
-                    _discard(self._indexes[namespace].selections, label, selection)
-                    self._drop_if_empty(namespace)
+                self._index.remove(selection)
+                self._drop_tally(selection)
 
     def add(self, member: Member) -> None:
         """Take in a member that has no node yet."""
-        meta = member.pod.metadata
-        for index in (self._indexes[meta.namespace], self._indexes[None]):
-            index.add(member)
-            for label in (None, *meta.labels.items()) if index.selections else ():
-                for selection in index.selections.get(label, ()):
-                    self._offer(selection, member)
+        member.selection_index = self._index
+        self._members[member] = None
+        if self._table:
+            self._table.add(member)
 
     def remove(self, member: Member) -> None:
         """Forget a member that has no node any more."""
-        for namespace in (member.pod.metadata.namespace, None):
-            self._indexes[namespace].remove(member)
-            self._drop_if_empty(namespace)
-        for selection in member.selections:
-            self._selected[selection].remove(member)
+        del self._members[member]
+        if self._table:
+            self._table.remove(member)
 
     def set_namespace(self, name: str, labels: Mapping[str, str] | None) -> bool:
         """Return whether a rule may now select other pods."""
@@ -105,49 +90,82 @@ class Neighbours:
             self._namespaces[name] = labels
         affected = [each for each in self.selections.values() if any(test.namespace_labels for test in each.tests)]
         for selection in affected:
-            self._empty(selection)
-            self._populate(selection)
+            self._drop_tally(selection)
+        self._index.forget_answers()
         return bool(affected)
+
+    def cares_about(self, member: Member) -> bool:
+        """Whether `count` and `moved` must be told when the member moves."""
+        return bool(self._table or member.signature.rules or member.signature.ports)
 
     def count(self, member: Member, sign: int) -> None:
         """Add a member to the tallies of its node, or take it out of them."""
-        for selection in member.selections:
-            selection.tally.add(member.row, sign, stays=member.state.stays)
+        for selection in self._tallied.selecting(member.pod):
+            self._tallies[selection].add(member.row, sign, stays=member.state.stays)
         for rule in member.signature.rules:
             if rule.kind != "spreads":
                 _tally(self.selections[rule.key].owners, _owner_key(rule), member, sign)
+                self._summed = None, []
         for port in member.signature.ports:
             addresses = self.ports.setdefault((port.protocol, port.number), {})
             _tally(addresses, port.address, member, sign)
             if not addresses:
                 del self.ports[port.protocol, port.number]
 
-    def _filed_under(self, namespace: str | None, label: Label) -> int:
-        index = self._indexes.get(namespace)
-        return len(index.selections.get(label, ())) if index else 0
+    def moved(self, member: Member) -> None:
+        if self._table:
+            self._table.move(member)
 
-    def _populate(self, selection: Selection) -> None:
-        for namespace, label in product(selection.namespaces, selection.labels):
-            for member in self._indexes[namespace].having(label):
-                self._checkpoint()
-                self._offer(selection, member)
-
-    def _empty(self, selection: Selection) -> None:
-        for member in self._selected.pop(selection, ()):
+    def tally(self, rule: PodRule) -> Tally:
+        """Return where the pods are that a rule is about. It holds until the next move."""
+        selection = self.selections[rule.key]
+        if (tally := self._tallies.pop(selection, None)) is None:
             self._checkpoint()
-            del member.selections[selection]
-        selection.tally = Tally()
+            tally = self._pod_table().tally(selection.tests, self._namespaces)
+            self._tallied.add(selection)
+            self._work += _WORK_PER_TALLY + len(self._members) // _PODS_PER_STEP
+        self._tallies[selection] = tally
+        if len(self._tallies) > _TALLIES_KEPT:
+            self._drop_tally(next(iter(self._tallies)))
+        return tally
 
-    def _offer(self, selection: Selection, member: Member) -> None:
-        if all(test.matches(member.pod, self._namespaces) for test in selection.tests):
-            self._selected[selection].add(member)
-            member.selections[selection] = None
-            if member.state.stays or member.state.occupies:
-                selection.tally.add(member.row, 1, stays=member.state.stays)
+    def rules_about(self, member: Member) -> list[PlacedRule]:
+        """Return the rules of placed pods that select the member. Of very many, those that are alike come as one."""
+        selections = member.selections
+        if self._summed[0] == (selections, self._nodes.version):
+            return self._summed[1]
+        rules = [PlacedRule(*key, owners) for each in selections for key, owners in each.owners.items()]
+        if len(rules) > MAX_POD_RULES:
+            self._work += len(rules)
+            rules = _summed([rule for rule in rules if self._nodes.has_label(rule.label)])
+            self._summed = (selections, self._nodes.version), rules
+        return rules
 
-    def _drop_if_empty(self, namespace: str | None) -> None:
-        if not (self._indexes[namespace].members or self._indexes[namespace].selections):
-            del self._indexes[namespace]
+    def _pod_table(self) -> PodTable:
+        if self._table is None:
+            table = PodTable()
+            for member in self._members:
+                self._checkpoint()
+                table.add(member)
+            self._table = table
+        return self._table
+
+    def _drop_tally(self, selection: Selection) -> None:
+        if self._tallies.pop(selection, None) is not None:
+            self._tallied.remove(selection)
+
+
+def _summed(rules: list[PlacedRule]) -> list[PlacedRule]:
+    """A pod whose rule has the weight -3 counts as three pods whose rules have the weight -1."""
+    sums: dict[tuple[str, str, int], Tally] = defaultdict(Tally)
+    large = []
+    for rule in rules:
+        kind, label, weight, owners = rule
+        if len(owners.staying) + len(owners.leaving) > _MOST_ROWS_SUMMED:
+            large.append(rule)
+        else:
+            sums[kind, label, (weight > 0) - (weight < 0)].include(owners, times=abs(weight) or 1)
+    return large + [PlacedRule(*key, owners) for key, owners in sums.items()]
 
 
 def _owner_key(rule: PodRule) -> tuple[str, str, int]:
@@ -159,9 +177,3 @@ def _tally(tallies: dict[K, Tally], key: K, member: Member, sign: int) -> None:
     tally.add(member.row, sign, stays=member.state.stays)
     if not tally:
         del tallies[key]
-
-
-def _discard(index: dict[K, set[V]], key: K, value: V) -> None:
-    index[key].remove(value)
-    if not index[key]:
-        del index[key]

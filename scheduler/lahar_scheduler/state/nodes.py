@@ -228,9 +228,12 @@ class NodeTable:
             rows = self._remembered[key] = np.flatnonzero(select())
         return rows
 
+    def has_label(self, label: str) -> bool:
+        return self._label_keys[label] > 0
+
     def domains(self, label: str) -> tuple[Rows, int]:
         """Number the values of a label from 1, with 0 where it is absent. Also return a bound on the numbers."""
-        if not self._label_keys[label]:  # Users can name any number of such labels, so nothing is kept for them.
+        if not self.has_label(label):  # Users can name any number of such labels, so nothing is kept for them.
             return np.zeros(self.size, np.intp), 1
         numbers = self._domain_numbers.setdefault(label, {})
         if len(numbers) > 4 * self.size:  # Hosts come and go, and their names with them.

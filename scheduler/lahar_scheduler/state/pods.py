@@ -25,7 +25,7 @@ class Pods:
         self.on_row: dict[int, dict[Member, None]] = defaultdict(dict)
         self.leaving = 0
         self.steps = 0  # The work of all trials so far. A rule, port or claim costs about as much as the move itself.
-        self.neighbours = Neighbours(checkpoint)
+        self.neighbours = Neighbours(nodes, checkpoint)
         # These are told when a member with claims comes to its row (1) or is about to leave it (-1).
         self.claim_trackers: list[Callable[[Member, int], None]] = []
         self.device_trackers: list[DeviceTracker] = []
@@ -89,7 +89,7 @@ class Pods:
             old = ABSENT
         signature, place = member.signature, max(row, member.row)
         stays, occupies, bound = state.stays - old.stays, state.occupies - old.occupies, state.bound - old.bound
-        tallied = (stays or row != member.row) and (member.selections or signature.rules or signature.ports)
+        tallied = (stays or row != member.row) and self.neighbours.cares_about(member)
 
         self.steps += 1 + len(signature.rules) + len(signature.ports) + len(member.claims)
         if tallied and member.row != NO_ROW:
@@ -100,6 +100,8 @@ class Pods:
             gang.members.set_state(member, state)
         else:
             member.state = state
+        if tallied:
+            self.neighbours.moved(member)
         if tallied and row != NO_ROW:
             self.neighbours.count(member, 1)
 

@@ -1,9 +1,14 @@
-"""Counts, by node, of the pods that some rule is about."""
+"""The pods that some rule is about: which rules select a pod, and how many such pods each node has."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
+from itertools import chain, product
 
 import numpy as np
+from numpy.typing import NDArray
 
+from lahar_api.limits import MAX_POD_RULES
+from lahar_api.pod import Pod
 from lahar_api.selectors import LabelSelector
 from lahar_scheduler.state.nodes import Floats, Integers, Rows
 from lahar_scheduler.state.signatures import PodTest
@@ -12,6 +17,7 @@ Label = tuple[str, str]
 
 _SPARSE_ROWS = 128
 _MOST_ENTRIES = 1024  # Of one selection in the index.
+_ANSWERS_KEPT = 1024
 
 
 class Tally:
@@ -24,6 +30,15 @@ class Tally:
         self.leaving: dict[int, int] = {}
         self._dense: Integers | None = None  # `staying` again, by row, once reading the dict would be slow.
         self._by_label: dict[str, tuple[int, Rows, Floats]] = {}  # Likewise: what `by_domain` last returned.
+
+    @classmethod
+    def of(cls, staying: NDArray[np.int32], leaving: NDArray[np.int32]) -> "Tally":
+        """Each pod is given by its row."""
+        tally = cls()
+        for counts, pods in ((tally.staying, staying), (tally.leaving, leaving)):
+            rows = np.flatnonzero(by_row := np.bincount(pods))
+            counts.update(zip(rows.tolist(), by_row[rows].tolist(), strict=True))
+        return tally
 
     def __bool__(self) -> bool:
         return bool(self.staying or self.leaving)
@@ -42,6 +57,12 @@ class Tally:
         for _, domains, by_domain in self._by_label.values() if stays else ():
             if row < len(domains):  # A later row has no node yet, and the node will bring a new version.
                 by_domain[domains[row]] += sign
+
+    def include(self, other: "Tally", times: int) -> None:
+        for row, count in other.staying.items():
+            self.add(row, count * times, stays=True)
+        for row, count in other.leaving.items():
+            self.add(row, count * times, stays=False)
 
     def by_domain(self, label: str, domains: Rows, bound: int, version: int) -> Floats:
         """Return the staying pods in each domain of a label. `version` rises whenever a node's domain may change."""
@@ -81,9 +102,80 @@ class Selection:
         self.labels = index_labels(tests[0].labels, lambda label: filed_under(self.namespaces[0], label))
         if len(self.namespaces) * len(self.labels) > _MOST_ENTRIES:
             self.labels = [None]
+        self.keys = {key for test in tests if test.labels for key in _keys(test.labels)}  # Of the labels that it reads.
         self.users = 0
-        self.tally = Tally()
         self.owners: dict[tuple[str, str, int], Tally] = {}  # By the rule's kind, node label and weight.
+
+
+class SelectionIndex:
+    """Selections by namespace and label, so that a pod is not tested by all of them.
+
+    Pods that agree in their namespace, and in the labels that any selection reads, share one answer.
+    """
+
+    def __init__(self, labels_of_namespace: Mapping[str, Mapping[str, str]], checkpoint: Callable[[], None]) -> None:
+        self._labels_of_namespace = labels_of_namespace
+        self._checkpoint = checkpoint
+        self._filed: dict[tuple[str | None, Label | None], dict[Selection, None]] = {}
+        self._keys: Counter[str] = Counter()
+        self.tests = 0  # Of a pod by a selection, so far.
+        self._answers: dict[tuple[str, tuple[Label, ...]], tuple[Selection, ...]] = {}
+
+    def add(self, selection: Selection) -> None:
+        for place in product(selection.namespaces, selection.labels):
+            self._filed.setdefault(place, {})[selection] = None
+        for key in selection.keys:
+            self._keys[key] += 1
+        self.forget_answers()
+
+    def remove(self, selection: Selection) -> None:
+        for place in product(selection.namespaces, selection.labels):
+            del self._filed[place][selection]
+            if not self._filed[place]:
+                del self._filed[place]
+        for key in selection.keys:
+            self._keys[key] -= 1
+            if not self._keys[key]:
+                del self._keys[key]
+        self.forget_answers()
+
+    def forget_answers(self) -> None:
+        self._answers.clear()
+
+    def filed_under(self, namespace: str | None, label: Label) -> int:
+        return len(self._filed.get((namespace, label), ()))
+
+    def selecting(self, pod: Pod) -> tuple[Selection, ...]:
+        if not self._filed:
+            return ()
+        question = self._read(pod)
+        if (answer := self._answers.get(question)) is None:
+            if len(self._answers) == _ANSWERS_KEPT:
+                self.forget_answers()
+            candidates = chain.from_iterable(self._candidates(*question))
+            answer = self._answers[question] = tuple(each for each in candidates if self._selects(each, pod))
+        return answer
+
+    def may_select(self, pod: Pod) -> bool:
+        """Whether any selects the pod. If very many would have to be asked, it says yes without asking."""
+        if not self._filed:
+            return False
+        return sum(map(len, self._candidates(*self._read(pod)))) > MAX_POD_RULES or bool(self.selecting(pod))
+
+    def _read(self, pod: Pod) -> tuple[str, tuple[Label, ...]]:
+        return pod.metadata.namespace, tuple([label for label in pod.metadata.labels.items() if label[0] in self._keys])
+
+    def _candidates(self, namespace: str, labels: tuple[Label, ...]) -> list[dict[Selection, None]]:
+        return [self._filed[place] for place in product((namespace, None), (None, *labels)) if place in self._filed]
+
+    def _selects(self, selection: Selection, pod: Pod) -> bool:
+        self._checkpoint()
+        self.tests += 1
+        return all(test.matches(pod, self._labels_of_namespace) for test in selection.tests)
+
+
+def _keys(selector: LabelSelector) -> list[str]:
+    return [*selector.match_labels, *(each.key for each in selector.match_expressions)]
 
 
 def index_labels(selector: LabelSelector | None, filed_under: Callable[[Label], int]) -> list[Label | None]:

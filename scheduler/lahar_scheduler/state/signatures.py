@@ -33,8 +33,11 @@ class PodTest(msgspec.Struct, frozen=True):
     def matches(self, pod: Pod, labels_of_namespace: Mapping[str, Mapping[str, str]]) -> bool:
         if self.labels is None or not self.labels.matches(pod.metadata.labels):
             return False
-        return pod.metadata.namespace in self.namespaces or bool(
-            self.namespace_labels and self.namespace_labels.matches(labels_of_namespace.get(pod.metadata.namespace, {}))
+        return self.covers(pod.metadata.namespace, labels_of_namespace)
+
+    def covers(self, namespace: str, labels_of_namespace: Mapping[str, Mapping[str, str]]) -> bool:
+        return namespace in self.namespaces or bool(
+            self.namespace_labels and self.namespace_labels.matches(labels_of_namespace.get(namespace, {}))
         )
 
 

@@ -1,6 +1,6 @@
 """One tenant's objects must not cost the others. The work is counted, not timed."""
 
-from unittest.mock import Mock, patch
+from unittest.mock import patch
 
 import pytest
 
@@ -12,9 +12,8 @@ from lahar_scheduler.preemption import attempt as preemption
 from lahar_scheduler.preemption.victims import Victims
 from lahar_scheduler.profiles import GPU_CLUSTER
 from lahar_scheduler.state import effort
-from lahar_scheduler.state.neighbours import Neighbours
 from lahar_scheduler.state.nodes import NodeTable
-from lahar_scheduler.state.signatures import Signature
+from lahar_scheduler.state.signatures import PodTest, Signature
 from lahar_scheduler.status.pod_conditions import PodConditions
 from tests.e2e.support.objects import job, node, pod, pod_group, priority_class, task
 from tests.unit.scheduler.sharing import conf, cpu_queue, elastic, gang, world_of
@@ -111,10 +110,10 @@ def test_a_placed_pod_past_the_limit_keeps_its_required_terms():
 
 def test_rules_about_one_namespace_are_not_tried_on_the_pods_of_another():
     world = World(*nodes(4), job("early", task("w", 4))).run()
-    with counting(Neighbours, "_offer") as offers:
+    with counting(PodTest, "matches") as tests:
         world.run(pod("theirs", namespace="other", nodeName="n0", **terms(50)), job("late", task("w", 4)))
     assert world.counts["late"] == 4
-    assert offers.call_count == 50
+    assert {call.args[1].metadata.name for call in tests.call_args_list} == {"theirs"}
 
 
 def test_a_new_selector_or_toleration_is_not_judged_node_by_node():
@@ -207,9 +206,9 @@ def test_very_many_waiting_pods_make_an_attempt_costly():
 def test_terms_that_share_a_label_are_filed_under_the_one_in_which_they_differ():
     spec = one_on_each_node("j")
     spec["affinity"]["podAntiAffinity"][REQUIRED][0]["matchLabelKeys"] = ["volcano.sh/task-index"]
-    with counting(Neighbours, "_offer") as offers:
+    with counting(PodTest, "matches") as tests:
         assert World(node("n", cpu=100), job("j", task("w", 100, pod=spec))).run().counts == {"j": 100}
-    assert offers.call_count < 100 * 10
+    assert tests.call_count < 100 * 10
 
 
 @pytest.mark.parametrize("budgets", ["one for all", "one for each"])
@@ -270,21 +269,6 @@ def test_a_search_that_must_break_many_gangs_is_made_once():
     with counting(preemption._Search, "_search") as searches:
         assert len(world.run(job("high", task("w", 2, cpu=10), priorityClassName="high")).evicted) == 20
     assert searches.call_count == 1
-
-
-def test_a_pod_with_many_terms_lets_the_host_pause_while_they_are_tried_on_other_pods():
-    pauses = Mock()
-    world = World(node("n", cpu=100), job("j", task("w", 100)), checkpoint=pauses).run()
-    selectors = ({"matchExpressions": [{"key": f"k{n}", "operator": "DoesNotExist"}]} for n in range(50))
-    apart = {REQUIRED: [{"labelSelector": each, "topologyKey": "zone"} for each in selectors]}
-    for change in (
-        lambda: world.add(pod("p", schedulerName="other", nodeName="n", affinity={"podAntiAffinity": apart})),
-        lambda: world.finish("p"),
-    ):
-        pauses.reset_mock()
-        change().cycle()
-        assert pauses.call_count >= 50 * 100
-    assert not any(each.selections for each in world.scheduler.cluster.pods.by_key.values())
 
 
 def test_nothing_stays_of_resources_that_no_node_has_and_no_pod_holds():

@@ -38,12 +38,10 @@ def anti_affinity_checks(cluster: Cluster, member: Member, rows: Rows, *, with_l
 
     for rule in member.signature.rules:
         if rule.kind == "repels":
-            tally = cluster.pods.neighbours.selections[rule.key].tally
-            yield apart("didn't match pod anti-affinity rules", rule.label, tally, rule)
-    for selection in member.selections:
-        for (kind, label, _), owners in selection.owners.items():
-            if kind == "repels":
-                yield apart("didn't satisfy existing pods anti-affinity rules", label, owners)
+            yield apart("didn't match pod anti-affinity rules", rule.label, cluster.pods.neighbours.tally(rule), rule)
+    for theirs in cluster.pods.neighbours.rules_about(member):
+        if theirs.kind == "repels":
+            yield apart("didn't satisfy existing pods anti-affinity rules", theirs.label, theirs.owners)
 
 
 def affinity_checks(cluster: Cluster, labels: NodeLabels, member: Member, rows: Rows) -> Iterator[Check]:
@@ -101,11 +99,12 @@ def _shares_domain(nodes: NodeTable, label: str, tally: Tally, rows: Rows, *, wi
 def _near_enough(cluster: Cluster, member: Member, rules: list[PodRule], rows: Rows) -> Mask:
     nodes, selection = cluster.nodes, cluster.pods.neighbours.selections[rules[0].key]
     labelled = [nodes.domains(rule.label)[0] > 0 for rule in rules]
-    placed = selection.tally.rows(with_leaving=False)
+    tally = cluster.pods.neighbours.tally(rules[0])
+    placed = tally.rows(with_leaving=False)
     if selection in member.selections and not any(mask[placed].any() for mask in labelled):
         near = [mask[rows] for mask in labelled]  # The first of pods that need one another may go anywhere.
     else:
-        near = [_shares_domain(nodes, rule.label, selection.tally, rows, with_leaving=False) for rule in rules]
+        near = [_shares_domain(nodes, rule.label, tally, rows, with_leaving=False) for rule in rules]
     everywhere: Mask = np.logical_and.reduce(near)
     return everywhere
 
@@ -116,7 +115,7 @@ def _spread_evenly(cluster: Cluster, member: Member, rules: list[PodRule], rows:
         assert rule.spread
         selection = cluster.pods.neighbours.selections[rule.key]
         counted = counted_nodes(cluster.nodes, member.signature, rule, rules)
-        domains, counts = counts_by_domain(cluster.nodes, rule.label, selection.tally, counted.all)
+        domains, counts = counts_by_domain(cluster.nodes, rule.label, cluster.pods.neighbours.tally(rule), counted.all)
         existing = domains.compress(counted.one_in_each_domain)
         fewest = counts.take(existing).min() if len(existing) >= max(1, rule.spread.min_domains) else 0
         within_skew = counts <= fewest + rule.spread.max_skew - (selection in member.selections)
