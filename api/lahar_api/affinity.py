@@ -43,6 +43,13 @@ class Affinity(Model, frozen=True):
     pod_affinity: PodAffinity = PodAffinity()
     pod_anti_affinity: PodAffinity = PodAffinity()
 
+    @property
+    def pod_terms(self) -> tuple[PodAffinityTerm, ...]:
+        """Every term of pod affinity and anti-affinity, whether required or preferred."""
+        near, apart = self.pod_affinity, self.pod_anti_affinity
+        required, preferred = near.required + apart.required, near.preferred + apart.preferred
+        return (*required, *(each.pod_affinity_term for each in preferred)) if preferred else required
+
 
 class SpreadConstraint(Model, frozen=True):
     max_skew: int

@@ -127,11 +127,10 @@ def _requirements(spec: PodSpec) -> Iterator[Sequence[str]]:
     required = nodes.required.node_selector_terms or () if nodes.required else ()
     for node_term in (*required, *(each.preference for each in nodes.preferred)):
         yield from _values((*node_term.match_expressions, *node_term.match_fields)) or [()]
-    for affinity in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity):
-        for term in (*affinity.required, *(each.pod_affinity_term for each in affinity.preferred)):
-            yield from _tests(term.label_selector, (*term.match_label_keys, *term.mismatch_label_keys))
-            yield from _tests(term.namespace_selector, ())
-            yield from [term.namespaces] if term.namespaces else ()
+    for term in spec.affinity.pod_terms:
+        yield from _tests(term.label_selector, (*term.match_label_keys, *term.mismatch_label_keys))
+        yield from _tests(term.namespace_selector, ())
+        yield from [term.namespaces] if term.namespaces else ()
     for constraint in spec.topology_spread_constraints:
         yield from _tests(constraint.label_selector, constraint.match_label_keys)
 
@@ -153,12 +152,11 @@ def _distinct_terms(pods: Sequence[tuple[PodSpec, int]]) -> int:
     per_replica = 0
     for spec, count in pods:
         alike.update(_as_written(each, each.match_label_keys) for each in spec.topology_spread_constraints)
-        for affinity in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity):
-            for term in (*affinity.required, *(each.pod_affinity_term for each in affinity.preferred)):
-                if keys.TASK_INDEX in term.mismatch_label_keys:
-                    per_replica += count
-                else:
-                    alike.add(_as_written(term, (*term.match_label_keys, *term.mismatch_label_keys)))
+        for term in spec.affinity.pod_terms:
+            if keys.TASK_INDEX in term.mismatch_label_keys:
+                per_replica += count
+            else:
+                alike.add(_as_written(term, (*term.match_label_keys, *term.mismatch_label_keys)))
     return len(alike) + per_replica
 
 
@@ -170,9 +168,7 @@ def _as_written(term: PodAffinityTerm | SpreadConstraint, label_keys: Sequence[s
 
 
 def _rules(spec: PodSpec) -> int:
-    near, apart = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
-    lists = near.required, near.preferred, apart.required, apart.preferred, spec.topology_spread_constraints
-    return sum(map(len, lists))
+    return len(spec.affinity.pod_terms) + len(spec.topology_spread_constraints)
 
 
 def _host_ports(spec: PodSpec) -> int:

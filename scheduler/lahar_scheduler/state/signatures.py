@@ -131,17 +131,12 @@ def signature_key(pod: Pod, read: MetadataKeys) -> bytes:
 
 
 def _has_rules(spec: PodSpec) -> bool:
-    near, apart = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
-    return bool(
-        near.required or near.preferred or apart.required or apart.preferred or spec.topology_spread_constraints
-    )
+    return bool(spec.affinity.pod_terms or spec.topology_spread_constraints)
 
 
 def _has_only_usual_rules(spec: PodSpec) -> bool:
     """Whether all are about the pod's own namespace, and none reads the pod's own labels."""
-    near, apart = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
-    terms = [*near.required, *apart.required, *(each.pod_affinity_term for each in near.preferred + apart.preferred)]
-    for term in terms:
+    for term in spec.affinity.pod_terms:
         if term.namespaces or term.namespace_selector or term.match_label_keys or term.mismatch_label_keys:
             return False
     return not any(constraint.match_label_keys for constraint in spec.topology_spread_constraints)
