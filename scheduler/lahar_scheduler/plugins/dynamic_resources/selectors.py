@@ -3,16 +3,14 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from lahar_scheduler.plugins.dynamic_resources import budget
 from lahar_scheduler.plugins.dynamic_resources.budget import BUDGET
 from lahar_scheduler.plugins.dynamic_resources.devices import Device
-from lahar_scheduler.plugins.dynamic_resources.values import FUNCTIONS, TooCostly
-
-T = TypeVar("T", bound=Sized)
+from lahar_scheduler.plugins.dynamic_resources.values import FUNCTIONS
 
 # For one device. A step is a round of a loop, or a call of a function in `values`. A clock would make verdicts vary.
 STEP_LIMIT = 100
@@ -45,39 +43,6 @@ _MULTIPLIES = re.compile(r"\.\s*(?:format|quote)\s*\(")
 
 class SelectorError(Exception):
     """An expression cannot be compiled, or gives neither true nor false for a device."""
-
-
-class _Meter:
-    def __init__(self) -> None:
-        self._steps = self._steps_left = 0
-        self.exceeded = ""  # CEL's `||` drops an error, so the bound that was passed is kept here.
-
-    def start(self, steps: int) -> None:
-        self._steps, self._steps_left, self.exceeded = steps, steps, ""
-
-    def loop(self, items: T) -> T:
-        self._spend(len(items))
-        BUDGET.spend(len(items))
-        return items
-
-    def call(self, function: Callable[..., object], *arguments: object) -> object:
-        self._spend(1)
-        BUDGET.spend(budget.CALL)
-        try:
-            return function(*arguments)
-        except TooCostly as error:
-            self.exceeded = str(error)
-            raise
-
-    def _spend(self, steps: int) -> None:
-        self._steps_left -= steps
-        if self._steps_left < 0:
-            self.exceeded = f"it may take {self._steps} rounds of loops and calls for one device"
-        if self.exceeded:
-            raise TooCostly(self.exceeded)
-
-
-_METER = _Meter()
 
 
 class Selector:
@@ -121,14 +86,14 @@ class Selector:
         if self._program is None:
             return self._invalid
         BUDGET.spend(self._cost)
-        _METER.start(self._steps)
+        BUDGET.start_device(self._steps)
         try:
             result = self._program.eval(data={"device": _variable(device)})
             value = result.value()
         except RuntimeError as error:  # Also for a result that Python has no form of, such as an optional value.
             return f"CEL runtime error: {_gist(str(error))}"
-        if _METER.exceeded:
-            return f"CEL cost limit exceeded: {_METER.exceeded}"
+        if BUDGET.exceeded:
+            return f"CEL cost limit exceeded: {BUDGET.exceeded}"
         if isinstance(value, bool):
             return value
         failed = result.type().name() == "ERROR"
@@ -191,8 +156,8 @@ def _environment() -> Any:
     from cel_expr_python import cel
 
     functions: dict[str, tuple[str, Callable[..., object]]] = {
-        **{name: (returned, partial(_METER.call, each)) for name, (returned, each) in FUNCTIONS.items()},
-        **{f"{kind}.metered()": (kind, _METER.loop) for kind in ("list<dyn>", "map<dyn,dyn>")},
+        **{name: (returned, partial(BUDGET.call, each)) for name, (returned, each) in FUNCTIONS.items()},
+        **{f"{kind}.metered()": (kind, BUDGET.loop) for kind in ("list<dyn>", "map<dyn,dyn>")},
     }
     overloads: dict[str, list[cel.Overload]] = {}
     for signature, (returned, implementation) in functions.items():

@@ -14,7 +14,7 @@ from typing import Any
 import re2
 
 from lahar_api.quantities import Quantity, parse_quantity
-from lahar_scheduler.plugins.dynamic_resources.budget import BUDGET, CHARACTERS_PER_UNIT
+from lahar_scheduler.plugins.dynamic_resources.budget import BUDGET, CHARACTERS_PER_UNIT, TooCostly
 
 LONGEST_TEXT = 10_240  # As long as Kubernetes lets an expression be.
 _PATTERNS = re2.Options()
@@ -25,10 +25,6 @@ _NUMBER = r"(0|[1-9][0-9]{0,19})"
 _PARTS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
 _SEMVER = re.compile(rf"({_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_PARTS}))?)(?:\+{_PARTS})?")
 _LOOSE_SEMVER = re.compile(r"v?([0-9]{1,20})(?:\.([0-9]{1,20})(?:\.([0-9]{1,20})(.*))?)?")
-
-
-class TooCostly(ValueError):
-    """A text or a pattern is past its bound."""
 
 
 @lru_cache(maxsize=4096)
