@@ -31,32 +31,35 @@ class QueueReports:
         """A queue's node is made anew whenever its spec or the configuration changes."""
         for name, queue in queues.items():
             last = self._last.get(name)
-            same = last and last.node is queue and last.bound == queue.usage.bound and last.deserved == queue.deserved
-            if not same or name in amended:
-                yield from self._report_one(queue, unused, amended=name in amended)
+            if last and last.node is queue:
+                warnings = last.warnings
+            else:
+                warnings = tuple(map(str, unused_field_findings(queue.queue, unused)))
+                if last := self._of_the_same_object(queue):
+                    self._last[name] = last._replace(node=queue)
+            if not last or last[1:] != (queue.usage.bound, queue.deserved, warnings) or name in amended:
+                self._last[name] = _Reported(queue, dict(queue.usage.bound), queue.deserved, warnings)
+                yield from _report(queue, warnings, last, amended=name in amended)
         if len(self._last) > len(queues):
             self._last = {name: self._last[name] for name in queues}
 
-    def _report_one(
-        self, queue: QueueNode, unused: Mapping[str, str], *, amended: bool
-    ) -> Iterator[tuple[QueueNode, ReportQueue, list[Notice]]]:
-        last, status = self._last.get(queue.name), queue.queue.status
-        if last and last.node.queue.metadata.uid != queue.queue.metadata.uid:
-            last = None
-        if last and last.node is queue:
-            warnings = last.warnings
-        else:
-            warnings = tuple(map(str, unused_field_findings(queue.queue, unused)))
-        now = self._last[queue.name] = _Reported(queue, dict(queue.usage.bound), queue.deserved, warnings)
-        if last and last[1:] == now[1:] and not amended:
-            return
-        allocated = format_amounts({CPU: 0, MEMORY: 0} | {name: n for name, n in queue.usage.bound.items() if n})
-        deserved = format_amounts({name: int(n) for name, n in queue.deserved.items() if n and name != PODS})
-        shown = (allocated, deserved, warnings) == (status.allocated, status.deserved, status.warnings)
-        if last or amended or not shown:
-            told = last.warnings if last else status.warnings
-            notices = [Notice(queue.queue, "UnusedField", each) for each in warnings if each not in told]
-            yield queue, ReportQueue(queue.queue, allocated, deserved, warnings=warnings), notices
+    def _of_the_same_object(self, queue: QueueNode) -> _Reported | None:
+        last = self._last.get(queue.name)
+        return last if last and last.node.queue.metadata.uid == queue.queue.metadata.uid else None
+
+
+def _report(
+    queue: QueueNode, warnings: tuple[str, ...], last: _Reported | None, *, amended: bool
+) -> Iterator[tuple[QueueNode, ReportQueue, list[Notice]]]:
+    """A first report is left out if the object shows it already."""
+    status = queue.queue.status
+    allocated = format_amounts({CPU: 0, MEMORY: 0} | {name: n for name, n in queue.usage.bound.items() if n})
+    deserved = format_amounts({name: int(n) for name, n in queue.deserved.items() if n and name != PODS})
+    shown = (allocated, deserved, warnings) == (status.allocated, status.deserved, status.warnings)
+    if last or amended or not shown:
+        told = last.warnings if last else status.warnings
+        notices = [Notice(queue.queue, "UnusedField", each) for each in warnings if each not in told]
+        yield queue, ReportQueue(queue.queue, allocated, deserved, warnings=warnings), notices
 
 
 class HyperNodeReports:
