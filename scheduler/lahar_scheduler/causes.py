@@ -60,6 +60,7 @@ class Failure:
     fitted: Sequence[Member] = ()
     rules_out_signature: bool = True  # Other pods of the culprits' signatures would fare no better.
     inadmissible: bool = False  # No share of the cluster would help, so the gang is left out of the shares.
+    fits_no_empty_domain: bool = False  # No network domain would take it, even if all other pods were gone.
     deferred: bool = False  # Nothing was tried, and the last reason stands.
 
 

@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from lahar_scheduler.causes import Failure
 from lahar_scheduler.consolidation.action import Consolidation
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.placement.domain_diagnosis import fits_no_empty_domain
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision
 from lahar_scheduler.planning.forecast import estimated_start
@@ -31,7 +30,7 @@ class Reasons:
             return True
         handle, waiting = self._handle, gang.waiting
         old, wait = waiting.reason, failure.explain()
-        if self._explains and not fits_no_empty_domain(wait):
+        if self._explains and not failure.fits_no_empty_domain:
             wait = with_windows(handle, gang, with_shortfall(handle, gang, wait))
         if remarks := [remark for hook in handle.hooks.remark if (remark := hook(gang))]:
             wait = replace(wait, message="; ".join((wait.message, *remarks)))

@@ -31,11 +31,6 @@ def explain_domains(search: DomainSearch, nearest: tuple[Domain, Failure] | None
     return Wait(wait.cause, f"{wait.message} (left out as broken: {some_of(broken)})", remedy)
 
 
-def fits_no_empty_domain(wait: Wait) -> bool:
-    """Whether the gang would wait even if all other pods were gone. The cause is the same as when domains are full."""
-    return wait.remedy.startswith((_CORRECT_THE_NAME, _MEND_THE_TREE, _SHRINK_OR_WIDEN))
-
-
 def explain_subgroup(subgroup: Subgroup, fitted: int, wanted: int, explain: Callable[[], Wait]) -> Wait:
     """`fitted` of the `wanted` subgroups had been placed when this one failed."""
     noun = "partition" if subgroup.policy.match_label_keys == (PARTITION_ID,) else "subgroup"

@@ -76,6 +76,13 @@ class DomainSearch:
         """Return what each domain has on the nodes that the members may use."""
         return self._sums(free(self.handle.nodes, resource, self.usable, view))
 
+    def fits_no_empty_domain(self) -> bool:
+        numbers = self.permitted()
+        for resource, amount in self.needed.items():
+            if len(numbers):
+                numbers = numbers[self.free_in_domains(resource, View.EMPTY)[numbers] >= float(amount)]
+        return not len(numbers)
+
     def candidates(self, all_replicas: Amounts, *, widest: bool) -> Iterator[tuple[Domain, Rows]]:
         """Yield each domain that has the sum of what the members ask for, with its rows inside `outer`.
 

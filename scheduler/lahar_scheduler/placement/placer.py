@@ -90,7 +90,9 @@ class Placer:
             return place_on(search.outer)
         nearest = max(failures, key=lambda each: len(each[1].fitted), default=None)
         explain = partial(explain_domains, search, nearest)
-        return replace(nearest[1], explain=explain) if nearest else Failure(explain, _heaviest(search))
+        if nearest:
+            return replace(nearest[1], explain=explain)
+        return Failure(explain, _heaviest(search), fits_no_empty_domain=search.fits_no_empty_domain())
 
     def _place_subgroups(self, members: list[Member], rows: Rows) -> Failure | None:
         """Try in order; then with the pods of the policy that failed first; then all of them packed at once."""
@@ -130,8 +132,9 @@ class Placer:
                 if failure := self._in_a_domain(search, everyone, partial(self._place_signatures, members)):
                     wanted = sum(each is not None for each, _ in parts)
                     explain = partial(explain_subgroup, subgroup, position, wanted, failure.explain)
-                    failure = Failure(
-                        explain, members, rules_out_signature=failure.rules_out_signature and not subgroup.counted
+                    rules_out = failure.rules_out_signature and not subgroup.counted
+                    failure = replace(
+                        failure, explain=explain, culprits=members, fitted=(), rules_out_signature=rules_out
                     )
             else:
                 failure = self._place_signatures(members, rows)
