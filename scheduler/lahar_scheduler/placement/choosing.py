@@ -71,6 +71,8 @@ def _choose_single_pods(candidates: list[Member], pods: int, roles: dict[str, in
 
 def choose_elastic(candidates: list[Member], count: int) -> list[Member] | None:
     """Choose whole units until there are `count` members."""
+    if not any(member.subgroup for member in candidates):
+        return candidates[:count] or None
     chosen: list[Member] = []
     for unit in _units(candidates):
         chosen += unit.members
