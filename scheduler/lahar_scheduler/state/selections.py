@@ -120,6 +120,7 @@ class SelectionIndex:
         self._keys: Counter[str] = Counter()
         self.tests = 0  # Of a pod by a selection, so far.
         self._answers: dict[tuple[str, tuple[Label, ...]], tuple[Selection, ...]] = {}
+        self._last: tuple[Pod, tuple[Selection, ...]] | None = None  # Placing a pod asks about it several times.
 
     def add(self, selection: Selection) -> None:
         for place in product(selection.namespaces, selection.labels):
@@ -141,6 +142,7 @@ class SelectionIndex:
 
     def forget_answers(self) -> None:
         self._answers.clear()
+        self._last = None
 
     def filed_under(self, namespace: str | None, label: Label) -> int:
         return len(self._filed.get((namespace, label), ()))
@@ -148,12 +150,15 @@ class SelectionIndex:
     def selecting(self, pod: Pod) -> tuple[Selection, ...]:
         if not self._filed:
             return ()
+        if self._last and self._last[0] is pod:
+            return self._last[1]
         question = self._read(pod)
         if (answer := self._answers.get(question)) is None:
             if len(self._answers) == _ANSWERS_KEPT:
                 self.forget_answers()
             candidates = chain.from_iterable(self._candidates(*question))
             answer = self._answers[question] = tuple(each for each in candidates if self._selects(each, pod))
+        self._last = pod, answer
         return answer
 
     def may_select(self, pod: Pod) -> bool:
