@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from itertools import groupby
+from itertools import pairwise
 
 from lahar_api.limits import MAX_REPLICAS
 
@@ -25,8 +25,8 @@ def parse_indexes(text: str, below: int = MAX_REPLICAS) -> set[int]:
 def format_indexes(indexes: Collection[int]) -> str:
     if len(indexes) < 2:
         return "".join(map(str, indexes))
-    ranges = []
-    for _, run in groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0]):
-        first, *rest = (index for _, index in run)
-        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
-    return ",".join(ranges)
+    in_order = sorted(indexes)
+    gaps = [(last, first) for last, first in pairwise(in_order) if first != last + 1]
+    firsts, lasts = [in_order[0], *(first for _, first in gaps)], [*(last for last, _ in gaps), in_order[-1]]
+    ranges = zip(firsts, lasts, strict=True)
+    return ",".join(f"{first}-{last}" if first < last else str(first) for first, last in ranges)

@@ -8,6 +8,8 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from lahar_api import keys
@@ -40,37 +42,51 @@ class LifecycleEvent(NamedTuple):
 
 @dataclass(slots=True)
 class Ledger:
-    """One task's indexes. `created` includes the other two."""
+    """One task's indexes, and their pods. `created` includes `succeeded` and `failed`."""
 
     created: set[int]
     succeeded: set[int]
     failed: set[int]
+    pods: dict[int, Pod] = field(default_factory=dict)  # Wanted, and not being deleted.
 
     def has_finished(self, index: int) -> bool:
         return index in self.succeeded or index in self.failed
+
+    def counts(self) -> Counter[str]:
+        finished = self.succeeded | self.failed
+        counts = Counter([pod.status.phase for index, pod in self.pods.items() if index not in finished])
+        for phase, indexes in (("Succeeded", self.succeeded), ("Failed", self.failed)):
+            if indexes:
+                counts[phase] += len(indexes)
+        return counts
 
 
 @dataclass(slots=True)
 class Attempt:
     ledgers: dict[str, Ledger]
-    pods: dict[Replica, Pod] = field(default_factory=dict)  # Wanted, and not being deleted.
     doomed: list[Pod] = field(default_factory=list)  # Yet to be deleted.
     leaving: int = 0  # Being deleted, and not counted as finished.
     lifecycle_events: list[LifecycleEvent] = field(default_factory=list)
+    _counts: dict[str, Counter[str]] | None = None  # After the survey, only `forget` changes them.
 
     @property
     def terminating(self) -> int:
         return len(self.doomed) + self.leaving
 
+    @property
+    def pods(self) -> list[Pod]:
+        return list(chain.from_iterable(ledger.pods.values() for ledger in self.ledgers.values()))
+
+    def pod_of(self, replica: Replica) -> Pod | None:
+        return self.ledgers[replica.task].pods.get(replica.number)
+
     def forget(self, task: str, indexes: Iterable[int]) -> None:
         """Have these replicas start afresh: their pods go, and nothing is raised for that."""
-        ledger = self.ledgers[task]
-        for index in sorted(indexes):
-            ledger.created.discard(index)
-            ledger.succeeded.discard(index)
-            ledger.failed.discard(index)
-            if pod := self.pods.pop(Replica(task, index), None):
-                self.doomed.append(pod)
+        ledger, in_order = self.ledgers[task], sorted(indexes)
+        for recorded in (ledger.created, ledger.succeeded, ledger.failed):
+            recorded.difference_update(in_order)
+        self.doomed += [ledger.pods.pop(index) for index in in_order if index in ledger.pods]
+        self._counts = None
 
     def evict(self, replica: Replica, pod: Pod | None) -> None:
         self.forget(replica.task, [replica.number])
@@ -82,16 +98,9 @@ class Attempt:
 
     def counts(self) -> dict[str, Counter[str]]:
         """Return each task's pods by phase. Finished replicas count even when their pods are gone."""
-        counts: dict[str, Counter[str]] = {task: Counter() for task in self.ledgers}
-        for task, ledger in self.ledgers.items():
-            if ledger.succeeded:
-                counts[task]["Succeeded"] = len(ledger.succeeded)
-            if ledger.failed:
-                counts[task]["Failed"] = len(ledger.failed)
-        for (task, index), pod in self.pods.items():
-            if not self.ledgers[task].has_finished(index):
-                counts[task][pod.status.phase] += 1
-        return counts
+        if self._counts is None:
+            self._counts = {task: ledger.counts() for task, ledger in self.ledgers.items()}
+        return self._counts
 
     def records(self) -> dict[str, TaskRecord]:
         return {
@@ -131,16 +140,11 @@ def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, departed: Co
             last_seen[replica] = pod
             if _has_finished(pod):
                 _note(job, attempt, replica, pod)
-    seen = set()
-    for pod in sorted(pods, key=lambda pod: pod.metadata.name):
-        replica = _replica_of(job, pod.metadata.name, sizes)
-        seen.add(replica)
-        is_surplus = replica is not None and replica.number >= sizes[replica.task] and not stopped
-        _sort_in(job, attempt, None if is_surplus or released.has(pod) else replica, pod)
+    seen = _sort_in(job, attempt, pods, released)
 
     for task, ledger in attempt.ledgers.items():
-        unfinished = sorted(ledger.created - ledger.succeeded - ledger.failed)
-        for gone in [Replica(task, index) for index in unfinished if (task, index) not in seen]:
+        for index in sorted(ledger.created - seen[task] - ledger.succeeded - ledger.failed):
+            gone = Replica(task, index)
             attempt.evict(gone, last_seen.get(gone))
         if task not in completed and len(ledger.succeeded) >= sizes[task]:
             attempt.lifecycle_events.append(LifecycleEvent("TaskCompleted", Replica(task, max(ledger.succeeded))))
@@ -165,28 +169,49 @@ def unrecorded(job: Job, departed: Collection[Pod]) -> list[Pod]:
         and (replica := _replica_of(job, pod.metadata.name, sizes))
         and replica.number < sizes[replica.task]
         and not ledgers[replica.task].has_finished(replica.number)
-        and _belongs(job, ledgers[replica.task], replica, pod)
-        and (_has_finished(pod) or replica.number in ledgers[replica.task].created)
+        and (replica.number in ledgers[replica.task].created or (_is_of_this_attempt(job, pod) and _has_finished(pod)))
     ]
 
 
-def _sort_in(job: Job, attempt: Attempt, replica: Replica | None, pod: Pod) -> None:
-    """Without a replica, the pod is one that the job has no place for."""
-    if replica is None or not _belongs(job, attempt.ledgers[replica.task], replica, pod):
-        if pod.metadata.deleting:
-            attempt.leaving += 1
+def _sort_in(job: Job, attempt: Attempt, pods: Collection[Pod], released: Release) -> dict[str, set[int]]:
+    """Return each task's indexes that have a pod. Most pods of a large job have no news, and must cost little."""
+    sizes, stopped = {task.name: task.replicas for task in job.spec.tasks}, is_stopped(job.status)
+    seen: dict[str, set[int]] = {task: set() for task in sizes}
+    prefix = f"{job.metadata.name}-"
+    for pod in sorted(pods, key=attrgetter("metadata.name")):
+        meta = pod.metadata
+        task, index = _split(meta.name, prefix)
+        ledger = attempt.ledgers.get(task)
+        if ledger:
+            seen[task].add(index)
+        if (
+            ledger is None
+            or (index >= sizes[task] and not stopped)
+            or (released.names and released.has(pod))
+            or not (index in ledger.created or _is_of_this_attempt(job, pod))
+        ):
+            if meta.deletion_timestamp:
+                attempt.leaving += 1
+            else:
+                attempt.doomed.append(pod)
+        elif meta.deletion_timestamp or (pod.finished and not ledger.has_finished(index)):
+            _note_end(job, attempt, Replica(task, index), pod)
         else:
-            attempt.doomed.append(pod)
-        return
+            ledger.created.add(index)
+            ledger.pods[index] = pod
+    return seen
+
+
+def _note_end(job: Job, attempt: Attempt, replica: Replica, pod: Pod) -> None:
+    """The pod is being deleted, or has finished since the record was written."""
     ledger = attempt.ledgers[replica.task]
-    is_open = not ledger.has_finished(replica.number)
     if not pod.metadata.deleting:
-        attempt.pods[replica] = pod
-        if is_open and pod.finished and not job.finished and disruption_of(pod):
+        ledger.pods[replica.number] = pod
+        if not job.finished and disruption_of(pod):
             attempt.evict(replica, pod)  # This dooms the pod, which nothing else would delete.
         else:
             _note(job, attempt, replica, pod)
-    elif is_open:
+    elif not ledger.has_finished(replica.number):
         is_known = replica.number in ledger.created or not job.status.state.phase  # The first record may be deferred.
         if is_known and _has_finished(pod):
             _note(job, attempt, replica, pod)
@@ -204,9 +229,14 @@ def _read(record: TaskRecord | None) -> Ledger:
 
 
 def _replica_of(job: Job, pod_name: str, tasks: Collection[str]) -> Replica | None:
-    """Go by the name, which unlike a label nobody can change."""
-    task, _, index = pod_name.removeprefix(f"{job.metadata.name}-").rpartition("-")
-    return Replica(task, int(index)) if task in tasks and index.isdecimal() else None
+    task, index = _split(pod_name, f"{job.metadata.name}-")
+    return Replica(task, index) if task in tasks else None
+
+
+def _split(pod_name: str, prefix: str) -> tuple[str, int]:
+    """Go by the name, which unlike a label nobody can change. One without an index names no task."""
+    task, _, index = pod_name.removeprefix(prefix).rpartition("-")
+    return (task, int(index)) if index.isdecimal() else ("", 0)
 
 
 def _forget_released(job: Job, attempt: Attempt, group: PodGroup | None) -> Release:
@@ -221,10 +251,8 @@ def _forget_released(job: Job, attempt: Attempt, group: PodGroup | None) -> Rele
     return released
 
 
-def _belongs(job: Job, ledger: Ledger, replica: Replica, pod: Pod) -> bool:
-    """Whether the pod is of this attempt: it is on record, or was made since the last teardown or restart."""
-    if replica.number in ledger.created:
-        return True
+def _is_of_this_attempt(job: Job, pod: Pod) -> bool:
+    """Whether a pod that is not on record was made since the last teardown or restart."""
     if _is_taken_over(job):
         return _OUT_OF_SYNC not in pod.metadata.annotations
     return _stamp(pod, JOB_VERSION) >= job.status.version and _stamp(pod, keys.RETRY_COUNT) >= job.status.retry_count

@@ -105,10 +105,12 @@ def back_off_ends(status: JobStatus) -> float:
     return evictions.last_time.timestamp() + min(1 << min(evictions.streak - 1, 30), LONGEST_BACK_OFF_SECONDS)
 
 
-def kept_until(status: JobStatus, pod: Pod) -> float:
-    """Return when a doomed pod may go. An old CRD prunes `status.evictions`, so then the pod sets the pace."""
-    needs_pace = status.evictions is None and status.state.phase in UNDER_WAY and _is_by_kubelet(disruption_of(pod))
-    return pod.metadata.created + UNRECORDED_BACK_OFF_SECONDS if needs_pace else 0
+def kept_until(status: JobStatus, doomed: Sequence[Pod]) -> dict[str, float]:
+    """Return when those may go that must wait, by name. An old CRD prunes `status.evictions`, so they set the pace."""
+    if status.evictions is not None or status.state.phase not in UNDER_WAY:
+        return {}
+    ended = (pod.metadata for pod in doomed if _is_by_kubelet(disruption_of(pod)))
+    return {meta.name: meta.created + UNRECORDED_BACK_OFF_SECONDS for meta in ended}
 
 
 def _cause(pod: Pod | None, store: Store) -> Disruption | None:
@@ -130,7 +132,7 @@ def _is_by_kubelet(cause: Disruption | None) -> bool:
 
 def _last_struck(status: JobStatus, attempt: Attempt, store: Store, now: float) -> float:
     """Return when the job lately lost a pod, or one of its nodes went down. Otherwise return 0."""
-    names = {pod.spec.node_name for pod in attempt.pods.values() if pod.spec.node_name and not pod.finished}
+    names = {pod.spec.node_name for pod in attempt.pods if pod.spec.node_name and not pod.finished}
     # The pods of a deleted Node look well until the garbage collector comes, about a minute later.
     times = (down_since(node) if (node := store.get(NODE, name)) else now for name in names)
     return max([_last_evicted(status, now), *times])

@@ -1,7 +1,7 @@
 """Lifecycle policies: which one an event sets off, when it is due, and what calls it off."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from lahar_api.job import PARTIAL_RESTARTS, Job, LifecyclePolicy, Task, Trigger
 from lahar_api.job_status import PendingAction
 from lahar_api.pod import Pod
 from lahar_api.replicas import pod_name
-from lahar_operator.jobs.attempt import Attempt, LifecycleEvent, Replica
+from lahar_operator.jobs.attempt import Attempt, Ledger, LifecycleEvent, Replica
 from lahar_operator.jobs.evictions import eviction_of, has_lately_lost_a_pod, lost_its_node
 
 _WHOLE_JOB = Replica("", 0)
@@ -43,20 +43,17 @@ def timers_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) ->
     tasks = {task.name: task for task in job.spec.tasks}
     crashing = dict(_crashing_tasks(job, attempt))
     events = [*attempt.lifecycle_events]
-    events += (LifecycleEvent("TaskFailed", replica, attempt.pods[replica]) for replica in crashing.values())
+    events += (LifecycleEvent("TaskFailed", replica, attempt.pod_of(replica)) for replica in crashing.values())
     if group_unknown and not job.status.group_unknown:
         events.append(LifecycleEvent("Unknown", _WHOLE_JOB, blameless=has_lately_lost_a_pod(job.status, attempt, now)))
-    if timed := _tasks_with_policy(job, "PodPending"):
-        events += [
-            LifecycleEvent("PodPending", replica, pod)
-            for replica, pod in attempt.pods.items()
-            if replica.task in timed and pod.status.phase == "Pending"
-        ]
+    for name in _tasks_with_policy(job, "PodPending"):
+        ledger = attempt.ledgers[name]
+        events += (LifecycleEvent("PodPending", Replica(name, at), ledger.pods[at]) for at in _first_pending(ledger))
 
     def lasts(timer: PolicyTimer) -> bool:
         if timer.event == "Unknown":
             return group_unknown
-        task, pod = tasks.get(timer.replica.task), attempt.pods.get(timer.replica)
+        task = tasks.get(timer.replica.task)
         if task is None or timer.replica.number >= task.replicas:
             return False
         if timer.event == "TaskFailed":
@@ -64,6 +61,7 @@ def timers_of(job: Job, attempt: Attempt, *, group_unknown: bool, now: float) ->
         if timer.event == "TaskCompleted":
             return len(attempt.ledgers[task.name].succeeded) >= task.replicas
         has_run = timer.replica.number in attempt.ledgers[task.name].succeeded
+        pod = attempt.pod_of(timer.replica)
         return not has_run and not (pod and pod.status.phase == "Running")
 
     new = (_timer_for(job, tasks.get(observed.replica.task), observed, now) for observed in events)
@@ -129,18 +127,25 @@ def _read(actions: Sequence[PendingAction]) -> Iterator[PolicyTimer]:
             yield PolicyTimer(due, replica, each.event, each.action, each.policy, each.cause, each.blameless)
 
 
+def _first_pending(ledger: Ledger) -> Iterable[int]:
+    """A task's pods that were created in one second time out together, and only the lowest index acts."""
+    first: dict[datetime | None, int] = {}
+    for index, pod in ledger.pods.items():
+        if pod.status.phase == "Pending" and index < first.setdefault(pod.metadata.creation_timestamp, index):
+            first[pod.metadata.creation_timestamp] = index
+    return first.values()
+
+
 def _crashing_tasks(job: Job, attempt: Attempt) -> Iterator[tuple[str, Replica]]:
     """Yield each task whose containers have restarted `maxRetry` times, with the replica that did so most."""
-    restarts: dict[str, dict[Replica, int]] = defaultdict(dict)
-    for replica, pod in attempt.pods.items():
-        if pod.status.phase in ("Pending", "Running"):
-            for status in pod.status.all_containers:
-                if status.restart_count:
-                    restarts[replica.task][replica] = restarts[replica.task].get(replica, 0) + status.restart_count
     for task in job.spec.tasks:
-        counts = restarts.get(task.name)
-        if counts and sum(counts.values()) >= task.max_retry:
-            yield task.name, max(counts, key=counts.__getitem__)
+        restarts: dict[int, int] = defaultdict(int)
+        for index, pod in attempt.ledgers[task.name].pods.items():
+            for status in pod.status.all_containers:
+                if status.restart_count and pod.status.phase in ("Pending", "Running"):
+                    restarts[index] += status.restart_count
+        if restarts and sum(restarts.values()) >= task.max_retry:
+            yield task.name, Replica(task.name, max(restarts, key=restarts.__getitem__))
 
 
 def _tasks_with_policy(job: Job, event: Trigger) -> set[str]:

@@ -224,6 +224,6 @@ def first_failure(job: Job, attempt: Attempt) -> str:
     for task, ledger in attempt.ledgers.items():
         if ledger.failed:
             replica = Replica(task, min(ledger.failed))
-            pod = attempt.pods.get(replica)
+            pod = attempt.pod_of(replica)
             return f"Pod {pod_name(job.metadata.name, *replica)} {failure_of(pod) if pod else 'failed'}"
     return ""

@@ -23,7 +23,7 @@ def cause_to_give_way(job: Job, attempt: Attempt, store: Store) -> Why | None:
     if not (_waits(job) and _cannot_start(job, attempt)):
         return None
     rest = _minimum(job, store)
-    for pod in attempt.pods.values():
+    for pod in attempt.pods:
         add_to(rest, quota_usage(pod), -1)
     if not (shortage := _shortage(job, rest, store, counting_use=True)):
         return None
@@ -57,7 +57,7 @@ def _cannot_start(job: Job, attempt: Attempt) -> bool:
         len(attempt.pods) < job.spec.minimum
         and not any(task.dependencies for task in job.spec.tasks)
         and not any(ledger.succeeded or ledger.failed for ledger in attempt.ledgers.values())
-        and not any(pod.spec.node_name for pod in attempt.pods.values())
+        and not any(pod.spec.node_name for pod in attempt.pods)
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -85,7 +86,7 @@ def reconcile(
         if is_active
         else _wind_down(progress, stuck)
     )
-    pauses = (evictions.back_off_ends(progress.status), *(_kept_until(progress, pod) for pod in attempt.doomed))
+    pauses = (evictions.back_off_ends(progress.status), *evictions.kept_until(job.status, attempt.doomed).values())
     deadlines = (outcome.requeue_at, progress.next_deadline, expiry, *(end for end in pauses if end > context.now))
     return Outcome(
         [*outcome.changes, *inbox.clean_up, *reasons.other_refusals(job, context.refusals)],
@@ -144,8 +145,8 @@ def _has_moved(progress: Progress) -> bool:
 
     Admission lets only a job with no placed pod move, but binds may have been in flight. Those pods go too.
     """
-    queue, pods = progress.job.spec.queue, [pod for pod in progress.attempt.pods.values() if not pod.finished]
-    moved = any(pod.metadata.annotations.get(keys.QUEUE_NAME, queue) != queue for pod in pods)
+    queue, pods = progress.job.spec.queue, progress.attempt.pods
+    moved = any(pod.metadata.annotations.get(keys.QUEUE_NAME, queue) != queue and not pod.finished for pod in pods)
     is_moving = progress.group is not None and progress.group.spec.queue != queue
     return moved and (is_moving or not any(pod.placed for pod in pods))
 
@@ -183,12 +184,10 @@ def _wind_down(progress: Progress, stuck: Sequence[Pod]) -> Outcome:
 
 
 def _deletions(progress: Progress) -> list[Change]:
-    due = [pod for pod in progress.attempt.doomed if _kept_until(progress, pod) <= progress.now]
-    return [Delete(POD, pod) for pod in due[:PODS_PER_RUN]]
-
-
-def _kept_until(progress: Progress, pod: Pod) -> float:
-    return evictions.kept_until(progress.job.status, pod)
+    doomed = progress.attempt.doomed
+    kept_until = evictions.kept_until(progress.job.status, doomed)
+    due = (pod for pod in doomed if kept_until.get(pod.metadata.name, 0) <= progress.now)
+    return [Delete(POD, pod) for pod in islice(due, PODS_PER_RUN)]
 
 
 def _set_aside(job: Job, error: str, now: float) -> list[Change]:

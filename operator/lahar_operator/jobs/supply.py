@@ -128,7 +128,7 @@ class Supply:
             for task in job.spec.tasks
             if (indexes := set(range(task.replicas)) - self.attempt.ledgers[task.name].created)
             and self._may_start(task, tasks)
-            for index in indexes
+            for index in sorted(indexes)[: MOST_STARTED_DIRECTLY + 1]  # More than any one run makes.
         ]
         # If a quota cannot take all, it should take the gang's minimum.
         missing.sort(key=lambda replica: (replica.number >= gang[replica.task], replica.number))
@@ -177,8 +177,9 @@ class Supply:
     @cached_property
     def _ready_pods(self) -> Counter[str]:
         return Counter(
-            replica.task
-            for replica, pod in self.attempt.pods.items()
+            task
+            for task, ledger in self.attempt.ledgers.items()
+            for pod in ledger.pods.values()
             if pod.status.phase == "Running" and all(status.ready for status in pod.status.container_statuses)
         )
 

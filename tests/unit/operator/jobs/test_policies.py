@@ -162,6 +162,14 @@ def test_only_a_pod_that_is_still_pending_times_out():
     assert (b.settle(1).replaced(before), b.retries) == ({"j-x-0"}, 1)
 
 
+def test_pending_pods_time_out_by_age_and_then_by_index():
+    b = Bench(task("w", 12), policies=policy("PodPending", "RestartPod", timeout="1m"), starts=False, maxRetry=20)
+    b.start("j-w-0").start("j-w-1").settle(30).evict("j-w-2").settle().settle(31)
+    assert [message.split()[6] for reason, message in b.events if reason == "ExecuteAction"] == [
+        f"j-w-{index}" for index in range(3, 12)
+    ]
+
+
 def test_an_eviction_is_forgiven_if_the_pod_runs_again_in_time():
     b = two_tasks(policy("PodEvicted", "AbortJob", timeout="1m")).evict("j-w-0").settle()
     assert (b.settle(3600).phase, b.status.get("pendingActions")) == ("Running", None)
