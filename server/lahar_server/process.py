@@ -37,9 +37,13 @@ def run_process(
 
 
 def collect_garbage_rarely() -> None:
-    """The store's objects hold no cycles, so frequent collections would only walk them for nothing."""
+    """The store's objects hold no cycles, so frequent collections would only walk them for nothing.
+
+    A collection holds the event loop. So the middle generation is kept small, or it would gather a whole cluster's
+    pods after a restart, and only one collection in about 450 may be a full one.
+    """
     gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(50_000, 1, 150)
 
 
 @contextmanager
