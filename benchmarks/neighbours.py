@@ -18,6 +18,7 @@ _THEIR_JOBS = JOBS.replace("/default/", f"/{_TENANT}/")
 _PROBES = 15
 _PAUSE_SECONDS = 0.2
 _TERMS = 1000
+_ELASTIC_CPUS = 7  # This leaves four of each node's CPUs for the jobs that are timed.
 
 
 async def over_their_limit(rig: Rig, size: Size) -> Figures:
@@ -30,6 +31,24 @@ async def larger_than_the_cluster(rig: Rig, size: Size) -> Figures:
     if size.pods <= size.nodes * workloads.NODE_CPUS:
         raise UserError(f"{size} would fit; this row needs more than {workloads.NODE_CPUS} pods a node")
     return await _beside(rig, _jobs(size))
+
+
+async def elastic(rig: Rig, size: Size) -> Figures:
+    """One job with `minAvailable: 1`, so all its pods are made. Jobs are timed until they are, and again after that."""
+    await _start(rig)
+
+    async def run(name: str) -> float:
+        return await rig.run_one(name, 1)
+
+    idle, start = await _probe(run, "idle"), time.perf_counter()
+    job = workloads.volcano_job("load", size.pods, _ELASTIC_CPUS, _TENANT)
+    job["spec"]["minAvailable"] = job["spec"]["tasks"][0]["minAvailable"] = 1
+    await _create(rig, job)
+    waits: list[float] = []
+    while not waits or await _pending_pods(rig, "load") < size.pods:
+        waits += await _probe(run, f"loaded{len(waits)}x")
+    seconds, afterwards = time.perf_counter() - start, await _probe(run, "afterwards")
+    return _compared(idle, waits) | {"load_s": seconds, "wait_afterwards_ms": 1000 * statistics.median(afterwards)}
 
 
 async def many_terms(rig: Rig, size: Size) -> Figures:
@@ -114,6 +133,12 @@ async def _create(rig: Rig, job: Json) -> None:
         if reply.status != 429:
             raise UserError(f"a job of the load was answered with {reply.status}: {text}")
         await asyncio.sleep(1)
+
+
+async def _pending_pods(rig: Rig, job: str) -> int:
+    """With no kubelets, that is all of the job's pods."""
+    async with rig.http.get(f"{_THEIR_JOBS}/{job}", raise_for_status=True) as reply:
+        return int((await reply.json()).get("status", {}).get("pending", 0))
 
 
 def _jobs(size: Size) -> list[Json]:

@@ -157,6 +157,7 @@ ROWS = {
         2,
         mib=20,
     ),
+    "elastic": _beside("A pod beside a huge job with a minimum of one", neighbours.elastic, Size(1000, 1, 50_000), 2),
     "many-terms": _beside("A pod beside a job with many affinity terms", neighbours.many_terms, Size(1000, 1, 200), 2),
     "many-tasks": _beside(
         "A job's admission beside jobs of distinct tasks", neighbours.while_checking, Size(1000, 12, 1000), 3
