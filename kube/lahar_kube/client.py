@@ -1,6 +1,5 @@
 """Requests to the API server. Nothing here retries; every failure is an `ApiError`."""
 
-import os
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
@@ -15,6 +14,7 @@ from yarl import URL
 
 from lahar_api.kinds import Kind
 from lahar_api.meta import Json, Object
+from lahar_kube.connections import CONNECT_SECONDS, REPLY_SECONDS, Connections, Headers, cannot_connect
 from lahar_kube.credentials import Credentials
 from lahar_kube.decoding import Malformed, decode
 from lahar_kube.errors import NO_REPLY, ApiError
@@ -31,11 +31,11 @@ APPLY_PATCH = "application/apply-patch+yaml"
 
 PAGE_SIZE = 1000
 WATCH_SECONDS = 240
-CONNECT_SECONDS = 5
-REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=65, sock_connect=CONNECT_SECONDS)
+REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=REPLY_SECONDS, sock_connect=CONNECT_SECONDS)
 # The API server sends a bookmark about once a minute, so a longer silence means a dead connection.
 WATCH_TIMEOUT = aiohttp.ClientTimeout(total=2 * WATCH_SECONDS + 30, sock_connect=CONNECT_SECONDS, sock_read=90)
 STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS)
+_UNFENCED = nullcontext()
 
 
 class _ListMeta(msgspec.Struct):
@@ -87,6 +87,10 @@ def path_of(kind: Kind[Object], key: str = "", *, namespace: str = "") -> str:
     return f"{path}/{kind.plural}/{_segment(name)}" if key else f"{path}/{kind.plural}"
 
 
+def _target(path: str, params: Mapping[str, str] | None) -> str:
+    return path + _query(*params.items()) if params else path
+
+
 @lru_cache(16)  # Every write has the same.
 def _query(*params: tuple[str, str]) -> str:
     return "?" + urlencode([(name, value) for name, value in params if value])
@@ -102,11 +106,15 @@ def _segment(name: str) -> str:
 class Client:
     """Use it as `async with Client(Credentials()) as client`. Keys are `namespace/name`, or `name`."""
 
-    def __init__(self, credentials: Credentials, *, fence: Fence | None = None, act_as: str = "") -> None:
+    def __init__(
+        self, credentials: Credentials, *, fence: Fence | None = None, act_as: str = "", busy: bool = False
+    ) -> None:
+        """The requests of a `busy` client cost much less, unless they need a proxy. It gets no warnings."""
         self.credentials = credentials
         self.on_warning: Callable[[str], None] | None = None  # Gets each Warning header.
         self.headers = {"User-Agent": USER_AGENT} | ({"Impersonate-User": act_as} if act_as else {})
         self._fence = fence or Fence()
+        self._connections = Connections(credentials, self.headers) if busy and not credentials.proxy else None
         self._served: dict[Kind[Object], Kind[Object]] = {}  # In the version in which it was last listed.
 
     async def __aenter__(self) -> Self:
@@ -115,6 +123,8 @@ class Client:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._connections:
+            self._connections.close()
         await self._session.close()
 
     async def request(
@@ -127,9 +137,20 @@ class Client:
         content_type: str = JSON,
         accept: str = JSON,
     ) -> bytes:
-        with nullcontext() if method == "GET" else self._fence.passing():
-            async with self._open(method, path, body, params, content_type, REQUEST_TIMEOUT, accept) as response:
-                return await response.read()
+        fence = None if method == "GET" else self._fence
+        with fence or _UNFENCED:
+            if not self._connections:
+                async with self._open(method, path, body, params, content_type, REQUEST_TIMEOUT, accept) as response:
+                    return await response.read()
+            headers = await self._headers(content_type, accept)
+            text = b"" if body is None else msgspec.json.encode(body)
+            try:
+                reply = await self._connections.request(method, _target(path, params), headers, text, fence)
+            except OSError as error:
+                raise self._no_reply(error) from error
+            if reply.status >= 300:
+                raise await self._refused(*reply)
+            return reply.body
 
     async def get(self, kind: Kind[T], key: str) -> T | None:
         return None if (found := await self.read(kind, key)) is None else _well_formed(kind, found)
@@ -244,13 +265,11 @@ class Client:
         accept: str = JSON,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         credentials = self.credentials
-        headers = {"Content-Type": content_type, "Accept": accept}
-        if authorization := await credentials.authorization():
-            headers["Authorization"] = authorization
+        headers = await self._headers(content_type, accept)
         try:
             async with self._session.request(
                 method,
-                URL(credentials.server + path + (_query(*params.items()) if params else ""), encoded=True),
+                URL(credentials.server + _target(path, params), encoded=True),
                 data=None if body is None else FencedBody(msgspec.json.encode(body), self._fence),
                 headers=headers,
                 ssl=credentials.tls,
@@ -261,12 +280,24 @@ class Client:
                     for warning in response.headers.getall("Warning", ()):
                         self.on_warning(warning)
                 if response.status >= 300:
-                    if response.status == 401:
-                        await credentials.rejected()
-                    raise _refusal(response.status, await response.read(), response.headers.get("Retry-After", ""))
+                    retry_after = response.headers.get("Retry-After", "")
+                    raise await self._refused(response.status, await response.read(), retry_after)
                 yield response
         except (aiohttp.ClientError, OSError) as error:
-            raise ApiError(NO_REPLY, "NoReply", f"no reply from {credentials.server}: {why_no_reply(error)}") from error
+            raise self._no_reply(error) from error
+
+    async def _headers(self, content_type: str, accept: str) -> Headers:
+        headers = ("Content-Type", content_type), ("Accept", accept)
+        authorization = await self.credentials.authorization()
+        return (*headers, ("Authorization", authorization)) if authorization else headers
+
+    async def _refused(self, code: int, text: bytes, retry_after: str) -> ApiError:
+        if code == 401:
+            await self.credentials.rejected()
+        return _refusal(code, text, retry_after)
+
+    def _no_reply(self, error: Exception) -> ApiError:
+        return ApiError(NO_REPLY, "NoReply", f"no reply from {self.credentials.server}: {why_no_reply(error)}")
 
 
 def why_no_reply(error: Exception) -> str:
@@ -274,8 +305,7 @@ def why_no_reply(error: Exception) -> str:
     if not isinstance(error, aiohttp.ClientConnectorError):
         return str(error) or "it did not answer in time"
     cause = error.certificate_error if isinstance(error, aiohttp.ClientConnectorCertificateError) else error.os_error
-    words = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
-    return f"cannot connect to {error.host}:{error.port}: {words or 'the connection was closed'}"
+    return cannot_connect(error.host, error.port, cause)
 
 
 def typed(kind: Kind[Object], body: Json) -> Json:

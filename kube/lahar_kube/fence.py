@@ -3,8 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -36,17 +35,16 @@ class Fence:
         if self.seconds_left <= 0:
             raise ApiError(NO_REPLY, "NotLeading", "not sent: this process does not hold the Lease")
 
-    @contextmanager
-    def passing(self) -> Iterator[None]:
+    def __enter__(self) -> None:
+        """A write is under way within the block."""
         self.check()
         self._unanswered += 1
         self._quiet.clear()
-        try:
-            yield
-        finally:
-            self._unanswered -= 1
-            if not self._unanswered:
-                self._quiet.set()
+
+    def __exit__(self, *_: object) -> None:
+        self._unanswered -= 1
+        if not self._unanswered:
+            self._quiet.set()
 
     async def close(self, patience: float) -> bool:
         """Let no more writes pass, and return whether those under way were answered in time."""

@@ -7,7 +7,8 @@ from typing import Any, cast
 
 import kopf
 
-from lahar_kube.client import CONNECT_SECONDS, PAGE_SIZE, REQUEST_TIMEOUT, WATCH_SECONDS
+from lahar_kube.client import PAGE_SIZE, WATCH_SECONDS
+from lahar_kube.connections import CONNECT_SECONDS, REPLY_SECONDS
 
 RETRY_SECONDS = 0.5
 REPEAT_SECONDS = 60.0
@@ -20,7 +21,7 @@ def configure(settings: kopf.OperatorSettings) -> None:
     settings.persistence.diffbase_storage = _NoDiffs()
     settings.process.ultimate_exiting_timeout = None
     settings.networking.connect_timeout = CONNECT_SECONDS
-    settings.networking.request_timeout = REQUEST_TIMEOUT.total
+    settings.networking.request_timeout = REPLY_SECONDS
     settings.networking.error_backoffs = itertools.repeat(RETRY_SECONDS)
     settings.watching.chunk_size = PAGE_SIZE
     settings.watching.server_timeout = WATCH_SECONDS

@@ -21,7 +21,7 @@ class Operator:
         namespace, seconds = settings.lease_namespace or credentials.namespace, settings.lease_seconds
         self._election = Election(self._lease_client, namespace, seconds) if seconds else None
         self.fence = self._election.fence if self._election else None
-        self._client = Client(credentials, fence=self.fence, act_as=act_as)
+        self._client = Client(credentials, fence=self.fence, act_as=act_as, busy=True)
         self.runtime = assemble(self._client, settings)
         self.leading = False
         self.prepare: Callable[[], Awaitable[None]] | None = None  # Runs once it leads, before anything is listed.

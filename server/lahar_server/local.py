@@ -44,7 +44,7 @@ async def run_locally(launch: Launch, settings: Settings, options: Options, *, s
     operator = Operator(credentials, settings, act_as=user("operator"))
     async with AsyncExitStack() as stack:
         installer = await stack.enter_async_context(Client(credentials, fence=operator.fence))
-        reviewer = await stack.enter_async_context(Client(credentials, act_as=user("webhooks")))
+        reviewer = await stack.enter_async_context(Client(credentials, act_as=user("webhooks"), busy=True))
         lahar = _LocalLahar(installer, operator)
         certificate = issue_certificate([launch.host])
         # Both ports are taken before anything is registered, so that a second start cannot harm a running one.

@@ -20,7 +20,7 @@ async def run_webhooks(launch: Launch, options: Options, *, url: str, certificat
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     credentials = Credentials()
     address = Url(url) if url else Service(credentials.namespace, SERVICE_NAME)
-    async with Client(credentials) as client:
+    async with Client(credentials, busy=True) as client:
         keeper = Keeper(client, address, options, given_secret=certificate_secret)
 
         def unready() -> list[str]:

@@ -14,7 +14,8 @@ from lahar_kube.fence import Fence
 
 
 @pytest.mark.parametrize(("closes", "arrived"), [("never", [b'{"a":1}']), ("before", []), ("on the way", [])])
-def test_what_reaches_the_server(closes, arrived):
+@pytest.mark.parametrize("busy", [False, True])
+def test_what_reaches_the_server(closes, arrived, busy):
     bodies, fence = [], Fence(-math.inf if closes == "before" else math.inf)
 
     async def take(request):
@@ -31,7 +32,7 @@ def test_what_reaches_the_server(closes, arrived):
         async with TestServer(application) as server:
             address = f"http://127.0.0.1:{server.port}"
             who = SimpleNamespace(server=address, proxy=None, tls=True, server_name=None, authorization=authorization)
-            async with Client(who, fence=fence) as client:
+            async with Client(who, fence=fence, busy=busy) as client:
                 try:
                     await client.request("POST", "/", {"a": 1})
                 except ApiError:
@@ -45,7 +46,7 @@ def test_what_reaches_the_server(closes, arrived):
 def test_closing_tells_whether_a_write_is_still_under_way():
     async def close():
         fence = Fence()
-        with fence.passing():
+        with fence:
             assert not await fence.close(patience=0.01)
         assert await fence.close(patience=0.01)
 
