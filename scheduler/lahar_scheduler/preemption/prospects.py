@@ -31,6 +31,7 @@ def could_evict_enough(
             possible: list[Gang] = []
             for alone in (True, False):
                 for theirs in entitlement.victim_gangs(with_elastic=False) if alone else possible:
+                    handle.cluster.checkpoint()
                     if alone and (total + at_most(theirs) - counted.get(theirs, 0) < lacking).any():
                         possible.append(theirs)
                         continue

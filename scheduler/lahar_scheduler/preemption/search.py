@@ -90,6 +90,7 @@ class _NodeSearch:
         )
 
     def _price(self, member: Member, row: int, to_come: int) -> None:
+        self._victims.handle.cluster.checkpoint()
         mark = self._transaction.mark()
         self._prices.pop(row, None)
         if cost := self._free(member, row, to_come):

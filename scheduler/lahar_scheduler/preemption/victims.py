@@ -59,9 +59,11 @@ class Victims:
             return False
         # Once such an action has broken a gang, the rest of it goes whatever its queue still holds.
         doomed = self.eviction.takes_whole_gangs and was_whole(gang) and not gang.ready
-        if not (doomed or self.entitlement.allows(member)) or self._protects([member]):
-            return False
-        return damage_of(member, gang) is not Damage.GANG or self.may_break(gang)
+        allowed = (doomed or self.entitlement.allows(member)) and not self._protects([member])
+        if allowed and (damage_of(member, gang) is not Damage.GANG or self.may_break(gang)):
+            return True
+        self.handle.cluster.checkpoint()  # For a pod that is taken, its move has one.
+        return False
 
     def may_break(self, gang: Gang) -> bool:
         if not (self.eviction.breaks_gangs and self.breakable(gang)):
