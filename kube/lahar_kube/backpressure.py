@@ -1,4 +1,4 @@
-"""Whether the API server is so busy that reports should make way for the writes that start pods. No I/O."""
+"""Whether the API server is so busy that reports should make way, and work be done in batches. No I/O."""
 
 import math
 
@@ -6,7 +6,8 @@ import math
 SLOW_FACTOR, SLOW_SECONDS = 4, 0.02
 GAP_SECONDS = 0.2  # Slow binds that are further apart are single gangs, and no burst.
 ONSET_SECONDS = 0.5  # Of slow binds, before it counts as backpressure.
-LULL_SECONDS = 0.5  # Without a slow bind for so long, the backpressure is over.
+BATCH_SECONDS = 0.25  # Between the beginnings of two batches.
+LULL_SECONDS = 0.5 + BATCH_SECONDS  # Without a slow bind for so long, the backpressure is over.
 LONGEST_SECONDS = 60.0  # Under lasting backpressure, reports cannot wait for its end.
 SPACING_SECONDS = 0.4  # Between the writes of a lane that makes way.
 # The best write is that of this period and the one before: an API server can become slower for good.
@@ -50,3 +51,19 @@ class Backpressure:
         turn = max(now, self._next_turn.get(lane, now))
         self._next_turn[lane] = turn + SPACING_SECONDS
         return turn - now
+
+
+class Batching:
+    """Under backpressure, work that trickles in is gathered. Code costs much less when it runs many times in a row."""
+
+    def __init__(self, backpressure: Backpressure) -> None:
+        self._backpressure = backpressure
+        self._began = -math.inf
+
+    def is_on(self, now: float) -> bool:
+        return self._backpressure.holds_reports(now)
+
+    def delay(self, now: float) -> float:
+        """Return how long the next batch should wait, and count it as begun by then."""
+        self._began = max(now, self._began + BATCH_SECONDS) if self.is_on(now) else now
+        return self._began - now

@@ -1,4 +1,4 @@
-"""Writes core/v1 events: repeats merged, the backlog bounded, one at a time, and those on pods last."""
+"""Writes core/v1 events: repeats merged, the backlog bounded, a few at a time, and those on pods last."""
 
 import asyncio
 import time
@@ -10,6 +10,7 @@ from prometheus_client import Counter
 
 from lahar_api.kinds import EVENT, POD
 from lahar_api.meta import Json, Object, ObjectMeta, timestamp
+from lahar_kube.backpressure import Backpressure
 from lahar_kube.changes import Create, Event, Patch, Request
 
 DROPPED = Counter("lahar_events_dropped", "Events that gave way to newer ones, or that the API server refused.")
@@ -19,6 +20,7 @@ MAX_MESSAGE = 1024
 REMEMBERED = 4096
 REPEAT_SECONDS = 5.0  # A repeat within this time is counted, and written with a later one.
 GATHER_SECONDS = 0.2  # The writes that an event tells of go first.
+AT_ONCE = 16
 # In the order of writing: events on anything but pods, warnings on pods, the rest on pods.
 BACKLOGS = (4096, 1024, 256)
 
@@ -41,8 +43,9 @@ class _Series:
 
 
 class Recorder:
-    def __init__(self, send: Callable[[Request], Awaitable[bool]]) -> None:
+    def __init__(self, send: Callable[[Request], Awaitable[bool]], backpressure: Backpressure) -> None:
         self._send = send
+        self._backpressure = backpressure
         self._recent: OrderedDict[_Identity, _Series] = OrderedDict()
         self._backlogs: list[OrderedDict[_Identity, _Series]] = [OrderedDict() for _ in BACKLOGS]
         self._wanted = asyncio.Event()
@@ -69,14 +72,18 @@ class Recorder:
             await self._wanted.wait()
             await asyncio.sleep(GATHER_SECONDS)
             while backlog := next(filter(None, self._backlogs), None):
-                identity, series = backlog.popitem(last=False)
-                series.written_at = time.time()
-                self._recent[identity] = series
-                self._recent.move_to_end(identity)
-                if len(self._recent) > REMEMBERED:
-                    self._recent.popitem(last=False)
-                await self._write(series)
+                count = 1 if self._backpressure.holds_reports(time.monotonic()) else min(len(backlog), AT_ONCE)
+                await asyncio.gather(*(self._write(self._take_from(backlog)) for _ in range(count)))
             self._wanted.clear()
+
+    def _take_from(self, backlog: OrderedDict[_Identity, _Series]) -> _Series:
+        identity, series = backlog.popitem(last=False)
+        series.written_at = time.time()
+        self._recent[identity] = series
+        self._recent.move_to_end(identity)
+        if len(self._recent) > REMEMBERED:
+            self._recent.popitem(last=False)
+        return series
 
     async def _write(self, series: _Series) -> None:
         namespace = series.involved.get("namespace", "default")

@@ -19,7 +19,6 @@ class Lane(IntEnum):
     EVENTS = 3
 
 
-_IN_ORDER = tuple(Lane)
 # However busy the lanes above are, one write in so many goes to these.
 SHARES = ((Lane.EVENTS, 127), (Lane.REPORTS, 32), (Lane.NORMAL, 5))
 
@@ -80,7 +79,7 @@ class Lanes(Generic[T]):
     """Urgent lanes first, without starving the others; within a lane, no batch holds up a small one."""
 
     def __init__(self) -> None:
-        self._lanes = [_Batches[T]() for _ in Lane]
+        self._lanes: dict[Lane, _Batches[T]] = {}  # Those that are not empty.
         self._taken = 0
         self._size = 0
 
@@ -90,6 +89,8 @@ class Lanes(Generic[T]):
     def add(self, lane: Lane, batch: Iterable[T]) -> None:
         if items := deque(batch):
             self._size += len(items)
+            if lane not in self._lanes:
+                self._lanes[lane] = _Batches()
             self._lanes[lane].add(items)
 
     def peek(self) -> T:
@@ -99,25 +100,32 @@ class Lanes(Generic[T]):
         lane = self._next_lane()
         self._taken += 1
         self._size -= 1
-        return self._lanes[lane].take()
+        item = self._lanes[lane].take()
+        self._drop_if_empty(lane)
+        return item
 
     def move_next_batch(self, other: "Lanes[T]") -> None:
         """Move the item that `peek` shows, with the rest of its batch."""
         lane = self._next_lane()
         batch = self._lanes[lane].take_batch()
+        self._drop_if_empty(lane)
         self._size -= len(batch)
         other.add(lane, batch)
 
     def move_all(self, other: "Lanes[T]") -> None:
         """The batches keep their order."""
-        for lane in Lane:
-            for batch in self._lanes[lane].waiting.values():
+        for lane, batches in self._lanes.items():
+            for batch in batches.waiting.values():
                 other.add(lane, batch)
-            self._lanes[lane] = _Batches()
+        self._lanes.clear()
         self._size = 0
+
+    def _drop_if_empty(self, lane: Lane) -> None:
+        if not self._lanes[lane].waiting:
+            del self._lanes[lane]
 
     def _next_lane(self) -> Lane:
         for lane, every in SHARES:
-            if (self._taken + 1) % every == 0 and self._lanes[lane].waiting:
+            if lane in self._lanes and (self._taken + 1) % every == 0:
                 return lane
-        return next(lane for lane in _IN_ORDER if self._lanes[lane].waiting)
+        return min(self._lanes)

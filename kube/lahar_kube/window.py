@@ -16,11 +16,14 @@ class Window:
 
     async def enter(self) -> None:
         """First come, first served: a request that is sent again must not wait for the backlog to end."""
-        if self._open < self.width:
-            self._open += 1
-        else:
+        if not self.try_enter():
             self._waiting.append(asyncio.get_running_loop().create_future())
             await self._waiting[-1]
+
+    def try_enter(self) -> bool:
+        has_place = self._open < self.width
+        self._open += has_place
+        return has_place
 
     def leave(self, *, too_many: bool) -> bool:
         """Return whether even one request at a time is too many."""

@@ -81,7 +81,7 @@ class Writer:
         self._pacing = asyncio.Lock()
         self._window = Window(IN_FLIGHT)
         self.backpressure = Backpressure()
-        self._events = Recorder(self._send_event)
+        self._events = Recorder(self._send_event, self.backpressure)
         WAITING.set_function(lambda: self._flows.queued)
 
     async def run(self) -> None:
@@ -157,14 +157,30 @@ class Writer:
             await self._slots.acquire()
             await self._window.enter()
             await self._pace()  # Before choosing, so that what is urgent by then goes first.
-            if taken := self._flows.take_shared():
-                flow, write = taken
-                write.has_slot = True
-                tasks.create_task(self._deliver(flow, write))
-            else:
-                self._window.release()
+            if taken := self._take_shared():
+                tasks.create_task(self._use_slot(taken))
+
+    def _take_shared(self) -> tuple[Flow[_Write], _Write] | None:
+        """The caller has a slot and a place in the window, which go to the write or are given up."""
+        if taken := self._flows.take_shared():
+            taken[1].has_slot = True
+        else:
+            self._window.release()
+            self._slots.release()
+        self._notify_dispatchers()
+        return taken
+
+    async def _use_slot(self, taken: tuple[Flow[_Write], _Write] | None) -> None:
+        """While writes wait, the next goes in the same task, which costs less than to dispatch it."""
+        while taken:
+            flow, write = taken
+            await self._deliver(flow, write)
+            if not write.has_slot:
+                return
+            if not self._flows.shared or self._must_pace or not self._window.try_enter():
                 self._slots.release()
-            self._notify_dispatchers()
+                return
+            taken = self._take_shared()
 
     async def _dispatch_isolated(self, tasks: asyncio.TaskGroup) -> None:
         while True:
@@ -180,9 +196,7 @@ class Writer:
         if not write.has_slot:
             await self._pace()
         error = await self._send_until_answered(flow, write)
-        if write.has_slot:
-            self._slots.release()
-        else:
+        if not write.has_slot:
             self._without_slot -= 1
         self._flows.finish(flow, time.monotonic(), prompt=not (write.overdue or (error and error.transient)))
         self._notify_dispatchers()
@@ -261,8 +275,12 @@ class Writer:
             self.backpressure.note_write(now - started, now)
         return None
 
+    @property
+    def _must_pace(self) -> bool:
+        return bool(self._spacing) or self._not_before > time.monotonic()
+
     async def _pace(self) -> None:
-        if self._spacing or self._not_before > time.monotonic():
+        if self._must_pace:
             async with self._pacing:
                 while (wait := max(self._not_before, self._next_slot) - time.monotonic()) > 0.001:  # noqa: ASYNC110
                     await asyncio.sleep(wait)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from lahar_api.kinds import Kind
 from lahar_api.meta import Object
 from lahar_kube.backoff import backoff
+from lahar_kube.backpressure import Batching
 from lahar_kube.changes import Event
 from lahar_kube.errors import Outdated
 from lahar_kube.internal_errors import error_counter
@@ -40,7 +41,7 @@ class Controller:
         self._retries: dict[str, _Retry] = {}
         self._deferred: dict[str, None] = {}
         self._overdue: set[str] = set()  # Their next run writes, even if the backpressure is back by then.
-        self._queue = WorkQueue(self._reconcile_key)
+        self._queue = WorkQueue(self._reconcile_key, batching=Batching(writer.backpressure))
 
     def enqueue(self, key: str, within: float = 0.0) -> None:
         self._queue.enqueue(key, within)
@@ -77,7 +78,10 @@ class Controller:
             if not self._deferred:
                 asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self._catch_up)
             self._deferred[key] = None
-        return self._apply(key, outcome, uid, last)
+        if outcome.changes:
+            return self._apply(key, outcome, uid, last)
+        self._requeue(key, outcome.requeue_at)
+        return None
 
     async def _apply(self, key: str, outcome: Outcome, uid: str, last: _Retry) -> None:
         if failures := await self._writer.apply(outcome.changes):
@@ -90,8 +94,12 @@ class Controller:
                 log.warning("%s: a write for %s was refused: %s", self._name, key, refusals[0].message)
             self._retry(key, _Retry(last.failures + 1, uid, refusals))
         # After a failure, "go on at once" gives way to the back-off.
-        if outcome.requeue_at is not None and (not failures or outcome.requeue_at > time.time()):
-            self.enqueue(key, max(outcome.requeue_at - time.time(), 0.001))
+        if not failures or (outcome.requeue_at or 0) > time.time():
+            self._requeue(key, outcome.requeue_at)
+
+    def _requeue(self, key: str, at: float | None) -> None:
+        if at is not None:
+            self.enqueue(key, max(at - time.time(), 0.001))
 
     @property
     def _under_backpressure(self) -> bool:

@@ -3,17 +3,24 @@
 import asyncio
 import contextvars
 import math
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine
+
+from lahar_kube.backpressure import Batching
+
+# Thousands of keys can be due at once, and admission shares this event loop.
+SLICE_SECONDS = 0.005
 
 # A coroutine function, or a plain one that does a part at once and returns the rest.
 Work = Callable[[str], Coroutine[None, None, None] | None]
 
 
 class WorkQueue:
-    def __init__(self, work: Work, *, at_once: float = math.inf) -> None:
+    def __init__(self, work: Work, *, at_once: float = math.inf, batching: Batching | None = None) -> None:
         self._work = work
         self._at_once = at_once
+        self._batching = batching
         self._due: OrderedDict[str, None] = OrderedDict()
         self._running: dict[str, bool] = {}  # Whether the key has come due again since its run began.
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
@@ -37,11 +44,11 @@ class WorkQueue:
 
     def start_if_next(self, key: str) -> None:
         """Begin the key's work in the caller's own call, if it is first in the queue. Otherwise it keeps its place."""
-        if self._tasks and self._may_start and self._has_place and next(iter(self._due), None) == key:
-            # As in `run`, one for each pass of the event loop.
-            self._may_start = False
+        is_next = self._tasks and self._may_start and self._has_place and next(iter(self._due), None) == key
+        if is_next and not (self._batching and self._batching.is_on(time.monotonic())):
+            self._may_start = False  # Until the event loop has had a pass.
             asyncio.get_running_loop().call_soon(self._allow_start)
-            self._tasks.create_task(self._finish(key, self._work(self._take_next())), context=self._context.copy())
+            self._start_next()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -49,13 +56,23 @@ class WorkQueue:
             try:
                 while True:
                     await self._changed.wait()
+                    if self._due and self._batching and (delay := self._batching.delay(time.monotonic())):
+                        await asyncio.sleep(delay)
                     self._changed.clear()
-                    while self._due and self._has_place:
-                        tasks.create_task(self._run_one(self._take_next()))
-                        # Thousands can be due at once, and admission shares this event loop.
-                        await asyncio.sleep(0)
+                    await self._start_those_due()
             finally:
                 self._tasks = None
+
+    async def _start_those_due(self) -> None:
+        """Keys that come due meanwhile wait for the next batch."""
+        slice_ends = time.monotonic() + SLICE_SECONDS
+        for _ in range(len(self._due)):
+            if not (self._due and self._has_place):
+                break
+            self._start_next()
+            if time.monotonic() > slice_ends:
+                await asyncio.sleep(0)
+                slice_ends = time.monotonic() + SLICE_SECONDS
 
     @property
     def _has_place(self) -> bool:
@@ -64,18 +81,20 @@ class WorkQueue:
     def _allow_start(self) -> None:
         self._may_start = True
 
-    def _take_next(self) -> str:
+    def _start_next(self) -> None:
+        assert self._tasks
         key, _ = self._due.popitem(last=False)
         self._running[key] = False
-        return key
+        if rest := self._work(key):
+            self._tasks.create_task(self._go_on(key, rest), context=self._context.copy())
+        else:
+            self._finish(key)
 
-    async def _run_one(self, key: str) -> None:
-        self._running[key] = False  # This run will see what has happened since the key was taken.
-        await self._finish(key, self._work(key))
+    async def _go_on(self, key: str, rest: Coroutine[None, None, None]) -> None:
+        await rest
+        self._finish(key)
 
-    async def _finish(self, key: str, rest: Coroutine[None, None, None] | None) -> None:
-        if rest:
-            await rest
+    def _finish(self, key: str) -> None:
         if self._running.pop(key):
             self._due[key] = None
         if self._due:

@@ -8,12 +8,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from lahar_api.job import Job
 from lahar_api.job_defaults import default_scheduler
 from lahar_api.kinds import JOB
 from lahar_api.meta import Object
 from lahar_api.pod import Pod
+from lahar_api.podgroup import PodGroup
 from lahar_kube.backoff import backoff
-from lahar_kube.batching import Batching
+from lahar_kube.backpressure import Batching
 from lahar_kube.followed_file import FollowedFile
 from lahar_kube.internal_errors import error_counter
 from lahar_operator.runtime import Runtime
@@ -34,6 +36,9 @@ log = logging.getLogger(__name__)
 
 _ERRORS = error_counter("scheduler")
 
+# A new status of a Job or a PodGroup is mostly Lahar's own report. It waits so long for a cycle that has other work.
+STATUS_SECONDS = 0.05
+
 
 class SchedulerHost:
     def __init__(
@@ -43,8 +48,10 @@ class SchedulerHost:
         self._runtime = runtime
         self._queue_gates = queue_gates
         self._changed = asyncio.Event()
+        self._later: asyncio.TimerHandle | None = None
         self._quarantine = Quarantine()
         self._slices = TimeSlices()
+        self._batching = Batching(runtime.writer.backpressure)
         self._stopwatch = Stopwatch(time.perf_counter)
         if isinstance(configuration, Path):
             file = FollowedFile("scheduler", configuration, parse_configuration)
@@ -93,12 +100,13 @@ class SchedulerHost:
             self._direct.abandon()
 
     async def _schedule(self, tasks: asyncio.TaskGroup) -> None:
-        batching = Batching()
         while True:
-            # Much of a cycle's cost is the same for one change as for a hundred.
-            if delay := batching.delay(time.monotonic()):
+            if delay := self._batching.delay(time.monotonic()):
                 await asyncio.sleep(delay)
             self._changed.clear()
+            if self._later:
+                self._later.cancel()
+                self._later = None
             started = time.monotonic()
             await self._slices.run(partial(self._run_cycle, tasks))
             CYCLES.observe((time.monotonic() - started) * 1000)
@@ -108,10 +116,12 @@ class SchedulerHost:
                     await self._changed.wait()
 
     def _run_cycle(self, tasks: asyncio.TaskGroup) -> None:
+        # A step's writes set out at once, unless they would only have to wait.
+        after_step = self._slices.checkpoint if self._batching.is_on(time.monotonic()) else self._slices.pause
         for step in self._scheduler.decide(time.time()):
             self._applier.apply(self._in_slices(step), tasks)
             self._metrics.count(self._in_slices(step))
-            self._slices.pause()
+            after_step()
 
     def _in_slices(self, step: Iterable[Decision]) -> Iterator[Decision]:
         for decision in step:
@@ -139,7 +149,10 @@ class SchedulerHost:
             self._scheduler.observe(new)
         elif old:
             self._scheduler.forget(old)
-        self._changed.set()
+        if not _only_status_differs(old, new):
+            self._changed.set()
+        elif not (self._changed.is_set() or self._later):
+            self._later = asyncio.get_running_loop().call_later(STATUS_SECONDS, self._changed.set)
 
     def _observe_admitted(self, job_uid: str, pods: Mapping[str, Pod]) -> None:
         self._scheduler.observe_admitted(job_uid, pods)
@@ -158,3 +171,9 @@ class SchedulerHost:
     def _log_warnings(self) -> None:
         for warning in self._policy.warnings:
             log.warning("Scheduler configuration: %s", warning.message)
+
+
+def _only_status_differs(old: Object | None, new: Object | None) -> bool:
+    if not (isinstance(old, Job | PodGroup) and isinstance(new, Job | PodGroup)):
+        return False
+    return old.spec == new.spec and old.metadata.annotations == new.metadata.annotations

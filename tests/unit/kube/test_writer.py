@@ -1,16 +1,17 @@
 """The writer's order, retries and events. What each change does to a cluster is in tests/e2e/test_sending.py."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client import REGISTRY
 
 from lahar_api.kinds import JOB, POD
 from lahar_api.meta import Object, ObjectMeta
-from lahar_kube.backpressure import BEST_PERIOD_SECONDS, Backpressure
+from lahar_kube.backpressure import BATCH_SECONDS, BEST_PERIOD_SECONDS, Backpressure, Batching
 from lahar_kube.changes import After, Delete, Event
 from lahar_kube.errors import NO_REPLY, ApiError
-from lahar_kube.events import BACKLOGS, Recorder
+from lahar_kube.events import AT_ONCE, BACKLOGS, Recorder
 from lahar_kube.lanes import TURN, Lane, Lanes
 from lahar_kube.window import Window
 from lahar_kube.writer import IN_FLIGHT, SERVER_ERROR_ATTEMPTS, Writer
@@ -169,17 +170,37 @@ def test_events_are_merged_and_those_on_pods_give_way():
             written.put_nowait((change.body["involvedObject"]["name"], change.body["count"]))
             return True
 
-        recorder = Recorder(send)
+        recorder = Recorder(send, Backpressure())
         for number in range(5000):
             recorder.record(Event(POD, named(f"pod-{number}"), "Scheduled", "assigned"))
         for _ in range(3):
             recorder.record(Event(JOB, named("job"), "Started", "started"))
         running = asyncio.create_task(recorder.run())
-        first = await written.get()
+        events = [await written.get() for _ in range(1 + BACKLOGS[-1])]
         running.cancel()
-        return first, written.qsize()
+        return events
 
-    assert asyncio.run(main()) == (("job", 3), BACKLOGS[-1])
+    assert asyncio.run(main()) == [("job", 3), *((f"pod-{number}", 1) for number in range(5000 - BACKLOGS[-1], 5000))]
+
+
+@pytest.mark.parametrize(("held", "expected"), [(False, AT_ONCE), (True, 1)])
+def test_events_go_several_at_once_unless_they_have_to_make_way(held, expected):
+    async def main():
+        sent = asyncio.Queue()
+
+        async def send(change):
+            sent.put_nowait(change)
+            await asyncio.Future()
+
+        recorder = Recorder(send, SimpleNamespace(holds_reports=lambda now: held))
+        for number in range(100):
+            recorder.record(Event(JOB, named(f"job-{number}"), "Started", "started"))
+        running = asyncio.create_task(recorder.run())
+        await sent.get()
+        running.cancel()
+        return 1 + sent.qsize()
+
+    assert asyncio.run(main()) == expected
 
 
 BINDS = {
@@ -209,6 +230,22 @@ def test_backpressure_ends_at_a_quicker_pace_than_it_begins(first, then, lasts):
     for step in range(400):
         backpressure.note_bind(first if step < 200 else then, now=step / 100)
     assert backpressure.holds_reports(now=4) == lasts
+
+
+def test_work_waits_for_its_batch_only_under_backpressure_and_batches_do_not_end_that():
+    backpressure = Backpressure()
+    batching = Batching(backpressure)
+    assert [batching.delay(now=step / 100) for step in range(3)] == [0, 0, 0]
+    backpressure.note_write(0.003, now=0)
+    for step in range(100):
+        backpressure.note_bind(0.05, now=step / 100)
+    now, waits = 1, []
+    for _ in range(10):
+        waits.append(batching.delay(now))
+        now += waits[-1] + 0.05
+        backpressure.note_bind(0.05, now)
+    assert waits == pytest.approx([0, *[BATCH_SECONDS - 0.05] * 9])
+    assert [batching.delay(now + 1 + step / 100) for step in range(3)] == [0, 0, 0]
 
 
 def test_gangs_that_come_one_by_one_are_no_backpressure():

@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 from lahar_api.kinds import POD
 from lahar_api.meta import ObjectMeta
@@ -7,7 +8,8 @@ from lahar_kube.changes import Delete
 from lahar_kube.errors import ApiError
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
-from lahar_operator.controlling import Controller
+from lahar_operator import workqueue
+from lahar_operator.controlling import CATCH_UP_SECONDS, Controller
 from lahar_operator.reconciling import Outcome
 from lahar_operator.workqueue import WorkQueue
 
@@ -123,17 +125,51 @@ def test_a_key_that_deferred_a_write_runs_again_at_the_first_lull():
             return Outcome(deferred=context.backpressure)
 
         writer = Writer(send=None)
-        answers = [
-            True,
-            True,
-            False,
-            True,
-        ]  # To the first run, to two looks at the backpressure, and to the second run.
-        writer.backpressure.holds_reports = lambda now: answers.pop(0)
+        writer.backpressure.holds_reports = lambda now: True
         queue = Controller("test", POD, reconcile, Store(), writer)
         running = asyncio.create_task(queue.run())
         queue.enqueue("a")
-        assert [await told.get(), await told.get(), answers] == [True, False, []]
+        assert await told.get()
+        await asyncio.sleep(1.5 * CATCH_UP_SECONDS)
+        assert told.empty()
+        lull = iter([False])  # By the time of the second run, the backpressure is back.
+        writer.backpressure.holds_reports = lambda now: next(lull, True)
+        assert not await told.get()
+        running.cancel()
+
+    run(scenario)
+
+
+def test_under_backpressure_keys_gather_for_the_next_batch_and_a_handler_does_not_jump_it():
+    async def scenario():
+        ran, delays = asyncio.Queue(), []
+        batching = SimpleNamespace(is_on=lambda now: True, delay=lambda now: delays.append(now) or 0.01)
+        queue = WorkQueue(ran.put_nowait, batching=batching)
+        running = asyncio.create_task(queue.run())
+        await asyncio.sleep(0)
+        queue.enqueue("a")
+        queue.start_if_next("a")
+        await asyncio.sleep(0)
+        assert ran.empty()
+        queue.enqueue("b")
+        assert ([await ran.get(), await ran.get()], len(delays)) == (["a", "b"], 1)
+        running.cancel()
+
+    run(scenario)
+
+
+def test_a_long_batch_lets_the_event_loop_run(monkeypatch):
+    monkeypatch.setattr(workqueue, "SLICE_SECONDS", -1)
+
+    async def scenario():
+        ran = asyncio.Queue()
+        queue = WorkQueue(ran.put_nowait)
+        for number in range(100):
+            queue.enqueue(str(number))
+        running = asyncio.create_task(queue.run())
+        await ran.get()
+        assert ran.qsize() < 3
+        assert [await ran.get() for _ in range(99)][-1] == "99"
         running.cancel()
 
     run(scenario)
