@@ -19,7 +19,7 @@ K = TypeVar("K")
 
 _TALLIES_KEPT = 2 * MAX_POD_RULES
 _MOST_ROWS_SUMMED = 32  # A rule whose pods are on more nodes is quicker to check by itself, as an array.
-_WORK_PER_TALLY, _PODS_PER_STEP = 50, 200
+_WORK_PER_TALLY = 100  # The same in any cluster, so that a gang with a few rules never counts as costly.
 
 
 class PlacedRule(NamedTuple):
@@ -123,7 +123,7 @@ class Neighbours:
             self._checkpoint()
             tally = self._pod_table().tally(selection.tests, self._namespaces)
             self._tallied.add(selection)
-            self._work += _WORK_PER_TALLY + len(self._members) // _PODS_PER_STEP
+            self._work += _WORK_PER_TALLY
         self._tallies[selection] = tally
         if len(self._tallies) > _TALLIES_KEPT:
             self._drop_tally(next(iter(self._tallies)))

@@ -88,7 +88,7 @@ def test_a_namespace_with_costly_gangs_takes_turns_and_keeps_its_order():
     names = [f"p{n:02}" for n in range(12)]
     world = World(*nodes(2), *(each for n in names for each in lone_pod(n, "other", affinity=preferring(about_all(n)))))
     first = bound(world.add(*lone_pod("plain", "ns")).cycle())
-    assert first == ["p00", "p01", "plain"]
+    assert first == ["p00", "plain"]
     assert "late" in bound(world.add(*lone_pod("late", "ns")).cycle())
     world.delete("Pod", "other/p05").delete("PodGroup", "other/p05").run(*lone_pod("p99", "other"))
     assert [name for name in bound(world.decisions) if name[1].isdigit()] == [*names[:5], *names[6:], "p99"]
