@@ -6,6 +6,7 @@ a pod. Here a request is one write to a connection, and httptools parses the rep
 
 import asyncio
 import os
+import socket
 import ssl
 import time
 from collections.abc import Callable, Mapping
@@ -13,12 +14,14 @@ from functools import lru_cache
 from typing import NamedTuple, cast
 
 import httptools
+from aiohappyeyeballs import start_connection
 from yarl import URL
 
 from lahar_kube.credentials import Credentials
 from lahar_kube.fence import Fence
 
 CONNECT_SECONDS = 5
+NEXT_ADDRESS_SECONDS = 0.25  # The first address of a name may drop packets, as in a zone that is lost.
 REPLY_SECONDS = 65  # The API server gives up on a request after 60.
 IDLE_SECONDS = 60  # Load balancers forget an idle connection without a word.
 
@@ -40,7 +43,7 @@ class Connections:
         self._prefix = self._url.raw_path.rstrip("/")
         self._usual = _lines((("Host", self._url.host_port_subcomponent or ""), *headers.items()))
         self._open: set[_Connection] = set()
-        self._idle: dict[_Connection, float] = {}  # Since when. The last is taken first, so that spare ones expire.
+        self._idle: dict[_Connection, float] = {}  # Since when. The newest is used, and the server closes spare ones.
 
     async def request(self, method: str, target: str, headers: Headers, body: bytes, fence: Fence | None) -> Reply:
         """`target` is already quoted."""
@@ -74,14 +77,14 @@ class Connections:
 
     async def _connect(self) -> "_Connection":
         url, tls, is_secure = self._url, self._credentials.tls, self._url.scheme == "https"
+        loop = asyncio.get_running_loop()
         assert url.raw_host
-        assert url.port
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                _, connection = await asyncio.get_running_loop().create_connection(
+                addresses = await loop.getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+                _, connection = await loop.create_connection(
                     lambda: _Connection(tls, self._forget),
-                    url.raw_host,
-                    url.port,
+                    sock=await start_connection(addresses, happy_eyeballs_delay=NEXT_ADDRESS_SECONDS),
                     ssl=tls if is_secure else None,
                     server_hostname=(self._credentials.server_name or url.raw_host) if is_secure else None,
                 )
@@ -119,6 +122,7 @@ class _Connection(asyncio.Protocol):
         self._lost = on_lost
         self._parser = httptools.HttpResponseParser(self)
         self._reply: asyncio.Future[Reply] | None = None
+        self._has_headers = False
         self._parts: list[bytes] = []
         self._retry_after = ""
 
@@ -145,6 +149,9 @@ class _Connection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.is_open = False
+        # A proxy's error page may have no stated length, and end with the connection. Its status is what matters.
+        if self._has_headers and self._parser.get_status_code() >= 400:
+            self.on_message_complete()
         self.fail(ConnectionError(str(exc or "") or "the connection was closed"))
         self._lost(self)
 
@@ -158,10 +165,14 @@ class _Connection(asyncio.Protocol):
         if name.lower() == b"retry-after":
             self._retry_after = value.decode("latin-1")
 
+    def on_headers_complete(self) -> None:
+        self._has_headers = True
+
     def on_body(self, body: bytes) -> None:
         self._parts.append(body)
 
     def on_message_complete(self) -> None:
+        self._has_headers = False
         if (status := self._parser.get_status_code()) < 200:
             return  # The real reply is still to come.
         reply, self._reply = self._reply, None

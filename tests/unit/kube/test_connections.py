@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 import ssl
 from types import SimpleNamespace
 
@@ -111,6 +112,27 @@ def test_less_than_a_whole_reply_is_no_reply_and_ends_the_connection(answer, mon
             return raised.value.status, await client.request("POST", "/"), heard.connections
 
     assert uvloop.run(ask()) == (NO_REPLY, b"ok", 2)
+
+
+def test_a_refusal_that_ends_with_the_connection_keeps_its_status():
+    assert outcomes([[b"HTTP/1.0 503 Service Unavailable\r\n\r\nno backend", HANG_UP]], ["POST"]) == ([503], 1)
+
+
+def test_an_address_that_does_not_answer_is_passed_over():
+    async def ask():
+        # With a full backlog, the kernel drops further attempts to connect.
+        with socket.create_server(("127.0.0.1", 0), backlog=0) as deaf, socket.create_connection(deaf.getsockname()):
+            async with scripted(OK) as (client, _):
+                loop = asyncio.get_running_loop()
+                resolve = loop.getaddrinfo
+
+                async def with_deaf_first(*name, **options):
+                    return [*await resolve(*deaf.getsockname(), **options), *await resolve(*name, **options)]
+
+                loop.getaddrinfo = with_deaf_first
+                return await client.request("POST", "/")
+
+    assert asyncio.run(ask()) == b"ok"
 
 
 def test_a_connection_that_the_server_means_to_close_is_not_used_again():
