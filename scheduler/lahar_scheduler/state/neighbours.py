@@ -19,7 +19,7 @@ K = TypeVar("K")
 
 _TALLIES_KEPT = 2 * MAX_POD_RULES
 _MOST_ROWS_SUMMED = 32  # A rule whose pods are on more nodes is quicker to check by itself, as an array.
-_WORK_PER_TALLY = 100  # The same in any cluster, so that a gang with a few rules never counts as costly.
+_WORK_PER_TALLY = 100  # The same in any cluster, so that its size makes no gang count as costly.
 
 
 class PlacedRule(NamedTuple):

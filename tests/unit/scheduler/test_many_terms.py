@@ -14,7 +14,7 @@ from lahar_scheduler.queue import turns
 from lahar_scheduler.state import neighbours, pod_table
 from lahar_scheduler.state.pod_table import PodTable
 from lahar_scheduler.state.signatures import PodTest
-from tests.e2e.support.objects import job, pod, pod_group, task
+from tests.e2e.support.objects import job, pod, pod_group, priority_class, task
 from tests.unit.scheduler.test_neighbours import REQUIRED, counting, nodes
 from tests.unit.scheduler.world import World
 from tests.unit.webhooks.test_size_limits import PREFERRED
@@ -102,8 +102,33 @@ def test_gangs_with_usual_terms_are_all_tried_in_one_cycle():
     assert len(bound(World(*nodes(1), *(each for n in range(100) for each in apart(f"p{n}"))).cycle())) == 100
 
 
+def test_a_higher_priority_does_not_wait_behind_gangs_that_were_put_off():
+    def costly(name):
+        return lone_pod(name, "other", affinity=preferring(about_all(name)))
+
+    world = World(*nodes(2), priority_class("high", 10), *(each for n in range(5) for each in costly(f"p{n}")))
+    assert bound(world.cycle()) == ["p0"]
+    for name in ("x", "y"):
+        world.add(pod_group(name, minMember=1, namespace="other", priorityClassName="high"), costly(name)[1])
+    assert [bound(world.cycle()) for _ in range(3)] == [["x"], ["y"], ["p1"]]
+
+
+def test_other_pods_terms_do_not_make_a_namespace_take_turns():
+    terms = [{**about_all("a", 1)[0], "labelSelector": {"matchExpressions": [{"key": "own", "operator": "Exists"}]}}]
+    world = World(
+        *nodes(2), *(running(f"r{n}", "n0", affinity=preferring(terms + about_all(f"k{n}", 63))) for n in range(2))
+    ).run()
+    with patch.object(turns, "_COSTLY_ATTEMPT", 1), patch.object(turns, "_TURN", 1):
+        world.add(*(each for n in range(5) for each in lone_pod(f"p{n}", "ns", labels={"own": str(n)})))
+        assert len(bound(world.cycle())) == 5
+
+
+class Members(list):
+    pending = True
+
+
 def test_a_costly_gang_that_is_tried_in_every_cycle_does_not_keep_the_turn():
-    order, gangs = turns.Turns(), [Mock(namespace="ns") for _ in range(5)]
+    order, gangs = turns.Turns(), [Mock(namespace="ns", priority=0, members=Members([Mock()])) for _ in range(5)]
     tried = []
     with patch.object(turns, "_DUE_AT_ONCE", 2):
         for _ in gangs:
