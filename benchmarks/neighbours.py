@@ -10,7 +10,7 @@ from benchmarks import meters, workloads
 from benchmarks.rig import JOBS, Rig
 from benchmarks.workloads import Figures, Size
 from lahar_api.errors import UserError
-from lahar_api.limits import MAX_POD_RULES
+from lahar_api.limits import MAX_POD_RULES, MAX_WAITING_SPARE_PODS
 from lahar_api.meta import Json
 
 _TENANT = "tenant"
@@ -34,7 +34,7 @@ async def larger_than_the_cluster(rig: Rig, size: Size) -> Figures:
 
 
 async def elastic(rig: Rig, size: Size) -> Figures:
-    """One job with `minAvailable: 1`, so all its pods are made. Jobs are timed until they are, and again after that."""
+    """One job with `minAvailable: 1`. Jobs are timed while it fills the cluster, and then beside its waiting pods."""
     await _start(rig)
 
     async def run(name: str) -> float:
@@ -44,11 +44,13 @@ async def elastic(rig: Rig, size: Size) -> Figures:
     job = workloads.volcano_job("load", size.pods, _ELASTIC_CPUS, _TENANT)
     job["spec"]["minAvailable"] = job["spec"]["tasks"][0]["minAvailable"] = 1
     await _create(rig, job)
-    waits: list[float] = []
-    while not waits or await _pending_pods(rig, "load") < size.pods:
-        waits += await _probe(run, f"loaded{len(waits)}x")
-    seconds, afterwards = time.perf_counter() - start, await _probe(run, "afterwards")
-    return _compared(idle, waits) | {"load_s": seconds, "wait_afterwards_ms": 1000 * statistics.median(afterwards)}
+    fitting = size.nodes * (workloads.NODE_CPUS // _ELASTIC_CPUS)
+    meanwhile: list[float] = []
+    while not meanwhile or await _pending_pods(rig, "load") < min(size.pods, fitting + MAX_WAITING_SPARE_PODS):
+        meanwhile += await _probe(run, f"meanwhile{len(meanwhile)}x")
+    await rig.settle()
+    figures = {"load_s": time.perf_counter() - start, "wait_meanwhile_ms": 1000 * statistics.median(meanwhile)}
+    return _compared(idle, await _probe(run, "loaded")) | figures
 
 
 async def many_terms(rig: Rig, size: Size) -> Figures:

@@ -10,6 +10,9 @@ MAX_YAML_DEPTH = 100
 MAX_ALIASED_VALUES = 500_000  # What the aliases of a YAML file may stand for, however short the file is.
 MAX_FLOW_BYTES = 4 * 2**20  # Of the templates of all the steps of a JobFlow.
 
+# Of a job's replicas beyond its minimum, so many have pods that wait for a node. The others get theirs later.
+MAX_WAITING_SPARE_PODS = 1_000
+
 # Past these, a new object is refused too. A stored one waits with a reason, unless it has started: see `oversize`.
 MAX_POD_RULES = 64  # Terms of pod affinity and anti-affinity, and spread constraints.
 MAX_REQUIREMENTS = 256  # In all the selectors of a pod, or of a PodGroup.

@@ -19,6 +19,7 @@ from lahar_operator.jobs.commands import target_keys
 from lahar_operator.jobs.documents import claim_name
 from lahar_operator.jobs.quotas import OVER_QUOTA
 from lahar_operator.jobs.reconciler import reconcile
+from lahar_operator.jobs.spare_pods import may_be_limited
 from lahar_operator.jobs.unreachable import affected_by
 from lahar_operator.reconciling import Context, Host, Outcome
 from lahar_operator.status_delay import Lag, status_delay
@@ -74,7 +75,7 @@ class JobController:
         key = JOB.controller_key(new or old)
         if old and (former := JOB.controller_key(old)) and former != key:
             self._jobs.enqueue(former)
-        if key is None or (old and new and _progress(old) == _progress(new)):
+        if key is None or (old and new and _progress(old) == _progress(new) and not self._makes_way(key, old, new)):
             return
         if old is None and new and new.status.phase == "Pending" and self._is_new(key):
             return  # It runs again anyway, to write its first status.
@@ -122,6 +123,11 @@ class JobController:
         if old and (new is None or new.status.hard != old.status.hard):
             for job in self._store.find(OVER_QUOTA, old.metadata.namespace):
                 self._jobs.enqueue(job.key)
+
+    def _makes_way(self, key: str, old: Pod, new: Pod) -> bool:
+        """Whether the pod has got a node, so that another spare replica may get a pod."""
+        job = self._store.get(JOB, key) if old.spec.node_name != new.spec.node_name else None
+        return job is not None and may_be_limited(job.spec)
 
     def _is_new(self, key: str) -> bool:
         job = self._store.get(JOB, key)

@@ -28,7 +28,7 @@ def cause_of(progress: Progress, supply: Supply, stuck: Sequence[Pod]) -> Why:
     if stuck:
         return Why(NODE_UNREACHABLE, with_hold_up("", stuck))
     if progress.group and (wait := progress.group.status.waiting):
-        return Why(wait.cause, wait.message)
+        return Why(wait.cause, wait.message + "; further replicas get pods as these get nodes" * supply.is_limited)
     failure = first_failure(job, progress.attempt)
     if held := supply.held_back:
         return Why(held.reason, f"{held.message}; {failure}") if failure else held

@@ -19,7 +19,7 @@ from lahar_api.podgroup import PodGroup
 from lahar_api.quantities import parse_amounts
 from lahar_api.replicas import gang_replicas, pod_name
 from lahar_kube.changes import After, Change, ConfirmAlive, Create, Patch, Prepared, difference
-from lahar_operator.jobs import documents, shared_objects
+from lahar_operator.jobs import documents, shared_objects, spare_pods
 from lahar_operator.jobs.attempt import Attempt, Replica
 from lahar_operator.jobs.unreachable import stuck_among
 from lahar_operator.plugins.pipeline import JobPlugins
@@ -54,6 +54,7 @@ class Supply:
     creates: bool = False  # Whether any of the changes is one that the job waits for.
     creates_pods: bool = False
     has_more: bool = False  # Pods that are left for the next run.
+    is_limited: bool = False  # Spare replicas are left until others have nodes.
     blocked: Why | None = None  # By something outside the job.
     held_back: Why | None = None  # By its own `dependsOn`.
 
@@ -123,13 +124,16 @@ class Supply:
 
     def _pods(self, group: PodGroup, gang: dict[str, int]) -> list[Change]:
         job, tasks = self.job, {task.name: task for task in self.job.spec.tasks}
-        missing = [
-            Replica(task.name, index)
-            for task in job.spec.tasks
-            if (indexes := set(range(task.replicas)) - self.attempt.ledgers[task.name].created)
-            and self._may_start(task, tasks)
-            for index in sorted(indexes)[: MOST_STARTED_DIRECTLY + 1]  # More than any one run makes.
-        ]
+        missing: list[Replica] = []
+        limit = spare_pods.most_waiting(job.spec, gang)
+        for task in job.spec.tasks:
+            ledger = self.attempt.ledgers[task.name]
+            if (indexes := sorted(set(range(task.replicas)) - ledger.created)) and self._may_start(task, tasks):
+                due = spare_pods.due(task, indexes, ledger, gang[task.name], limit)
+                missing += (
+                    Replica(task.name, index) for index in due[: MOST_STARTED_DIRECTLY + 1]
+                )  # A run makes fewer.
+                self.is_limited |= len(due) < len(indexes)
         # If a quota cannot take all, it should take the gang's minimum.
         missing.sort(key=lambda replica: (replica.number >= gang[replica.task], replica.number))
         lacking = sum(index < gang[name] for name, index in missing) if self.start_directly else 0

@@ -1,0 +1,56 @@
+"""Only so many of a job's spare replicas have pods that wait, and yet every replica gets its pod in the end."""
+
+import pytest
+
+from lahar_operator.jobs import spare_pods
+from tests.e2e.support.objects import task
+from tests.unit.operator.jobs.bench import Bench
+
+
+@pytest.fixture(autouse=True)
+def _low_limit(monkeypatch):
+    monkeypatch.setattr(spare_pods, "MAX_WAITING_SPARE_PODS", 4)
+
+
+def indexes(b, name="w"):
+    return sorted(int(pod.rpartition("-")[2]) for pod in b.pods if pod.startswith(f"j-{name}-"))
+
+
+def test_the_minimum_is_made_whole_and_each_spare_pod_that_gets_a_node_makes_way_for_another():
+    b = Bench(task("w", 20), minAvailable=6, starts=False)
+    assert indexes(b) == [*range(10)]
+    assert indexes(b.place(n1="j-w-0").settle()) == [*range(10)]
+    assert indexes(b.place(n1="j-w-6", n2="j-w-9").settle()) == [*range(12)]
+    assert b.is_at_rest()
+
+
+def test_a_job_within_the_limit_gets_all_its_pods_at_once():
+    assert len(Bench(task("a", 4), task("b", 1), minAvailable=1, starts=False).pods) == 5
+    assert len(Bench(task("a", 2), task("b", 3), task("c", 1), minAvailable=2, starts=False).pods) == 6
+
+
+def test_a_task_whose_pods_fit_nowhere_does_not_hold_up_another():
+    b = Bench(task("a", 9), task("b", 9), minAvailable=1, starts=False)
+    for index in range(9):
+        b.place(n1=f"j-b-{index}").settle()
+    assert (indexes(b, "a"), indexes(b, "b")) == ([0, 1, 2], [*range(9)])
+
+
+def test_partitions_are_made_whole():
+    policy = {"totalPartitions": 5, "partitionSize": 3, "minPartitions": 1}
+    b = Bench(task("w", 15, minAvailable=3, partitionPolicy=policy), minAvailable=3, starts=False)
+    assert indexes(b) == [*range(9)]
+    assert indexes(b.evict("j-w-7").settle()) == [*range(9)]
+
+
+def test_every_replica_runs_in_the_end():
+    b = Bench(task("w", 12), minAvailable=1, starts=False)
+    for index in range(12):
+        b.place(n1=f"j-w-{index}").start(f"j-w-{index}").settle().end(f"j-w-{index}").settle()
+    assert (b.phase, b.status["succeeded"]) == ("Completed", 12)
+
+
+def test_the_job_says_why_it_lacks_pods():
+    b = Bench(task("w", 12), minAvailable=1, starts=False)
+    b.edit_group({"status": {"waiting": {"cause": "Capacity", "message": "no node is free"}}}).settle()
+    assert b.state["message"] == "no node is free; further replicas get pods as these get nodes"
