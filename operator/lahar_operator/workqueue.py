@@ -86,13 +86,10 @@ class WorkQueue:
         key, _ = self._due.popitem(last=False)
         self._running[key] = False
         if rest := self._work(key):
-            self._tasks.create_task(self._go_on(key, rest), context=self._context.copy())
+            task = self._tasks.create_task(rest, context=self._context.copy())
+            task.add_done_callback(lambda _: self._finish(key), context=self._context)
         else:
             self._finish(key)
-
-    async def _go_on(self, key: str, rest: Coroutine[None, None, None]) -> None:
-        await rest
-        self._finish(key)
 
     def _finish(self, key: str) -> None:
         if self._running.pop(key):
