@@ -9,7 +9,9 @@ import aiohttp
 import pytest
 import urllib3
 from kopf.testing import KopfRunner
+from yarl import URL
 
+from lahar_kube.connections import Connections
 from lahar_operator.jobs import controller
 from lahar_sandbox.cluster import free_ports
 from tests.e2e.chaos.proxy import Proxy
@@ -33,14 +35,20 @@ def _own_logging(monkeypatch):
 @pytest.fixture
 def lists(monkeypatch):
     """Counts by path the lists that this process begins, Kopf's and the informers' alike."""
-    counts, send = Counter(), aiohttp.ClientRequest.send
+    counts = Counter()
 
-    def counting(request, *args, **kwargs):
-        if "limit" in request.url.query and "continue" not in request.url.query:
-            counts[request.url.path] += 1
-        return send(request, *args, **kwargs)
+    def count_in(owner, name, url_of):
+        send = getattr(owner, name)
 
-    monkeypatch.setattr(aiohttp.ClientRequest, "send", counting)
+        def counting(*args):
+            if "limit" in (url := url_of(*args)).query and "continue" not in url.query:
+                counts[url.path] += 1
+            return send(*args)
+
+        monkeypatch.setattr(owner, name, counting)
+
+    count_in(aiohttp.ClientRequest, "send", lambda request, _: request.url)
+    count_in(Connections, "request", lambda _, method, target, *rest: URL(target))
     return counts
 
 
