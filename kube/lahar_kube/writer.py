@@ -32,7 +32,7 @@ WRITES = Counter(
 WAITING = Gauge("lahar_writes_waiting", "Changes that wait for their turn.")
 _ERRORS = error_counter("writer")
 
-IN_FLIGHT = 32
+IN_FLIGHT = 64  # etcd commits waiting writes together. Half as many were slower, and twice as many no faster.
 # A request that takes longer gives up its slot, and its flow is isolated.
 OVERDUE_SECONDS = 0.25
 # If this many are in flight outside the slots, the API server itself is slow. Overdue requests then keep theirs.
