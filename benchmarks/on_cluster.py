@@ -43,6 +43,7 @@ async def _start_all(rig: Rig, size: Size) -> Figures:
     cpu, server_cpu = meters.cpu_seconds(sandbox, rig.processes), meters.cpu_seconds(sandbox, server)
     seconds = await rig.run_many(_names(size), size.pods)
     memory = meters.memory_mib(sandbox, rig.processes)
+    cpu_by_then, server_cpu_by_then = meters.cpu_seconds(sandbox, rig.processes), meters.cpu_seconds(sandbox, server)
     last_binding = time.perf_counter()
     writes = await rig.settle() - writes
     del writes["POST jobs"]  # The user's, not the system's.
@@ -51,9 +52,11 @@ async def _start_all(rig: Rig, size: Size) -> Figures:
         "trailing_writes_s": time.perf_counter() - last_binding - QUIET_SECONDS,
         "writes_per_pod": writes.total() / size.total,
         "api_server_cpu_s": meters.cpu_seconds(sandbox, server) - server_cpu,
+        "api_server_cpu_until_bound_s": server_cpu_by_then - server_cpu,
     }
     if rig.processes:
         figures["cpu_s"] = meters.cpu_seconds(sandbox, rig.processes) - cpu
+        figures["cpu_until_bound_s"] = cpu_by_then - cpu
         figures["memory_mib"] = max(memory, meters.memory_mib(sandbox, rig.processes))
     return figures | _by_request(writes)
 
