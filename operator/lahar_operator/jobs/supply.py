@@ -130,9 +130,8 @@ class Supply:
             ledger = self.attempt.ledgers[task.name]
             if (indexes := sorted(set(range(task.replicas)) - ledger.created)) and self._may_start(task, tasks):
                 due = spare_pods.due(task, indexes, ledger, gang[task.name], limit)
-                missing += (
-                    Replica(task.name, index) for index in due[: MOST_STARTED_DIRECTLY + 1]
-                )  # A run makes fewer.
+                # No run makes more than these, and the one beyond them shows that some are left.
+                missing += (Replica(task.name, index) for index in due[: MOST_STARTED_DIRECTLY + 1])
                 self.is_limited |= len(due) < len(indexes)
         # If a quota cannot take all, it should take the gang's minimum.
         missing.sort(key=lambda replica: (replica.number >= gang[replica.task], replica.number))
