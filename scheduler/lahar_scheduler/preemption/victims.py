@@ -9,6 +9,7 @@ from lahar_scheduler.policy import Eviction
 from lahar_scheduler.preemption.cost import Cost, Damage, Victim, broken_by, cost_of, damage_of, rank, was_whole
 from lahar_scheduler.preemption.entitlements import Entitlement
 from lahar_scheduler.preemption.protections import are_protected
+from lahar_scheduler.state.effort import STEPS_PER_SPARED_POD
 from lahar_scheduler.state.gangs import Gang, Member
 from lahar_scheduler.state.nodes import Mask
 from lahar_scheduler.state.pod_states import STUCK
@@ -62,7 +63,9 @@ class Victims:
         allowed = (doomed or self.entitlement.allows(member)) and not self._protects([member])
         if allowed and (damage_of(member, gang) is not Damage.GANG or self.may_break(gang)):
             return True
-        self.handle.cluster.checkpoint()  # For a pod that is taken, its move has one.
+        # For a pod that is taken, its move does both.
+        self.handle.cluster.pods.steps += STEPS_PER_SPARED_POD
+        self.handle.cluster.checkpoint()
         return False
 
     def may_break(self, gang: Gang) -> bool:

@@ -5,6 +5,7 @@ freed. Work is counted in steps and not timed, so that decisions stay determinis
 """
 
 STEPS_PER_SIGNATURE = 20  # Its filters, or its scores, are worked out for all nodes.
+STEPS_PER_SPARED_POD = 4  # It is ranked and judged as a victim, and then may not be taken.
 PENDING_PODS_PER_STEP = 3  # Each attempt sorts and sifts them all, even if it then tries only one.
 _LEAST_STEPS = 1_000  # An attempt that takes fewer is always made.
 _SECONDS_PER_STEP = 150e-6  # Ten times what a step takes, roughly.

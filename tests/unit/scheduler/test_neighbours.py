@@ -171,6 +171,19 @@ def test_a_costly_search_for_a_plan_is_deferred_too():
         assert searches.call_count > 1
 
 
+def test_a_search_that_may_take_none_of_many_pods_is_deferred_too():
+    kept = (gang(f"j{number}", annotations={"volcano.sh/preemptable": "false"}) for number in range(30))
+    world = world_of(conf("capacity", actions="preempt"), node("a", cpu=31), node("b", cpu=1.5), *kept)
+    with patch.object(effort, "_LEAST_STEPS", 100):
+        world.run(gang("high", cpu=2, priority="high"))
+        world.scheduler.cluster.effort.charge("ns", 200_000, world.now)  # As its other gangs would.
+        with counting(preemption._Search, "run") as searches:
+            for number in range(8):
+                world.run(gang(f"small{number}", cpu="100m")).finish(f"small{number}").settle()
+        assert searches.call_count == 1
+        assert world.run(node("more")).wait(60).counts["high"] == 1
+
+
 def attempts_when_a_pod_ends(world):
     world.run(job("neighbour", task("w"))).wait(30)
     with counting(attempt.Attempt, "run") as attempts:
