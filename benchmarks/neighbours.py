@@ -10,7 +10,7 @@ from benchmarks import meters, workloads
 from benchmarks.rig import JOBS, Rig
 from benchmarks.workloads import Figures, Size
 from lahar_api.errors import UserError
-from lahar_api.limits import MAX_POD_RULES, MAX_WAITING_SPARE_PODS
+from lahar_api.limits import MAX_POD_RULES
 from lahar_api.meta import Json
 
 _TENANT = "tenant"
@@ -44,9 +44,8 @@ async def elastic(rig: Rig, size: Size) -> Figures:
     job = workloads.volcano_job("load", size.pods, _ELASTIC_CPUS, _TENANT)
     job["spec"]["minAvailable"] = job["spec"]["tasks"][0]["minAvailable"] = 1
     await _create(rig, job)
-    fitting = size.nodes * (workloads.NODE_CPUS // _ELASTIC_CPUS)
     meanwhile: list[float] = []
-    while not meanwhile or await _pending_pods(rig, "load") < min(size.pods, fitting + MAX_WAITING_SPARE_PODS):
+    while not meanwhile or not await _has_filled(rig, "load", size.pods):
         meanwhile += await _probe(run, f"meanwhile{len(meanwhile)}x")
     await rig.settle()
     figures = {"load_s": time.perf_counter() - start, "wait_meanwhile_ms": 1000 * statistics.median(meanwhile)}
@@ -137,10 +136,10 @@ async def _create(rig: Rig, job: Json) -> None:
         await asyncio.sleep(1)
 
 
-async def _pending_pods(rig: Rig, job: str) -> int:
-    """With no kubelets, that is all of the job's pods."""
+async def _has_filled(rig: Rig, job: str, pods: int) -> bool:
+    """Whether all its pods are bound, or the rest have a reason to wait."""
     async with rig.http.get(f"{_THEIR_JOBS}/{job}", raise_for_status=True) as reply:
-        return int((await reply.json()).get("status", {}).get("pending", 0))
+        return rig.bound[job] >= pods or bool((await reply.json()).get("status", {}).get("state", {}).get("reason"))
 
 
 def _jobs(size: Size) -> list[Json]:
