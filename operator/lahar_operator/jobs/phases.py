@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lahar_api.dependencies import awaited_tasks
 from lahar_api.job import JobSpec
+from lahar_operator.jobs.spare_pods import allowances
 
 Effect = Enum("Effect", "NONE STOP RESTART_ALL RESTART_PART")
 """STOP deletes the unfinished pods, the PodGroup and the plugins' objects. RESTART_ALL deletes finished pods too."""
@@ -42,6 +43,13 @@ class Facts:
     def pods(self) -> Counter[str]:
         return sum(self.by_task.values(), Counter())
 
+    @cached_property
+    def waiting(self) -> int:
+        """The pending pods, and the spare replicas that would be pending if the limit let them have pods."""
+        limited = allowances(self.spec)
+        made = ((task.replicas, self.by_task[task.name].total()) for task in self.spec.tasks if task.name in limited)
+        return self.pods["Pending"] + sum(replicas - pods for replicas, pods in made if pods)
+
     @property
     def finished(self) -> int:
         return self.pods["Succeeded"] + self.pods["Failed"]
@@ -58,6 +66,8 @@ class Facts:
     def stranded(self) -> bool:
         """Whether all that is left waits, by `dependsOn`, for pods that have failed."""
         if not self.pods["Failed"] or self.pods.total() > self.finished or self.terminating or self.reprieved:
+            return False
+        if self.waiting:  # A task that has begun gets the rest of its pods.
             return False
         succeeded = {name: pods["Succeeded"] for name, pods in self.by_task.items()}
         left = [task for task in self.spec.tasks if self.by_task[task.name].total() < task.replicas]
@@ -107,7 +117,7 @@ _ROWS = (
     Row("Running", lambda f: f.all_finished and f.shortfall, "Failed", Effect.STOP, "TooFewSucceeded"),
     Row("Running", lambda f: f.all_finished, "Completed", Effect.STOP, "PodsFinished"),
     Row("Running", lambda f: f.stranded, "Failed", Effect.STOP, "DependencyFailed"),
-    Row("Running", lambda f: f.pods["Pending"] > f.spec.replicas - f.spec.minimum, "Pending"),
+    Row("Running", lambda f: f.waiting > f.spec.replicas - f.spec.minimum, "Pending"),
     Row("Running", lambda f: not f.admitted and f.started < f.spec.minimum, "Pending"),
     Row("Restarting", lambda f: f.retry_count >= f.spec.max_retry, "Failed", Effect.STOP, "RetriesExhausted"),
     Row("Restarting", lambda f: f.cleared and f.spec.replicas - f.terminating >= f.spec.minimum, "Pending"),

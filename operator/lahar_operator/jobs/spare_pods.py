@@ -4,31 +4,43 @@ Every waiting pod costs writes, and time in each attempt to place its gang. Tens
 all other tenants, and would start no sooner than pods that are made as the earlier ones get nodes.
 """
 
-from collections.abc import Mapping
+from typing import NamedTuple
 
 from lahar_api.job import JobSpec, Task
 from lahar_api.limits import MAX_WAITING_SPARE_PODS
 from lahar_operator.jobs.attempt import Ledger
 
 
-def most_waiting(spec: JobSpec, gang: Mapping[str, int]) -> int:
-    """Each task has a part of the limit to itself, so one whose pods fit nowhere does not hold up the others."""
-    if not may_be_limited(spec):
-        return spec.replicas
-    return max(1, MAX_WAITING_SPARE_PODS // sum(task.replicas > gang[task.name] for task in spec.tasks))
+class Allowance(NamedTuple):
+    required: int  # The task's first replicas, which always get pods.
+    waiting: int  # Of its further pods, so many may be without a node.
 
 
 def may_be_limited(spec: JobSpec) -> bool:
     return spec.replicas - spec.minimum > MAX_WAITING_SPARE_PODS
 
 
-def due(task: Task, missing: list[int], ledger: Ledger, required: int, limit: int) -> list[int]:
-    """Return those of the missing indexes, which are in order, that get pods. The first `required` always do."""
-    if task.replicas - required <= limit:
-        return missing
-    pods = ledger.pods.items()
+def allowances(spec: JobSpec) -> dict[str, Allowance]:
+    """Return the tasks that are limited. Each has a part of the limit, so one that fits nowhere holds up no other."""
+    if not may_be_limited(spec):
+        return {}
+    of_no_task = spec.minimum - sum(task.minimum for task in spec.tasks)
+
+    def most_needed(task: Task) -> int:
+        """The other tasks' pods may fit nowhere. A job's minimum below their sum sets the tasks' minimums aside."""
+        pods, policy = task.minimum + of_no_task if of_no_task >= 0 else spec.minimum, task.partition_policy
+        return max(pods, policy.min_partitions * policy.partition_size) if policy else pods
+
+    elastic = [(task, needed) for task in spec.tasks if (needed := most_needed(task)) < task.replicas]
+    part = max(1, MAX_WAITING_SPARE_PODS // max(1, len(elastic)))
+    return {task.name: Allowance(needed, part) for task, needed in elastic if task.replicas > needed + part}
+
+
+def due(task: Task, missing: list[int], ledger: Ledger, allowance: Allowance) -> list[int]:
+    """Return those of the missing indexes, which are in order, that get pods."""
+    required, pods = allowance.required, ledger.pods.items()
     waiting = sum(index >= required and not (pod.spec.node_name or pod.finished) for index, pod in pods)
-    chosen = missing[: sum(index < required for index in missing) + max(0, limit - waiting)]
+    chosen = missing[: sum(index < required for index in missing) + max(0, allowance.waiting - waiting)]
     if (policy := task.partition_policy) is None:
         return chosen
     # A part of a partition could never start.

@@ -125,11 +125,13 @@ class Supply:
     def _pods(self, group: PodGroup, gang: dict[str, int]) -> list[Change]:
         job, tasks = self.job, {task.name: task for task in self.job.spec.tasks}
         missing: list[Replica] = []
-        limit = spare_pods.most_waiting(job.spec, gang)
+        allowances = spare_pods.allowances(job.spec)
         for task in job.spec.tasks:
-            ledger = self.attempt.ledgers[task.name]
-            if (indexes := sorted(set(range(task.replicas)) - ledger.created)) and self._may_start(task, tasks):
-                due = spare_pods.due(task, indexes, ledger, gang[task.name], limit)
+            ledger, allowance = self.attempt.ledgers[task.name], allowances.get(task.name)
+            indexes = sorted(set(range(task.replicas)) - ledger.created)
+            # Without the limit, a task that has begun would have all its pods, whatever became of those it awaited.
+            if indexes and ((allowance and ledger.created) or self._may_start(task, tasks)):
+                due = spare_pods.due(task, indexes, ledger, allowance) if allowance else indexes
                 # No run makes more than these, and the one beyond them shows that some are left.
                 missing += (Replica(task.name, index) for index in due[: MOST_STARTED_DIRECTLY + 1])
                 self.is_limited |= len(due) < len(indexes)

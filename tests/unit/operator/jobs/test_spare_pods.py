@@ -43,6 +43,39 @@ def test_partitions_are_made_whole():
     assert indexes(b.evict("j-w-7").settle()) == [*range(9)]
 
 
+def test_the_least_number_of_partitions_is_made_even_if_the_jobs_minimum_is_lower():
+    policy = {"totalPartitions": 10, "partitionSize": 2, "minPartitions": 4}
+    b = Bench(task("w", 20, minAvailable=8, partitionPolicy=policy), minAvailable=2, starts=False)
+    assert indexes(b) == [*range(12)]
+
+
+@pytest.mark.parametrize(("own", "expected"), [(None, 7), (0, 7), (1, 6)])
+def test_any_task_gets_enough_pods_to_make_up_the_minimum(own, expected):
+    tasks = (task(name, 20, **({} if own is None else {"minAvailable": own})) for name in "ab")
+    b = Bench(*tasks, minAvailable=5, starts=False)
+    assert indexes(b, "a") == indexes(b, "b") == [*range(expected)]
+
+
+def test_a_job_that_loses_its_running_pods_is_pending_again():
+    b = Bench(task("w", 20), minAvailable=2, starts=False)
+    assert b.place(n1="j-w-0", n2="j-w-1").start("j-w-0").start("j-w-1").settle().phase == "Running"
+    assert b.evict("j-w-0", "j-w-1").settle().phase == "Pending"
+
+
+def test_a_task_that_has_begun_goes_on_after_the_one_that_it_awaited_has_failed():
+    b = Bench(task("a", 1), task("b", 12, dependsOn={"name": ["a"]}), minAvailable=2, starts=False)
+    assert indexes(b, "b") == []
+    b.place(n1="j-a-0").start("j-a-0").settle().end("j-a-0", code=1).settle()
+    for first in (0, 6):  # All of its pods end at once, so for a moment nothing is left that runs or waits.
+        for index in indexes(b, "b")[first:]:
+            b.place(n1=f"j-b-{index}").start(f"j-b-{index}").end(f"j-b-{index}")
+        b.settle()
+    assert indexes(b, "b") == [*range(12)]
+    for index in (10, 11):
+        b.place(n1=f"j-b-{index}").start(f"j-b-{index}").end(f"j-b-{index}")
+    assert (b.settle().phase, b.status["succeeded"]) == ("Completed", 12)
+
+
 def test_every_replica_runs_in_the_end():
     b = Bench(task("w", 12), minAvailable=1, starts=False)
     for index in range(12):
