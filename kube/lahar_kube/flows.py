@@ -12,7 +12,8 @@ from lahar_kube.lanes import Lane, Lanes
 
 T = TypeVar("T")
 
-# Until a flow has had one prompt reply, it may have so many requests in flight.
+# Until a flow has had one prompt reply, it may have so many requests in flight, and one more for each late reply.
+# A request that hangs keeps a seat in the API server, which finds more seats for others only every ten seconds.
 INITIAL_WINDOW = 8
 # A job whose pods were refused tries again within this time, and should find its flow still isolated.
 REMEMBERED_SECONDS = 60.0
@@ -22,6 +23,7 @@ REMEMBERED_SECONDS = 60.0
 class Flow(Generic[T]):
     key: Hashable
     unanswered: int = 0  # Queued or in flight.
+    answered: int = 0
     in_flight: int = 0
     overdue: int = 0
     proven: bool = False
@@ -67,7 +69,7 @@ class Flows(Generic[T]):
         """Isolated flows share `width` fairly. None waits for another, even for one that has more than its share."""
         flows = sorted(self._isolated.values(), key=lambda flow: flow.unanswered)
         for position, flow in enumerate(flows):
-            share = min(flow.unanswered, max(1, width // (len(flows) - position)))
+            share = min(flow.unanswered, INITIAL_WINDOW + flow.answered, max(1, width // (len(flows) - position)))
             width -= share
             while flow.held and flow.in_flight < share:
                 yield self._take(flow.held)
@@ -79,6 +81,7 @@ class Flows(Generic[T]):
     def finish(self, flow: Flow[T], now: float, *, prompt: bool) -> None:
         flow.in_flight -= 1
         flow.unanswered -= 1
+        flow.answered += 1
         if prompt and not flow.overdue:
             flow.isolated, flow.proven = False, True
             self._isolated.pop(flow.key, None)

@@ -18,6 +18,7 @@ from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError, Outdated
 from lahar_kube.informer import Informer
 from lahar_kube.sending import Sender
+from lahar_kube.flows import INITIAL_WINDOW
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.scheduling import writes
@@ -250,7 +251,7 @@ def test_namespaces_whose_pod_webhook_hangs_delay_no_other(cluster):
             cluster.create(job("stuck", task("w", 32), namespace=namespace))
         silent.settimeout(20)
         with ExitStack() as held:
-            for _ in range(32):
+            for _ in range(len(hung) * INITIAL_WINDOW):
                 held.enter_context(silent.accept()[0])
             cluster.create(job("free", task("w", 2)))
             cluster.expect_placed("free", 2)

@@ -23,6 +23,8 @@ _NAMESPACED = (
     "ResourceClaim",
 )
 _CLUSTER_WIDE = (
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
     "ValidatingAdmissionPolicyBinding",
     "ValidatingAdmissionPolicy",
     "Reservation",
