@@ -3205,3 +3205,27 @@ spec:
           resources: [leases]
           namespaces: ["lahar-system"]
           verbs: [get, create, patch]
+---
+# A request keeps its seat in the API server while the webhooks review it. If their own requests had to wait for a seat
+# of the same priority level, a burst of jobs from service accounts could take every seat and wait for itself.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: lahar-webhooks
+  labels:
+    app.kubernetes.io/name: lahar
+    app.kubernetes.io/component: webhooks
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  matchingPrecedence: 1000
+  distinguisherMethod: {type: ByNamespace}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: lahar-webhooks, namespace: "lahar-system"}
+      resourceRules:
+        - apiGroups: ["*"]
+          resources: ["*"]
+          namespaces: ["*"]
+          clusterScope: true
+          verbs: ["*"]

@@ -1,5 +1,7 @@
 """What users can do with the roles that Kubernetes and the chart give them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.e2e.support.objects import command, job, queue, task
 from tests.e2e.support.waiting import eventually
 
@@ -59,3 +61,18 @@ def test_a_command_does_only_what_its_author_could(cluster):
     assert send(cluster, "editor", "AbortJob", train) == ""
     cluster.expect_phase("train", "Aborted")
     assert cluster.queue_state("others") == "Open"
+
+
+def test_a_service_accounts_burst_of_jobs_leaves_the_webhooks_a_seat_in_the_api_server(cluster):
+    robot, at_once = f"system:serviceaccount:{cluster.namespace}:robot", 150  # An idle API server has 56 seats for it.
+    grant(cluster, robot, "edit")
+    eventually(lambda: may(cluster, robot, "create", "jobs.batch.volcano.sh"))
+
+    def submit(name):
+        return cluster.call(
+            "POST", cluster.path("Job"), job(name, task("t")), {"Impersonate-User": robot}, dryRun="All"
+        )
+
+    with ThreadPoolExecutor(at_once) as pool:
+        admitted = list(pool.map(submit, (f"j{number}" for number in range(at_once))))
+    assert [each["spec"]["queue"] for each in admitted] == ["default"] * at_once

@@ -16,9 +16,9 @@ from lahar_kube.client import Client
 from lahar_kube.credentials import Credentials
 from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError, Outdated
+from lahar_kube.flows import INITIAL_WINDOW
 from lahar_kube.informer import Informer
 from lahar_kube.sending import Sender
-from lahar_kube.flows import INITIAL_WINDOW
 from lahar_kube.store import Store
 from lahar_kube.writer import Writer
 from lahar_operator.scheduling import writes

@@ -11,7 +11,7 @@ from lahar_sandbox.cluster import free_ports
 
 FILE = Path(__file__).parents[3] / "manifests" / "install.yaml"
 NAMESPACE = "lahar-system"
-ACCESS_KINDS = ("Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
+ACCESS_KINDS = ("Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "FlowSchema")
 
 
 def documents(*kinds):
