@@ -193,8 +193,9 @@ def _wait_of(job: Job, group: PodGroup | None, pods: Sequence[Pod]) -> Wait | No
         return (group.status.waiting or _wait_of_pods(pods) or _UNREPORTED) if group else _UNSEEN
     if state.reason in _BLOCKS:
         return Wait(state.reason, state.message, _BLOCKS[state.reason])
-    if group and group.status.waiting:
-        return group.status.waiting
+    if group and (wait := group.status.waiting):
+        adds_to_it = state.reason == wait.cause and state.message.startswith(f"{wait.message}; ")
+        return msgspec.structs.replace(wait, message=state.message) if adds_to_it else wait
     if state.reason == _DEPENDENCY:
         return Wait(state.reason, state.message, "Its pods are made as soon as those are ready or have succeeded.")
     if state.phase == "Pending":

@@ -58,6 +58,13 @@ def test_whose_finding_is_shown(job, group, pods, cause, waiting):
     assert (found.cause, found.waiting) == (cause, waiting)
 
 
+@pytest.mark.parametrize(("copy", "shown"), [("full; and more", "full; and more"), ("fuller; and more", "full")])
+def test_what_the_job_adds_to_its_gangs_finding_is_shown_while_that_holds(copy, shown):
+    job = make(Job, status={"state": {"phase": "Running", "reason": "QueueLimit", "message": copy}})
+    found = explain_job(job, FULL)
+    assert (found.message, found.estimated_start) == (shown, FULL.status.waiting.estimated_start)
+
+
 def test_an_estimate_is_marked_as_one():
     found = explain_job(job_in("Pending"), FULL)
     assert ("  Start", "in about 5m (an estimate, from run times)") in explanation_rows(found, now=300)
