@@ -69,6 +69,11 @@ class PartitionPolicy(Model, frozen=True):
     min_partitions: Annotated[Count, doc("Whole partitions that the job needs to start.", default=0)] = 0
     network_topology: Annotated[NetworkTopology | None, doc("How close together each partition must be.")] = None
 
+    @property
+    def minimum(self) -> int:
+        """In pods."""
+        return self.min_partitions * self.partition_size
+
 
 class Task(Model, frozen=True):
     name: Annotated[Label, doc("Name of the task; default<position> if absent.")] = ""
@@ -91,9 +96,7 @@ class Task(Model, frozen=True):
         """`minAvailable`, or its default."""
         if self.min_available is not None:
             return self.min_available
-        if self.partition_policy and self.partition_policy.min_partitions:
-            return self.partition_policy.min_partitions * self.partition_policy.partition_size
-        return self.replicas
+        return (self.partition_policy and self.partition_policy.minimum) or self.replicas
 
     @property
     def dependencies(self) -> tuple[str, ...]:
@@ -129,6 +132,12 @@ class JobSpec(Model, frozen=True):
     def minimum(self) -> int:
         """`minAvailable`, or its default."""
         return self.min_available or sum(task.minimum for task in self.tasks)
+
+    @property
+    def minimum_beyond_tasks(self) -> int | None:
+        """What the minimum adds to the sum of the tasks'. None if it is below that sum, and so sets theirs aside."""
+        beyond = self.minimum - sum(task.minimum for task in self.tasks)
+        return beyond if beyond >= 0 else None
 
     @property
     def restarts_in_part(self) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lahar_api.dependencies import awaited_tasks
 from lahar_api.job import JobSpec
-from lahar_operator.jobs.spare_pods import allowances
+from lahar_operator.jobs.spare_pods import deferred
 
 Effect = Enum("Effect", "NONE STOP RESTART_ALL RESTART_PART")
 """STOP deletes the unfinished pods, the PodGroup and the plugins' objects. RESTART_ALL deletes finished pods too."""
@@ -46,9 +46,7 @@ class Facts:
     @cached_property
     def waiting(self) -> int:
         """The pending pods, and the spare replicas that would be pending if the limit let them have pods."""
-        limited = allowances(self.spec)
-        made = ((task.replicas, self.by_task[task.name].total()) for task in self.spec.tasks if task.name in limited)
-        return self.pods["Pending"] + sum(replicas - pods for replicas, pods in made if pods)
+        return self.pods["Pending"] + sum(deferred(self.spec, lambda name: self.by_task[name].total()).values())
 
     @property
     def finished(self) -> int:
@@ -86,7 +84,7 @@ class Facts:
         for name, needed in (("minSuccess", spec.min_success or 0), ("minAvailable", spec.minimum)):
             if succeeded < needed:
                 return f"{succeeded} of {spec.replicas} pods succeeded, and {name} is {needed}"
-        if spec.minimum >= sum(task.minimum for task in spec.tasks):
+        if spec.minimum_beyond_tasks is not None:
             for task in spec.tasks:
                 if (count := self.by_task[task.name]["Succeeded"]) < task.minimum:
                     return f"{count} pods of task {task.name} succeeded, and its minAvailable is {task.minimum}"

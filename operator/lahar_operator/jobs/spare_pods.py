@@ -4,6 +4,7 @@ Every waiting pod costs writes, and time in each attempt to place its gang. Tens
 all other tenants, and would start no sooner than pods that are made as the earlier ones get nodes.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from lahar_api.job import JobSpec, Task
@@ -24,16 +25,27 @@ def allowances(spec: JobSpec) -> dict[str, Allowance]:
     """Return the tasks that are limited. Each has a part of the limit, so one that fits nowhere holds up no other."""
     if not may_be_limited(spec):
         return {}
-    of_no_task = spec.minimum - sum(task.minimum for task in spec.tasks)
+    beyond = spec.minimum_beyond_tasks
 
     def most_needed(task: Task) -> int:
-        """The other tasks' pods may fit nowhere. A job's minimum below their sum sets the tasks' minimums aside."""
-        pods, policy = task.minimum + of_no_task if of_no_task >= 0 else spec.minimum, task.partition_policy
-        return max(pods, policy.min_partitions * policy.partition_size) if policy else pods
+        """The other tasks' pods may fit nowhere, so this one may have to make up the job's minimum."""
+        pods = spec.minimum if beyond is None else task.minimum + beyond
+        return max(pods, task.partition_policy.minimum) if task.partition_policy else pods
 
     elastic = [(task, needed) for task in spec.tasks if (needed := most_needed(task)) < task.replicas]
     part = max(1, MAX_WAITING_SPARE_PODS // max(1, len(elastic)))
     return {task.name: Allowance(needed, part) for task, needed in elastic if task.replicas > needed + part}
+
+
+def deferred(spec: JobSpec, made: Callable[[str], int]) -> dict[str, int]:
+    """Return how many pods each limited task that has begun still lacks.
+
+    Without the limit it would have them all by now. So it gets them whatever becomes of the tasks that it awaited.
+    """
+    limited = allowances(spec)
+    return {
+        task.name: task.replicas - pods for task in spec.tasks if task.name in limited and (pods := made(task.name))
+    }
 
 
 def due(task: Task, missing: list[int], ledger: Ledger, allowance: Allowance) -> list[int]:

@@ -126,11 +126,11 @@ class Supply:
         job, tasks = self.job, {task.name: task for task in self.job.spec.tasks}
         missing: list[Replica] = []
         allowances = spare_pods.allowances(job.spec)
+        deferred = spare_pods.deferred(job.spec, lambda name: len(self.attempt.ledgers[name].created))
         for task in job.spec.tasks:
             ledger, allowance = self.attempt.ledgers[task.name], allowances.get(task.name)
             indexes = sorted(set(range(task.replicas)) - ledger.created)
-            # Without the limit, a task that has begun would have all its pods, whatever became of those it awaited.
-            if indexes and ((allowance and ledger.created) or self._may_start(task, tasks)):
+            if indexes and (task.name in deferred or self._may_start(task, tasks)):
                 due = spare_pods.due(task, indexes, ledger, allowance) if allowance else indexes
                 # No run makes more than these, and the one beyond them shows that some are left.
                 missing += (Replica(task.name, index) for index in due[: MOST_STARTED_DIRECTLY + 1])

@@ -142,7 +142,7 @@ def _partitions(task: Task, path: str) -> Iterator[Finding]:
     if task.replicas != (replicas := policy.total_partitions * size):
         message = f"'Replicas' are not equal to TotalPartitions*PartitionSize: {task.replicas} is not"
         yield Finding(f"{path}.replicas", f"{message} {policy.total_partitions} x {size}; set it to {replicas}")
-    if policy.min_partitions and task.minimum != (minimum := policy.min_partitions * size):
+    if policy.min_partitions and task.minimum != (minimum := policy.minimum):
         message = f"'MinAvailable' is not equal to MinPartitions*PartitionSize: {task.minimum} is not"
         yield Finding(f"{path}.minAvailable", f"{message} {policy.min_partitions} x {size}; set it to {minimum}")
     yield from tier_findings(policy.network_topology, f"{path}.partitionPolicy.networkTopology")
