@@ -28,8 +28,9 @@ from lahar_operator.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
-AFTER_AN_END_SECONDS = 2  # All pods that end within this time share one write.
 WHILE_RUNNING_SECONDS = 30
+_TIMER_SLACK_SECONDS = 0.01  # A timer may fire a little early.
+_LONGEST_TRANSIENT_RETRY_SECONDS = 2
 _LONGEST_RETRY_SECONDS = 30
 
 
@@ -73,8 +74,10 @@ class Accountant:
                 await self._pause_after(error)
                 continue
             self._failures = 0
-            for _ in range(WHILE_RUNNING_SECONDS // AFTER_AN_END_SECONDS):
-                await asyncio.sleep(AFTER_AN_END_SECONDS)
+            # Time counts in whole seconds, so a write as a second begins also covers the pods that will end in it.
+            # That matters if the API server restarts during a failover: it forgets which pods were deleted.
+            for _ in range(WHILE_RUNNING_SECONDS):
+                await asyncio.sleep(1 - time.time() % 1 + _TIMER_SLACK_SECONDS)
                 if follower.meter.has_ends:
                     break
 
@@ -117,7 +120,7 @@ class Accountant:
         if not self._failures:
             log.warning("Cannot keep the accounts in %s, and will keep trying: %s", self._namespace, error.message)
         self._failures += 1
-        longest = AFTER_AN_END_SECONDS if error.transient else _LONGEST_RETRY_SECONDS
+        longest = _LONGEST_TRANSIENT_RETRY_SECONDS if error.transient else _LONGEST_RETRY_SECONDS
         await asyncio.sleep(backoff(self._failures, first=0.1, longest=longest))
 
     def on_pod(self, old: Pod | None, new: Pod | None) -> None:
