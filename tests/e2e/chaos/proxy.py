@@ -87,7 +87,8 @@ class Proxy:
         await asyncio.gather(*handlers, return_exceptions=True)
 
     async def _expire(self, code):
-        for reply, response in list(self._watches.items()):
+        expiring, self._watches = self._watches, {}
+        for reply, response in expiring.items():
             with contextlib.suppress(ConnectionError):
                 await response.write(json.dumps({"type": "ERROR", "object": _status(code, "Expired")}).encode() + b"\n")
                 await response.write_eof()
@@ -123,7 +124,8 @@ class Proxy:
         self._watches[reply] = response
         try:
             async for line in reply.content:
-                await response.write(line)
+                if reply in self._watches:  # Or else it has expired, with lines still on their way.
+                    await response.write(line)
         finally:
-            del self._watches[reply]
+            self._watches.pop(reply, None)
         return response
