@@ -83,8 +83,8 @@ class Attempt:
 
     def _follow_with_nominations(self) -> None:
         """A nominated pod may have moved to a free node, or have lost its node, and not be bound yet."""
-        names, gang = self.handle.nodes.names, self.gang
-        for member in (*gang.members.pending, *(each for assumed in gang.assumed for each in assumed.members)):
+        names = self.handle.nodes.names
+        for member in self.gang.unbound_members():
             if member.nominated:
                 self._nominate(member, names[member.row] if member.assumed else "")
 

@@ -303,6 +303,9 @@ class PreemptionRule(Protocol):
 
 
 class ReclaimRule(Protocol):
+    def may_take_from(self, queue: QueueNode) -> bool:
+        """False only if `allows` would refuse every pod of the queue. It spares a search through them all."""
+
     def allows(self, victim: Member, theirs: Gang) -> bool: ...
 
 

@@ -89,6 +89,13 @@ class _OverDeserved(NamedTuple):
     claims: dict[QueueNode, float]  # The levels that entitle the gang, with their shares once it runs.
     depth: int
 
+    def may_take_from(self, queue: QueueNode) -> bool:
+        return not any(map(self._is_within, queue.apart_from(self.queue)[: self.depth]))
+
+    def _is_within(self, level: QueueNode) -> bool:
+        deserved, held = level.deserved, level.usage.allocated
+        return self.resources <= deserved.keys() and all(held.get(name, 0) <= n for name, n in deserved.items())
+
     def allows(self, victim: Member, theirs: Gang) -> bool:
         """The borrower must be further over than the gang's queue will be, or it could take the nodes back."""
         assert theirs.queue

@@ -70,6 +70,9 @@ class _Fairer(NamedTuple):
     held_after: Amounts
     for_elastic: bool
 
+    def may_take_from(self, queue: QueueNode) -> bool:
+        return True
+
     def allows(self, victim: Member, theirs: Gang) -> bool:
         """Whether the gang's queue would still come first in the tree after the exchange."""
         assert self.gang.queue

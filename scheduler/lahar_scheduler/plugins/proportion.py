@@ -58,6 +58,9 @@ class _OverItsShare:
     def __init__(self, queue: QueueNode, needed: Amounts) -> None:
         self._queue, self._needed = queue, needed
 
+    def may_take_from(self, queue: QueueNode) -> bool:
+        return True
+
     def allows(self, victim: Member, theirs: Gang) -> bool:
         assert theirs.queue
         # Pod slots are no limit on a queue, so the gang's own may be over in them too.

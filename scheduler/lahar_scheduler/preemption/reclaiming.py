@@ -47,7 +47,11 @@ class Reclaiming(Entitlement):
         return self._rule is not None
 
     def _may_lose(self, other: QueueNode) -> bool:
-        return self._is_reclaimable(other) and _borrows(other)
+        return self._is_reclaimable(other) and self._may_be_over(other)
+
+    def _may_be_over(self, other: QueueNode) -> bool:
+        borrows = any(held > other.deserved.get(name, 0) for name, held in other.usage.allocated.items())
+        return borrows and self._rule is not None and self._rule.may_take_from(other)
 
     def _is_reclaimable(self, other: QueueNode) -> bool:
         levels = other.apart_from(self._queue)
@@ -107,7 +111,7 @@ class Insisting(Reclaiming):
         return bool(self._guaranteed) or (self.waives_protections and super()._has_a_claim())
 
     def _may_lose(self, other: QueueNode) -> bool:
-        return self._is_reclaimable(other) and (_borrows(other) or self._owner_against(other) is not None)
+        return self._is_reclaimable(other) and (self._may_be_over(other) or self._owner_against(other) is not None)
 
     def _is_over(self, victim: Member, theirs: Gang) -> bool:
         assert theirs.queue
@@ -132,7 +136,3 @@ class Insisting(Reclaiming):
     def _owner_against(self, other: QueueNode) -> QueueNode | None:
         """An ancestor's guarantee is good only against queues outside it."""
         return next((level for level in self._guaranteed if level not in other.path), None)
-
-
-def _borrows(queue: QueueNode) -> bool:
-    return any(held > queue.deserved.get(name, 0) for name, held in queue.usage.allocated.items())

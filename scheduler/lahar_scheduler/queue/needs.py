@@ -42,8 +42,9 @@ def need_of(handle: Handle, gang: Gang) -> Need | None:
 def _may_outrank_its_own(gang: Gang) -> bool:
     if not gang.usage.allocated.get(PODS):
         return False
-    highest = max(member.priority for member in gang.members.pending)
-    return any(member.state.stays and member.priority < highest for member in gang.members)
+    members = gang.members
+    highest = max(member.priority for member in members.pending)
+    return highest > members.lowest_priority and any(each.state.stays and each.priority < highest for each in members)
 
 
 class Offer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -176,6 +177,7 @@ class Members:
         self.subgroups: dict[tuple[int, tuple[str, ...]], Subgroup] = {}
         self.whole_subgroups: dict[int, int] = defaultdict(int)
         self.minimum = NO_MINIMUM
+        self.lowest_priority = math.inf  # Of all that it ever had.
         self._policies: tuple[SubGroupPolicy, ...] = ()
 
     def __iter__(self) -> Iterator[Member]:
@@ -221,6 +223,7 @@ class Members:
     def add(self, member: Member) -> None:
         self.all[member] = None
         self.size += member.count
+        self.lowest_priority = min(self.lowest_priority, member.priority)
         self._join_subgroup(member)
         self.count(member, 1)
 
@@ -326,6 +329,10 @@ class Gang:
     def begin_new_lifecycle(self) -> None:
         """Its PodGroup has gone. What is known to fit stays true."""
         self.lifecycle = Lifecycle(fit=self.lifecycle.fit)
+
+    def unbound_members(self) -> list[Member]:
+        """Those that are pending or assumed."""
+        return [*self.members.pending, *(member for assumed in self.assumed for member in assumed.members)]
 
     @property
     def spec(self) -> PodGroupSpec:

@@ -13,7 +13,7 @@ from lahar_scheduler.causes import Cause
 from lahar_scheduler.placement.choosing import choose_minimum
 from lahar_scheduler.plan import MarkUnschedulable
 from lahar_scheduler.state.gangs import Gang, Member, requests_of
-from lahar_scheduler.state.pod_states import ASSUMED, NOMINATED, PENDING
+from lahar_scheduler.state.pod_states import PENDING
 
 MARK_AFTER_SECONDS = 1.0
 UNSCHEDULABLE = "Unschedulable"
@@ -97,8 +97,8 @@ class PodConditions:
     def _writes(self, gang: Gang, wait: Wait, asking: set[Member]) -> Iterator[MarkUnschedulable]:
         """A pod is written again only for a new reason or cause, not for new numbers."""
         before, self._written[gang] = self._written.get(gang, {}), {}
-        for member in gang.members:
-            if not member.real or member.state not in (PENDING, NOMINATED, ASSUMED):
+        for member in gang.unbound_members():
+            if not member.real:
                 continue
             reason, message = _condition(wait, asks=member in asking or member.state is not PENDING)
             shown, written = member.pod.condition("PodScheduled"), before.get(member)

@@ -184,6 +184,14 @@ def test_a_search_that_may_take_none_of_many_pods_is_deferred_too():
         assert world.run(node("more")).wait(60).counts["high"] == 1
 
 
+def test_a_queue_within_its_share_is_not_searched_for_victims():
+    small = (gang(f"j{number}", cpu="100m") for number in range(30))
+    world = world_of(GPU_CLUSTER, *(node(name, cpu=9) for name in "abc"), cpu_queue("other"), *small)
+    with counting(Victims, "may_take") as judged:
+        assert world.run(elastic("wide", 5, cpu=5, queue="other")).wait(30).counts["wide"] == 3
+    assert judged.call_count == 0
+
+
 def attempts_when_a_pod_ends(world):
     world.run(job("neighbour", task("w"))).wait(30)
     with counting(attempt.Attempt, "run") as attempts:
