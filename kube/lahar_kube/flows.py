@@ -12,9 +12,11 @@ from lahar_kube.lanes import Lane, Lanes
 
 T = TypeVar("T")
 
-# Until a flow has had one prompt reply, it may have so many requests in flight, and one more for each late reply.
-# A request that hangs keeps a seat in the API server, which finds more seats for others only every ten seconds.
+# Until a flow has had one prompt reply, it may have so many requests in flight.
 INITIAL_WINDOW = 8
+# Isolated flows have so many in flight together, and one more for each reply. A request that hangs keeps a seat in the
+# API server, which has about 56 for service accounts while it is idle, and finds more only every ten seconds.
+_UNANSWERED_WINDOW = 32
 # A job whose pods were refused tries again within this time, and should find its flow still isolated.
 REMEMBERED_SECONDS = 60.0
 
@@ -68,8 +70,9 @@ class Flows(Generic[T]):
     def take_isolated(self, width: int) -> Iterator[tuple[Flow[T], T]]:
         """Isolated flows share `width` fairly. None waits for another, even for one that has more than its share."""
         flows = sorted(self._isolated.values(), key=lambda flow: flow.unanswered)
+        width = min(width, _UNANSWERED_WINDOW + sum(flow.answered for flow in flows))
         for position, flow in enumerate(flows):
-            share = min(flow.unanswered, INITIAL_WINDOW + flow.answered, max(1, width // (len(flows) - position)))
+            share = min(flow.unanswered, max(1, width // (len(flows) - position)))
             width -= share
             while flow.held and flow.in_flight < share:
                 yield self._take(flow.held)

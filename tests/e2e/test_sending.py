@@ -16,7 +16,6 @@ from lahar_kube.client import Client
 from lahar_kube.credentials import Credentials
 from lahar_kube.decoding import convert
 from lahar_kube.errors import ApiError, Outdated
-from lahar_kube.flows import INITIAL_WINDOW
 from lahar_kube.informer import Informer
 from lahar_kube.sending import Sender
 from lahar_kube.store import Store
@@ -251,7 +250,7 @@ def test_namespaces_whose_pod_webhook_hangs_delay_no_other(cluster):
             cluster.create(job("stuck", task("w", 32), namespace=namespace))
         silent.settimeout(20)
         with ExitStack() as held:
-            for _ in range(len(hung) * INITIAL_WINDOW):
+            for _ in range(32):
                 held.enter_context(silent.accept()[0])
             cluster.create(job("free", task("w", 2)))
             cluster.expect_placed("free", 2)

@@ -117,21 +117,23 @@ def test_writes_that_wait_behind_a_hang_use_none_of_a_capped_rate(bench):
     assert bench.seconds_for(creates("good", 100)) == pytest.approx(1, abs=0.05)
 
 
-@pytest.mark.parametrize(("namespace", "each", "round_trips"), [("good", PROMPT, 11), ("bad", 0.5, 13)])
+@pytest.mark.parametrize(("namespace", "each", "round_trips"), [("good", PROMPT, 11), ("bad", 0.5, 12)])
 def test_one_namespace_alone_has_the_whole_window_however_slow_it_is(bench, namespace, each, round_trips):
     bench.seconds = each
     assert bench.seconds_for(creates(namespace, 10 * IN_FLIGHT)) <= (round_trips + 0.01) * each
     assert bench.most == IN_FLIGHT
 
 
-def test_writes_that_hang_take_more_of_the_api_servers_seats_only_as_replies_come(bench):
-    bench.start(creates("bad", 500))
+@pytest.mark.parametrize("namespaces", [1, 2, 4])
+def test_writes_that_hang_take_more_of_the_api_servers_seats_only_as_replies_come(bench, namespaces):
+    for number in range(namespaces):
+        bench.start(creates(f"bad{number}", 500))
     bench.clock.advance(1)
     seats = []
-    for _ in range(5):
+    for _ in range(3):
         seats.append(bench.in_flight)
         bench.clock.advance(bench.seconds)
-    assert seats == [8, 16, 32, 64, 64]
+    assert seats == [32, 64, 64]
 
 
 def test_a_namespace_recovers_and_loses_no_write(bench):
