@@ -436,6 +436,9 @@ spec:
                     failed:
                       type: string
                       description: Indexes whose pod has failed, even if it is gone.
+                    deferred:
+                      type: string
+                      description: Indexes whose pod is due, but for the limit on waiting pods.
                 description: What became of each task's replicas in this attempt.
               version:
                 type: integer

@@ -41,6 +41,7 @@ class TaskRecord(Model, frozen=True):
     created: Annotated[str, doc("Indexes whose pod has been created, as ranges: 0-3,7.")] = ""
     succeeded: Annotated[str, doc("Indexes whose pod has succeeded, even if it is gone.")] = ""
     failed: Annotated[str, doc("Indexes whose pod has failed, even if it is gone.")] = ""
+    deferred: Annotated[str, doc("Indexes whose pod is due, but for the limit on waiting pods.")] = ""
 
 
 class PendingAction(Model, frozen=True):

@@ -47,6 +47,7 @@ class Ledger:
     created: set[int]
     succeeded: set[int]
     failed: set[int]
+    deferred: set[int]  # They would have pods but for the limit, so they await no other task any more.
     pods: dict[int, Pod] = field(default_factory=dict)  # Wanted, and not being deleted.
 
     def has_finished(self, index: int) -> bool:
@@ -83,7 +84,7 @@ class Attempt:
     def forget(self, task: str, indexes: Iterable[int]) -> None:
         """Have these replicas start afresh: their pods go, and nothing is raised for that."""
         ledger, in_order = self.ledgers[task], sorted(indexes)
-        for recorded in (ledger.created, ledger.succeeded, ledger.failed):
+        for recorded in (ledger.created, ledger.succeeded, ledger.failed, ledger.deferred):
             recorded.difference_update(in_order)
         self.doomed += [ledger.pods.pop(index) for index in in_order if index in ledger.pods]
         self._counts = None
@@ -95,6 +96,7 @@ class Attempt:
     def tear_down(self, *, keep_finished: bool) -> None:
         for task, ledger in self.ledgers.items():
             self.forget(task, ledger.created - ledger.succeeded - ledger.failed if keep_finished else ledger.created)
+            ledger.deferred.clear()
 
     def counts(self) -> dict[str, Counter[str]]:
         """Return each task's pods by phase. Finished replicas count even when their pods are gone."""
@@ -104,8 +106,8 @@ class Attempt:
 
     def records(self) -> dict[str, TaskRecord]:
         return {
-            task: TaskRecord(*map(format_indexes, (ledger.created, ledger.succeeded, ledger.failed)))
-            for task, ledger in self.ledgers.items()
+            task: TaskRecord(*map(format_indexes, (each.created, each.succeeded, each.failed, each.deferred)))
+            for task, each in self.ledgers.items()
         }
 
 
@@ -125,9 +127,9 @@ def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, departed: Co
 
     Raise ValueError if the record is malformed.
     """
-    attempt = Attempt({task.name: _read(job.status.task_records.get(task.name)) for task in job.spec.tasks})
     stopped = is_stopped(job.status)
     sizes = {task.name: task.replicas for task in job.spec.tasks}
+    attempt = Attempt({task: _read(job.status.task_records.get(task), size) for task, size in sizes.items()})
     if not stopped:
         for task, ledger in attempt.ledgers.items():
             attempt.forget(task, [index for index in ledger.created if index >= sizes[task]])
@@ -143,6 +145,7 @@ def survey(job: Job, pods: Collection[Pod], group: PodGroup | None, departed: Co
     seen = _sort_in(job, attempt, pods, released)
 
     for task, ledger in attempt.ledgers.items():
+        ledger.deferred -= ledger.created
         for index in sorted(ledger.created - seen[task] - ledger.succeeded - ledger.failed):
             gone = Replica(task, index)
             attempt.evict(gone, last_seen.get(gone))
@@ -159,7 +162,7 @@ def unrecorded(job: Job, departed: Collection[Pod]) -> list[Pod]:
         return []
     sizes = {task.name: task.replicas for task in job.spec.tasks}
     try:
-        ledgers = {task: _read(job.status.task_records.get(task)) for task in sizes}
+        ledgers = {task: _read(job.status.task_records.get(task), size) for task, size in sizes.items()}
     except ValueError:
         return []  # The job is set aside.
     return [
@@ -221,11 +224,12 @@ def _note_end(job: Job, attempt: Attempt, replica: Replica, pod: Pod) -> None:
             attempt.evict(replica, pod)
 
 
-def _read(record: TaskRecord | None) -> Ledger:
+def _read(record: TaskRecord | None, replicas: int) -> Ledger:
     if record is None:
-        return Ledger(set(), set(), set())
+        return Ledger(set(), set(), set(), set())
     succeeded, failed = parse_indexes(record.succeeded), parse_indexes(record.failed)
-    return Ledger(parse_indexes(record.created) | succeeded | failed, succeeded, failed)
+    created = parse_indexes(record.created) | succeeded | failed
+    return Ledger(created, succeeded, failed, parse_indexes(record.deferred, below=replicas))
 
 
 def _replica_of(job: Job, pod_name: str, tasks: Collection[str]) -> Replica | None:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from lahar_api.dependencies import awaited_tasks
 from lahar_api.job import JobSpec
-from lahar_operator.jobs.spare_pods import deferred
 
 Effect = Enum("Effect", "NONE STOP RESTART_ALL RESTART_PART")
 """STOP deletes the unfinished pods, the PodGroup and the plugins' objects. RESTART_ALL deletes finished pods too."""
@@ -33,6 +32,7 @@ ON_ACTION = {(phase, action): (to, effect) for phases, action, to, effect in _AC
 class Facts:
     spec: JobSpec
     by_task: dict[str, Counter[str]]  # Pods by phase.
+    deferred: int  # Spare replicas that would be pending if the limit let them have pods.
     terminating: int
     retry_count: int
     admitted: bool
@@ -43,10 +43,9 @@ class Facts:
     def pods(self) -> Counter[str]:
         return sum(self.by_task.values(), Counter())
 
-    @cached_property
+    @property
     def waiting(self) -> int:
-        """The pending pods, and the spare replicas that would be pending if the limit let them have pods."""
-        return self.pods["Pending"] + sum(deferred(self.spec, lambda name: self.by_task[name].total()).values())
+        return self.pods["Pending"] + self.deferred
 
     @property
     def finished(self) -> int:
@@ -65,7 +64,7 @@ class Facts:
         """Whether all that is left waits, by `dependsOn`, for pods that have failed."""
         if not self.pods["Failed"] or self.pods.total() > self.finished or self.terminating or self.reprieved:
             return False
-        if self.waiting:  # A task that has begun gets the rest of its pods.
+        if self.deferred:
             return False
         succeeded = {name: pods["Succeeded"] for name, pods in self.by_task.items()}
         left = [task for task in self.spec.tasks if self.by_task[task.name].total() < task.replicas]

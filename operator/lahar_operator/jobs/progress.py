@@ -189,6 +189,7 @@ class Progress:
         return Facts(
             self.job.spec,
             self.attempt.counts(),
+            sum(len(ledger.deferred) for ledger in self.attempt.ledgers.values()),
             self.attempt.terminating,
             self.status.retry_count,
             admitted=self.group is not None and self.group.admitted,

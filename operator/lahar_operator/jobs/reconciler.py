@@ -115,6 +115,7 @@ def _keep_going(
         progress.status,
         state=replace(progress.status.state, reason=cause.reason, message=cause.message),
         controlled_resources=plugins.controlled_resources() | supply.controlled_claims(),
+        task_records=progress.attempt.records() if supply.is_limited else progress.status.task_records,
     )
     events = [*progress.events, *reasons.warnings_for(cause, progress, supply)]
     is_new = not job.status.state.phase

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from lahar_api.job import Job
-from lahar_api.job_status import JobStatus, TaskRecord
+from lahar_api.job_status import JobStatus
 from lahar_api.kinds import JOB, JOB_FLOW
 from lahar_kube.changes import After, Change, status_patch
 from lahar_operator.jobs.policies import heeds_unstarted_pods
@@ -37,7 +37,9 @@ def only_reports(job: Job, status: JobStatus) -> bool:
 
 
 def _decisions(status: JobStatus) -> object:
-    records = {task: record for task, record in status.task_records.items() if record != TaskRecord()}
+    # Nothing waits for `deferred` to be stored: a CRD that has not been upgraded yet would drop it.
+    indexes = ((task, (each.created, each.succeeded, each.failed)) for task, each in status.task_records.items())
+    records = {task: record for task, record in indexes if any(record)}
     phase = status.state.phase or "Pending"
     marks = status.version, status.last_command, status.last_release, status.group_unknown
     return phase, records, status.pending_actions, marks

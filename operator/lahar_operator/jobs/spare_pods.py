@@ -4,7 +4,6 @@ Every waiting pod costs writes, and time in each attempt to place its gang. Tens
 all other tenants, and would start no sooner than pods that are made as the earlier ones get nodes.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from lahar_api.job import JobSpec, Task
@@ -35,17 +34,6 @@ def allowances(spec: JobSpec) -> dict[str, Allowance]:
     elastic = [(task, needed) for task in spec.tasks if (needed := most_needed(task)) < task.replicas]
     part = max(1, MAX_WAITING_SPARE_PODS // max(1, len(elastic)))
     return {task.name: Allowance(needed, part) for task, needed in elastic if task.replicas > needed + part}
-
-
-def deferred(spec: JobSpec, made: Callable[[str], int]) -> dict[str, int]:
-    """Return how many pods each limited task that has begun still lacks.
-
-    Without the limit it would have them all by now. So it gets them whatever becomes of the tasks that it awaited.
-    """
-    limited = allowances(spec)
-    return {
-        task.name: task.replicas - pods for task in spec.tasks if task.name in limited and (pods := made(task.name))
-    }
 
 
 def due(task: Task, missing: list[int], ledger: Ledger, allowance: Allowance) -> list[int]:

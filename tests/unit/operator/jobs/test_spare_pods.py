@@ -2,9 +2,16 @@
 
 import pytest
 
+from lahar_api.job import Job
+from lahar_api.job_status import JobStatus, TaskRecord
+from lahar_api.kinds import JOB
+from lahar_api.meta import ObjectMeta
 from lahar_operator.jobs import spare_pods
+from lahar_operator.jobs.recording import commits
 from tests.e2e.support.objects import task
 from tests.unit.operator.jobs.bench import Bench
+
+ENDED = ("Succeeded", "Failed")
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +94,57 @@ def test_the_job_says_why_it_lacks_pods():
     b = Bench(task("w", 12), minAvailable=1, starts=False)
     b.edit_group({"status": {"waiting": {"cause": "Capacity", "message": "no node is free"}}}).settle()
     assert b.state["message"] == "no node is free; further replicas get pods as these get nodes"
+
+
+def run(b, pod):
+    return b.place(n1=pod).start(pod).settle()
+
+
+def after_a_has_started(replicas=12):
+    return run(
+        Bench(task("a", 1), task("b", replicas, dependsOn={"name": ["a"]}), minAvailable=2, starts=False), "j-a-0"
+    )
+
+
+def outcome(b):
+    while left := [name for name, pod in b.pods.items() if pod.get("status", {}).get("phase") not in ENDED]:
+        for name in left:
+            run(b, name).end(name)
+        b.settle()
+    return b.phase, b.status["succeeded"]
+
+
+@pytest.fixture(params=[4, 1000], ids=["limited", "not limited"])
+def _either_way(request, monkeypatch):
+    monkeypatch.setattr(spare_pods, "MAX_WAITING_SPARE_PODS", request.param)
+
+
+@pytest.mark.usefixtures("_either_way")
+class TestTheLimitChangesNoOutcome:
+    def test_a_resumed_job_awaits_its_first_task_again(self):
+        b = run(after_a_has_started(), "j-b-0").end("j-b-0").settle()
+        b.command("AbortJob").settle().command("ResumeJob").settle()
+        assert (b.state["reason"], indexes(b, "b")) == ("WaitingForTask", [0])
+
+    def test_a_replacement_awaits_the_first_task_again(self):
+        b = run(after_a_has_started(), "j-b-0").end("j-a-0", code=1).settle()
+        assert outcome(b.evict("j-b-0").settle()) == ("Failed", 11)
+
+    def test_replicas_that_are_added_await_the_first_task(self):
+        b = after_a_has_started(replicas=2).end("j-a-0", code=1).settle()
+        first, second = b.job["spec"]["tasks"]
+        b.edit(JOB, "j", {"spec": {"tasks": [first, second | {"replicas": 12}]}})
+        assert outcome(b.settle()) == ("Failed", 2)
+
+    def test_an_edit_that_ends_the_limit_strands_no_replica(self):
+        b = after_a_has_started().end("j-a-0", code=1).settle()
+        b.edit(JOB, "j", {"spec": {"minAvailable": 9}})
+        assert outcome(b.settle()) == ("Completed", 12)
+
+
+def test_no_pod_waits_for_the_deferred_replicas_to_be_stored():
+    """A CRD that is older than the operator drops that field."""
+    stored = JobStatus(task_records={"w": TaskRecord(created="0-4")})
+    assert not commits(
+        Job(ObjectMeta("j"), status=stored), JobStatus(task_records={"w": TaskRecord("0-4", deferred="5")})
+    )
