@@ -14,6 +14,7 @@ from lahar_api.meta import Object
 from lahar_kube.client import Client, decode_page, path_of
 from lahar_kube.decoding import decode
 from lahar_kube.errors import ApiError
+from lahar_kube.store import version_of
 from lahar_operator.accounts.ledger import Ledger, day_of
 
 log = logging.getLogger(__name__)
@@ -21,8 +22,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Object)
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-_QUIET_SECONDS = 0.5  # A watch gives no sign that it has caught up, other than a pause.
-_LONGEST_CATCH_UP_SECONDS = 3
+_QUIET_SECONDS = 0.5  # Where nothing happens, a watch gives no sign that it has caught up other than a pause.
+_LONGEST_CATCH_UP_SECONDS = 30
 _ATTEMPTS = 5
 # Only the wording of its refusal tells how far back the API server remembers.
 _OLDEST_VERSION = re.compile(r"too old resource version: \d+ \((\d+)\)")
@@ -61,23 +62,27 @@ async def deleted_since(client: Client, kind: Kind[T], versions: Mapping[str, st
     """
     deleted: dict[str, T] = {}
 
-    async def read(version: str) -> None:
+    async def read_to_the_present(version: str) -> bool:
+        listed = await client.request("GET", path_of(kind), params={"limit": "1"}, accept=_METADATA_ONLY)
+        present = int(decode_page(kind, listed).version)
         async with asyncio.timeout(None) as pause:
             async for events in client.watch(kind, version):
                 for obj in (decode(kind, event.object) for event in events if event.type == "DELETED"):
                     if isinstance(obj, kind.model):
                         deleted[obj.metadata.uid] = obj
+                if events and version_of(decode(kind, events[-1].object)) >= present:
+                    return True  # The informer shows the rest.
                 pause.reschedule(asyncio.get_running_loop().time() + _QUIET_SECONDS)
+        return False
 
     version = versions.get(kind.resource, "")
     with suppress(TimeoutError):
         async with asyncio.timeout(_LONGEST_CATCH_UP_SECONDS):
             for _ in range(_ATTEMPTS if version else 0):
                 try:
-                    await read(version)
+                    if await read_to_the_present(version):
+                        break
                 except ApiError as error:
                     if oldest := _OLDEST_VERSION.search(error.message):
                         version = oldest[1]
-                    elif not error.transient:
-                        break
     return list(deleted.values())
