@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from lahar_scheduler.state.gangs import Gang, Member, Subgroup, pods_in
+from lahar_scheduler.state.gangs import Gang, Member, Subgroup, pods_in, requests_of
 
 
 class Unit(NamedTuple):
@@ -32,6 +32,7 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
         lambda unit: any(roles[member.role] > 0 for member in unit.members),
         lambda unit: pods > 0,
     )
+    filler = None  # The last unit that only the gang's own minimum needed.
     for needed in needs:
         left = []
         for unit in units:
@@ -39,6 +40,7 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
             may_start = unit.completes or not subgroup or subgroup in completed or subgroup.counted >= subgroup.size
             if may_start and needed(unit):
                 chosen += unit.members
+                filler = unit if needed is needs[-1] else None
                 for member in unit.members:
                     roles[member.role] -= member.count
                     pods -= member.count
@@ -48,7 +50,16 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
             else:
                 left.append(unit)
         units = left
+    if filler and filler.subgroup and pods < 0:
+        chosen[-len(filler.members) :] = _or_single_pods(filler, pods_in(filler.members) + pods, units)
     return None if pods > 0 or +roles or +subgroups else chosen
+
+
+def _or_single_pods(unit: Unit, needed: int, others: list[Unit]) -> list[Member]:
+    """A whole subgroup can be more than the minimum needs, and not fit where a few single pods would."""
+    singles, most = [each.members[0] for each in others if each.subgroup is None][:needed], requests_of(unit.members)
+    take_less = all(amount <= most.get(name, 0) for name, amount in requests_of(singles).items())
+    return singles if len(singles) == needed and take_less else unit.members
 
 
 def _choose_single_pods(candidates: list[Member], pods: int, roles: dict[str, int]) -> list[Member] | None:

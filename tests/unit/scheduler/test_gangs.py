@@ -37,6 +37,16 @@ PLACED = {
         {"small": 2},
     ),
     "whole partitions only": (5, job("j", task("w", 6, partitionPolicy=partitions(3, 2, 1))), {"w": 4}),
+    "a single pod makes up the minimum where another partition is too much": (
+        5,
+        job("j", task("a", 4, partitionPolicy=partitions(2, 2, 1)), task("b", 4, minAvailable=2), minAvailable=5),
+        {"a": 2, "b": 3},
+    ),
+    "another partition makes up the minimum where a single pod is larger": (
+        10,
+        job("j", task("a", 4, partitionPolicy=partitions(2, 2, 1)), task("b", 4, 3, minAvailable=2), minAvailable=5),
+        {"a": 4, "b": 2},
+    ),
     "no partition if the least number does not fit": (
         3,
         job("j", task("w", 6, partitionPolicy=partitions(3, 2, 2))),
