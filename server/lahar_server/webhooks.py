@@ -13,6 +13,9 @@ from lahar_webhooks.options import Options
 from lahar_webhooks.registration import SERVICE_NAME, Service, Url
 from lahar_webhooks.server import serve
 
+# The API server does not repeat a review whose connection was closed under it. So busy ones are first told to close.
+_DRAIN_SECONDS = 1
+
 
 async def run_webhooks(launch: Launch, options: Options, *, url: str, certificate_secret: str) -> None:
     stop = asyncio.Event()
@@ -29,11 +32,22 @@ async def run_webhooks(launch: Launch, options: Options, *, url: str, certificat
 
         async def admit() -> None:
             certificate = await keeper.first_certificate()
-            admission = serve(client, certificate, host=launch.host, port=launch.webhook_port, options=options)
+            admission = serve(
+                client,
+                certificate,
+                host=launch.host,
+                port=launch.webhook_port,
+                options=options,
+                is_stopping=stop.is_set,
+            )
             with naming_port("--webhook-port", launch.webhook_port):
                 async with admission as context:
                     await keeper.keep(context)
 
+        async def drain() -> None:
+            await stop.wait()
+            await asyncio.sleep(_DRAIN_SECONDS)
+
         with naming_port("--http-port", launch.http_port):
             async with serve_probes(launch.host, launch.http_port, unready=unready, unhealthy=list):
-                await race(admit(), stop.wait())
+                await race(admit(), drain())

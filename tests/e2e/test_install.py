@@ -3,6 +3,7 @@
 import base64
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -43,6 +44,21 @@ def expect_renewal_to_fail_no_request(cluster, balancer):
     assert stored().not_valid_after_utc > first.not_valid_after_utc
 
 
+def expect_a_replica_to_stop_without_failing_a_request(cluster, balancer, ports):
+    def admit():
+        assert cluster.create(queue("probe"), dryRun="All")["spec"]["parent"] == "root"
+
+    balancer.send_to(ports[0])
+    balancer.hang_up()
+    admit()
+    balancer.send_to(ports[1])
+    with ThreadPoolExecutor() as pool:
+        stopping = pool.submit(cluster.sandbox.processes.stop, REPLICAS[0], signal.SIGTERM)
+        while not stopping.done():
+            admit()
+    assert stopping.result() == 0
+
+
 def expect_lease_to_have_its_own_priority_level(cluster):
     """The webhooks elect nobody, so it is the operator's requests that the API server counts here."""
     counter = 'dispatched_requests_total{flow_schema="lahar-leader-election",priority_level="leader-election"}'
@@ -63,7 +79,8 @@ def test_install_renew_and_uninstall(empty):
     cluster.kubectl("delete", "crd", "reservations.lahar.sh")  # As after `helm upgrade` from a release without it.
     listener, flags = service_listener(cluster)
     with listener:
-        balancer = Balancer(listener, [start_container(cluster, "webhooks", name, *flags) for name in REPLICAS])
+        ports = [start_container(cluster, "webhooks", name, *flags) for name in REPLICAS]
+        balancer = Balancer(listener, ports)
         start_container(cluster, "operator", "lahar-operator", "--log-format=json")
         for name in (*REPLICAS, "lahar-operator"):
             eventually(lambda name=name: fetch(cluster, "/readyz", name), name, equals=(200, "ok\n"), seconds=60)
@@ -85,6 +102,8 @@ def test_install_renew_and_uninstall(empty):
         nodes = "get", "reservation", "later", "--output=jsonpath={.status.nodes}"
         eventually(lambda: cluster.kubectl(*nodes).stdout, "the new CRD is found", equals='["n"]', seconds=30)
 
+        expect_a_replica_to_stop_without_failing_a_request(cluster, balancer, ports)
+
         log = sandbox.processes.log("lahar-operator").read_text()
         told = [(line.get("object"), line.get("decision")) for line in map(json.loads, log.splitlines())]
         assert ("team/train", "Running") in told
@@ -94,7 +113,7 @@ def test_install_renew_and_uninstall(empty):
         pods = cluster.uids()
         ours = "--selector=app.kubernetes.io/name=lahar"
         cluster.kubectl("delete", f"--namespace={NAMESPACE}", "-f", FILE, ours, "--wait=false")
-        assert [sandbox.processes.stop(name, signal.SIGTERM) for name in (*REPLICAS, "lahar-operator")] == [0, 0, 0]
+        assert [sandbox.processes.stop(name, signal.SIGTERM) for name in (REPLICAS[1], "lahar-operator")] == [0, 0]
 
     assert cluster.items("MutatingWebhookConfiguration") == cluster.items("ValidatingWebhookConfiguration") == []
     assert (cluster.phase("train"), cluster.uids()) == ("Running", pods)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import ssl
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -42,13 +42,29 @@ _reviews = msgspec.json.Decoder(Review)
 
 @asynccontextmanager
 async def serve(
-    client: Client, certificate: Certificate, *, host: str, port: int, options: Options
+    client: Client,
+    certificate: Certificate,
+    *,
+    host: str,
+    port: int,
+    options: Options,
+    is_stopping: Callable[[], bool] = lambda: False,
 ) -> AsyncIterator[ssl.SSLContext]:
-    """Answer reviews while the block runs. A renewed certificate can be loaded into the context that it gets."""
+    """Answer reviews while the block runs. A renewed certificate can be loaded into the context that it gets.
+
+    While it `is_stopping`, each answer is the last on its connection.
+    """
     admission, pacer = Admission(client, options), Pacer()
+
+    async def respond(webhook: Webhook, http: web.Request) -> web.Response:
+        response = await _respond(admission, pacer, webhook, http)
+        if is_stopping():
+            response.force_close()
+        return response
+
     application = web.Application(client_max_size=MAX_REVIEW_BYTES)
     for path, webhook in {each.path: each for each in webhooks(_EVERYTHING)}.items():
-        application.router.add_post(path, partial(_respond, admission, pacer, webhook))
+        application.router.add_post(path, partial(respond, webhook))
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     certificate.load_into(context)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=TIMEOUT_SECONDS)

@@ -12,6 +12,10 @@ class Balancer:
         self._open = []
         threading.Thread(target=self._accept, daemon=True).start()
 
+    def send_to(self, *ports):
+        """As with a Service's endpoints, the connections that are open stay where they are."""
+        self._ports = itertools.cycle(ports)
+
     def hang_up(self):
         """End the open connections and wait until the caller has seen it, so that its next call shakes hands anew."""
         while self._open:
