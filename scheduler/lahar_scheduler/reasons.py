@@ -61,7 +61,7 @@ class Reasons:
             if gang.assumed or any(member.real for member in gang.members.pending):
                 changes.requeue_at(gang, due)
             return []
-        marks, asks_less = self._conditions.mark(gang, in_order(self._handle, gang, gang.members.pending))
+        marks, asks_less = self._conditions.mark(gang, lambda: in_order(self._handle, gang, gang.members.pending))
         if asks_less:
             changes.outdate_reasons()
         return [*marks]

@@ -4,7 +4,7 @@ An autoscaler buys nodes for the pods whose reason is `Unschedulable`, and for n
 gang's whole minimum or to none of it, and to no more pods than their queue may hold.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from lahar_api.podgroup import Wait
@@ -43,21 +43,22 @@ class PodConditions:
         self._written.pop(gang, None)
         return bool(self._withdraw(gang))
 
-    def mark(self, gang: Gang, pending: list[Member]) -> tuple[list[MarkUnschedulable], bool]:
-        """Return the writes, and whether other gangs may now ask for more. `pending` is in the order of placement."""
+    def mark(self, gang: Gang, in_order: Callable[[], list[Member]]) -> tuple[list[MarkUnschedulable], bool]:
+        """Return the writes, and whether other gangs may now ask for more. `in_order` sorts the pending members."""
         before, wait = self._withdraw(gang), gang.waiting.reason
         if wait is None or (gang.job and wait.cause in (Cause.MISSING_PODS, Cause.MISSING_TASK_PODS)):
             return [], bool(before)
         helps = wait.cause not in (*_NODES_DO_NOT_HELP, Cause.WRITE_REFUSED)
-        asking = self._ask(gang, pending) if helps else set()
+        asking = self._ask(gang, in_order) if helps else set()
         after = self._demands[gang].amounts if gang in self._demands else {}
         return list(self._writes(gang, wait, asking)), any(after.get(name, 0) < n for name, n in before.items())
 
-    def _ask(self, gang: Gang, pending: list[Member]) -> set[Member]:
+    def _ask(self, gang: Gang, in_order: Callable[[], list[Member]]) -> set[Member]:
         """Return the pending members that the capabilities allow, and count them as asked for."""
         limited = [level for level in gang.queue.path if level.capability] if gang.queue else []
-        if not limited or not any(member.real for member in pending):
-            return set(pending)
+        if not limited or not any(member.real for member in gang.members.pending):
+            return set(gang.members.pending)
+        pending = in_order()
         left: Amounts = {}
         for level in limited:
             used = sum_of((level.usage.allocated, self._demand_by_queue.get(level.name, {})))
@@ -97,12 +98,14 @@ class PodConditions:
     def _writes(self, gang: Gang, wait: Wait, asking: set[Member]) -> Iterator[MarkUnschedulable]:
         """A pod is written again only for a new reason or cause, not for new numbers."""
         before, self._written[gang] = self._written.get(gang, {}), {}
+        asks, asks_not = _condition(wait, asks=True), _condition(wait, asks=False)
         for member in gang.unbound_members():
             if not member.real:
                 continue
-            reason, message = _condition(wait, asks=member in asking or member.state is not PENDING)
-            shown, written = member.pod.condition("PodScheduled"), before.get(member)
-            if written != (reason, wait.cause) and not (written is None and shown and shown.reason == reason):
+            reason, message = asks if member in asking or member.state is not PENDING else asks_not
+            written = before.get(member)
+            shown = None if written else member.pod.condition("PodScheduled")
+            if written != (reason, wait.cause) and not (shown and shown.reason == reason):
                 yield MarkUnschedulable(member.pod, reason, message)
             self._written[gang][member] = reason, wait.cause
 
