@@ -10,6 +10,7 @@ from lahar_api.podgroup import Wait
 from lahar_api.quantities import Amounts
 from lahar_scheduler.causes import Cause, Failure
 from lahar_scheduler.framework.handle import Handle
+from lahar_scheduler.placement.choosing import smaller_minimum
 from lahar_scheduler.placement.fit import View
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.preemption.attempt import place_by_evicting
@@ -65,7 +66,10 @@ def allocate(
                 transaction.undo(mark)
         return failure or Allocation(members)
 
-    outcome = _in_any_form(handle, gang, limits, lambda own: _first_that_works(candidates, choose, partial(place, own)))
+    def attempt(limits: list[Limit]) -> Allocation | Failure | None:
+        return _first_that_works(gang, candidates, choose, partial(place, limits))
+
+    outcome = _in_any_form(handle, gang, limits, attempt)
     if fallback and isinstance(outcome, Failure) and outcome in limited:
         return replace(outcome, explain=partial(_with_fallback, outcome, fallback[0]))
     return outcome
@@ -81,13 +85,16 @@ def allocate_by_evicting(
     *,
     elastic: bool,
 ) -> Allocation | None:
-    """Try the first choice and then, as its pods may be ones that no victim helps, one without each signature."""
+    """Try the first choice and then, as its pods may be ones that no victim helps, one without each signature.
+
+    A smaller minimum goes before them all, because it needs fewer victims.
+    """
 
     def attempt(limits: list[Limit]) -> Allocation | None:
         first = choose(candidates) or []
         signatures = list(dict.fromkeys(member.signature for member in first))[:_MOST_LEFT_OUT]
         others = (choose([each for each in candidates if each.signature is not signature]) for signature in signatures)
-        for members in filter(None, chain([first], others)):
+        for members in filter(None, chain([smaller_minimum(gang, first, candidates), first], others)):
             mark, asked = transaction.mark(), _asked_with_devices(members)
             if (victims := place_by_evicting(handle, transaction, gang, members, limits, elastic=elastic)) is not None:
                 if not (asked and _reclaims_too_much(gang, members, asked, victims)):
@@ -141,7 +148,7 @@ def _in_any_form(handle: Handle, gang: Gang, limits: list[Limit], attempt: Calla
 
 
 def _first_that_works(
-    candidates: list[Member], choose: Choice, place: Callable[[list[Member]], Allocation | Failure]
+    gang: Gang, candidates: list[Member], choose: Choice, place: Callable[[list[Member]], Allocation | Failure]
 ) -> Allocation | Failure | None:
     """After a failure, choose again without the culprits: other pods may make up the minimum."""
     first_failure = None
@@ -149,6 +156,8 @@ def _first_that_works(
         outcome = place(members)
         if isinstance(outcome, Allocation):
             return outcome
+        if (smaller := smaller_minimum(gang, members, candidates)) and isinstance(other := place(smaller), Allocation):
+            return other
         first_failure = first_failure or outcome
         culprits = set(outcome.culprits or members)
         signatures = {member.signature for member in culprits} if outcome.rules_out_signature else set()

@@ -12,7 +12,7 @@ from lahar_scheduler.causes import Failure, waiting_for
 from lahar_scheduler.consolidation.action import Consolidation
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.obstacles import obstacle, too_few_pods
-from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum
+from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum, smaller_minimum
 from lahar_scheduler.placement.diagnosis import never_fits
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
@@ -171,7 +171,8 @@ class Attempt:
         samples = {member.signature: member for member in candidates}
         possible = {key for key, one in samples.items() if len(samples) > 1 and not never_fits(handle, [one])}
         other = choose_minimum(gang, [member for member in candidates if member.signature in possible])
-        return None if other and not never_fits(handle, other) else why
+        others = other, smaller_minimum(gang, minimum, candidates)
+        return None if any(each and not never_fits(handle, each) for each in others) else why
 
     def _find_minimum(self, candidates: list[Member]) -> Failure | None:
         gang = self.gang

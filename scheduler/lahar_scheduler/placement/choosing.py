@@ -32,7 +32,6 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
         lambda unit: any(roles[member.role] > 0 for member in unit.members),
         lambda unit: pods > 0,
     )
-    filler = None  # The last unit that only the gang's own minimum needed.
     for needed in needs:
         left = []
         for unit in units:
@@ -40,7 +39,6 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
             may_start = unit.completes or not subgroup or subgroup in completed or subgroup.counted >= subgroup.size
             if may_start and needed(unit):
                 chosen += unit.members
-                filler = unit if needed is needs[-1] else None
                 for member in unit.members:
                     roles[member.role] -= member.count
                     pods -= member.count
@@ -50,16 +48,21 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
             else:
                 left.append(unit)
         units = left
-    if filler and filler.subgroup and pods < 0:
-        chosen[-len(filler.members) :] = _or_single_pods(filler, pods_in(filler.members) + pods, units)
     return None if pods > 0 or +roles or +subgroups else chosen
 
 
-def _or_single_pods(unit: Unit, needed: int, others: list[Unit]) -> list[Member]:
-    """A whole subgroup can be more than the minimum needs, and not fit where a few single pods would."""
-    singles, most = [each.members[0] for each in others if each.subgroup is None][:needed], requests_of(unit.members)
-    take_less = all(amount <= most.get(name, 0) for name, amount in requests_of(singles).items())
-    return singles if len(singles) == needed and take_less else unit.members
+def smaller_minimum(gang: Gang, chosen: list[Member], candidates: list[Member]) -> list[Member] | None:
+    """Return the choice with single pods in place of its last subgroup, if they are enough and ask for no more.
+
+    A whole subgroup can be more than the minimum needs, and not fit where a few single pods would.
+    """
+    last, lacking = chosen and chosen[-1].subgroup, gang.members.minimum.pods - gang.members.counted
+    if not last or gang.ready or pods_in(chosen) <= lacking:
+        return None
+    kept = [each for each in chosen if each.subgroup is not last]
+    other = choose_minimum(gang, list(dict.fromkeys(kept + [each for each in candidates if each.subgroup is None])))
+    most = requests_of(chosen)
+    return other if all(amount <= most.get(name, 0) for name, amount in requests_of(other or ()).items()) else None
 
 
 def _choose_single_pods(candidates: list[Member], pods: int, roles: dict[str, int]) -> list[Member] | None:

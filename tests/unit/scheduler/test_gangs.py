@@ -47,6 +47,16 @@ PLACED = {
         job("j", task("a", 4, partitionPolicy=partitions(2, 2, 1)), task("b", 4, 3, minAvailable=2), minAvailable=5),
         {"a": 4, "b": 2},
     ),
+    "a partition that fits goes before single pods of a lower priority": (
+        6,
+        job(
+            "j",
+            task("a", 4, pod=HIGH, partitionPolicy=partitions(2, 2, 1)),
+            task("b", 4, minAvailable=2),
+            minAvailable=5,
+        ),
+        {"a": 4, "b": 2},
+    ),
     "no partition if the least number does not fit": (
         3,
         job("j", task("w", 6, partitionPolicy=partitions(3, 2, 2))),
@@ -65,6 +75,19 @@ PLACED = {
 @pytest.mark.parametrize(("cpus", "given", "placed"), PLACED.values(), ids=PLACED)
 def test_what_is_placed(cpus, given, placed):
     assert roles(World(priority_class("high", 9), node("n", cpu=cpus), given).run()) == placed
+
+
+@pytest.mark.parametrize(
+    ("cpus_for_b", "placed", "spared"), [(2, {"a": 4, "b": 2}, 1), (3, {"a": 2, "b": 3}, 3)], ids=["partition", "pod"]
+)
+def test_a_gang_preempts_for_a_further_partition_only_if_no_single_pod_will_do(cpus_for_b, placed, spared):
+    conf = scheduler_conf("enqueue, allocate, preempt, backfill", ["priority", "gang"], ["predicates"])
+    on_a, on_b = ({"nodeSelector": {"pool": pool}} for pool in "ab")
+    nodes = node("a", cpu=5, labels={"pool": "a"}), node("b", cpu=cpus_for_b, labels={"pool": "b"})
+    world = World(priority_class("high", 9), *nodes, job("low", task("w", 5, pod=on_a), minAvailable=1), conf=conf)
+    a, b = task("a", 4, pod=on_a, partitionPolicy=partitions(2, 2, 1)), task("b", 4, pod=on_b, minAvailable=2)
+    world.run().run(job("j", a, b, minAvailable=5, **HIGH)).wait(30)
+    assert (roles(world), world.counts["low"]) == (placed, spared)
 
 
 def test_without_the_gang_plugin_pods_start_one_by_one():
