@@ -14,8 +14,8 @@ T = TypeVar("T")
 
 # Until a flow has had one prompt reply, it may have so many requests in flight.
 INITIAL_WINDOW = 8
-# Isolated flows have so many in flight together, and one more for each reply. A request that hangs keeps a seat in the
-# API server, which has about 56 for service accounts while it is idle, and finds more only every ten seconds.
+# Isolated flows have so many in flight together, and each one more for each reply that it gets. A request that hangs
+# keeps a seat in the API server, which has about 56 for service accounts while idle, and finds more every ten seconds.
 _UNANSWERED_WINDOW = 32
 # A job whose pods were refused tries again within this time, and should find its flow still isolated.
 REMEMBERED_SECONDS = 60.0
@@ -25,7 +25,7 @@ REMEMBERED_SECONDS = 60.0
 class Flow(Generic[T]):
     key: Hashable
     unanswered: int = 0  # Queued or in flight.
-    answered: int = 0
+    answered: int = 0  # Since it was isolated.
     in_flight: int = 0
     overdue: int = 0
     proven: bool = False
@@ -70,15 +70,18 @@ class Flows(Generic[T]):
     def take_isolated(self, width: int) -> Iterator[tuple[Flow[T], T]]:
         """Isolated flows share `width` fairly. None waits for another, even for one that has more than its share."""
         flows = sorted(self._isolated.values(), key=lambda flow: flow.unanswered)
-        width = min(width, _UNANSWERED_WINDOW + sum(flow.answered for flow in flows))
+        on_trust = _UNANSWERED_WINDOW
         for position, flow in enumerate(flows):
-            share = min(flow.unanswered, max(1, width // (len(flows) - position)))
-            width -= share
+            left = len(flows) - position
+            trusted = min(flow.unanswered, max(1, on_trust // left))
+            share = min(flow.unanswered, max(1, width // left), trusted + flow.answered)
+            on_trust, width = on_trust - trusted, width - share
             while flow.held and flow.in_flight < share:
                 yield self._take(flow.held)
 
     def isolate(self, flow: Flow[T]) -> None:
-        flow.isolated, flow.proven = True, False
+        if not flow.isolated:
+            flow.isolated, flow.proven, flow.answered = True, False, 0
         self._isolated[flow.key] = flow
 
     def finish(self, flow: Flow[T], now: float, *, prompt: bool) -> None:

@@ -11,6 +11,7 @@ from lahar_api.meta import ObjectMeta
 from lahar_api.pod import Pod
 from lahar_kube.changes import BindPod, Create, Delete, Patch, namespace_of
 from lahar_kube.errors import NO_REPLY, ApiError, Outdated
+from lahar_kube.flows import Flows
 from lahar_kube.lanes import Lane
 from lahar_kube.store import Store
 from lahar_kube.writer import IN_FLIGHT, ISOLATED_IN_FLIGHT, OVERDUE_SECONDS, QUOTA_CONFLICT_ATTEMPTS, Writer
@@ -134,6 +135,18 @@ def test_writes_that_hang_take_more_of_the_api_servers_seats_only_as_replies_com
         seats.append(bench.in_flight)
         bench.clock.advance(bench.seconds)
     assert seats == [32, 64, 64]
+
+
+def test_one_late_reply_to_a_healthy_flow_gives_no_seats_to_one_that_hangs():
+    flows = Flows()
+    flows.add("hung", Lane.NORMAL, range(500), 0)
+    hung, _ = flows.take_shared()
+    flows.isolate(hung)
+    flows.add("healthy", Lane.NORMAL, range(41), 0)
+    for _ in range(40):
+        flows.finish(flows.take_shared()[0], 0, prompt=True)
+    flows.isolate(flows.take_shared()[0])
+    assert [flow.key for flow, _ in flows.take_isolated(64)] == ["hung"] * 30
 
 
 def test_a_namespace_recovers_and_loses_no_write(bench):
