@@ -61,10 +61,13 @@ async def deleted_since(client: Client, kind: Kind[T], versions: Mapping[str, st
     It remembers about a minute at least, which is enough for a failover, but nothing from before its own start.
     """
     deleted: dict[str, T] = {}
+    present = 0
 
     async def read_to_the_present(version: str) -> bool:
-        listed = await client.request("GET", path_of(kind), params={"limit": "1"}, accept=_METADATA_ONLY)
-        present = int(decode_page(kind, listed).version)
+        nonlocal present
+        if not present:  # Only once: during another list, a busy API server would forget its oldest version too.
+            listed = await client.request("GET", path_of(kind), params={"limit": "1"}, accept=_METADATA_ONLY)
+            present = int(decode_page(kind, listed).version)
         async with asyncio.timeout(None) as pause:
             async for events in client.watch(kind, version):
                 for obj in (decode(kind, event.object) for event in events if event.type == "DELETED"):

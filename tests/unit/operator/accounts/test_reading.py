@@ -10,20 +10,21 @@ from lahar_operator.accounts.reading import deleted_since
 
 
 class RestartedServer:
-    """It remembers what has happened since version 20, and refuses an older one as the watch cache does.
+    """It refuses a version that it has forgotten, as the watch cache does, and forgets one more during each list.
 
-    It is at version 23. A pod is deleted at each version, until `last`.
+    It is at version 23. A pod is deleted at each version from 21 to `last`.
     """
 
     def __init__(self, last, *errors):
-        self._last, self._errors = last, list(errors)
+        self._oldest, self._last, self._errors = 19, last, list(errors)
 
     async def request(self, *_, **__):
+        self._oldest += 1
         return b'{"metadata": {"resourceVersion": "23"}}'
 
     async def watch(self, kind, version):
-        if int(version) < 20:
-            raise ApiError(410, "Expired", f"too old resource version: {version} (20)")
+        if int(version) < self._oldest:
+            raise ApiError(410, "Expired", f"too old resource version: {version} ({self._oldest})")
         for number in range(21, self._last + 1):
             meta = {"name": f"p{number}", "uid": str(number), "resourceVersion": str(number)}
             yield (SimpleNamespace(type="DELETED", object=msgspec.Raw(msgspec.json.encode({"metadata": meta}))),)
