@@ -126,17 +126,22 @@ class Supply:
         job, tasks = self.job, {task.name: task for task in self.job.spec.tasks}
         missing: list[Replica] = []
         allowances = spare_pods.allowances(job.spec)
+        is_refused = any(isinstance(each.change, Create) and each.change.kind is POD for each in self.context.refusals)
         for task in job.spec.tasks:
             ledger, allowance = self.attempt.ledgers[task.name], allowances.get(task.name)
             indexes = sorted(set(range(task.replicas)) - ledger.created)
-            if len(indexes) > len(ledger.deferred) and not self._may_start(task, tasks):
+            awaits = len(indexes) > len(ledger.deferred) and not self._may_start(task, tasks)
+            if awaits:
                 indexes = sorted(ledger.deferred)
             due = spare_pods.due(task, indexes, ledger, allowance) if allowance else indexes
             # No run makes more than these, and the one beyond them shows that some are left.
             missing += (Replica(task.name, index) for index in due[: MOST_STARTED_DIRECTLY + 1])
             if len(due) < len(indexes):
                 self.is_limited = True
-                ledger.deferred |= set(indexes).difference(due)
+                if is_refused and not awaits:  # Without the limit, they would have no pods either.
+                    ledger.deferred.clear()
+                else:
+                    ledger.deferred |= set(indexes).difference(due)
         # If a quota cannot take all, it should take the gang's minimum.
         missing.sort(key=lambda replica: (replica.number >= gang[replica.task], replica.number))
         lacking = sum(index < gang[name] for name, index in missing) if self.start_directly else 0

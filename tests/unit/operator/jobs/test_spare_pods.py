@@ -4,8 +4,9 @@ import pytest
 
 from lahar_api.job import Job
 from lahar_api.job_status import JobStatus, TaskRecord
-from lahar_api.kinds import JOB
+from lahar_api.kinds import JOB, POD
 from lahar_api.meta import ObjectMeta
+from lahar_kube.changes import Create
 from lahar_operator.jobs import spare_pods
 from lahar_operator.jobs.recording import commits
 from tests.e2e.support.objects import task
@@ -135,6 +136,17 @@ class TestTheLimitChangesNoOutcome:
         first, second = b.job["spec"]["tasks"]
         b.edit(JOB, "j", {"spec": {"tasks": [first, second | {"replicas": 12}]}})
         assert outcome(b.settle()) == ("Failed", 2)
+
+    def test_replicas_that_a_quota_refuses_await_the_first_task(self):
+        def quota(change):
+            is_over = isinstance(change, Create) and change.kind is POD and len(b.pods) > 2
+            return "exceeded quota" if is_over else None
+
+        b = Bench(task("a", 1), task("b", 12, dependsOn={"name": ["a"]}), minAvailable=2, starts=False)
+        b.refuse = quota
+        run(b, "j-a-0").settle(1).settle(1).end("j-a-0", code=1).settle(1)
+        b.refuse = lambda _: None
+        assert outcome(b.settle(1)) == ("Failed", 2)
 
     def test_an_edit_that_ends_the_limit_strands_no_replica(self):
         b = after_a_has_started().end("j-a-0", code=1).settle()
