@@ -221,7 +221,7 @@ class Client:
 
     async def watch(
         self, kind: Kind[Object], version: str, *, namespace: str = "", labels: str = "", seconds: int = 0
-    ) -> AsyncIterator[tuple[WatchEvent, ...]]:
+    ) -> AsyncGenerator[tuple[WatchEvent, ...], None]:
         """Yield the events after `version` as they arrive, until the server ends the watch. 410 means: list again.
 
         It lasts some minutes, or so many `seconds`. Then a connection that stays silent much longer counts as dead.
@@ -247,7 +247,7 @@ class Client:
                 if events and events[-1].type == "ERROR":
                     raise _refusal(500, bytes(events[-1].object))
 
-    async def stream(self, path: str, params: Mapping[str, str]) -> AsyncIterator[bytes]:
+    async def stream(self, path: str, params: Mapping[str, str]) -> AsyncGenerator[bytes, None]:
         """Yield a body, such as a log, as it arrives and for as long as it takes."""
         async with self._open("GET", path, None, params, JSON, STREAM_TIMEOUT) as response:
             async for chunk in response.content.iter_any():

@@ -53,16 +53,22 @@ class RepeatFilter(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING or record.name.partition(".")[0] != "kopf":
             return True
-        message = record.getMessage()
-        if message.endswith("is cancelled. Will escalate."):
-            return False  # That is how a standby, which waits in its login, stops.
         # Kopf's messages begin with what happened, and go on with the particulars.
-        sort = re.sub(r"\d+", "", message)[:30]
+        sort = re.sub(r"\d+", "", record.getMessage())[:30]
         self._logged_at = {each: at for each, at in self._logged_at.items() if record.created - at < REPEAT_SECONDS}
         if sort in self._logged_at:
             return False
         self._logged_at[sort] = record.created
         return True
+
+
+def is_no_false_alarm(record: logging.LogRecord) -> bool:
+    """Kopf can cause two errors in the log when it stops as it should."""
+    if record.name == "asyncio":
+        # A watcher that is cancelled between two events leaves nested generators, which Python closes in any order.
+        return "closing of asynchronous generator <async_generator object infinite_watch" not in record.getMessage()
+    # That is how a standby, which waits in its login, stops.
+    return not (record.name.startswith("kopf.") and record.getMessage().endswith("is cancelled. Will escalate."))
 
 
 def _limit_logging() -> None:
@@ -71,4 +77,5 @@ def _limit_logging() -> None:
         logging.getLogger("kopf").setLevel(logging.WARNING)  # Below that, it has a line for every event.
     for handler in root.handlers:
         if not any(isinstance(each, RepeatFilter) for each in handler.filters):
+            handler.addFilter(is_no_false_alarm)
             handler.addFilter(RepeatFilter())

@@ -115,11 +115,12 @@ async def _copy(connection: Connection, source: Source, request: LogRequest, wri
     }
     label, rest, whole = f"[{source.label}] ".encode(), b"", True
     try:
-        async for chunk in connection.client.stream(f"{path_of(POD, source.key)}/log", params):
-            *lines, rest = (rest + chunk).split(b"\n")
-            if len(rest) > _LONGEST_LINE:
-                lines, rest = [*lines, rest], b""
-            await write([label + line for line in lines])
+        async with aclosing(connection.client.stream(f"{path_of(POD, source.key)}/log", params)) as chunks:
+            async for chunk in chunks:
+                *lines, rest = (rest + chunk).split(b"\n")
+                if len(rest) > _LONGEST_LINE:
+                    lines, rest = [*lines, rest], b""
+                await write([label + line for line in lines])
     except ApiError as error:
         if error.status in (401, 403):
             raise

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from datetime import date
 from typing import TypeVar
 
@@ -68,8 +68,8 @@ async def deleted_since(client: Client, kind: Kind[T], versions: Mapping[str, st
         if not present:  # Only once: during another list, a busy API server would forget its oldest version too.
             listed = await client.request("GET", path_of(kind), params={"limit": "1"}, accept=_METADATA_ONLY)
             present = int(decode_page(kind, listed).version)
-        async with asyncio.timeout(None) as pause:
-            async for events in client.watch(kind, version):
+        async with asyncio.timeout(None) as pause, aclosing(client.watch(kind, version)) as watch:
+            async for events in watch:
                 for obj in (decode(kind, event.object) for event in events if event.type == "DELETED"):
                     if isinstance(obj, kind.model):
                         deleted[obj.metadata.uid] = obj
