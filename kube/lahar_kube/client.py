@@ -301,7 +301,9 @@ class Client:
 
 
 def why_no_reply(error: Exception) -> str:
-    """aiohttp's own words for a failed connection include the address of an SSLContext in memory."""
+    """aiohttp's own words name its classes, and the address of an SSLContext in memory."""
+    if isinstance(error, aiohttp.ClientPayloadError):
+        return "the connection was closed"
     if not isinstance(error, aiohttp.ClientConnectorError):
         return str(error) or "it did not answer in time"
     cause = error.certificate_error if isinstance(error, aiohttp.ClientConnectorCertificateError) else error.os_error

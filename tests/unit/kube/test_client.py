@@ -15,10 +15,10 @@ from lahar_webhooks.certificates import issue_certificate
 pytestmark = pytest.mark.parametrize("busy", [False, True])
 
 
-async def failure_at(port, folder, busy):
+async def failure_at(port, folder, busy, scheme="https"):
     kubeconfig = {
         "current-context": "c",
-        "clusters": [{"name": "c", "cluster": {"server": f"https://127.0.0.1:{port}"}}],
+        "clusters": [{"name": "c", "cluster": {"server": f"{scheme}://127.0.0.1:{port}"}}],
         "users": [{"name": "c", "user": {"token": "t"}}],
         "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}],
     }
@@ -47,3 +47,16 @@ def test_a_certificate_that_is_not_trusted_is_named(tmp_path, busy):
     message = asyncio.run(against_a_stranger())
     assert "certificate verify failed" in message
     assert "SSLContext" not in message
+
+
+def test_a_reply_that_breaks_off_is_named_in_plain_words(tmp_path, busy):
+    async def break_off(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n{\r\n")
+        writer.close()
+
+    async def ask():
+        async with await asyncio.start_server(break_off, "127.0.0.1", 0) as server:
+            return await failure_at(server.sockets[0].getsockname()[1], tmp_path, busy, "http")
+
+    assert asyncio.run(ask()).endswith(": the connection was closed")
