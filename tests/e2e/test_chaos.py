@@ -126,18 +126,22 @@ def expect_right_ends(storm, cases):
 
 
 def expect_right_accounts(storm, record):
+    # An API server that restarts forgets which pods were deleted. If the leader is lost too, nobody knows of them.
+    may_lack = sum((record.cpu_seconds_by_queue(*span) for span in storm.unwritten_at_restarts), Counter())
+
     def both():
         storm.keep_lahar_running()
         rows = call("lahar", "usage", "--by=queue", "-o", "json", "--kubeconfig", storm.sandbox.kubeconfig).json
-        return {row["queue"]: round(row["cpu"] * 3600) for row in rows}, record.cpu_seconds_by_queue()
+        return Counter({row["queue"]: round(row["cpu"] * 3600) for row in rows}), record.cpu_seconds_by_queue()
 
     def excess_error():
         counted, seen = both()
-        error = sum(abs(counted.get(name, 0) - seen[name]) for name in {*counted, *seen})
-        return None if error < MOST_ACCOUNTS_ERROR * seen.total() else (counted, seen)
+        error = (counted - seen).total() + (seen - may_lack - counted).total()
+        return None if error < MOST_ACCOUNTS_ERROR * seen.total() else (counted, seen, may_lack)
 
     eventually(excess_error, "the accounts agree with the record of the pods", equals=None)
-    print("CPU-seconds in the accounts, and by the record: {}, {}".format(*both()))
+    counted, seen = (each.total() for each in both())
+    print(f"CPU-seconds: {counted} in the accounts, {seen:.0f} by the record, {may_lack.total():.0f} at risk")
 
 
 def ends_so(case, status):

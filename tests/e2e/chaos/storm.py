@@ -6,12 +6,14 @@ import signal
 import time
 from collections import Counter
 
+import msgspec
 import psutil
 import urllib3
 
+from lahar_api import accounts
 from lahar_sandbox.api import Refused
 from lahar_sandbox.cluster import API_SERVER
-from tests.e2e.support.installation import documents, start_part
+from tests.e2e.support.installation import NAMESPACE, documents, start_part
 from tests.e2e.support.objects import node, scheduler_conf
 from tests.e2e.support.waiting import eventually
 
@@ -44,6 +46,7 @@ def insist(request, done_if=()):
 class Storm:
     def __init__(self, sandbox, proxy, dice, operator_flags=()):
         self.sandbox, self.api, self.struck = sandbox, sandbox.api, Counter()
+        self.unwritten_at_restarts = []  # For each kill of the API server, the span that the accounts lacked.
         self._proxy, self._dice, self._processes = proxy, dice, sandbox.processes
         self._node_numbers = itertools.count()
         (sandbox.folder / "scheduler.yaml").write_text(_CONF)
@@ -107,7 +110,9 @@ class Storm:
         self._freeze(_WEBHOOKS, self._dice.uniform(1, 2))
 
     def kill_api_server(self):
+        through = insist(self._accounts_written_through)
         self._processes.stop(API_SERVER)
+        self.unwritten_at_restarts.append((through, time.time()))
         self.sandbox.start_api_server()
 
     def freeze_api_server(self):
@@ -131,6 +136,11 @@ class Storm:
     def unfinished_pods(self, *fields):
         selector = ",".join(["status.phase!=Succeeded", "status.phase!=Failed", *fields])
         return self.api.call("GET", self.api.path("Pod"), fieldSelector=selector)["items"]
+
+    def _accounts_written_through(self):
+        stored = self.api.items("ConfigMap", accounts.DAY, NAMESPACE)
+        pages = (accounts.page_in(msgspec.convert(each, accounts.StoredPage)) for each in stored)
+        return max((page.all_through for page in pages), default=0)
 
     def _freeze(self, name, seconds):
         self._processes.send(name, signal.SIGSTOP)

@@ -1,6 +1,7 @@
 """A test's own record of how long pods held their nodes, to check the accounts against."""
 
 import json
+import math
 import threading
 import time
 from collections import Counter
@@ -11,8 +12,8 @@ import urllib3
 from lahar_sandbox.api import Refused
 
 
-def seconds_held(pod, gone=None):
-    """From its binding until its containers ended or, failing that, until `gone`."""
+def seconds_held(pod, gone=None, since=0):
+    """From its binding until its containers ended or, failing that, until `gone`. No time before `since` counts."""
     status, meta = pod["status"], pod["metadata"]
     if "lahar.sh/direct-start" in meta["annotations"]:
         bound = meta["creationTimestamp"]
@@ -22,7 +23,7 @@ def seconds_held(pod, gone=None):
         end["finishedAt"] for each in status.get("containerStatuses", ()) if (end := each["state"].get("terminated"))
     ]
     ended = datetime.fromisoformat(max(ends)).timestamp() if ends else int(gone)
-    return max(0, ended - datetime.fromisoformat(bound).timestamp())
+    return max(0, ended - max(since, datetime.fromisoformat(bound).timestamp()))
 
 
 class PodRecord:
@@ -40,12 +41,13 @@ class PodRecord:
     def __exit__(self, *_):
         self._stopping.set()
 
-    def cpu_seconds_by_queue(self):
+    def cpu_seconds_by_queue(self, since=0, gone_by=math.inf):
         used = Counter()
         for uid, pod in list(self._pods.items()):
             cpus = int(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"])
             queue = pod["metadata"]["annotations"]["volcano.sh/queue-name"]
-            used[queue] += cpus * seconds_held(pod, self._gone.get(uid, time.time()))
+            if (gone := self._gone.get(uid, time.time())) <= gone_by:
+                used[queue] += cpus * seconds_held(pod, gone, since)
         return used
 
     def _follow(self):
