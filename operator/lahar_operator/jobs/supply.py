@@ -130,15 +130,15 @@ class Supply:
         for task in job.spec.tasks:
             ledger, allowance = self.attempt.ledgers[task.name], allowances.get(task.name)
             indexes = sorted(set(range(task.replicas)) - ledger.created)
-            awaits = len(indexes) > len(ledger.deferred) and not self._may_start(task, tasks)
-            if awaits:
+            if len(indexes) > len(ledger.deferred) and not self._may_start(task, tasks):
                 indexes = sorted(ledger.deferred)
             due = spare_pods.due(task, indexes, ledger, allowance) if allowance else indexes
             # No run makes more than these, and the one beyond them shows that some are left.
             missing += (Replica(task.name, index) for index in due[: MOST_STARTED_DIRECTLY + 1])
             if len(due) < len(indexes):
                 self.is_limited = True
-                if is_refused and not awaits:  # Without the limit, they would have no pods either.
+                # Without the limit, they would have no pods either. Once the awaited tasks have failed, they would.
+                if is_refused and not awaited_tasks(task, tasks, self._ready):
                     ledger.deferred.clear()
                 else:
                     ledger.deferred |= set(indexes).difference(due)

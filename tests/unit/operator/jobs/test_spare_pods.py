@@ -148,6 +148,12 @@ class TestTheLimitChangesNoOutcome:
         b.refuse = lambda _: None
         assert outcome(b.settle(1)) == ("Failed", 2)
 
+    def test_one_refused_create_strands_no_replica(self):
+        b, refusals = after_a_has_started().end("j-a-0", code=1).settle(), ["etcdserver: request timed out"]
+        b.refuse = lambda change: refusals.pop() if refusals and isinstance(change, Create) else None
+        b.place(n1="j-b-2").settle(1).settle(1)
+        assert outcome(b.settle(1)) == ("Completed", 12)
+
     def test_an_edit_that_ends_the_limit_strands_no_replica(self):
         b = after_a_has_started().end("j-a-0", code=1).settle()
         b.edit(JOB, "j", {"spec": {"minAvailable": 9}})
