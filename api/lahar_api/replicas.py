@@ -66,3 +66,21 @@ def gang_replicas(spec: JobSpec, find_class: Callable[[str], PriorityClass | Non
         chosen[task.name] += taken
         missing -= taken
     return chosen
+
+
+def with_whole_partitions(spec: JobSpec, gang: dict[str, int]) -> dict[str, int]:
+    """Return how many replicas of each task the gang may start with.
+
+    A part of a partition cannot start. Either the rest of it starts too, or single pods take its place.
+    """
+    counts, cut = dict(gang), 0
+    for task in spec.tasks:
+        if (policy := task.partition_policy) and (part := gang[task.name] % policy.partition_size):
+            counts[task.name] = min(task.replicas, gang[task.name] - part + policy.partition_size)
+            cut += part
+    for task in spec.tasks if cut else ():
+        if not (task.partition_policy or task.dependencies):
+            taken = min(cut, task.replicas - gang[task.name])
+            counts[task.name] += taken
+            cut -= taken
+    return counts

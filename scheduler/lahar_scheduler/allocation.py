@@ -156,9 +156,10 @@ def _first_that_works(
         outcome = place(members)
         if isinstance(outcome, Allocation):
             return outcome
-        if (smaller := smaller_minimum(gang, members, candidates)) and isinstance(other := place(smaller), Allocation):
-            return other
-        first_failure = first_failure or outcome
+        least = place(smaller) if (smaller := smaller_minimum(gang, members, candidates)) else outcome
+        if isinstance(least, Allocation):
+            return least
+        first_failure = first_failure or least
         culprits = set(outcome.culprits or members)
         signatures = {member.signature for member in culprits} if outcome.rules_out_signature else set()
         fitted = set(members) - culprits

@@ -12,7 +12,7 @@ from lahar_scheduler.causes import Failure, waiting_for
 from lahar_scheduler.consolidation.action import Consolidation
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.obstacles import obstacle, too_few_pods
-from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum, smaller_minimum
+from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum, minimums
 from lahar_scheduler.placement.diagnosis import never_fits
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
@@ -165,14 +165,13 @@ class Attempt:
     def _never_fits(self, candidates: list[Member]) -> Wait | None:
         """Pods that fit nowhere are left out first: others may make up the minimum."""
         handle, gang = self.handle, self.gang
-        minimum = choose_minimum(gang, candidates)
-        if not minimum or not (why := never_fits(handle, minimum)):
+        whys = [never_fits(handle, each) for each in minimums(gang, candidates)]
+        if not (whys and all(whys)):
             return None
         samples = {member.signature: member for member in candidates}
         possible = {key for key, one in samples.items() if len(samples) > 1 and not never_fits(handle, [one])}
-        other = choose_minimum(gang, [member for member in candidates if member.signature in possible])
-        others = other, smaller_minimum(gang, minimum, candidates)
-        return None if any(each and not never_fits(handle, each) for each in others) else why
+        others = minimums(gang, [member for member in candidates if member.signature in possible])
+        return whys[0] if all(never_fits(handle, each) for each in others) else None
 
     def _find_minimum(self, candidates: list[Member]) -> Failure | None:
         gang = self.gang
@@ -221,10 +220,8 @@ class Attempt:
         outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, limits)
         may_move = isinstance(outcome, Failure) and not (elastic or self.may_borrow)
         if may_move and not gang.lifecycle.admitted:
-            self._fits_by_moves = self.consolidation.fits_by_moving(gang, candidates, choose, limits)
-        elif may_move and (
-            by_moves := self.consolidation.allocate_by_moving(transaction, gang, candidates, choose, limits)
-        ):
+            self._fits_by_moves = self.consolidation.fits_by_moving(gang, candidates, limits)
+        elif may_move and (by_moves := self.consolidation.allocate_by_moving(transaction, gang, candidates, limits)):
             outcome, records = by_moves
             self.decisions += records
         evicts = evicts and bool(handle.policy.evictions) and gang.lifecycle.admitted and not self.may_borrow

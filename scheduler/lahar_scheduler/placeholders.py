@@ -21,7 +21,7 @@ from lahar_api.oversize import job_excess
 from lahar_api.pod import Pod, PodSpec, pod_from_template
 from lahar_api.priorities import task_class_name
 from lahar_api.quantities import add_to
-from lahar_api.replicas import gang_replicas, pod_labels, pod_name
+from lahar_api.replicas import gang_replicas, pod_labels, pod_name, with_whole_partitions
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.batches import place
 from lahar_scheduler.placement.fit import View, still_fits
@@ -45,6 +45,7 @@ class _Missing(NamedTuple):
     template: Pod
     indexes: Sequence[int]
     state: State
+    surplus: int = 0  # So many of them are beyond the gang's minimum, because it ends within a partition.
 
     @property
     def awaited(self) -> bool:
@@ -161,6 +162,7 @@ def _missing(cluster: Cluster, gang: Gang, job: Job) -> Iterator[_Missing]:
         return
     templates = {task.name: _template(cluster, gang, job, task) for task in job.spec.tasks}
     minimum, stranded = gang_replicas(job.spec, cluster.priority_classes.get), stranded_tasks(job)
+    most = with_whole_partitions(job.spec, minimum)
     present: dict[str, set[int]] = defaultdict(set)  # By the name without its index.
     for member in gang.members:
         if member.real and (member.state.counts or not member.state.bound):
@@ -171,15 +173,19 @@ def _missing(cluster: Cluster, gang: Gang, job: Job) -> Iterator[_Missing]:
         there = present[f"{job.metadata.name}-{task.name}"]
         succeeded, failed = parse_indexes(record.succeeded), parse_indexes(record.failed)
         ours = template.spec.scheduler_name in cluster.scheduler_names
-        to_come = _without(range(minimum[task.name] if ours and expects_pods(job) else 0), there | succeeded | failed)
-        gang.placeholders.stranded += len(to_come) if task.name in stranded else 0
-        for indexes, state in (
-            (to_come, SPENT if task.name in stranded else PENDING),
-            (sorted(index for index in succeeded - there if index < task.replicas), SUCCEEDED),
-            (sorted(index for index in failed - succeeded - there if index < task.replicas), SPENT),
-        ):
-            if indexes:
-                yield _Missing(task, template, indexes, state)
+        made, comes = there | succeeded | failed, ours and expects_pods(job)
+        to_come = _without(range(minimum[task.name] if comes else 0), made)
+        further = _without(range(minimum[task.name], most[task.name] if comes else 0), made)
+        if task.name in stranded:
+            gang.placeholders.stranded += len(to_come)
+            kinds = [(to_come, SPENT, 0)]
+        elif further and task.partition_policy:
+            kinds = [([*to_come, *further], PENDING, len(further))]
+        else:
+            kinds = [(to_come, PENDING, 0), (further, PENDING, len(further))]
+        kinds.append((sorted(index for index in succeeded - there if index < task.replicas), SUCCEEDED, 0))
+        kinds.append((sorted(index for index in failed - succeeded - there if index < task.replicas), SPENT, 0))
+        yield from (_Missing(task, template, *kind) for kind in kinds if kind[0])
 
 
 def _without(indexes: range, others: set[int]) -> Sequence[int]:
@@ -191,7 +197,7 @@ def _can_be_counted(gang: Gang, missing: list[_Missing]) -> bool:
     if gang.lifecycle.admitted or gang.assumed or any(member.real for member in gang.members):
         return False
     needed = gang.members.minimum.pods
-    return not needed or sum(len(each.indexes) for each in missing) <= needed
+    return not needed or sum(len(each.indexes) - each.surplus for each in missing) <= needed
 
 
 def _split(missing: _Missing, *, singly: bool) -> Iterable[_Missing]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import product
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
@@ -10,13 +11,13 @@ from lahar_api.job import Job
 from lahar_api.moves import MOVABLE
 from lahar_api.podgroup import Wait
 from lahar_api.wording import some_of
-from lahar_scheduler.allocation import Allocation, Choice
+from lahar_scheduler.allocation import Allocation
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.consolidation.movable import ACTION, mark_of, never_movable
 from lahar_scheduler.consolidation.places import Places
 from lahar_scheduler.consolidation.search import Bound, NewPlaces, Search
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.placement.choosing import choose_minimum
+from lahar_scheduler.placement.choosing import minimums
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import RecordMove
 from lahar_scheduler.preemption.attempt import may_evict
@@ -40,15 +41,16 @@ class Consolidation:
         self.places = Places(handle.cluster, jobs)
 
     def allocate_by_moving(
-        self, transaction: Transaction, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]
+        self, transaction: Transaction, gang: Gang, candidates: list[Member], limits: list[Limit]
     ) -> tuple[Allocation, list[RecordMove]] | None:
         """Place the gang's minimum by moving others, and hold their new places. The caller must commit."""
-        members = choose(candidates) if self._is_on else None
+        choices = minimums(gang, candidates) if self._is_on else []
         # Pods that are still to be created may never come.
-        if not members or any(each.awaited for each in members):
+        if any(each.awaited for members in choices for each in members):
             return None
-        if (places := self._find_moves(transaction, gang, members, limits)) is None:
+        if (found := self._find_moves(transaction, gang, choices, limits)) is None:
             return None
+        members, places = found
         victims = [
             Evicted(member, ACTION, f"it is moved, and its new place is held on {_nodes(places[member.gang])}")
             for member, _, _ in transaction.victims()
@@ -56,13 +58,13 @@ class Consolidation:
         ]
         return Allocation(members, victims), [self.places.withhold(each, place, gang) for each, place in places.items()]
 
-    def fits_by_moving(self, gang: Gang, candidates: list[Member], choose: Choice, limits: list[Limit]) -> bool:
+    def fits_by_moving(self, gang: Gang, candidates: list[Member], limits: list[Limit]) -> bool:
         """Admission asks this, before the gang has pods to move anybody for. Nothing is changed."""
-        if not (self._is_on and (members := choose(candidates))):
+        if not self._is_on:
             return False
-        places = self._find_moves(transaction := Transaction(self._cluster), gang, members, limits)
+        found = self._find_moves(transaction := Transaction(self._cluster), gang, minimums(gang, candidates), limits)
         transaction.undo()
-        return places is not None
+        return found is not None
 
     def with_advice(self, gang: Gang, wait: Wait) -> Wait:
         """Say which jobs are moving for the gang, or which would if the action were on and they were marked."""
@@ -88,18 +90,24 @@ class Consolidation:
         return bool(self._cluster.gangs.movable) and self._handle.policy.consolidates
 
     def _find_moves(
-        self, transaction: Transaction, gang: Gang, members: list[Member], limits: list[Limit]
-    ) -> NewPlaces | None:
+        self, transaction: Transaction, gang: Gang, choices: list[list[Member]], limits: list[Limit]
+    ) -> tuple[list[Member], NewPlaces] | None:
+        """Return the first of the choices that moves make room for."""
         cluster = self._cluster
-        if not self._may_ask(gang, members):
+        if not (choices := self._may_ask_for(gang, choices)):
             return None
         if (until := self._paused_until.get(gang, 0)) > cluster.now:
             cluster.changes.requeue_at(gang, until)
             return None
-        search = self._search(transaction, gang, SEARCH, marked_only=True)
-        if (places := search.run(members, limits)) is None and search.nodes_seen > _LONG_SEARCH:
+        nodes_seen = 0
+        for members in choices:
+            search = self._search(transaction, gang, SEARCH, marked_only=True)
+            if (places := search.run(members, limits)) is not None:
+                return members, places
+            nodes_seen += search.nodes_seen
+        if nodes_seen > _LONG_SEARCH:
             self._paused_until[gang] = cluster.now + _PAUSE_SECONDS
-        return places
+        return None
 
     def _why_a_mark_is_in_vain(self, gang: Gang) -> str:
         why = never_movable(gang) if gang in self._cluster.gangs.movable else ""
@@ -111,10 +119,8 @@ class Consolidation:
             return None
         if gang.lifecycle.left_out_of_shares or any(each.count > 1 for each in gang.members.pending):
             return None
-        members = choose_minimum(gang, in_order(handle, gang, gang.members.pending))
-        if not members or not self._may_ask(gang, members):
-            return None
-        for marked_only in (True, False) if marked else (False,):
+        choices = self._may_ask_for(gang, minimums(gang, in_order(handle, gang, gang.members.pending)))
+        for marked_only, members in product((True, False) if marked else (False,), choices):
             transaction = Transaction(self._cluster)
             search = self._search(transaction, gang, _ADVICE, marked_only=marked_only)
             places = search.run(members, handle.limits_of(gang))
@@ -124,9 +130,9 @@ class Consolidation:
                 return places
         return None
 
-    def _may_ask(self, gang: Gang, members: list[Member]) -> bool:
+    def _may_ask_for(self, gang: Gang, choices: list[list[Member]]) -> list[list[Member]]:
         """A gang that is being moved moves no others, so one move never leads to the next."""
-        return gang.key not in self.places.held and may_evict(self._cluster, gang, members)
+        return [each for each in choices if gang.key not in self.places.held and may_evict(self._cluster, gang, each)]
 
     def _search(self, transaction: Transaction, gang: Gang, bound: Bound, *, marked_only: bool) -> Search:
         may_move = partial(self._may_move, unmarked_too=not marked_only)

@@ -51,6 +51,12 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
     return None if pods > 0 or +roles or +subgroups else chosen
 
 
+def minimums(gang: Gang, candidates: list[Member]) -> list[list[Member]]:
+    """Return the ways to make up the gang's minimum, the smaller first. There are two at most."""
+    chosen = choose_minimum(gang, candidates) or []
+    return [each for each in (smaller_minimum(gang, chosen, candidates), chosen) if each]
+
+
 def smaller_minimum(gang: Gang, chosen: list[Member], candidates: list[Member]) -> list[Member] | None:
     """Return the choice with single pods in place of its last subgroup, if they are enough and ask for no more.
 

@@ -12,7 +12,7 @@ import numpy as np
 from lahar_api.quantities import Amounts, add_to
 from lahar_scheduler import placeholders
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.placement.choosing import choose_minimum
+from lahar_scheduler.placement.choosing import minimums
 from lahar_scheduler.placement.fit import View
 from lahar_scheduler.placement.placer import Placer
 from lahar_scheduler.placement.pod_order import in_order
@@ -41,15 +41,30 @@ def earliest_start(
     handle: Handle, gang: Gang, limits: Sequence[Limit], closures: Sequence[Closure], not_before: float
 ) -> Start | None:
     """Return None if no run of expected endings frees enough. Other waiting gangs count only as `closures`."""
-    if not (members := _minimum_of(handle, gang)):
+    if not (choices := _minimums_of(handle, gang)):
         return None
-    needed = requests_of(members)
-    limits = in_the_way(limits, needed)
-    ahead = endings(handle, gang)
-    if (enough_at := _enough_by_sums(handle, ahead, needed, limits)) is None:
+    ahead, least = endings(handle, gang), requests_of(choices[0])
+    if _enough_by_sums(handle, ahead, least, in_the_way(limits, least)) is None:
         return None
     if placeholders.expand(handle.cluster, gang):
-        members = _minimum_of(handle, gang)
+        choices = _minimums_of(handle, gang)
+    starts = (_start_with(handle, gang, members, ahead, limits, closures, not_before) for members in choices)
+    return min(filter(None, starts), key=lambda start: start.time, default=None)
+
+
+def _start_with(
+    handle: Handle,
+    gang: Gang,
+    members: list[Member],
+    ahead: Sequence[Ending],
+    limits: Sequence[Limit],
+    closures: Sequence[Closure],
+    not_before: float,
+) -> Start | None:
+    needed = requests_of(members)
+    limits = in_the_way(limits, needed)
+    if (enough_at := _enough_by_sums(handle, ahead, needed, limits)) is None:
+        return None
 
     def ended_by(time: float) -> Sequence[Ending]:
         return ahead[: bisect_right(ahead, time, key=lambda each: each.time)]
@@ -72,16 +87,20 @@ def earliest_start(
     return None
 
 
-def needed_by(handle: Handle, gang: Gang) -> Amounts:
-    """Return what the rest of its minimum asks for. That is mostly all its pending pods, whose sum is at hand."""
+def needed_by(handle: Handle, gang: Gang, *, at_most: bool = False) -> Amounts:
+    """Return what the rest of its minimum asks for. That is mostly all its pending pods, whose sum is at hand.
+
+    Of two ways to make up the minimum, this is the smaller, or the larger if `at_most`.
+    """
     members = gang.members
     if members.minimum.pods - members.counted == members.states[PENDING]:
         return {resource: amount for resource, amount in members.asked.items() if amount}
-    return requests_of(_minimum_of(handle, gang))
+    choices = _minimums_of(handle, gang)
+    return requests_of(choices[-1 if at_most else 0]) if choices else {}
 
 
-def _minimum_of(handle: Handle, gang: Gang) -> list[Member]:
-    return choose_minimum(gang, in_order(handle, gang, gang.members.pending)) or []
+def _minimums_of(handle: Handle, gang: Gang) -> list[list[Member]]:
+    return minimums(gang, in_order(handle, gang, gang.members.pending))
 
 
 def in_the_way(limits: Sequence[Limit], needed: Amounts) -> list[Limit]:

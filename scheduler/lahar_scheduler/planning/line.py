@@ -158,7 +158,7 @@ class Line:
             rivals = self._rivals(gangs, waiting)
             gang, overtaken_at = next((hook(rivals) for hook in handle.hooks.most_urgent), (rivals[0], math.inf))
             gangs.remove(gang)
-            until, needed = min(until, overtaken_at), needed_by(handle, gang)
+            until, needed = min(until, overtaken_at), needed_by(handle, gang, at_most=True)
             if (allowed_at := may_start_from(handle, gang, handle.limits_of(gang), needed)) > now:
                 until = min(until, allowed_at)
                 continue

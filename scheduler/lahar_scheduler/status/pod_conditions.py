@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import Amounts, add_to, sum_of
 from lahar_scheduler.causes import Cause
-from lahar_scheduler.placement.choosing import choose_minimum
+from lahar_scheduler.placement.choosing import choose_minimum, smaller_minimum
 from lahar_scheduler.plan import MarkUnschedulable
 from lahar_scheduler.state.gangs import Gang, Member, requests_of
 from lahar_scheduler.state.pod_states import PENDING
@@ -73,9 +73,10 @@ class PodConditions:
             return True
 
         minimum = choose_minimum(gang, pending)
-        asking = set(pending if minimum is None else minimum)
-        if not take(list(asking)):
+        choices = (pending,) if minimum is None else (minimum, smaller_minimum(gang, minimum, pending))
+        if (allowed := next((each for each in choices if each is not None and take(each)), None)) is None:
             return set()
+        asking = set(allowed)
         too_large = set()  # What is left only shrinks, and there may be tens of thousands of pods alike.
         for member in pending:
             if member not in asking and (size := (member.signature, member.count)) not in too_large:

@@ -9,10 +9,11 @@ import numpy as np
 from lahar_api.quantities import Amounts, add_to
 from lahar_scheduler.causes import Cause
 from lahar_scheduler.framework.handle import Handle
-from lahar_scheduler.placement.choosing import choose_minimum
+from lahar_scheduler.placement.choosing import minimums
 from lahar_scheduler.placement.feasible_nodes import allowed_rows
 from lahar_scheduler.placement.fit import View, by_signature, slots
-from lahar_scheduler.state.gangs import Gang, pods_in, requests_of
+from lahar_scheduler.state.gangs import Gang, Member, pods_in, requests_of
+from lahar_scheduler.state.nodes import Rows
 from lahar_scheduler.windows.clearing import intruders
 from lahar_scheduler.windows.window import Window, stated_end
 
@@ -69,10 +70,13 @@ def _needs(handle: Handle, window: Window, gang: Gang) -> Amounts:
     reason = gang.waiting.reason
     if gang.ready or not (reason and reason.cause in _SOLVED_BY_NODES):
         return {}
-    members, rows = choose_minimum(gang, list(gang.members.pending)) or [], np.array(sorted(window.rows), np.intp)
+    rows, choices = np.array(sorted(window.rows), np.intp), minimums(gang, list(gang.members.pending))
+    return next((requests_of(members) for members in choices if _fits_when_empty(handle, members, rows)), {})
+
+
+def _fits_when_empty(handle: Handle, members: list[Member], rows: Rows) -> bool:
     for batch in by_signature(members):
         if slots(handle, batch[0].signature, allowed_rows(handle, batch[0], rows), View.EMPTY).sum() < pods_in(batch):
-            return {}
+            return False
     needed = requests_of(members)
-    fits = all(int(handle.nodes.column(name).capacity[rows].sum()) >= amount for name, amount in needed.items())
-    return needed if fits else {}
+    return all(int(handle.nodes.column(name).capacity[rows].sum()) >= amount for name, amount in needed.items())
