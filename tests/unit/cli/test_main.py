@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from lahar_sandbox.programs import PROGRAMS
+
 
 def lahar(*arguments, home):
     command = [sys.executable, "-m", "lahar_cli", *arguments]
@@ -35,7 +37,10 @@ def test_wrong_usage_gives_one_line(tmp_path, arguments, named):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_folder_that_cannot_be_made_gives_one_line(tmp_path):
+def test_a_folder_that_cannot_be_made_gives_one_line(tmp_path, monkeypatch):
+    for name in PROGRAMS:  # Without them on PATH, the first `lahar up` on a machine installs them, and says so.
+        (tmp_path / name).touch(mode=0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
     (tmp_path / "file").touch()
     result = lahar("up", home=tmp_path / "file")
     [line] = result.stderr.splitlines()
