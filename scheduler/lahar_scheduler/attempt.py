@@ -154,6 +154,8 @@ class Attempt:
             verdict, refusal = vote(handle, gang, queue)
             if verdict is Ruling.IF_IT_FITS and not gang.ready:
                 refusal = self._place_minimum(candidates) or refusal
+            elif verdict is Ruling.IF_IT_FITS and self._any_pod_fits(candidates):
+                verdict = Ruling.GRANTED
             granted = verdict is Ruling.GRANTED or self.placed or self._fits_by_moves
         if not granted:
             return refusal
@@ -161,6 +163,17 @@ class Attempt:
         make_promise(handle.cluster, gang)
         review_promise(handle.cluster, gang)
         return None
+
+    def _any_pod_fits(self, candidates: list[Member]) -> bool:
+        """That is all that a gang needs if it has no minimum, as without the gang plugin. Nothing is kept."""
+        handle, gang = self.handle, self.gang
+        if placeholders.expand(handle.cluster, gang):
+            candidates[:] = self._candidates()
+        transaction, withholdings = Transaction(handle.cluster), handle.cluster.withheld.restraining(gang)
+        choose = partial(choose_elastic, count=1)
+        outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, self._limits())
+        transaction.undo()
+        return isinstance(outcome, Allocation)
 
     def _never_fits(self, candidates: list[Member]) -> Wait | None:
         """Pods that fit nowhere are left out first: others may make up the minimum."""
@@ -206,6 +219,8 @@ class Attempt:
         if outcome and count > 1:
             # Those that failed together may have kept a smaller one out, and the reason should be the next pod's.
             outcome = self._place(pods, partial(choose_elastic, count=1), elastic=True)
+        if outcome and not self.gang.members.counted:  # It has no minimum, and cannot start even one pod.
+            self._fit = Fit.UNSCHEDULABLE
         return None if self.placed else outcome or too_few_pods(self.handle, self.gang)
 
     def _place(self, candidates: list[Member], choose: Choice, *, elastic: bool, evicts: bool = True) -> Failure | None:

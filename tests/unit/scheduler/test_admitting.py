@@ -46,6 +46,12 @@ def test_a_gang_that_is_admitted_but_cannot_start_keeps_out_none_that_can():
     assert world.run(gang("small", 4)).counts == {"spread": 2, "small": 4}
 
 
+def test_without_the_gang_plugin_a_job_with_no_pod_that_fits_keeps_out_none_that_has_one():
+    world = world_of(scheduler_conf("enqueue, allocate", ["overcommit", "predicates"]), node("n", 3), node("m", 3))
+    world.run(gang("stuck", 1, 5)).run(gang("stuck-too", 1, 4)).run(gang("small", 4))
+    assert (admitted(world), world.counts) == ({"stuck", "small"}, {"small": 4})
+
+
 @pytest.mark.parametrize("plugin", ["overcommit", "proportion", "capacity"])
 def test_what_a_job_could_evict_counts_as_free(plugin):
     world = world_of(conf(plugin, actions="preempt"), node("n"), gang("low", 4))
