@@ -73,8 +73,13 @@ class Cluster(World):
                 self.delete("Pod", pod.key)
 
     def minimum_of(self, job):
-        """How many replicas of each task make up the job's minimum."""
-        return gang_replicas(job.spec, lambda name: self.get("PriorityClass", name))
+        """How many replicas of each task make up the job's minimum, in whole partitions."""
+        counts = gang_replicas(job.spec, lambda name: self.get("PriorityClass", name))
+        for task in job.spec.tasks:
+            counts[task.name] += (
+                -counts[task.name] % task.partition_policy.partition_size if task.partition_policy else 0
+            )
+        return counts
 
     def lacks_pods(self, name):
         """Whether any of the job's pods would be withheld now."""

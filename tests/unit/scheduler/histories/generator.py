@@ -97,6 +97,16 @@ def random_job(rng, name, queues):
     )
 
 
+def with_a_cut_partition(rng, document):
+    """Add a task with partitions, and a minimum that ends within the second of them."""
+    total, spec = rng.randint(2, 3), document["spec"]
+    added = task("p", 2 * total, rng.choice([1, 1, 2]), **partitions(total, 2, 1, rng.choice([None, hard(1)])))
+    if rng.random() < 0.2:
+        added["dependsOn"] = {"name": ["a"]}
+    others = sum(each.get("minAvailable") or 2 * each["partitionPolicy"]["minPartitions"] for each in spec["tasks"])
+    return document | {"spec": spec | {"tasks": [added, *spec["tasks"]], "minAvailable": others + 3}}
+
+
 def budget(name):
     spec = {"selector": {"matchLabels": {BUDGETED: name}}}
     return {"kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec}

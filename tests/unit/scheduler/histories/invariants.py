@@ -105,7 +105,7 @@ def partitions_start_whole_and_hard_limits_hold(cluster, job, binds):
 def the_preemptor_has_capacity_for_its_minimum(cluster, job, evictions):
     pods = cluster.pods(job.metadata.name).values()
     nominated = [pod for pod in pods if _is_nominated(pod)]
-    held_back = sum(task.minimum for task in job.spec.tasks if task.dependencies)
+    held_back = sum(cluster.minimum_of(job)[task.name] for task in job.spec.tasks if task.dependencies)
     bound = _bound_this_cycle(cluster, job)
     have_capacity = sum(_is_nominated(pod) or is_placed(pod) or pod.finished or pod.key in bound for pod in pods)
     if cluster.configuration.plugin("gang") and not cluster.lacks_pods(job.metadata.name):
