@@ -25,7 +25,11 @@ def bind_assumed(handle: Handle, gang: Gang) -> tuple[list[Decision], Wait | Non
     decisions: list[Decision] = []
     first_wait = None
     for assumed in list(gang.assumed):
-        if assumed.suspect and not (_still_sound(handle, gang, assumed) and within_limits(handle, gang)):
+        # The gang may have lost its other pods while these waited for their victims.
+        would_run_alone = assumed.elastic and not (gang.ready or gang.members.placed)
+        if would_run_alone or (
+            assumed.suspect and not (_still_sound(handle, gang, assumed) and within_limits(handle, gang))
+        ):
             cluster.assumed.drop(gang, assumed)
             continue
         assumed.suspect = False

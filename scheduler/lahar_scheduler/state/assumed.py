@@ -16,7 +16,7 @@ class Assumed:
         self.on_leave: list[Callable[[Member], None]] = []  # Are told when a member with claims is bound or dropped.
 
     def keep(self, gang: Gang, members: list[Member], *, for_minimum: bool) -> None:
-        assumed = AssumedPods(dict.fromkeys(members), for_minimum)
+        assumed = AssumedPods(dict.fromkeys(members), elastic=not for_minimum, for_minimum=for_minimum)
         for member in members:
             member.assumed = assumed
         gang.assumed.append(assumed)

@@ -148,7 +148,8 @@ class AssumedPods:
     """Members whose nodes are chosen. They are bound together once nothing is in the way."""
 
     members: dict[Member, None]
-    for_minimum: bool
+    elastic: bool  # They were chosen when the gang had its minimum.
+    for_minimum: bool  # The gang starts with them, and none of them is bound yet.
     suspect: bool = False  # One of the nodes has changed, so the choice must be checked again.
 
 

@@ -7,6 +7,7 @@ from lahar_scheduler import plan
 from lahar_scheduler.configuration import SHIPPED
 from lahar_scheduler.profiles import GPU_CLUSTER
 from tests.e2e.support.objects import job, node, pod, pod_group, priority_class, task
+from tests.unit.scheduler import sharing
 from tests.unit.scheduler.world import World
 
 PREEMPTING = SHIPPED.replace("backfill", "backfill, preempt")
@@ -114,3 +115,15 @@ def test_a_group_that_is_used_again_starts_whole_again():
 def test_pods_that_exit_with_0_when_they_are_deleted_complete_nothing():
     world = running_group().delete("Pod", "p0").delete("Pod", "p1").settle().finish("p0", "p1").run()
     assert world.phase("g") != "Completed"
+
+
+def test_an_elastic_pod_that_waits_for_its_victim_does_not_start_once_the_others_are_lost():
+    queues = sharing.cpu_queue("lender", deserved=3), sharing.cpu_queue("borrower", deserved=1)
+    world = sharing.world_of(sharing.conf("capacity", actions="reclaim"), node("b", 2), *queues)
+    world.run(sharing.elastic("low", 2, queue="borrower"))
+    world.add(node("a", cpu=2), job("j", task("w", 3), minAvailable=2, queue="lender")).settle()
+    assert (set(world.placed("j").values()), len(world.evicted)) == ({"a"}, 1)
+    world.patch("Node", "a", {"spec": {"unschedulable": True}})
+    for name in world.placed("j"):
+        world.delete("Pod", name)
+    assert world.wait(10).counts == {"low": 2}

@@ -266,7 +266,7 @@ def no_capacity_is_reserved_behind_services(cluster):
 @checked("end")
 def every_feasible_gang_has_started(cluster):
     for job in cluster.all("Job"):
-        has_run = any(pod.finished for pod in cluster.pods(job.metadata.name).values())
+        has_run = any(record.succeeded or record.failed for record in job.status.task_records.values())
         assert has_run or not is_feasible(cluster, job), f"{job.key} fits, and says: {cluster.waiting(job.key)}"
 
 
