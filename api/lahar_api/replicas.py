@@ -76,8 +76,10 @@ def with_whole_partitions(spec: JobSpec, gang: dict[str, int]) -> dict[str, int]
     counts, cut = dict(gang), 0
     for task in spec.tasks:
         if (policy := task.partition_policy) and (part := gang[task.name] % policy.partition_size):
-            counts[task.name] = min(task.replicas, gang[task.name] - part + policy.partition_size)
             cut += part
+            # Where the tasks' minimums do not hold, the rest could take the place of the pods that it waits for.
+            if not task.dependencies or spec.minimum_beyond_tasks is not None:
+                counts[task.name] = min(task.replicas, gang[task.name] - part + policy.partition_size)
     for task in spec.tasks if cut else ():
         if not (task.partition_policy or task.dependencies):
             taken = min(cut, task.replicas - gang[task.name])

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from lahar_api.podgroup import Wait
 from lahar_api.quantities import Amounts
-from lahar_scheduler.causes import Cause, Failure
+from lahar_scheduler.causes import Cause, Failure, either
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.placement.choosing import smaller_minimum
 from lahar_scheduler.placement.fit import View
@@ -156,10 +156,10 @@ def _first_that_works(
         outcome = place(members)
         if isinstance(outcome, Allocation):
             return outcome
-        least = place(smaller) if (smaller := smaller_minimum(gang, members, candidates)) else outcome
-        if isinstance(least, Allocation):
-            return least
-        first_failure = first_failure or least
+        other = place(smaller) if (smaller := smaller_minimum(gang, members, candidates)) else None
+        if isinstance(other, Allocation):
+            return other
+        first_failure = first_failure or (either(other, outcome) if other else outcome)
         culprits = set(outcome.culprits or members)
         signatures = {member.signature for member in culprits} if outcome.rules_out_signature else set()
         fitted = set(members) - culprits

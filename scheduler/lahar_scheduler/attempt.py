@@ -14,6 +14,8 @@ from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.obstacles import obstacle, too_few_pods
 from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum, minimums
 from lahar_scheduler.placement.diagnosis import never_fits
+from lahar_scheduler.placement.feasible_nodes import allowed_rows
+from lahar_scheduler.placement.fit import View, slots
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
 from lahar_scheduler.planning.over_share import needs_protection, stretched
@@ -165,15 +167,10 @@ class Attempt:
         return None
 
     def _any_pod_fits(self, candidates: list[Member]) -> bool:
-        """That is all that a gang needs if it has no minimum, as without the gang plugin. Nothing is kept."""
-        handle, gang = self.handle, self.gang
-        if placeholders.expand(handle.cluster, gang):
-            candidates[:] = self._candidates()
-        transaction, withholdings = Transaction(handle.cluster), handle.cluster.withheld.restraining(gang)
-        choose = partial(choose_elastic, count=1)
-        outcome = allocate_around(handle, transaction, withholdings, gang, candidates, choose, self._limits())
-        transaction.undo()
-        return isinstance(outcome, Allocation)
+        """That is all that a gang needs if it has no minimum, as without the gang plugin."""
+        handle, samples = self.handle, {each.signature: each for each in candidates if not each.held_back}
+        rows = ((signature, allowed_rows(handle, one, handle.nodes.rows)) for signature, one in samples.items())
+        return any(slots(handle, signature, allowed, View.FUTURE).any() for signature, allowed in rows)
 
     def _never_fits(self, candidates: list[Member]) -> Wait | None:
         """Pods that fit nowhere are left out first: others may make up the minimum."""

@@ -51,6 +51,14 @@ class Cause(StrEnum):
     SCHEDULER_ERROR = "SchedulerError"
 
 
+# A gang that waits for one of these may fit once others have ended.
+SOLVED_BY_TIME = {
+    *(Cause.RESOURCES, Cause.FRAGMENTATION, Cause.TOPOLOGY, Cause.QUEUE_LIMIT, Cause.FAIR_SHARE, Cause.RESERVED),
+    *(Cause.AFFINITY, Cause.PORTS, Cause.SPREAD, Cause.TAINT, Cause.CORDON, Cause.NODE_GROUP, Cause.VOLUME),
+    *(Cause.MAINTENANCE, Cause.BOOKED, Cause.DEVICES, Cause.PLUGIN),
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     """A trial that did not work. Words cost time, so they are made only if asked for, once the trial is undone."""
@@ -62,6 +70,23 @@ class Failure:
     inadmissible: bool = False  # No share of the cluster would help, so the gang is left out of the shares.
     fits_no_empty_domain: bool = False  # No network domain would take it, even if all other pods were gone.
     deferred: bool = False  # Nothing was tried, and the last reason stands.
+
+
+def either(first: Failure, second: Failure) -> Failure:
+    """Return the failure of a gang that had two ways to start. One that time can solve is what it waits for."""
+
+    def explain() -> Wait:
+        wait = first.explain()
+        if (first.inadmissible or wait.cause not in SOLVED_BY_TIME) and not second.inadmissible:
+            other = second.explain()
+            return other if other.cause in SOLVED_BY_TIME else wait
+        return wait
+
+    return Failure(
+        explain,
+        inadmissible=first.inadmissible and second.inadmissible,
+        fits_no_empty_domain=first.fits_no_empty_domain and second.fits_no_empty_domain,
+    )
 
 
 def inadmissible(cause: Cause, message: str, remedy: str) -> Failure:

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from lahar_api.quantities import Amounts
-from lahar_scheduler.causes import Cause
+from lahar_scheduler.causes import SOLVED_BY_TIME
 from lahar_scheduler.framework.handle import Handle
 from lahar_scheduler.framework.points import SortKey
 from lahar_scheduler.planning.earliest import in_the_way, needed_by
@@ -24,17 +24,11 @@ _GANGS_CONSIDERED = 50  # In each queue: the oldest of the highest priority and 
 _UNLIKE_GANGS = 2  # In each queue, beyond its depth.
 _MOST_IN_LINE = 8  # Of those that wait for nodes, and again of those that wait for their queue.
 
-_SOLVED_BY_TIME = {
-    *(Cause.RESOURCES, Cause.FRAGMENTATION, Cause.TOPOLOGY, Cause.QUEUE_LIMIT, Cause.FAIR_SHARE, Cause.RESERVED),
-    *(Cause.AFFINITY, Cause.PORTS, Cause.SPREAD, Cause.TAINT, Cause.CORDON, Cause.NODE_GROUP, Cause.VOLUME),
-    *(Cause.MAINTENANCE, Cause.BOOKED, Cause.DEVICES, Cause.PLUGIN),
-}
-
 
 def waits_for_capacity(gang: Gang) -> bool:
     short = bool(gang.members.pending) and not (gang.ready or gang.lifecycle.left_out_of_shares or gang.assumed)
     reason = gang.waiting.reason
-    return short and gang.queue is not None and (reason is None or reason.cause in _SOLVED_BY_TIME)
+    return short and gang.queue is not None and (reason is None or reason.cause in SOLVED_BY_TIME)
 
 
 def goes_before(handle: Handle, gang: Gang, other: Gang) -> bool:

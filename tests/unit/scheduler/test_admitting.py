@@ -52,6 +52,13 @@ def test_without_the_gang_plugin_a_job_with_no_pod_that_fits_keeps_out_none_that
     assert (admitted(world), world.counts) == ({"stuck", "small"}, {"small": 4})
 
 
+def test_without_the_gang_plugin_the_pods_of_a_refused_job_stay_only_counted():
+    world = world_of(scheduler_conf("enqueue, allocate", ["overcommit", "predicates"]), node("n", 3), node("m", 3))
+    world.run(gang("stuck", 1, 5)).run(gang("nowhere", 5, pod={"nodeSelector": {"pool": "none"}}))
+    members = world.scheduler.cluster.gangs.by_key[world.group("nowhere").key].members
+    assert (admitted(world), [each.count for each in members]) == ({"stuck"}, [5])
+
+
 @pytest.mark.parametrize("plugin", ["overcommit", "proportion", "capacity"])
 def test_what_a_job_could_evict_counts_as_free(plugin):
     world = world_of(conf(plugin, actions="preempt"), node("n"), gang("low", 4))

@@ -105,6 +105,23 @@ def test_the_reason_is_that_of_the_smaller_choice():
     assert "5 more needed" in world.waiting("j").message
 
 
+@pytest.mark.parametrize("conf", RESERVING.values(), ids=RESERVING)
+def test_it_waits_for_room_for_the_partition_if_no_node_takes_the_single_pods(conf):
+    a = task("a", 4, pod=HIGH, partitionPolicy=partitions(2, 2, 1))
+    b = task("b", 2, minAvailable=0, pod={"nodeSelector": {"pool": "spot"}})
+    world = World(priority_class("high", 9), *small_nodes(4), sized("old", 1, "2h"), conf=conf).run()
+    world.run(job("j", a, b, minAvailable=3)).wait(11 * MINUTE).run(sized("long", 1, "99h"))
+    assert (world.waiting("j").cause, world.counts) == ("NodeResources", {"old": 1})
+    assert roles(world.finish("old").run()) == {"a": 4}
+
+
+@pytest.mark.parametrize(("cpus", "size", "least_of_a", "placed"), [(4, 4, 1, {"a": 2}), (3, 2, 2, {"a": 3})])
+def test_a_later_partition_does_not_take_the_place_of_the_pods_that_it_waits_for(cpus, size, least_of_a, placed):
+    b = task("b", 4, partitionPolicy=partitions(4 // size, size, 0), dependsOn={"name": ["a"]})
+    pipeline = job("j", task("a", least_of_a + 1, minAvailable=least_of_a), b, minAvailable=least_of_a + 1)
+    assert roles(World(node("n", cpu=cpus), pipeline).run()) == placed
+
+
 def test_a_large_job_that_is_not_admitted_is_only_counted():
     a = task("a", 2000, partitionPolicy=partitions(2, 1000, 1))
     world = World(node("n"), job("j", a, task("b", 2000, minAvailable=1000), minAvailable=2500), conf=GPU_CLUSTER).run()
