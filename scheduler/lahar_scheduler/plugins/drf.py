@@ -1,7 +1,7 @@
 """`drf`: dominant resource fairness among gangs and, with `enableHierarchy`, over a tree in queues' annotations."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class Drf(Plugin[None], Orders, Evicts):
         return (dominant_share(gang.usage.allocated, self.cluster.nodes.total),)
 
     def queue_order(self) -> Mapping[QueueNode, SortKey]:
-        return _standings(self.cluster, {})
+        return _standings(self.cluster, {}, _evened_out)
 
     def preemption(self, gang: Gang, members: Sequence[Member]) -> PreemptionRule:
         return _LargerShare(self.cluster.nodes.total, sum_of((gang.usage.allocated, requests_of(members))))
@@ -82,9 +82,9 @@ class _Fairer(NamedTuple):
         held = self.gang.usage.allocated
         gain = {name: amount - held.get(name, 0) for name, amount in self.held_after.items()}
         loss = {name: -amount for name, amount in victim.signature.requests.items()}
-        after = _standings(self.cluster, {self.gang: gain, theirs: loss})
-        # Only the shares are compared: taking the last free capacity saturates either side.
-        return [level.share for level in after[self.gang.queue]] < [level.share for level in after[theirs.queue]]
+        # An evened-out share can fall when a queue gains a pod. By that alone, gangs could evict in a circle.
+        trees = (_standings(self.cluster, {self.gang: gain, theirs: loss}, way) for way in (_summed, _evened_out))
+        return all(_shares(after[self.gang.queue]) < _shares(after[theirs.queue]) for after in trees)
 
 
 class Standing(NamedTuple):
@@ -105,7 +105,14 @@ class _Part(NamedTuple):
     standing: Standing
 
 
-def _standings(cluster: Cluster, changes: Mapping[Gang, Amounts]) -> dict[QueueNode, tuple[Standing, ...]]:
+def _shares(path: tuple[Standing, ...]) -> list[float]:
+    """Saturation is left out, as taking the last free capacity saturates either side."""
+    return [level.share for level in path]
+
+
+def _standings(
+    cluster: Cluster, changes: Mapping[Gang, Amounts], usage_of: Callable[[list[_Part]], Mapping[str, float]]
+) -> dict[QueueNode, tuple[Standing, ...]]:
     """Return the standings from the top down to each queue, as if `changes` were added to what those gangs hold."""
     top, paths = _Branch(), {}
     for queue in cluster.queues:
@@ -123,7 +130,7 @@ def _standings(cluster: Cluster, changes: Mapping[Gang, Amounts]) -> dict[QueueN
 
     def of_branch(branch: _Branch) -> _Part:
         parts = [*map(of_branch, branch.branches.values()), *map(of_gang, branch.gangs)]
-        held = _evened_out(parts)
+        held = usage_of(parts)
         share = round(dominant_share(held, total) / branch.weight, 9)
         branch.standing = Standing(all(part.standing.saturated for part in parts), share)
         return _Part(held, branch.standing)
@@ -135,10 +142,14 @@ def _standings(cluster: Cluster, changes: Mapping[Gang, Amounts]) -> dict[QueueN
 def _evened_out(parts: list[_Part]) -> dict[str, float]:
     """Sum the parts, with those that want more scaled down to the least of them, so that none starves its siblings."""
     least = min((share for _, (saturated, share) in parts if share and not saturated), default=0)
+    return _summed(parts, scale=lambda own: 1 if own.saturated or not own.share else least / own.share)
+
+
+def _summed(parts: list[_Part], scale: Callable[[Standing], float] = lambda _: 1) -> dict[str, float]:
     usage: dict[str, float] = {}
-    for held, (saturated, share) in parts:
+    for held, standing in parts:
         for name, amount in held.items():
-            usage[name] = usage.get(name, 0) + amount * (1 if saturated or not share else least / share)
+            usage[name] = usage.get(name, 0) + amount * scale(standing)
     return usage
 
 

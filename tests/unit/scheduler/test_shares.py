@@ -183,6 +183,17 @@ def test_hierarchical_drf_reclaims_while_that_leaves_it_behind():
     assert world.run(elastic("dev", 9, 1, "dev")).counts == {"sci": 5, "dev": 4}
 
 
+def test_hierarchical_drf_lets_no_two_gangs_take_a_node_from_each_other_for_ever():
+    """With a CPU left free nobody is saturated, so a small job's first pod lowers its queue's evened-out share."""
+    text = conf({"name": "drf", "enableHierarchy": True}, actions="reclaim")
+    pinned = (elastic(name, 9, 2, name, annotations={keys.PREEMPTABLE: "false"}) for name in ("sci", "dev"))
+    world = world_of(text, *drf_queues(), *pinned).run(node("n", 25))
+    world.patch("Node", "n", {"spec": {"unschedulable": True}})
+    world.run(elastic("first", 2, 2, "sci"), elastic("second", 2, 2, "dev"), node("m", 2))
+    assert world.counts == {"sci": 6, "dev": 6, "first": 1}
+    assert not world.evicted
+
+
 def grouped_node(group):
     return node(group, labels={"volcano.sh/nodegroup-name": group})
 
