@@ -15,7 +15,7 @@ from lahar_scheduler.obstacles import obstacle, too_few_pods
 from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum, minimums
 from lahar_scheduler.placement.diagnosis import never_fits
 from lahar_scheduler.placement.feasible_nodes import allowed_rows
-from lahar_scheduler.placement.fit import View, slots
+from lahar_scheduler.placement.fit import View, depends_on_pods, pod_checks, slots
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
 from lahar_scheduler.planning.over_share import needs_protection, stretched
@@ -168,9 +168,18 @@ class Attempt:
 
     def _any_pod_fits(self, candidates: list[Member]) -> bool:
         """That is all that a gang needs if it has no minimum, as without the gang plugin."""
-        handle, samples = self.handle, {each.signature: each for each in candidates if not each.held_back}
-        rows = ((signature, allowed_rows(handle, one, handle.nodes.rows)) for signature, one in samples.items())
-        return any(slots(handle, signature, allowed, View.FUTURE).any() for signature, allowed in rows)
+        handle, limits = self.handle, self._limits()
+        for signature, member in {each.signature: each for each in candidates if not each.held_back}.items():
+            asked = signature.requests
+            if any(limit.resource in asked and asked[limit.resource] > limit.left for limit in limits):
+                continue
+            rows = allowed_rows(handle, member, handle.nodes.rows)
+            fits = slots(handle, signature, rows, View.FUTURE) > 0
+            for check in pod_checks(handle, member, rows, View.FUTURE) if depends_on_pods(member) else ():
+                fits &= check.passes
+            if fits.any():
+                return True
+        return False
 
     def _never_fits(self, candidates: list[Member]) -> Wait | None:
         """Pods that fit nowhere are left out first: others may make up the minimum."""

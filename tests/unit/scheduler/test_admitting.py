@@ -52,6 +52,14 @@ def test_without_the_gang_plugin_a_job_with_no_pod_that_fits_keeps_out_none_that
     assert (admitted(world), world.counts) == ({"stuck", "small"}, {"small": 4})
 
 
+def test_without_the_gang_plugin_a_pod_whose_affinity_nothing_meets_does_not_count_as_fitting():
+    term = {"labelSelector": {"matchLabels": {"app": "none"}}, "topologyKey": "kubernetes.io/hostname"}
+    affinity = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    world = world_of(scheduler_conf("enqueue, allocate", ["overcommit", "predicates"]), node("n", 3), node("m", 3))
+    world.run(gang("stuck", 1, 5)).run(gang("lonely", 5, pod={"affinity": affinity}))
+    assert admitted(world) == {"stuck"}
+
+
 def test_without_the_gang_plugin_the_pods_of_a_refused_job_stay_only_counted():
     world = world_of(scheduler_conf("enqueue, allocate", ["overcommit", "predicates"]), node("n", 3), node("m", 3))
     world.run(gang("stuck", 1, 5)).run(gang("nowhere", 5, pod={"nodeSelector": {"pool": "none"}}))
@@ -113,6 +121,14 @@ def test_a_group_that_ended_before_it_had_its_minimum_holds_no_resource_quota():
     world = world_of(conf("resourcequota"), quota(), ended, pod("p", 4, group="ended"))
     world.patch("Pod", "p", {"status": {"phase": "Failed"}}).run()
     assert world.run(node("n", 16), gang("j", 2)).wait(15).counts == {"j": 2}
+
+
+def test_a_job_that_waits_for_new_nodes_keeps_resource_quota_for_its_later_tasks():
+    """Otherwise it would start when the nodes come, and then be refused the rest of its pods."""
+    waiting = job("waiting", task("first", 1, 1, gpu=1), task("later", 2, 1, dependsOn={"name": ["first"]}))
+    world = world_of(conf("resourcequota"), node("n", 16), quota(), waiting)
+    world.patch("ResourceQuota", "team", quota(used=1)).run(gang("j", 2))
+    assert world.waiting("j").cause == "ResourceQuota"
 
 
 def test_a_scoped_quota_is_left_to_the_api_server():
