@@ -73,16 +73,17 @@ def with_whole_partitions(spec: JobSpec, gang: dict[str, int]) -> dict[str, int]
 
     A part of a partition cannot start. Either the rest of it starts too, or single pods take its place.
     """
-    counts, cut = dict(gang), 0
-    for task in spec.tasks:
-        if (policy := task.partition_policy) and (part := gang[task.name] % policy.partition_size):
-            cut += part
-            # Where the tasks' minimums do not hold, the rest could take the place of the pods that it waits for.
-            if not task.dependencies or spec.minimum_beyond_tasks is not None:
-                counts[task.name] = min(task.replicas, gang[task.name] - part + policy.partition_size)
+    sizes = {task.name: task.partition_policy.partition_size for task in spec.tasks if task.partition_policy}
+    parts = {name: gang[name] % size for name, size in sizes.items()}
+    counts, cut = dict(gang), sum(parts.values())
     for task in spec.tasks if cut else ():
         if not (task.partition_policy or task.dependencies):
             taken = min(cut, task.replicas - gang[task.name])
             counts[task.name] += taken
             cut -= taken
+    # A pipeline holds room for the rest of a later task's partition only if it has too few single pods.
+    singles_only = not cut and spec.minimum_beyond_tasks is None
+    for task in spec.tasks:
+        if (part := parts.get(task.name)) and not (singles_only and task.dependencies):
+            counts[task.name] = min(task.replicas, gang[task.name] - part + sizes[task.name])
     return counts

@@ -72,6 +72,8 @@ def refresh(handle: Handle, gang: Gang) -> None:
         missing = list(_missing(cluster, gang, job)) if job and not placeholders.excess else []
     except ValueError:
         missing = []  # The job controller reports a malformed Job, and makes no pods for it.
+    is_pipeline = job is not None and job.spec.minimum_beyond_tasks is None
+    placeholders.rounded_up = sum(each.surplus for each in missing if is_pipeline and each.task.dependencies)
     placeholders.given_up &= any(each.awaited for each in missing)
     singly = not _can_be_counted(gang, missing)
     kept = (each for each in missing if not (placeholders.given_up and each.awaited))

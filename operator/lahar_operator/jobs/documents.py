@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from lahar_api import keys
 from lahar_api.devices import SAME_DEVICES
-from lahar_api.job import HOST_DNS_POLICY, Job, Task
+from lahar_api.job import HOST_DNS_POLICY, Job, PartitionPolicy, Task
 from lahar_api.kinds import JOB
 from lahar_api.meta import Json, to_json, without_nulls
 from lahar_api.people import HELD_BY, TOP
@@ -36,7 +36,7 @@ def group_spec(job: Job, gang: dict[str, int]) -> PodGroupSpec:
         SubGroupPolicy(
             name=task.name,
             sub_group_size=policy.partition_size,
-            min_sub_groups=policy.min_partitions,
+            min_sub_groups=_partitions_needed(task, policy, gang[task.name]),
             label_selector=LabelSelector(match_labels={keys.TASK_NAME: task.name}),
             match_label_keys=(keys.PARTITION_ID,),
             network_topology=policy.network_topology,
@@ -53,6 +53,11 @@ def group_spec(job: Job, gang: dict[str, int]) -> PodGroupSpec:
         network_topology=spec.network_topology,
         sub_group_policy=partitions,
     )
+
+
+def _partitions_needed(task: Task, policy: PartitionPolicy, in_gang: int) -> int:
+    """A later task has no pods until the gang has started, so the gang cannot wait for more than it holds room for."""
+    return min(policy.min_partitions, in_gang // policy.partition_size) if task.dependencies else policy.min_partitions
 
 
 def group_document(job: Job, spec: PodGroupSpec) -> Json:

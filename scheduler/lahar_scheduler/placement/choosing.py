@@ -19,6 +19,8 @@ def choose_minimum(gang: Gang, candidates: list[Member]) -> list[Member] | None:
     """Choose for the subgroup minimums, then for those of the roles, then for the gang's. None if too few."""
     minimum = gang.members.minimum
     pods = minimum.pods - gang.members.counted
+    if pods > 0:
+        pods += gang.placeholders.rounded_up  # Or they would take the place of the pods that they wait for.
     lacking = {role: count - gang.members.counted_by_role[role] for role, count in minimum.by_role.items()}
     if not (gang.members.subgroups or minimum.subgroups):
         return _choose_single_pods(candidates, pods, lacking)

@@ -287,6 +287,7 @@ class Placeholders:
     indexes: dict[Member, Collection[int]] = field(default_factory=dict)  # Of those that count several.
     dry_runs: Mapping[str, PodSpec] = field(default_factory=dict)  # By task: its pod as admission would leave it.
     stranded: int = 0  # Pods that count as failed, because what they depend on can never be ready.
+    rounded_up: int = 0  # In a pipeline, those beyond the minimum that make a later task's partition whole.
     all_replicas: Amounts = field(default_factory=dict)  # What the Job asks for, elastic pods included.
     excess: Finding | None = None  # A limit that the Job is past. It then has no placeholders.
     awaited_since: float | None = None

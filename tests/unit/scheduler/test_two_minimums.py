@@ -122,6 +122,23 @@ def test_a_later_partition_does_not_take_the_place_of_the_pods_that_it_waits_for
     assert roles(World(node("n", cpu=cpus), pipeline).run()) == placed
 
 
+def pipeline_of(least_partitions, minimum):
+    b = task("b", 4, partitionPolicy=partitions(2, 2, least_partitions), dependsOn={"name": ["a"]})
+    return job("j", task("a", 1), b, minAvailable=minimum)
+
+
+@pytest.mark.parametrize("minimum", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("least_partitions", [0, 1, 2])
+def test_a_pipeline_with_later_partitions_runs_wherever_its_minimum_ends(least_partitions, minimum):
+    assert roles(World(node("n", cpu=5), pipeline_of(least_partitions, minimum)).run()) == {"a": 1, "b": 4}
+
+
+def test_a_later_partition_holds_no_room_without_the_pod_that_it_waits_for():
+    world = World(node("n", cpu=2), pipeline_of(1, 2)).run().run(job("other", task("w", 2)))
+    assert world.counts == {"other": 2}
+    assert roles(world.finish("other").run(node("m", cpu=1))) == {"a": 1, "b": 2}
+
+
 def test_a_large_job_that_is_not_admitted_is_only_counted():
     a = task("a", 2000, partitionPolicy=partitions(2, 1000, 1))
     world = World(node("n"), job("j", a, task("b", 2000, minAvailable=1000), minAvailable=2500), conf=GPU_CLUSTER).run()
