@@ -15,7 +15,7 @@ from lahar_scheduler.obstacles import obstacle, too_few_pods
 from lahar_scheduler.placement.choosing import choose_elastic, choose_minimum, minimums
 from lahar_scheduler.placement.diagnosis import never_fits
 from lahar_scheduler.placement.feasible_nodes import allowed_rows
-from lahar_scheduler.placement.fit import View, depends_on_pods, pod_checks, slots
+from lahar_scheduler.placement.fit import View, passing_pod_checks, slots
 from lahar_scheduler.placement.pod_order import in_order
 from lahar_scheduler.plan import Decision, Nominate
 from lahar_scheduler.planning.over_share import needs_protection, stretched
@@ -24,7 +24,7 @@ from lahar_scheduler.release import release_if_stuck
 from lahar_scheduler.shares.enqueue import Ruling, vote, vote_on_infeasible, vote_on_start
 from lahar_scheduler.shares.gates import lift_gates
 from lahar_scheduler.shares.idle import idle_limits, is_contended
-from lahar_scheduler.shares.limits import Limit
+from lahar_scheduler.shares.limits import Limit, exceeded
 from lahar_scheduler.shares.promises import make_promise, promised_limits, review_promise
 from lahar_scheduler.state.effort import PENDING_PODS_PER_STEP, STEPS_PER_SIGNATURE
 from lahar_scheduler.state.gangs import Gang, Member, requests_of
@@ -170,14 +170,11 @@ class Attempt:
         """That is all that a gang needs if it has no minimum, as without the gang plugin."""
         handle, limits = self.handle, self._limits()
         for signature, member in {each.signature: each for each in candidates if not each.held_back}.items():
-            asked = signature.requests
-            if any(limit.resource in asked and asked[limit.resource] > limit.left for limit in limits):
+            if exceeded(limits, signature.requests):
                 continue
             rows = allowed_rows(handle, member, handle.nodes.rows)
-            fits = slots(handle, signature, rows, View.FUTURE) > 0
-            for check in pod_checks(handle, member, rows, View.FUTURE) if depends_on_pods(member) else ():
-                fits &= check.passes
-            if fits.any():
+            has_capacity = slots(handle, signature, rows, View.FUTURE) > 0
+            if passing_pod_checks(handle, member, rows, View.FUTURE, has_capacity).any():
                 return True
         return False
 

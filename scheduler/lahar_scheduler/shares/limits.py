@@ -46,12 +46,16 @@ def guarantee_limits(queue: QueueNode, total: Amounts) -> Iterator[Limit]:
                 yield Limit(level, resource, amount, _explain_guarantees, for_guarantees=True)
 
 
+def exceeded(limits: Sequence[Limit], needed: Amounts) -> list[Limit]:
+    return [limit for limit in limits if limit.resource in needed and needed[limit.resource] > limit.left]
+
+
 def over_limit(gang: Gang, limits: Sequence[Limit], members: Sequence[Member]) -> Failure | None:
     """Check that the members may be added to the pools. The culprits are those that overflow one."""
     if not limits:
         return None
     needed = requests_of(members)
-    passed = [limit for limit in limits if limit.resource in needed and needed[limit.resource] > limit.left]
+    passed = exceeded(limits, needed)
     if not passed:
         return None
     taken: Amounts = {}
