@@ -1,6 +1,8 @@
 """Who submitted what, who may use a queue, and steering, on the real API server and with users' own rights."""
 
 import io
+import time
+from datetime import datetime
 
 import pytest
 import yaml
@@ -120,6 +122,9 @@ def test_hold_top_requeue_move_and_extend(cluster):
     assert "lahar suspend a" in lahar(cluster, "move", "a", "--queue=other").err
     with pytest.raises(Refused, match="no placed pod"):
         cluster.patch("Job", "a", {"spec": {"queue": "other"}})
+    # Creation times are whole seconds and ties go by name, so only a later second puts `a` behind the others.
+    newest = max(cluster.group_of(name)["metadata"]["creationTimestamp"] for name in "bcd")
+    eventually(lambda: time.time() >= datetime.fromisoformat(newest).timestamp() + 1)
     assert lahar(cluster, "requeue", "a") == (0, "job/a requeued\n", "")
     cluster.finish(*cluster.expect_placed("d", 1))
     cluster.expect_placed("c", 1)
