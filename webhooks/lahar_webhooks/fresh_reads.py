@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
+from lahar_webhooks.shared_tasks import start_shared
+
 T = TypeVar("T")
 
 _READ_SECONDS = 4  # A request may wait for two reads in a row, within the webhook's timeout.
@@ -22,7 +24,7 @@ class FreshReads(Generic[T]):
 
     async def read(self, key: str) -> T:
         if key not in self._next:
-            self._next[key] = asyncio.create_task(self._take_turn(key))
+            self._next[key] = start_shared(self._take_turn(key))
         return await asyncio.shield(self._next[key])
 
     async def _take_turn(self, key: str) -> T:

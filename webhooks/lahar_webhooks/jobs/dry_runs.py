@@ -20,6 +20,7 @@ from lahar_api.meta import Json
 from lahar_kube.client import Client, path_of, typed
 from lahar_kube.errors import ApiError
 from lahar_webhooks.jobs.bulk_lane import AT_ONCE, BulkLane
+from lahar_webhooks.shared_tasks import start_shared
 
 _REMEMBERED = 32_768
 _FEW = 8  # An object with more new templates than this has them checked in the bulk lane.
@@ -101,7 +102,7 @@ class DryRuns:
         if digest in self._accepted:
             return self._accepted[digest]
         if (namespace, digest) not in self._under_way:
-            self._under_way[namespace, digest] = asyncio.create_task(self._check(namespace, digest, template))
+            self._under_way[namespace, digest] = start_shared(self._check(namespace, digest, template))
         return await asyncio.shield(self._under_way[namespace, digest])
 
     async def _check(self, namespace: str, digest: bytes, template: Json) -> list[Finding]:
